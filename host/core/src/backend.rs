@@ -1,0 +1,197 @@
+//! What the driver needs from a cluster, a model or a simulation of either.
+//!
+//! A run calls [`Backend::survey`], plans, calls [`Backend::begin`], drives its steps concurrently and
+//! calls [`Backend::finish`]. A backend decides nothing about order or readiness. All waiting in one goes
+//! through `tokio::time`, so that a simulation runs in virtual time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use serde_json::Value;
+
+use crate::rules::{Cascade, LogSource, Lookup, Operation, Query};
+use crate::{Body, Name, Problem, Resource, Target};
+
+/// Opens the targets of one provider.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// `target` is a [`Target::name`]. A backend serves one run; a simulation's state outlives it.
+    async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem>;
+
+    /// What a simulation has seen so far. None for a real provider.
+    fn simulation(&self) -> Option<SimulationReport> {
+        None
+    }
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Names the cluster or model for the user, without credentials.
+    fn describe(&self) -> String;
+
+    /// Reads all that planning needs, and changes nothing.
+    ///
+    /// It returns `resources` in their order, corrected by what only the backend knows, with their live
+    /// bodies and a live `orchestrate/keep` annotation, followed by what is to be pruned. With no resources
+    /// and an application's name, it returns that application's members.
+    async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey>;
+
+    /// The resource that a user means by an id outside the input, whether or not it exists yet. None when
+    /// the id is of no kind that this backend has.
+    async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>>;
+
+    /// Takes the lock and records membership and intent, so that a killed run can be finished by another.
+    async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()>;
+
+    /// Creates or updates. It returns once the write is accepted, and is safe to repeat after any error.
+    async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written>;
+
+    /// Starts the deletion. It succeeds when the resource is already gone, and is safe to repeat.
+    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()>;
+
+    /// The live body now and after each change, None while there is none.
+    ///
+    /// No item is older than this run's last write to the resource. Items may be skipped, but for the last
+    /// one before it vanishes. The stream mends its own connection, and may go on after an error.
+    fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>>;
+
+    /// Answers a plugin's query once. Each resource found has a live body.
+    async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>>;
+
+    /// [`Self::lookup`] now and after each change.
+    fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>>;
+
+    /// The last few log lines.
+    async fn logs(&self, source: &LogSource) -> BackendResult<String>;
+
+    /// What [`Self::apply`] would change, even where what the resource needs does not exist yet.
+    async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview>;
+
+    /// Drops `released` (gone or kept) from the records and lets go of the lock. Called after every
+    /// [`Self::begin`] that succeeded, however the run ended.
+    async fn finish(&self, released: &[&Resource]) -> BackendResult<()>;
+
+    /// The applications that are recorded here.
+    async fn applications(&self) -> BackendResult<Vec<Application>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub operation: Operation,
+    pub application: Option<String>,
+    pub prune: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub resources: Vec<Resource>,
+    /// Given to plugins with every call, so keep it small.
+    pub facts: serde_json::Map<String, Value>,
+    pub first_run: bool,
+    /// An error here stops the run before anything changes.
+    pub problems: Vec<Problem>,
+}
+
+/// The plugins' exceptions to a plain apply, for one resource.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Handling {
+    pub create_only: bool,
+    /// JSON pointers into the desired body.
+    pub leave_fields: Vec<String>,
+    /// The driver deletes it before it is applied.
+    pub recreate: bool,
+    pub remove_on_success: bool,
+    pub remove_on_failure: bool,
+    pub no_wait: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Created,
+    Updated,
+    Unchanged,
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub change: Change,
+    /// The resource as the write left it, where the reply says. Often that spares a watch.
+    pub live: Option<Body>,
+    pub generation: Option<i64>,
+    /// Something to tell the user, such as the name that the backend chose or a server's warning.
+    pub note: Option<String>,
+}
+
+/// A resource before and after an apply, without the fields that change by themselves.
+#[derive(Debug)]
+pub struct Preview {
+    pub before: Option<Body>,
+    pub after: Body,
+}
+
+#[derive(Clone, Debug)]
+pub struct Application {
+    pub name: String,
+    /// The namespace or model that holds the record.
+    pub location: String,
+    /// One line on what it consists of.
+    pub contents: String,
+}
+
+pub type BackendResult<T> = Result<T, BackendError>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct BackendError {
+    pub kind: ErrorKind,
+    /// In the backend's own words.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Only early, or a passing fault. The driver retries until the step's deadline, and no sooner than
+    /// the time given.
+    Retry(Option<Duration>),
+    /// The update would work only by deleting the resource first.
+    Immutable,
+    /// Trying again will not help.
+    Final,
+}
+
+impl BackendError {
+    pub fn retry(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Retry(None), message: message.into() }
+    }
+
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Final, message: message.into() }
+    }
+}
+
+/// How a simulator behaves.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Simulation {
+    /// With a seed: random delays, late controllers and passing faults. Without: typical, fixed delays.
+    pub seed: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SimulationReport {
+    /// How many resources it has no model of, and so took to become ready.
+    pub assumed: usize,
+    pub refusals: Vec<Refusal>,
+}
+
+/// A law of the backend that the order of a run broke, even if a retry healed it.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub subject: (Target, Name),
+    /// What should have been applied, or deleted, before the subject.
+    pub awaited: (Target, Name),
+    /// How far that should have come.
+    pub gate: crate::rules::Gate,
+    pub message: String,
+}

@@ -1,0 +1,23 @@
+//! Resources, plans and the scheduler of orchestrate.
+//!
+//! This crate does no I/O and knows no provider. It defines what readers produce ([`Resource`]), what
+//! plugins answer ([`rules`]) and what backends do ([`backend`]), links the answers into a [`Plan`], and
+//! tracks a run of that plan.
+
+pub mod backend;
+mod body;
+mod event;
+mod plan;
+mod problem;
+mod resource;
+pub mod rules;
+mod secrets;
+mod source;
+
+pub use body::Body;
+pub use event::{Event, EventKind};
+pub use plan::{Action, DroppedEdge, Finding, Link, Plan, Step, StepIndex, Why};
+pub use problem::{Level, Problem};
+pub use resource::{Intent, Name, Reading, Resource, Target};
+pub use secrets::{MASK, Secrets};
+pub use source::{Origin, Source};

@@ -1,0 +1,101 @@
+//! A linked schedule: what happens, and what each step waits for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::Handling;
+use crate::rules::{Gate, Strength};
+use crate::{Level, Origin, Resource};
+
+/// A position in [`Plan::steps`].
+pub type StepIndex = usize;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// In a valid order, as near to the declared one as the edges allow.
+    pub steps: Vec<Step>,
+    /// The edges that gave way to break a cycle.
+    pub dropped: Vec<DroppedEdge>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Apply,
+    Delete,
+    Keep,
+    /// Awaited and never written.
+    Wait,
+    /// A meeting point that does nothing.
+    Group,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Apply => "apply",
+            Self::Delete => "delete",
+            Self::Keep => "keep",
+            Self::Wait => "wait",
+            Self::Group => "group",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub id: String,
+    pub action: Action,
+    /// None for a group.
+    pub resource: Option<Arc<Resource>>,
+    /// What its start waits for. These all come earlier in the plan.
+    pub after: Vec<Link>,
+    /// What its readiness depends on. These may come later.
+    pub ready_after: Vec<Link>,
+    pub handling: Handling,
+    pub timeout: Option<Duration>,
+    /// Why it is kept, or deleted without being in the input.
+    pub note: Option<Arc<Why>>,
+    /// What else its deletion takes along.
+    pub losses: Vec<String>,
+}
+
+/// One edge of a plan, held by the step that waits.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub step: StepIndex,
+    pub gate: Gate,
+    pub strength: Strength,
+    /// Between two deletions: if the awaited one is kept after all, so is the waiting one.
+    pub uses: bool,
+    pub why: Arc<Why>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Why {
+    /// `PLUGIN/RULE`; the host's own rules start with `orchestrate/`.
+    pub rule: Arc<str>,
+    pub reason: String,
+    /// The object that gave rise to it.
+    pub origin: Option<Origin>,
+    /// A JSON pointer below `origin`.
+    pub field: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DroppedEdge {
+    /// The id of the step that would have waited.
+    pub waiting: String,
+    pub awaited: String,
+    pub gate: Gate,
+    pub strength: Strength,
+    pub why: Arc<Why>,
+}
+
+/// What a rule has to say about one resource. `why.reason` is the message.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub id: String,
+    pub level: Level,
+    pub why: Why,
+}

@@ -1,0 +1,103 @@
+//! The answers of the capabilities that judge a resource.
+
+use std::time::Duration;
+
+use crate::{Level, Name};
+
+/// A finding as a plugin reports it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub id: String,
+    pub level: Level,
+    pub rule: String,
+    pub message: String,
+    pub field: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Treatment {
+    Skip,
+    AwaitOnly,
+    OnDelete,
+    CreateOnly,
+    Recreate,
+    RemoveOnSuccess,
+    RemoveOnFailure,
+    NoWait,
+    LeaveFields(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    pub id: String,
+    pub treatment: Treatment,
+    pub rule: String,
+    pub reason: String,
+}
+
+/// Ordered from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    Ready,
+    Progressing,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub health: Health,
+    pub generic: bool,
+    pub rule: String,
+    pub reason: String,
+    pub states: Vec<String>,
+    pub hold: Option<Duration>,
+    pub recheck: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cascade {
+    Foreground,
+    Background,
+    Orphan,
+}
+
+/// Ordered so that the most cautious is the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Decision {
+    Delete(Option<Cascade>),
+    NotYet,
+    Refuse,
+    Keep,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Companion {
+    pub name: Name,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub rule: String,
+    pub reason: String,
+    pub companions: Vec<Companion>,
+    pub losses: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogSource {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub container: Option<String>,
+    pub previous: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cause {
+    pub rule: String,
+    pub message: String,
+    pub hopeless: bool,
+    pub logs: Vec<LogSource>,
+}

@@ -1,0 +1,1 @@
+//! Asks the plugins, plans a run and drives it against backends.

@@ -1,0 +1,1 @@
+//! Finds input files and reads YAML and JSON with positions.

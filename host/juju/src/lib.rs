@@ -1,0 +1,13 @@
+//! Readers, backend and simulator for Juju.
+//!
+//! This crate knows the controller's protocol and the file formats, and no rule of order, readiness or deletion.
+
+pub mod backend;
+pub mod bundle;
+pub mod client;
+mod desired;
+pub mod simulator;
+pub mod terraform;
+
+/// This provider's name in targets and to plugins.
+pub const PROVIDER: &str = "juju";

@@ -1,0 +1,1 @@
+//! Reads plans written for terraform-provider-juju.

@@ -1,0 +1,11 @@
+//! Readers, backend and simulator for Kubernetes and OpenShift.
+//!
+//! This crate knows the API's protocol and file formats, and no rule of order, readiness or deletion.
+
+pub mod backend;
+mod object;
+pub mod read;
+pub mod simulator;
+
+/// This provider's name in targets and to plugins.
+pub const PROVIDER: &str = "kubernetes";

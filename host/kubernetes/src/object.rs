@@ -1,0 +1,1 @@
+//! Turns an API object, from a file or a server, into a resource.

@@ -1,0 +1,1 @@
+//! Reads manifests, Templates and Nulecule applications.

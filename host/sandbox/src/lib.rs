@@ -1,0 +1,1 @@
+//! Runs rule plugins as sandboxed WebAssembly components.

@@ -1,0 +1,1 @@
+//! Rules for the custom resources of common operators.

@@ -1,0 +1,1 @@
+//! Write ordering, readiness and deletion rules for orchestrate.

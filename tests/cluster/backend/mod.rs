@@ -1,0 +1,1 @@
+//! Updates, records, credentials and faults.

@@ -1,0 +1,1 @@
+//! Config Connector resources under a stand-in controller.

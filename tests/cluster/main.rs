@@ -1,0 +1,7 @@
+//! The binary against a real Kubernetes control plane.
+
+mod applications;
+mod backend;
+mod cloud;
+mod fidelity;
+mod providers;

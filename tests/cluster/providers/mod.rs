@@ -1,0 +1,1 @@
+//! One run across a cluster and a Juju model.

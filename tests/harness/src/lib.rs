@@ -1,0 +1,6 @@
+//! Runs the binary and a real control plane for the end-to-end tests.
+
+pub mod cluster;
+mod command;
+
+pub use command::{Orchestrate, Outcome, corpus, repository};

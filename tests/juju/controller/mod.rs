@@ -1,0 +1,1 @@
+//! Bundles, convergence and the protocol.

@@ -1,0 +1,4 @@
+//! The binary against the Juju simulator, over TLS websockets.
+
+mod controller;
+mod terraform;

@@ -1,0 +1,1 @@
+//! Reading manifests, Templates and Nulecule applications.

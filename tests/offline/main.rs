@@ -1,0 +1,10 @@
+//! The binary with no server: plans, input, simulations and pictures.
+
+mod bundles;
+mod commands;
+mod input;
+mod openshift;
+mod packs;
+mod pictures;
+mod simulation;
+mod terraform;

@@ -1,0 +1,1 @@
+//! The rules of the openshift plugin, and the acceptance cases.

@@ -1,0 +1,1 @@
+//! Explanations, pictures and reports.

@@ -1,0 +1,1 @@
+//! Reading, planning and migrating Terraform files.

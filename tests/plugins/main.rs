@@ -1,0 +1,1 @@
+//! Third-party plugins: the sandbox, the tools for authors and registries.

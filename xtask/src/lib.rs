@@ -1,0 +1,1 @@
+//! Development tasks: builds the bundled components.
