@@ -1,1 +1,68 @@
 //! Turns an API object, from a file or a server, into a resource.
+
+mod scope;
+mod sensitive;
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::{Body, Name, Resource, Secrets, Target};
+use orchestrate_input::pointer_to;
+use serde_json::Value;
+
+pub(crate) use scope::is_cluster_scoped;
+pub(crate) use sensitive::sensitive_fields;
+
+/// The API group of an `apiVersion`; empty for the core group.
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The text at a JSON pointer; empty where there is none.
+pub(crate) fn text_at<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The name that an object gives itself. Parts that it lacks are empty.
+pub(crate) fn name_of(object: &Value) -> Name {
+    fn text(value: &Value) -> &str {
+        value.as_str().unwrap_or_default()
+    }
+    let metadata = &object["metadata"];
+    let namespace = Some(text(&metadata["namespace"])).filter(|namespace| !namespace.is_empty());
+    Name::new(group_of(text(&object["apiVersion"])), text(&object["kind"]), namespace, text(&metadata["name"]))
+}
+
+/// A compact body with its sensitive fields marked, and their values added to `secrets`.
+///
+/// The object must have its `apiVersion` and `kind`, which the items of a server's list lack.
+pub(crate) fn body(object: &Value, secrets: &Secrets) -> Body {
+    Body::compact(object, sensitive_fields(object, secrets))
+}
+
+/// A resource that is wanted as `object`.
+pub(crate) fn desired(target: Target, name: Name, object: &Value, secrets: &Secrets) -> Resource {
+    let body = body(object, secrets);
+    let resource = described(target, name, object, &body);
+    Resource { desired: Some(body), ..resource }
+}
+
+/// A resource that was observed as `object`.
+pub(crate) fn live(target: Target, object: &Value, secrets: &Secrets) -> Resource {
+    let body = body(object, secrets);
+    let resource = described(target, name_of(object), object, &body);
+    Resource { live: Some(body), ..resource }
+}
+
+fn described(target: Target, name: Name, object: &Value, body: &Body) -> Resource {
+    let metadata = &object["metadata"];
+    let mut annotations = texts(&metadata["annotations"]);
+    if !body.sensitive().is_empty() {
+        annotations.retain(|key, _| !body.sensitive().contains(&pointer_to("/metadata/annotations", key)));
+    }
+    Resource { labels: texts(&metadata["labels"]), annotations, ..Resource::new(target, name) }
+}
+
+fn texts(mapping: &Value) -> BTreeMap<String, String> {
+    let entries = mapping.as_object().into_iter().flatten();
+    entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+}

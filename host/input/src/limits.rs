@@ -1,0 +1,32 @@
+//! How much input is read. Each limit is far above real use, and keeps a wrong file from exhausting memory.
+
+pub(crate) const MIB: usize = 1 << 20;
+
+/// The size of one file, or of standard input.
+pub const FILE_BYTES: usize = 128 * MIB;
+
+/// Levels of mappings and lists. It leaves room below the 128 levels that serde_json reads back.
+pub const NESTING: usize = 100;
+
+/// The memory that one document may take as a tree.
+pub(crate) const DOCUMENT_MEMORY: usize = 512 * MIB;
+
+/// Aliases may always copy this many times the size of their document's text.
+pub(crate) const ALIAS_RATIO: usize = 16;
+
+/// What the aliases of one file may copy beyond that.
+pub(crate) const ALIAS_MEMORY: usize = 128 * MIB;
+
+/// Roughly what a value takes in memory, apart from its text.
+pub(crate) const VALUE_WEIGHT: usize = 48;
+
+/// Roughly what the smallest mapping with an entry takes in memory.
+pub(crate) const MAPPING_WEIGHT: usize = 600;
+
+pub(crate) fn too_deep() -> String {
+    format!("this is nested more than {NESTING} levels deep")
+}
+
+pub(crate) fn too_large() -> String {
+    format!("this document needs more than {} MiB of memory; split it into several", DOCUMENT_MEMORY / MIB)
+}

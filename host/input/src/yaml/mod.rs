@@ -1,0 +1,9 @@
+//! YAML as go-yaml reads it, which is what kubectl and Juju use.
+
+mod events;
+mod scalar;
+mod tree;
+
+pub(crate) use events::{Fault, Receiver, parse};
+pub(crate) use scalar::{float, key};
+pub(crate) use tree::{AliasBudget, Builder, Tree};
