@@ -1,0 +1,200 @@
+//! Building verdicts, rulings, causes, findings and instructions.
+
+use crate::{
+    Cascade, Cause, Companion, Decision, Field, Finding, Health, Instruction, Level, LogSource, Resource, Ruling,
+    Treatment, Verdict,
+};
+
+impl Verdict {
+    /// A verdict of any health.
+    pub fn new(health: Health, rule: &str, reason: impl Into<String>) -> Self {
+        Self {
+            health,
+            generic: false,
+            rule: rule.into(),
+            reason: reason.into(),
+            states: Vec::new(),
+            hold: None,
+            recheck: None,
+            extensions: Vec::new(),
+        }
+    }
+
+    /// It works.
+    pub fn ready(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Health::Ready, rule, reason)
+    }
+
+    /// Not yet. The user sees the reason while waiting.
+    pub fn progressing(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Health::Progressing, rule, reason)
+    }
+
+    /// Waiting longer will not help.
+    pub fn failed(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Health::Failed, rule, reason)
+    }
+
+    /// It counts only where no plugin has a specific verdict.
+    pub fn generic(self) -> Self {
+        Self { generic: true, ..self }
+    }
+
+    /// Adds a named state that the resource is in, for edges with a [`Gate::State`](crate::Gate::State).
+    pub fn state(mut self, state: impl Into<String>) -> Self {
+        self.states.push(state.into());
+        self
+    }
+
+    /// Ready or failed counts only once it has been the verdict for this many seconds on end.
+    pub fn hold(self, seconds: f64) -> Self {
+        Self { hold: Some(seconds), ..self }
+    }
+
+    /// Ask again after this many seconds, even if nothing changes.
+    pub fn recheck(self, seconds: f64) -> Self {
+        Self { recheck: Some(seconds), ..self }
+    }
+}
+
+impl Ruling {
+    fn new(decision: Decision, rule: &str, reason: String) -> Self {
+        Self { decision, rule: rule.into(), reason, companions: vec![], losses: vec![], extensions: vec![] }
+    }
+
+    /// It may go. The backend chooses what becomes of the things that it owns.
+    pub fn delete(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Decision::Delete(None), rule, reason.into())
+    }
+
+    /// It may go, in this way.
+    pub fn delete_with(cascade: Cascade, rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Decision::Delete(Some(cascade)), rule, reason.into())
+    }
+
+    /// Ask again when something changes.
+    pub fn not_yet(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Decision::NotYet, rule, reason.into())
+    }
+
+    /// Deleting it would do harm, so the run fails.
+    pub fn refuse(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Decision::Refuse, rule, reason.into())
+    }
+
+    /// It stays, and so does everything that it uses.
+    pub fn keep(rule: &str, reason: impl Into<String>) -> Self {
+        Self::new(Decision::Keep, rule, reason.into())
+    }
+
+    /// Adds something outside the input that must go once this has.
+    pub fn companion(mut self, companion: Companion) -> Self {
+        self.companions.push(companion);
+        self
+    }
+
+    /// Adds something else that is lost with it, for the user to confirm.
+    pub fn loss(mut self, line: impl Into<String>) -> Self {
+        self.losses.push(line.into());
+        self
+    }
+}
+
+impl Companion {
+    /// An object on the same target, and why it must go too.
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str, reason: impl Into<String>) -> Self {
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+            reason: reason.into(),
+            extensions: Vec::new(),
+        }
+    }
+}
+
+impl Cause {
+    /// The likely cause of a stall or a failure.
+    pub fn new(rule: &str, message: impl Into<String>) -> Self {
+        Self { rule: rule.into(), message: message.into(), hopeless: false, logs: vec![], extensions: vec![] }
+    }
+
+    /// Waiting longer will not help, so the step fails now.
+    pub fn hopeless(self) -> Self {
+        Self { hopeless: true, ..self }
+    }
+
+    /// Adds log lines to show. The host fetches them.
+    pub fn logs(mut self, source: LogSource) -> Self {
+        self.logs.push(source);
+        self
+    }
+}
+
+impl LogSource {
+    /// The log of a pod or a unit.
+    pub fn new(kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        let namespace = namespace.map(Into::into);
+        Self { kind: kind.into(), namespace, name: name.into(), container: None, previous: false }
+    }
+
+    /// That of one container.
+    pub fn container(self, name: &str) -> Self {
+        Self { container: Some(name.into()), ..self }
+    }
+
+    /// That of the run that ended last, for something that keeps restarting.
+    pub fn previous(self) -> Self {
+        Self { previous: true, ..self }
+    }
+}
+
+impl Finding {
+    fn new(level: Level, resource: &Resource, rule: &str, message: String) -> Self {
+        Self { id: resource.id().into(), level, rule: rule.into(), message, field: None, extensions: Vec::new() }
+    }
+
+    /// The user should know, and the run goes on.
+    pub fn warn(resource: &Resource, rule: &str, message: impl Into<String>) -> Self {
+        Self::new(Level::Warn, resource, rule, message.into())
+    }
+
+    /// Stops the run before anything changes.
+    pub fn deny(resource: &Resource, rule: &str, message: impl Into<String>) -> Self {
+        Self::new(Level::Deny, resource, rule, message.into())
+    }
+
+    /// The field at fault. The host shows the file and line.
+    pub fn at(self, field: Field) -> Self {
+        Self { field: field.exists().then(|| field.pointer()), ..self }
+    }
+
+    /// The same, as a JSON pointer.
+    pub fn at_pointer(self, pointer: impl Into<String>) -> Self {
+        Self { field: Some(pointer.into()), ..self }
+    }
+}
+
+/// The answer to [`Plugin::check`](crate::Plugin::check).
+#[derive(Debug, Default)]
+pub struct Findings(pub(crate) Vec<Finding>);
+
+impl Findings {
+    /// Reports one.
+    pub fn add(&mut self, finding: Finding) {
+        self.0.push(finding);
+    }
+}
+
+/// The answer to [`Plugin::handle`](crate::Plugin::handle).
+#[derive(Debug, Default)]
+pub struct Handling(pub(crate) Vec<Instruction>);
+
+impl Handling {
+    /// Asks for an exception to a plain apply. A resource may have several.
+    pub fn add(&mut self, resource: &Resource, treatment: Treatment, rule: &str, reason: impl Into<String>) {
+        let (id, rule, reason) = (resource.id().into(), rule.into(), reason.into());
+        self.0.push(Instruction { id, treatment, rule, reason, extensions: Vec::new() });
+    }
+}

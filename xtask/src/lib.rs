@@ -1,1 +1,0 @@
-//! Development tasks: builds the bundled components.
