@@ -1,1 +1,3 @@
 //! Drives a Kubernetes API server.
+
+pub(crate) mod api;
