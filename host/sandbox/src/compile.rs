@@ -1,0 +1,149 @@
+//! The engine's settings, and compiling within a time limit.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use orchestrate_core::Problem;
+use wasmtime::component::Component;
+use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails};
+
+use crate::cache::Entry;
+use crate::{Refusal, SandboxedPlugin, binary, limits, os};
+
+pub(crate) type Bytes = Arc<Cow<'static, [u8]>>;
+
+/// A compilation that is taking a while.
+pub struct Compiling<'a> {
+    pub label: &'a str,
+    pub bytes: usize,
+    pub elapsed: Duration,
+}
+
+pub struct Options {
+    /// Where compiled components are kept. It is made if missing, and ignored if others can write to it.
+    pub cache: Option<PathBuf>,
+    pub compile_time: Duration,
+    /// Called after a second of compiling, and then every ten.
+    pub progress: fn(&Compiling<'_>),
+}
+
+impl Default for Options {
+    /// No cache, and no reports of progress.
+    fn default() -> Self {
+        Self { cache: None, compile_time: limits::COMPILE_TIME, progress: |_| {} }
+    }
+}
+
+/// Loads components. It is cheap to make and to clone.
+#[derive(Clone)]
+pub struct Sandbox {
+    options: Arc<Options>,
+    engine: Arc<OnceLock<Result<Engine, Refusal>>>,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> Self {
+        Self { options: Arc::new(options), engine: Arc::default() }
+    }
+
+    /// Errors name the plugin by `label`, such as its path, until it has told its name.
+    ///
+    /// A component that [`Self::stamp`] has been over is compiled only when it is first called, or by
+    /// [`SandboxedPlugin::prepare`].
+    pub fn load(&self, label: &str, bytes: impl Into<Cow<'static, [u8]>>) -> Result<SandboxedPlugin, Problem> {
+        SandboxedPlugin::load(self, label, Arc::new(bytes.into())).map_err(|refusal| refusal.of(label))
+    }
+
+    /// Checks that `bytes` is a working plugin, and returns it with its descriptor in a custom section.
+    pub fn stamp(&self, label: &str, bytes: &[u8]) -> Result<Vec<u8>, Problem> {
+        let plugin = self.load(label, binary::without_stamp(bytes).to_vec())?;
+        Ok(binary::with_stamp(bytes, &plugin.stamp()))
+    }
+
+    pub(crate) fn compile(&self, label: &str, bytes: &Bytes) -> Result<Component, Refusal> {
+        let engine = self.engine.get_or_init(new_engine).clone()?;
+        let folder = self.options.cache.as_ref();
+        let entry = folder.and_then(|folder| Entry::of(folder, &engine, binary::without_stamp(bytes)));
+        if let Some(component) = entry.as_ref().and_then(|entry| entry.load(&engine)) {
+            return Ok(component);
+        }
+        // Compiling cannot be interrupted, so it gets threads that can be left behind. They are not rayon's
+        // global ones, which may all be waiting for this very component.
+        let pool = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).panic_handler(drop).build();
+        let pool = pool.map_err(|error| Refusal::new(format!("cannot be compiled: {error}")))?;
+        let (sender, receiver) = mpsc::channel();
+        let shared = bytes.clone();
+        pool.spawn(move || drop(sender.send(compile_once(&engine, &shared, entry))));
+        self.await_compiled(label, bytes.len(), &receiver)
+    }
+
+    fn await_compiled(
+        &self,
+        label: &str,
+        bytes: usize,
+        receiver: &mpsc::Receiver<Result<Component, Refusal>>,
+    ) -> Result<Component, Refusal> {
+        let (start, limit) = (Instant::now(), self.options.compile_time);
+        let mut pause = Duration::from_secs(1);
+        loop {
+            match receiver.recv_timeout(pause.min(limit.saturating_sub(start.elapsed()))) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => return Err(Refusal::new("made the compiler fail")),
+                Err(RecvTimeoutError::Timeout) if start.elapsed() >= limit => {
+                    let limit = humantime::format_duration(limit);
+                    return Err(Refusal::new(format!("did not compile within the limit of {limit}"))
+                        .hint("on a slow machine, raise the limit with --compile-timeout"));
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    (self.options.progress)(&Compiling { label, bytes, elapsed: start.elapsed() });
+                    pause = Duration::from_secs(10);
+                }
+            }
+        }
+    }
+}
+
+fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<Entry>) -> Result<Component, Refusal> {
+    let lock = entry.as_ref().and_then(Entry::lock);
+    if lock.is_some()
+        && let Some(component) = entry.as_ref().and_then(|entry| entry.load(engine))
+    {
+        return Ok(component);
+    }
+    let component = Component::from_binary(engine, bytes).map_err(|error| {
+        Refusal::new(format!("is not a valid component: {}", error.root_cause()))
+            .hint("download or build it again, without threads, exceptions, garbage collection or async functions")
+    })?;
+    if let Some(entry) = entry {
+        entry.store(&component);
+    }
+    Ok(component)
+}
+
+fn new_engine() -> Result<Engine, Refusal> {
+    // These call into the runtime, so a loop of them would last far longer than its fuel suggests.
+    let mut cost = OperatorCost::new();
+    (cost.MemoryGrow, cost.TableGrow, cost.RefFunc) = (u8::MAX, u8::MAX, 32);
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .operator_cost(cost)
+        .max_wasm_stack(limits::STACK_BYTES)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .wasm_memory64(false)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .generate_address_map(false);
+    if !cfg!(windows) {
+        // Only native debuggers read it, and registering it slows every start.
+        config.native_unwind_info(false);
+    }
+    if os::address_space_is_limited() {
+        // Bounds checks take the place of a 4 GiB reservation for each memory.
+        config.memory_reservation(0).memory_reservation_for_growth(32 << 20).memory_guard_size(64 << 10);
+    }
+    Engine::new(&config).map_err(|error| Refusal::new(format!("cannot run on this machine: {error}")))
+}

@@ -1,0 +1,72 @@
+//! What a plugin may use. docs/security.md states these figures for users.
+
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// The largest component, in bytes. One that holds a Python interpreter takes about 18 MB.
+pub const COMPONENT_BYTES: usize = 64 * MIB;
+
+/// A Python or JavaScript component takes up to a minute of one core.
+pub const COMPILE_TIME: Duration = Duration::from_secs(300);
+
+/// A quarter of the 2 MiB that tokio's and rayon's threads have. Overrunning the thread's own stack aborts.
+pub(crate) const STACK_BYTES: usize = 512 << 10;
+
+/// Summed over all tables.
+pub(crate) const TABLE_ELEMENTS: usize = 1_000_000;
+
+/// Each memory reserves 4 GiB of address space, however little of it is used.
+pub(crate) const MEMORIES: usize = 16;
+
+/// Core instances, and tables. A Python component links a few dozen modules.
+pub(crate) const INSTANCES: usize = 1000;
+
+/// Longer messages are cut.
+pub(crate) const MESSAGE_CHARS: usize = 2000;
+
+/// A descriptor's kinds, rules and settings together.
+pub(crate) const DECLARATIONS: usize = 2000;
+
+/// The host's own work burns no fuel, so each call to it is charged about what it takes.
+pub(crate) const HOST_CALL_FUEL: u64 = 2000;
+
+/// What a log message counts for besides its text, so that empty ones run out too.
+pub(crate) const LOG_OVERHEAD_BYTES: usize = 64;
+
+/// The limits of one call, which grow with what the call is given.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Budget {
+    pub input_bytes: usize,
+    pub input_resources: usize,
+}
+
+impl Budget {
+    /// About one unit an instruction. Python spends some 200 a byte just to parse its input.
+    pub fn fuel(self) -> u64 {
+        1_000_000_000 + 2000 * self.input_bytes as u64
+    }
+
+    /// Summed over all memories. Parsed JSON takes ten to twenty times its text.
+    pub fn memory_bytes(self) -> usize {
+        self.input_bytes.saturating_mul(32).saturating_add(256 * MIB)
+    }
+
+    pub fn answer_bytes(self) -> usize {
+        self.input_bytes.saturating_mul(32).saturating_add(64 * MIB)
+    }
+
+    /// Edges, provisions, stages and their members, findings and instructions.
+    pub fn answer_items(self) -> usize {
+        100_000 + 100 * self.input_resources
+    }
+
+    /// Each one may cost a request to the backend.
+    pub fn queries(self) -> usize {
+        1000 + 10 * self.input_resources
+    }
+
+    pub fn log_bytes(self) -> usize {
+        MIB + self.input_bytes
+    }
+}

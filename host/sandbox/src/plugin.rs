@@ -1,0 +1,157 @@
+//! A component as a [`Plugin`].
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use orchestrate_core::Problem;
+use orchestrate_core::rules::{
+    Answer, Batch, Capability, Cause, Context, Descriptor, Instruction, Observation, Order, Plugin, PluginError,
+    Remark, Reply, Ruling, Verdict,
+};
+use wasmtime::component::{Lift, Lower};
+
+use crate::compile::Bytes;
+use crate::limits::Budget;
+use crate::program::{Program, Running};
+use crate::wire::{self, Answers, Question};
+use crate::{Refusal, Sandbox, binary};
+
+/// A loaded plugin. Each call runs in a fresh instance, so none can affect another.
+pub struct SandboxedPlugin {
+    loaded: Arc<Loaded>,
+    /// Instances to use again, where that was asked for.
+    idle: Option<Mutex<Vec<Running>>>,
+}
+
+struct Loaded {
+    sandbox: Sandbox,
+    label: String,
+    bytes: Bytes,
+    declared: wire::Descriptor,
+    descriptor: Descriptor,
+    program: OnceLock<Result<Program, Refusal>>,
+}
+
+impl SandboxedPlugin {
+    pub(crate) fn load(sandbox: &Sandbox, label: &str, bytes: Bytes) -> Result<Self, Refusal> {
+        let stamped = binary::examine(&bytes)?.and_then(|stamp| serde_json::from_slice(stamp.json).ok());
+        let (program, declared) = match stamped {
+            Some(declared) => (OnceLock::new(), declared),
+            None => {
+                let (program, declared) = Program::new(label, &sandbox.compile(label, &bytes)?)?;
+                (OnceLock::from(Ok(program)), declared)
+            }
+        };
+        let descriptor = wire::validate(&declared)?;
+        let loaded = Loaded { sandbox: sandbox.clone(), label: label.into(), bytes, declared, descriptor, program };
+        Ok(Self { loaded: Arc::new(loaded), idle: None })
+    }
+
+    /// Compiles and links it now, if that was put off, so that a broken plugin is found before it is needed.
+    pub fn prepare(&self) -> Result<(), Problem> {
+        self.prepared().map(drop)
+    }
+
+    /// The same plugin, keeping its instances between calls. That is several times faster for small calls,
+    /// but a plugin that keeps state can then answer differently, so it is for simulations only.
+    pub fn reusing_instances(&self) -> Self {
+        Self { loaded: self.loaded.clone(), idle: Some(Mutex::default()) }
+    }
+
+    /// The component as it was loaded.
+    pub fn bytes(&self) -> &[u8] {
+        &self.loaded.bytes
+    }
+
+    pub fn imports(&self) -> Result<Vec<String>, Problem> {
+        self.prepared().map(Program::imports)
+    }
+
+    pub fn exports(&self) -> Result<Vec<String>, Problem> {
+        self.prepared().map(Program::exports)
+    }
+
+    pub(crate) fn stamp(&self) -> Vec<u8> {
+        serde_json::to_vec(&self.loaded.declared).expect("a descriptor is plain data")
+    }
+
+    fn prepared(&self) -> Result<&Program, Problem> {
+        self.program().map_err(|refusal| refusal.clone().of(&self.loaded.label))
+    }
+
+    fn program(&self) -> Result<&Program, &Refusal> {
+        let Loaded { sandbox, label, bytes, declared, program, .. } = &*self.loaded;
+        let compile = || {
+            let (program, described) = Program::new(label, &sandbox.compile(label, bytes)?)?;
+            if described != *declared {
+                return Err(Refusal::new("describes itself differently from the descriptor stamped on it")
+                    .hint("build it again with `orchestrate plugin build`"));
+            }
+            Ok(program)
+        };
+        program.get_or_init(compile).as_ref()
+    }
+
+    fn ask<Q: Question, R: Lift + 'static, T>(
+        &self,
+        capability: Capability,
+        context: &Context,
+        question: &Q,
+        read: impl FnOnce(&Answers<'_>, R) -> Result<Reply<T>, String>,
+    ) -> Answer<T> {
+        let budget = wire::budget(context, question);
+        let reply = self.call(capability, (&wire::context(context), &question.to_wire()), budget);
+        reply.and_then(|reply| read(&Answers { budget, resources: question.resources() }, reply)).map_err(|message| {
+            PluginError { plugin: self.loaded.descriptor.name.clone(), function: capability.name(), message }
+        })
+    }
+
+    fn call<Q: Lower + 'static, R: Lift + 'static>(
+        &self,
+        capability: Capability,
+        arguments: (&wire::Context, &Q),
+        budget: Budget,
+    ) -> Result<R, String> {
+        let program = self.program().map_err(|refusal| crate::text::line(format!("it {}", refusal.reason)))?;
+        let idle = || self.idle.as_ref().map(|idle| idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let run = |mut running: Running| {
+            let reply = program.call(&mut running, capability, arguments, budget)?;
+            if let Some(mut idle) = idle() {
+                idle.push(running);
+            }
+            Ok(reply)
+        };
+        // A used instance may fail for what earlier calls leaked, so only a fresh one's failure counts.
+        let used = idle().and_then(|mut idle| idle.pop());
+        used.and_then(|used| run(used).ok()).map_or_else(|| run(program.start(budget)?), Ok)
+    }
+}
+
+impl Plugin for SandboxedPlugin {
+    fn descriptor(&self) -> &Descriptor {
+        &self.loaded.descriptor
+    }
+
+    fn order(&self, context: &Context, batch: &Batch<'_>) -> Answer<Order> {
+        self.ask(Capability::Ordering, context, batch, |answers, reply| answers.order(reply))
+    }
+
+    fn handle(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Instruction>> {
+        self.ask(Capability::Handling, context, batch, |answers, reply| answers.instructions(reply))
+    }
+
+    fn check(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>> {
+        self.ask(Capability::Policy, context, batch, |answers, reply| answers.remarks(reply))
+    }
+
+    fn assess(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Verdict>> {
+        self.ask(Capability::Readiness, context, observation, |answers, reply| answers.verdict(reply))
+    }
+
+    fn review(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Ruling>> {
+        self.ask(Capability::Deletion, context, observation, |answers, reply| answers.ruling(reply))
+    }
+
+    fn diagnose(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Cause>> {
+        self.ask(Capability::Diagnosis, context, observation, |answers, reply| answers.cause(reply))
+    }
+}

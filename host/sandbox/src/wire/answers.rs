@@ -1,0 +1,211 @@
+//! What a call answers, on its way out: counted, checked, and made safe to print.
+
+use std::time::Duration;
+
+use orchestrate_core::rules::{
+    Cascade, Cause, Companion, Decision, Health, Instruction, LogSource, Query, Remark, Reply, Ruling, Treatment,
+    Verdict, View,
+};
+use orchestrate_core::{Level, Name};
+
+use super::{deletion, diagnosis, handling, policy, readiness, types};
+use crate::limits::Budget;
+use crate::text::{is_plain, line};
+
+/// Longer than any run, and short enough that adding it to an instant cannot overflow.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Reads the answer to one question.
+pub(crate) struct Answers<'a> {
+    pub budget: Budget,
+    pub resources: &'a [&'a View],
+}
+
+fn lines(texts: Vec<String>) -> Vec<String> {
+    texts.into_iter().map(line).collect()
+}
+
+impl Answers<'_> {
+    pub fn instructions(&self, reply: handling::HandlingReply) -> Result<Reply<Vec<Instruction>>, String> {
+        let instructions = match reply {
+            handling::HandlingReply::Ask(queries) => return self.ask(queries),
+            handling::HandlingReply::Answer(instructions) => instructions,
+        };
+        self.count(instructions.len(), "instructions")?;
+        let read = |instruction: handling::Instruction| {
+            Some(Instruction {
+                treatment: treatment(instruction.treatment)?,
+                id: self.id(instruction.id),
+                rule: line(instruction.rule),
+                reason: line(instruction.reason),
+            })
+        };
+        Ok(Reply::Answer(instructions.into_iter().filter_map(read).collect()))
+    }
+
+    pub fn remarks(&self, reply: policy::PolicyReply) -> Result<Reply<Vec<Remark>>, String> {
+        let findings = match reply {
+            policy::PolicyReply::Ask(queries) => return self.ask(queries),
+            policy::PolicyReply::Answer(findings) => findings,
+        };
+        self.count(findings.len(), "findings")?;
+        Ok(Reply::Answer(findings.into_iter().map(|finding| self.remark(finding)).collect()))
+    }
+
+    pub fn verdict(&self, reply: readiness::ReadinessReply) -> Result<Reply<Option<Verdict>>, String> {
+        let verdict = match reply {
+            readiness::ReadinessReply::Ask(queries) => return self.ask(queries),
+            readiness::ReadinessReply::NoOpinion => return Ok(Reply::Answer(None)),
+            readiness::ReadinessReply::Answer(verdict) => verdict,
+        };
+        self.count(verdict.states.len(), "states")?;
+        Ok(Reply::Answer(Some(Verdict {
+            health: match verdict.health {
+                readiness::Health::Ready => Health::Ready,
+                readiness::Health::Progressing => Health::Progressing,
+                readiness::Health::Failed => Health::Failed,
+            },
+            generic: verdict.generic,
+            rule: line(verdict.rule),
+            reason: line(verdict.reason),
+            states: lines(verdict.states),
+            hold: verdict.hold.map(|seconds| duration("hold", seconds)).transpose()?,
+            recheck: verdict.recheck.map(|seconds| duration("recheck", seconds)).transpose()?,
+        })))
+    }
+
+    pub fn ruling(&self, reply: deletion::DeletionReply) -> Result<Reply<Option<Ruling>>, String> {
+        let ruling = match reply {
+            deletion::DeletionReply::Ask(queries) => return self.ask(queries),
+            deletion::DeletionReply::NoOpinion => return Ok(Reply::Answer(None)),
+            deletion::DeletionReply::Answer(ruling) => ruling,
+        };
+        self.count_requests(ruling.companions.len(), "companions")?;
+        self.count(ruling.losses.len(), "losses")?;
+        Ok(Reply::Answer(Some(Ruling {
+            decision: decision(ruling.decision),
+            rule: line(ruling.rule),
+            reason: line(ruling.reason),
+            companions: ruling.companions.into_iter().map(companion).collect::<Result<_, _>>()?,
+            losses: lines(ruling.losses),
+        })))
+    }
+
+    pub fn cause(&self, reply: diagnosis::DiagnosisReply) -> Result<Reply<Option<Cause>>, String> {
+        let cause = match reply {
+            diagnosis::DiagnosisReply::Ask(queries) => return self.ask(queries),
+            diagnosis::DiagnosisReply::NoOpinion => return Ok(Reply::Answer(None)),
+            diagnosis::DiagnosisReply::Answer(cause) => cause,
+        };
+        self.count_requests(cause.logs.len(), "log sources")?;
+        let source = |source: diagnosis::LogSource| LogSource {
+            kind: line(source.kind),
+            namespace: source.namespace.map(line),
+            name: line(source.name),
+            container: source.container.map(line),
+            previous: source.previous,
+        };
+        Ok(Reply::Answer(Some(Cause {
+            rule: line(cause.rule),
+            message: line(cause.message),
+            hopeless: cause.hopeless,
+            logs: cause.logs.into_iter().map(source).collect(),
+        })))
+    }
+
+    pub(super) fn ask<T>(&self, queries: Vec<types::Query>) -> Result<Reply<T>, String> {
+        if queries.is_empty() {
+            return Err("it asked to be called again, with no query".into());
+        }
+        self.count_requests(queries.len(), "queries")?;
+        let query = |query: types::Query| Query {
+            group: line(query.group),
+            kind: line(query.kind),
+            namespace: query.namespace.map(line),
+            name: query.name.map(line),
+            labels: query.labels.map(line),
+            owner: query.owner.map(line),
+        };
+        Ok(Reply::Ask(queries.into_iter().map(query).collect()))
+    }
+
+    pub(super) fn remark(&self, finding: types::Finding) -> Remark {
+        Remark {
+            id: self.id(finding.id),
+            level: match finding.level {
+                types::Level::Warn => Level::Warning,
+                types::Level::Deny => Level::Error,
+            },
+            rule: line(finding.rule),
+            message: line(finding.message),
+            field: finding.field.map(line),
+        }
+    }
+
+    /// An id that came from the input must still match it, whatever it holds.
+    pub(super) fn id(&self, id: String) -> String {
+        if is_plain(&id) || self.resources.iter().any(|view| view.id == id) { id } else { line(id) }
+    }
+
+    pub(super) fn count(&self, count: usize, what: &str) -> Result<(), String> {
+        within(count, self.budget.answer_items(), what)
+    }
+
+    fn count_requests(&self, count: usize, what: &str) -> Result<(), String> {
+        within(count, self.budget.queries(), what)
+    }
+}
+
+fn within(count: usize, limit: usize, what: &str) -> Result<(), String> {
+    if count > limit {
+        return Err(format!("it answered with {count} {what}, and the limit for this input is {limit}"));
+    }
+    Ok(())
+}
+
+fn duration(field: &str, seconds: f64) -> Result<Duration, String> {
+    if seconds.is_nan() || seconds < 0.0 {
+        return Err(format!("its verdict has a {field} of {seconds} seconds"));
+    }
+    Ok(Duration::try_from_secs_f64(seconds).map_or(LONGEST_WAIT, |wait| wait.min(LONGEST_WAIT)))
+}
+
+/// None for an extension, since this release knows none.
+fn treatment(treatment: handling::Treatment) -> Option<Treatment> {
+    Some(match treatment {
+        handling::Treatment::Skip => Treatment::Skip,
+        handling::Treatment::AwaitOnly => Treatment::AwaitOnly,
+        handling::Treatment::OnDelete => Treatment::OnDelete,
+        handling::Treatment::CreateOnly => Treatment::CreateOnly,
+        handling::Treatment::Recreate => Treatment::Recreate,
+        handling::Treatment::RemoveOnSuccess => Treatment::RemoveOnSuccess,
+        handling::Treatment::RemoveOnFailure => Treatment::RemoveOnFailure,
+        handling::Treatment::NoWait => Treatment::NoWait,
+        handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
+        handling::Treatment::Other(_) => return None,
+    })
+}
+
+fn decision(decision: deletion::Decision) -> Decision {
+    match decision {
+        deletion::Decision::Delete(cascade) => Decision::Delete(cascade.map(|cascade| match cascade {
+            deletion::Cascade::Foreground => Cascade::Foreground,
+            deletion::Cascade::Background => Cascade::Background,
+            deletion::Cascade::Orphan => Cascade::Orphan,
+        })),
+        deletion::Decision::NotYet => Decision::NotYet,
+        deletion::Decision::Refuse => Decision::Refuse,
+        deletion::Decision::Keep => Decision::Keep,
+    }
+}
+
+// Backends put names in paths, where an empty one or `..` would stand for a whole collection.
+fn companion(companion: deletion::Companion) -> Result<Companion, String> {
+    let deletion::Companion { group, kind, namespace, name, reason, .. } = companion;
+    let name = Name { group: line(group), kind: line(kind), namespace: namespace.map(line), name: line(name) };
+    let parts = [&name.kind, &name.name].into_iter().chain(&name.namespace);
+    if parts.flat_map(|part| part.split('/')).any(|segment| matches!(segment, "" | "." | ".." | "*")) {
+        return Err(format!("its companion `{name}` does not name one object"));
+    }
+    Ok(Companion { name, reason: line(reason) })
+}
