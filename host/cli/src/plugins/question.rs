@@ -1,0 +1,212 @@
+//! What a plugin is asked, in the JSON form that recordings and `plugin inspect --input` have.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use orchestrate_core::rules::{Clock, Context, Lookup, Observation, Operation, Query, Related, View};
+use orchestrate_core::{Intent, Name};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Operation", rename_all = "kebab-case")]
+enum OperationForm {
+    Apply,
+    Delete,
+    Observe,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Intent", rename_all = "kebab-case")]
+enum IntentForm {
+    Present,
+    Absent,
+    Pruned,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Query", deny_unknown_fields)]
+struct QueryForm {
+    group: String,
+    kind: String,
+    namespace: Option<String>,
+    name: Option<String>,
+    labels: Option<String>,
+    owner: Option<String>,
+}
+
+pub(super) fn query_json(query: &Query) -> Value {
+    QueryForm::serialize(query, serde_json::value::Serializer).expect("a query is plain data")
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ContextForm {
+    #[serde(with = "OperationForm")]
+    operation: Operation,
+    target: String,
+    application: Option<String>,
+    offline: bool,
+    first_run: bool,
+    settings: Value,
+    facts: Value,
+    disabled_rules: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ResourceForm {
+    pub id: String,
+    provider: String,
+    group: String,
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    #[serde(with = "IntentForm")]
+    intent: Intent,
+    desired: Option<Value>,
+    live: Option<Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RelatedForm {
+    #[serde(with = "QueryForm")]
+    query: Query,
+    lookup: LookupForm,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum LookupForm {
+    Found(Vec<ResourceForm>),
+    NotFound,
+    Forbidden,
+    Offline,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ObservationForm {
+    pub subject: ResourceForm,
+    pub written_generation: Option<i64>,
+    pub last_seen: Option<Value>,
+    elapsed: f64,
+    left: Option<f64>,
+    unchanged: f64,
+}
+
+fn parse(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_else(|_| json.into())
+}
+
+fn text(value: &Value) -> Arc<str> {
+    value.to_string().into()
+}
+
+impl ContextForm {
+    pub fn of(context: &Context) -> Self {
+        let Context { operation, target, application, offline, first_run, settings, facts, disabled_rules } =
+            context.clone();
+        let (settings, facts) = (parse(&settings), parse(&facts));
+        Self { operation, target, application, offline, first_run, settings, facts, disabled_rules }
+    }
+
+    pub fn context(&self) -> Context {
+        Context {
+            operation: self.operation,
+            target: self.target.clone(),
+            application: self.application.clone(),
+            offline: self.offline,
+            first_run: self.first_run,
+            settings: text(&self.settings),
+            facts: text(&self.facts),
+            disabled_rules: self.disabled_rules.clone(),
+        }
+    }
+}
+
+impl ResourceForm {
+    pub fn of(view: &View) -> Self {
+        let Name { group, kind, namespace, name } = view.name.clone();
+        Self {
+            id: view.id.clone(),
+            provider: view.provider.into(),
+            group,
+            kind,
+            namespace,
+            name,
+            labels: view.labels.iter().cloned().collect(),
+            annotations: view.annotations.iter().cloned().collect(),
+            intent: view.intent,
+            desired: view.desired.as_deref().map(parse),
+            live: view.live.as_deref().map(parse),
+        }
+    }
+
+    pub fn view(&self) -> Result<View, String> {
+        let provider = [orchestrate_kubernetes::PROVIDER, orchestrate_juju::PROVIDER];
+        Ok(View {
+            id: self.id.clone(),
+            provider: provider
+                .into_iter()
+                .find(|provider| *provider == self.provider)
+                .ok_or_else(|| format!("{} has the unknown provider `{}`", self.id, self.provider))?,
+            name: Name::new(&self.group, &self.kind, self.namespace.as_deref(), &self.name),
+            labels: self.labels.clone().into_iter().collect(),
+            annotations: self.annotations.clone().into_iter().collect(),
+            intent: self.intent,
+            desired: self.desired.as_ref().map(text),
+            live: self.live.as_ref().map(text),
+        })
+    }
+}
+
+impl RelatedForm {
+    pub fn of(related: &Related) -> Self {
+        let lookup = match &related.lookup {
+            Lookup::Found(views) => LookupForm::Found(views.iter().map(ResourceForm::of).collect()),
+            Lookup::NotFound => LookupForm::NotFound,
+            Lookup::Forbidden => LookupForm::Forbidden,
+            Lookup::Offline => LookupForm::Offline,
+        };
+        Self { query: related.query.clone(), lookup }
+    }
+
+    pub fn related(&self) -> Result<Related, String> {
+        let lookup = match &self.lookup {
+            LookupForm::Found(found) => Lookup::of(found.iter().map(ResourceForm::view).collect::<Result<_, _>>()?),
+            LookupForm::NotFound => Lookup::NotFound,
+            LookupForm::Forbidden => Lookup::Forbidden,
+            LookupForm::Offline => Lookup::Offline,
+        };
+        Ok(Related { query: self.query.clone(), lookup })
+    }
+}
+
+impl ObservationForm {
+    pub fn of(observation: &Observation<'_>) -> Self {
+        let Clock { elapsed, left, unchanged } = observation.clock;
+        Self {
+            subject: ResourceForm::of(observation.subject),
+            written_generation: observation.written_generation,
+            last_seen: observation.last_seen.map(parse),
+            elapsed: elapsed.as_secs_f64(),
+            left: left.map(|left| left.as_secs_f64()),
+            unchanged: unchanged.as_secs_f64(),
+        }
+    }
+
+    pub fn clock(&self) -> Result<Clock, String> {
+        let time =
+            |seconds| Duration::try_from_secs_f64(seconds).map_err(|_| format!("{seconds} is not a time in seconds"));
+        Ok(Clock {
+            elapsed: time(self.elapsed)?,
+            left: self.left.map(time).transpose()?,
+            unchanged: time(self.unchanged)?,
+        })
+    }
+}
