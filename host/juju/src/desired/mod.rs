@@ -7,7 +7,10 @@
 
 mod application;
 mod directives;
+pub(crate) mod files;
 mod late;
+pub(crate) mod naming;
+mod sensitive;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +22,7 @@ use serde_json::Value;
 pub use application::{Application, Charm, CharmResource, Exposure};
 pub use directives::{Constraints, Device, Storage, base_of_series, parse_base, parse_constraints};
 pub use late::{MachineField, Part, Unresolved, resolve};
+pub(crate) use sensitive::SensitiveFields;
 
 /// The body of one kind of resource.
 pub trait Desired: Serialize + DeserializeOwned {
@@ -53,6 +57,12 @@ macro_rules! kinds {
 
 kinds!(Model => "model", Machine => "machine", Application => "application", Unit => "unit");
 kinds!(Relation => "relation", Offer => "offer", Saas => "saas");
+
+/// The annotations of an application that also hold for its units, its offers and the machines made for it.
+pub(crate) fn inherited(annotations: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let passes = |key: &str| ["orchestrate/ensure", "orchestrate/timeout"].contains(&key);
+    annotations.iter().filter(|(key, _)| passes(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

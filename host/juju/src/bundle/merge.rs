@@ -1,0 +1,171 @@
+//! Lays overlays over a bundle, by Juju's rules.
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::Problem;
+
+use super::node::{Layer, Node, Report};
+
+/// An application's keys whose entries merge one by one.
+const MAPS: [&str; 8] =
+    ["options", "annotations", "bindings", "storage", "devices", "resources", "offers", "exposed-endpoints"];
+const SCALARS: [&str; 13] = [
+    "charm",
+    "channel",
+    "revision",
+    "series",
+    "base",
+    "num_units",
+    "scale",
+    "to",
+    "placement",
+    "constraints",
+    "expose",
+    "trust",
+    "plan",
+];
+
+#[derive(Default)]
+pub(super) struct Merged<'a> {
+    pub kind: Option<Node<'a>>,
+    pub series: Option<Node<'a>>,
+    pub base: Option<Node<'a>>,
+    pub applications: Vec<Entry<'a>>,
+    pub machines: Vec<(&'a str, Node<'a>)>,
+    pub saas: Vec<(&'a str, Node<'a>)>,
+    pub relations: Vec<Node<'a>>,
+}
+
+/// An application, with each key from the last document that set it.
+pub(super) struct Entry<'a> {
+    pub name: &'a str,
+    pub at: Node<'a>,
+    scalars: BTreeMap<&'a str, Node<'a>>,
+    maps: BTreeMap<&'a str, BTreeMap<&'a str, Node<'a>>>,
+}
+
+impl<'a> Entry<'a> {
+    /// None where it is missing, null or empty text.
+    pub fn get(&self, key: &str) -> Option<&Node<'a>> {
+        self.scalars.get(key).filter(|node| !node.value.is_null() && node.value != "")
+    }
+
+    pub fn map(&self, key: &str) -> impl Iterator<Item = (&'a str, &Node<'a>)> {
+        self.maps.get(key).into_iter().flatten().map(|(key, node)| (*key, node))
+    }
+
+    fn overlay(&mut self, body: &Node<'a>, problems: &mut Vec<Problem>) {
+        if body.get("num_units").is_some() && body.get("scale").is_some() {
+            problems.push(body.error(format!("the application {} has both `scale` and `num_units`", self.name)));
+        }
+        for (key, node) in body.entries().or_report(problems).unwrap_or_default() {
+            if MAPS.contains(&key) {
+                self.overlay_map(key, &node, problems);
+            } else if SCALARS.contains(&key) {
+                match key {
+                    "series" => self.scalars.remove("base"),
+                    "base" => self.scalars.remove("series"),
+                    _ => None,
+                };
+                self.scalars.insert(if key == "scale" { "num_units" } else { key }, node);
+            } else if let Some(meant) = misspelt(key, MAPS.iter().chain(&SCALARS)) {
+                problems.push(node.warning(format!("Juju ignores the key `{key}`")).hint(format!("write `{meant}`")));
+            }
+        }
+    }
+
+    fn overlay_map(&mut self, key: &'a str, node: &Node<'a>, problems: &mut Vec<Problem>) {
+        let map = self.maps.entry(key).or_default();
+        if node.is_empty() {
+            map.clear();
+        }
+        for (name, value) in node.entries().or_report(problems).unwrap_or_default() {
+            if value.value.is_null() && !matches!(key, "bindings" | "annotations" | "exposed-endpoints") {
+                map.remove(name);
+            } else {
+                map.insert(name, value);
+            }
+        }
+    }
+}
+
+/// The known key that an unknown one differs from only in case, punctuation or a plural.
+fn misspelt<'k>(key: &str, known: impl IntoIterator<Item = &'k &'k str>) -> Option<&'k str> {
+    let plain = |key: &str| key.to_lowercase().replace(['-', '_'], "").trim_end_matches('s').to_owned();
+    let synonym = match key {
+        "units" => Some("num_units"),
+        "config" => Some("options"),
+        _ => None,
+    };
+    known.into_iter().copied().find(|known| plain(known) == plain(key) || Some(*known) == synonym)
+}
+
+pub(super) fn merge<'a>(layers: &'a [Layer], problems: &mut Vec<Problem>) -> Merged<'a> {
+    let mut merged = Merged::default();
+    for (index, layer) in layers.iter().enumerate() {
+        merged.overlay(&layer.root(), index == 0, problems);
+    }
+    merged
+}
+
+impl<'a> Merged<'a> {
+    fn overlay(&mut self, root: &Node<'a>, is_base: bool, problems: &mut Vec<Problem>) {
+        if root.get("applications").is_some() && root.get("services").is_some() {
+            problems.push(root.error("a bundle has `applications` or the older `services`, not both"));
+        }
+        if root.get("series").is_some() || root.get("default-base").is_some() {
+            (self.series, self.base) = (root.get("series"), root.get("default-base"));
+        }
+        // Relations come last: deleting an application takes only the earlier documents' relations along.
+        let mut relations = Vec::new();
+        for (key, node) in root.entries().or_report(problems).unwrap_or_default() {
+            match key {
+                "bundle" => self.kind = Some(node),
+                "applications" | "services" => self.overlay_applications(&node, is_base, problems),
+                "saas" => self.overlay_saas(&node, is_base, problems),
+                "machines" => self.machines = node.entries().or_report(problems).unwrap_or_default(),
+                "relations" => relations = node.items().or_report(problems).unwrap_or_default(),
+                "series" | "default-base" => {}
+                _ => {
+                    let meant = misspelt(key, &["applications", "machines", "relations", "saas", "default-base"]);
+                    let warning = || node.warning(format!("Juju ignores the key `{key}`"));
+                    problems.extend(meant.map(|meant| warning().hint(format!("write `{meant}`"))));
+                }
+            }
+        }
+        self.relations.extend(relations);
+    }
+
+    fn overlay_applications(&mut self, section: &Node<'a>, is_base: bool, problems: &mut Vec<Problem>) {
+        for (name, body) in section.entries().or_report(problems).unwrap_or_default() {
+            if body.is_empty() && !is_base {
+                self.applications.retain(|entry| entry.name != name);
+                self.unrelate(name);
+                continue;
+            }
+            let known = if is_base { None } else { self.applications.iter().position(|entry| entry.name == name) };
+            let index = known.unwrap_or_else(|| {
+                let (scalars, maps) = Default::default();
+                self.applications.push(Entry { name, at: body.clone(), scalars, maps });
+                self.applications.len() - 1
+            });
+            self.applications[index].overlay(&body, problems);
+        }
+    }
+
+    fn overlay_saas(&mut self, section: &Node<'a>, is_base: bool, problems: &mut Vec<Problem>) {
+        for (name, body) in section.entries().or_report(problems).unwrap_or_default() {
+            self.saas.retain(|(known, _)| *known != name);
+            if body.is_empty() && !is_base {
+                self.unrelate(name);
+            } else {
+                self.saas.push((name, body));
+            }
+        }
+    }
+
+    fn unrelate(&mut self, name: &str) {
+        let names_it = |end: &serde_json::Value| end.as_str().and_then(|end| end.split(':').next()) == Some(name);
+        self.relations.retain(|relation| !relation.value.as_array().is_some_and(|ends| ends.iter().any(names_it)));
+    }
+}

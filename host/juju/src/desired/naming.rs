@@ -1,0 +1,57 @@
+//! The names that Juju accepts, and those that we give to what has none.
+
+use std::collections::HashMap;
+
+use super::End;
+
+/// The most units and machines that one bundle or plan may ask for.
+pub const MOST_UNITS: usize = 20_000;
+
+pub fn check_application_name(name: &str) -> Result<(), String> {
+    let is_word = |word: &str| {
+        word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+            && word.bytes().any(|byte| byte.is_ascii_lowercase())
+    };
+    if name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('-').all(is_word) {
+        return Ok(());
+    }
+    Err(format!(
+        "Juju does not accept the name `{name}`: it takes lower-case letters, digits and dashes, with a letter \
+         first and somewhere after each dash"
+    ))
+}
+
+pub fn check_endpoint_name(name: &str) -> Result<(), String> {
+    let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '_');
+    if name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(fits) {
+        return Ok(());
+    }
+    Err(format!("`{name}` is not the name of an endpoint"))
+}
+
+/// A number as Juju writes it in ids: no sign and no leading zero.
+pub fn id_number(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|number: &usize| number.to_string() == text)
+}
+
+/// The offer's name in `[controller:][owner/]model.offer[:endpoint]`, and the URL without the endpoint.
+pub fn split_offer_url(url: &str) -> Result<(&str, &str), String> {
+    let invalid = || format!("`{url}` is not the URL of an offer, such as `admin/model.offer`");
+    let (model, rest) = url.rsplit_once('.').ok_or_else(invalid)?;
+    let offer = rest.split(':').next().unwrap_or_default();
+    if model.is_empty() || offer.is_empty() || offer.contains('/') || url.contains(char::is_whitespace) {
+        return Err(invalid());
+    }
+    Ok((offer, &url[..model.len() + 1 + offer.len()]))
+}
+
+/// A name for each of one model's relations, whose ends are sorted.
+pub fn relation_names(relations: &[&[End; 2]]) -> Vec<String> {
+    let pair = |ends: &[End; 2]| format!("{}+{}", ends[0].application, ends[1].application);
+    let mut uses = HashMap::<String, usize>::new();
+    for ends in relations {
+        *uses.entry(pair(ends)).or_default() += 1;
+    }
+    let name = |ends: &&[End; 2]| if uses[&pair(ends)] == 1 { pair(ends) } else { format!("{}+{}", ends[0], ends[1]) };
+    relations.iter().map(name).collect()
+}
