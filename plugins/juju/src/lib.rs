@@ -1,13 +1,96 @@
-//! Rules for Juju.
+//! Rules for Juju: what comes before what, when it works, and what may be deleted.
+
+mod deletion;
+mod diagnosis;
+mod handling;
+mod inventory;
+mod ordering;
+mod policy;
+mod readiness;
+mod replacement;
+#[cfg(test)]
+mod tests;
+mod workload;
 
 use orchestrate_sdk::prelude::*;
 
-/// The plugin.
-pub struct Juju;
+struct Juju;
+
+const RULES: [(&str, &str); 25] = [
+    ("model-first", "What is in a model needs the model"),
+    ("container-host", "A container needs its host to exist"),
+    ("unit-application", "A unit needs its application to exist"),
+    ("machine-started", "A unit waits until its own machine or container has started"),
+    ("application-units", "An application is ready only once its units are"),
+    ("relation-ends", "A relation waits for its two ends to exist, never to be active"),
+    ("relations-made", "An application is judged only once its relations are made"),
+    ("offer-application", "An offer needs its application to exist"),
+    ("offer-first", "An offer is made before it is consumed, and withdrawn after"),
+    ("relations-leave-first", "Relations and offers are removed before units"),
+    ("replace-then-remove", "An application's new units are up before its old ones go"),
+    ("last-unit", "Juju removes a machine with its last unit"),
+    ("depends-on", "Terraform's depends_on"),
+    ("existing", "Data sources and machines named by id are never written"),
+    ("machines-exclusive", "machines excludes units and placement"),
+    ("placement-deprecated", "placement is deprecated in favour of machines"),
+    ("model-type", "Machines need a machine model, and Kubernetes bundles a Kubernetes one"),
+    ("annotations", "orchestrate/expect-status and orchestrate/ensure make sense where they stand"),
+    ("machine", "A machine is ready once its agent has started"),
+    ("unit", "A unit is up once its agent is idle"),
+    ("workload", "An application is ready once all its units are idle and active for the quiet period"),
+    ("subordinate", "A subordinate needs a ready unit on every unit of its principals, and nothing if it has none"),
+    ("error", "A hook or provisioning error fails once the grace period is over"),
+    ("status", "Models, relations and offers are ready unless Juju reports a fault"),
+    ("in-use", "Machines and offers are removed only once nothing uses them"),
+];
+
+const PROTECTIVE_RULES: [(&str, &str); 5] = [
+    ("storage", "Storage is destroyed only with --destroy-storage"),
+    ("adopted-machine", "A machine adopted by inference is never deleted"),
+    ("kept-machine", "No removal may make Juju destroy a kept machine"),
+    ("model-contents", "A model stays while it holds something kept, or something of another application"),
+    ("replacement", "A change that Terraform would make by replacing something is refused"),
+];
 
 impl Plugin for Juju {
     fn describe() -> Descriptor {
-        Descriptor::new("juju", env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+        use Capability::*;
+        let quiet = "How long an application must stay idle and active to count as ready";
+        let grace = "How long an error must last to fail a step, which leaves time for Juju's own retries";
+        let descriptor = Descriptor::new("juju", env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+            .capabilities([Ordering, Handling, Policy, Readiness, Deletion, Diagnosis])
+            .kind(KindPattern::juju("*"))
+            .setting(Setting::new("quiet-period", SettingType::Duration, quiet).default(15))
+            .setting(Setting::new("error-grace", SettingType::Duration, grace).default(120));
+        let descriptor = RULES.iter().fold(descriptor, |all, (id, summary)| all.rule(id, summary));
+        PROTECTIVE_RULES.iter().fold(descriptor, |all, (id, summary)| all.protective_rule(id, summary))
+    }
+
+    fn order(batch: &Batch, order: &mut Order) -> Result<()> {
+        ordering::order(batch, order);
+        Ok(())
+    }
+
+    fn handle(batch: &Batch, handling: &mut Handling) -> Result<()> {
+        handling::handle(batch, handling);
+        Ok(())
+    }
+
+    fn check(batch: &Batch, findings: &mut Findings) -> Result<()> {
+        policy::check(batch, findings);
+        Ok(())
+    }
+
+    fn assess(seen: &Observation) -> Result<Option<Verdict>> {
+        Ok(readiness::assess(seen))
+    }
+
+    fn review(seen: &Observation) -> Result<Option<Ruling>> {
+        deletion::review(seen)
+    }
+
+    fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
+        Ok(diagnosis::diagnose(seen))
     }
 }
 

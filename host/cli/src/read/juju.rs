@@ -1,4 +1,123 @@
 //! Hands bundles and Terraform files to their readers.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use orchestrate_core::{Problem, Reading, Secrets, Source};
+use orchestrate_juju::bundle;
+pub(crate) use orchestrate_juju::bundle::is_bundle;
+
+use super::Input;
+
 #[derive(clap::Args, Clone, Default)]
-pub(crate) struct JujuReadArgs {}
+#[command(next_help_heading = "Bundles and Terraform")]
+pub(crate) struct JujuReadArgs {
+    /// Lay this overlay over the bundle
+    #[arg(long = "overlay", value_name = "FILE")]
+    overlays: Vec<PathBuf>,
+    /// Set a Terraform variable
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    variables: Vec<String>,
+    /// Read Terraform variables from this file
+    #[arg(long = "var-file", value_name = "FILE")]
+    variable_files: Vec<PathBuf>,
+    /// Learn which machines are which from this Terraform state, which is never written
+    #[arg(long = "state", value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// Let bundles and Terraform files read files in this folder too
+    #[arg(long = "allow-include", value_name = "FOLDER")]
+    include_folders: Vec<PathBuf>,
+}
+
+impl JujuReadArgs {
+    /// Removes the keys of an `[[input]]` that are for these readers. What the flags give comes after, and so wins.
+    pub fn take_config(&mut self, keys: &mut toml::Table, folder: &Path) -> Result<(), String> {
+        let mut paths = |key: &str| -> Result<Vec<PathBuf>, String> {
+            let invalid = || format!("`{key}` must be a path or a list of paths");
+            let items = match keys.remove(key) {
+                Some(toml::Value::Array(items)) => items,
+                other => other.into_iter().collect(),
+            };
+            items.iter().map(|item| item.as_str().map(|path| folder.join(path)).ok_or_else(invalid)).collect()
+        };
+        self.overlays.splice(..0, paths("overlays")?);
+        self.variable_files.splice(..0, paths("var-files")?);
+        self.include_folders.splice(..0, paths("allow-include")?);
+        self.state = self.state.take().or(paths("state")?.pop());
+        if let Some(variables) = keys.remove("vars") {
+            let toml::Value::Table(variables) = variables else { return Err("`vars` must be a table".into()) };
+            let assignment = |(name, value)| match value {
+                toml::Value::String(text) => format!("{name}={text}"),
+                other => format!("{name}={}", serde_json::json!(other)),
+            };
+            self.variables.splice(..0, variables.into_iter().map(assignment));
+        }
+        Ok(())
+    }
+}
+
+/// `sources` are all the bundles and overlays that were found among one input's paths.
+pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Secrets) -> Reading {
+    let args = &input.args.juju;
+    let mut reading = Reading::default();
+    let mut overlays = Vec::new();
+    for path in &args.overlays {
+        match orchestrate_input::load(path) {
+            Ok(source) => overlays.push(source),
+            Err(problem) => reading.problems.push(problem),
+        }
+    }
+    let bundles = bundles_among(sources, &overlays, input, &mut reading.problems);
+    if !args.overlays.is_empty() && bundles.len() != 1 {
+        let message = format!("an overlay needs exactly one bundle to go over, and the input has {}", bundles.len());
+        reading.problems.push(Problem::error(message));
+    }
+    if reading.problems.iter().any(Problem::is_error) {
+        return reading;
+    }
+    let settings =
+        bundle::Settings { model: &input.model, include_folders: &args.include_folders, machine_prefix: "", secrets };
+    let mut machines = BTreeSet::new();
+    for (index, source) in bundles.into_iter().enumerate() {
+        let mut next = bundle::read(source, &overlays, settings);
+        // Machine 0 of one bundle is not machine 0 of the next.
+        if machine_keys(&next).any(|key| machines.contains(&key)) {
+            let machine_prefix = &format!("{}.", index + 1);
+            next = bundle::read(source, &overlays, bundle::Settings { machine_prefix, ..settings });
+        }
+        machines.extend(machine_keys(&next));
+        reading.extend(next);
+    }
+    reading
+}
+
+fn machine_keys(reading: &Reading) -> impl Iterator<Item = String> {
+    let machines = reading.resources.iter().filter(|resource| resource.name.kind == "machine");
+    machines.map(|machine| machine.name.name.clone())
+}
+
+/// Repositories keep optional overlays and variants beside or below `bundle.yaml`, so of a folder that has
+/// one, only that is read.
+fn bundles_among<'a>(
+    sources: &'a [Arc<Source>],
+    overlays: &[Arc<Source>],
+    input: &Input,
+    problems: &mut Vec<Problem>,
+) -> Vec<&'a Arc<Source>> {
+    let paths = || sources.iter().filter_map(|source| source.path.as_deref());
+    let is_main = |path: &Path| path.file_name().is_some_and(|name| name == "bundle.yaml" || name == "bundle.yml");
+    let mains: Vec<&Path> = paths().filter(|path| is_main(path)).filter_map(Path::parent).collect();
+    let is_aside = |path: &Path| {
+        !is_main(path) && !input.paths.iter().any(|given| given == path) && mains.iter().any(|main| path.starts_with(main))
+    };
+    let mut seen: BTreeSet<&str> = overlays.iter().map(|overlay| overlay.text.as_str()).collect();
+    let distinct = sources.iter().filter(|source| seen.insert(&source.text));
+    let (aside, bundles): (Vec<_>, Vec<_>) = distinct.partition(|source| source.path.as_deref().is_some_and(is_aside));
+    if !aside.is_empty() {
+        let names: Vec<_> = aside.iter().map(|source| source.name.as_str()).collect();
+        let problem = Problem::warning(format!("bundle.yaml is read without {}", names.join(", ")));
+        problems.push(problem.hint("give an overlay with --overlay, or another bundle by its own path"));
+    }
+    bundles
+}

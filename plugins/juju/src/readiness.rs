@@ -1,0 +1,114 @@
+//! When a model, machine, unit, relation or offer works. Applications are in `workload`.
+
+use orchestrate_sdk::prelude::*;
+
+use crate::workload;
+
+pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
+    let (kind, live) = (seen.subject().kind(), seen.subject().live());
+    if !seen.subject().has_live() {
+        return None;
+    }
+    if let Some(life) = live.get("life").text() {
+        return Some(Verdict::progressing("status", format!("it is {life}")));
+    }
+    let verdict = match kind {
+        "application" => workload::assess(seen),
+        "machine" => machine(live, seen.subject().desired().get("wait-for-hostname").is_true()),
+        "unit" => unit(live),
+        "model" => by_status(live, &["error", "suspended"], &["busy", "destroying"]),
+        // A relation stays `joining` while an end has no units, so that is no reason to wait.
+        "relation" => by_status(live, &["error"], &["broken", "suspending", "suspended"]),
+        // A saas shows the workload of the far application, which is that model's concern.
+        "offer" | "saas" => by_status(live, &["terminated"], &[]),
+        _ => return None,
+    };
+    let seconds = |setting| seen.settings().get(setting).number().unwrap_or_default();
+    Some(match verdict.health {
+        Health::Failed => verdict.hold(seconds("error-grace")),
+        Health::Ready if kind == "application" && live.get("units").exists() => verdict.hold(seconds("quiet-period")),
+        _ => verdict,
+    })
+}
+
+/// `blocked: need a database`.
+pub(crate) fn described(status: Field) -> String {
+    let word = status.get("status").text().unwrap_or("unknown");
+    status.get("message").text().map_or(word.into(), |message| format!("{word}: {message}"))
+}
+
+fn by_status(live: Field, failing: &[&str], passing: &[&str]) -> Verdict {
+    let status = live.get("status");
+    match (live.get("error").text(), status.get("status").text()) {
+        (Some(error), _) => Verdict::failed("error", error),
+        (_, None) => Verdict::ready("status", "it exists"),
+        (_, Some(word)) if failing.contains(&word) => Verdict::failed("error", described(status)),
+        (_, Some(word)) if passing.contains(&word) => Verdict::progressing("status", described(status)).state(word),
+        (_, Some(word)) => Verdict::ready("status", described(status)).state(word),
+    }
+}
+
+pub(crate) fn machine_error(machine: Field) -> Option<String> {
+    let is_error = |status: &Field| matches!(status.get("status").scalar(), "error" | "provisioning error");
+    let failed = [machine.get("instance"), machine.get("agent")].into_iter().find(is_error);
+    let error = failed.map(described).or_else(|| machine.get("error").text().map(Into::into))?;
+    Some(format!("machine {}: {error}", machine.get("id").scalar()))
+}
+
+fn machine(machine: Field, needs_hostname: bool) -> Verdict {
+    let (id, agent) = (machine.get("id").scalar(), machine.at("agent.status").text().unwrap_or("pending"));
+    let verdict = match machine_error(machine) {
+        Some(error) => Verdict::failed("error", error),
+        None if agent == "pending" => {
+            Verdict::progressing("machine", format!("machine {id} is {}", described(machine.get("instance"))))
+        }
+        None if agent != "started" => {
+            Verdict::progressing("machine", format!("machine {id} is {}", described(machine.get("agent"))))
+        }
+        None if needs_hostname && !machine.get("hostname").exists() => {
+            Verdict::progressing("machine", format!("machine {id} has no host name yet"))
+        }
+        None => Verdict::ready("machine", format!("machine {id} has started")),
+    };
+    verdict.state(agent)
+}
+
+/// A failed hook shows as an error of the workload while the agent is idle.
+pub(crate) fn unit_error(unit: Field) -> Option<String> {
+    let is_error = |status: &Field| matches!(status.get("status").scalar(), "error" | "failed");
+    let failed = [unit.get("workload"), unit.get("agent")].into_iter().find(is_error);
+    let own = failed.map(|status| status.get("message").text().unwrap_or("it is in error")).or(unit.get("error").text());
+    let error = own.map(Into::into).or_else(|| machine_error(unit.get("machine")))?;
+    Some(format!("{}: {error}", unit.get("name").scalar()))
+}
+
+/// What keeps a unit's agent from being at rest.
+pub(crate) fn unit_activity(unit: Field) -> Option<String> {
+    let (name, agent) = (unit.get("name").scalar(), unit.get("agent"));
+    // update-status runs every few minutes for ever, so a large application is never free of it.
+    let is_routine = agent.get("status").is("executing") && agent.get("message").scalar().contains("update-status");
+    if let Some(life) = unit.get("life").text() {
+        Some(format!("{name} is {life}"))
+    } else if agent.get("status").is("allocating") {
+        Some(format!("{name} is {}", described(unit.get("workload"))))
+    } else if !agent.get("status").is("idle") && !is_routine {
+        Some(format!("{name} is {}", described(agent)))
+    } else {
+        unit.get("upgrading").is_true().then(|| format!("{name} still runs the old charm"))
+    }
+}
+
+/// The workload is judged with the application, which knows the status that the user expects.
+fn unit(unit: Field) -> Verdict {
+    if unit.get("skipped").is_true() {
+        return Verdict::ready("unit", "its application gets its units from Juju");
+    }
+    match (unit_error(unit), unit_activity(unit)) {
+        (Some(error), _) => Verdict::failed("error", error),
+        (_, Some(activity)) => Verdict::progressing("unit", activity),
+        _ => {
+            let reason = format!("{} is up, and {}", unit.get("name").scalar(), described(unit.get("workload")));
+            Verdict::ready("unit", reason).state("idle").state(unit.at("workload.status").text().unwrap_or("unknown"))
+        }
+    }
+}
