@@ -37,7 +37,8 @@ fn unit(seen: &Observation) -> Ruling {
     let ruling = with_storage(seen, live.get("storage").items(), true);
     let machine = live.get("machine");
     let is_last = machine.get("units").items().count() == 1 && !machine.get("containers").exists();
-    let has_own_step = machine.get("key").exists() && !machine.get("wanted").is_true() && !machine.get("adopted").is_true();
+    let has_own_step =
+        machine.get("key").exists() && !machine.get("wanted").is_true() && !machine.get("adopted").is_true();
     if is_last && !has_own_step {
         return ruling.loss(format!("machine {}, which Juju removes with its last unit", machine.get("id").scalar()));
     }

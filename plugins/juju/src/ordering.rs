@@ -115,7 +115,9 @@ impl<'a> Edges<'a, '_> {
         let Some(application) = self.inventory.find("application", application_of(unit)) else { return };
         self.order.add(needs_existing(unit, application, "unit-application", "it is a unit of this application"));
         if is_going(unit) == is_going(application) {
-            self.order.add(Edge::new(application, unit, "application-units", "it is one of its units").holds_readiness().uses());
+            self.order.add(
+                Edge::new(application, unit, "application-units", "it is one of its units").holds_readiness().uses(),
+            );
         } else if is_going(unit) {
             let gone = Edge::new(application, unit, "application-units", "it is a unit too many").gate(Gate::Gone);
             self.order.add(gone.holds_readiness().preferred());

@@ -62,7 +62,8 @@ fn sizing(application: &Resource) -> Option<Finding> {
 
 fn absent_unit(unit: &Resource, inventory: &Inventory) -> Option<Finding> {
     let application = inventory.find("application", application_of(unit))?;
-    let message = "a unit's number is only its place in the input; lower the application's count or change its machines";
+    let message =
+        "a unit's number is only its place in the input; lower the application's count or change its machines";
     (unit.has_desired() && !is_going(application)).then(|| Finding::deny(unit, "annotations", message))
 }
 
@@ -90,15 +91,15 @@ fn model_type(batch: &Batch, findings: &mut Findings) {
         findings.extend(first.map(|application| Finding::deny(application, "model-type", message)));
     } else if batch.is_offline() {
         let message = "it is placed on machines, which a Kubernetes model refuses; checking that needs the live model";
-        findings.extend(staying("application").find(is_placed).map(|first| Finding::warn(first, "model-type", message)));
+        findings
+            .extend(staying("application").find(is_placed).map(|first| Finding::warn(first, "model-type", message)));
     }
 }
 
 /// Juju removes a machine with its last unit, unless the machine has containers.
 fn emptied_machines<'a>(batch: &'a Batch, inventory: &Inventory<'a>, findings: &mut Findings) {
-    let is_spared = |unit: &'a Resource| {
-        is_kept(unit) || inventory.find("application", application_of(unit)).is_some_and(is_kept)
-    };
+    let is_spared =
+        |unit: &'a Resource| is_kept(unit) || inventory.find("application", application_of(unit)).is_some_and(is_kept);
     let mut reported = BTreeSet::new();
     for unit in batch.of_kind("", "unit").filter(|unit| is_going(unit)) {
         let (live, declared) = (unit.live().get("machine"), inventory.machine_under(unit));

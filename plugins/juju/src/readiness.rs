@@ -77,7 +77,8 @@ fn machine(machine: Field, needs_hostname: bool) -> Verdict {
 pub(crate) fn unit_error(unit: Field) -> Option<String> {
     let is_error = |status: &Field| matches!(status.get("status").scalar(), "error" | "failed");
     let failed = [unit.get("workload"), unit.get("agent")].into_iter().find(is_error);
-    let own = failed.map(|status| status.get("message").text().unwrap_or("it is in error")).or(unit.get("error").text());
+    let own =
+        failed.map(|status| status.get("message").text().unwrap_or("it is in error")).or(unit.get("error").text());
     let error = own.map(Into::into).or_else(|| machine_error(unit.get("machine")))?;
     Some(format!("{}: {error}", unit.get("name").scalar()))
 }

@@ -68,7 +68,8 @@ fn constraints(resource: &Resource) -> Option<String> {
 /// Juju adds `arch` by itself. A machine also takes its model's constraints, so this is for applications only.
 fn dropped_constraint(application: &Resource) -> Option<String> {
     let desired = application.desired().get("constraints");
-    let is_dropped = |(name, old): &(&str, Field)| *name != "arch" && !words(*old).is_empty() && !desired.get(name).exists();
+    let is_dropped =
+        |(name, old): &(&str, Field)| *name != "arch" && !words(*old).is_empty() && !desired.get(name).exists();
     let (name, _) = application.live().get("constraints").entries().find(is_dropped)?;
     (desired.exists() && !is_ignored(application, "constraints")).then(|| format!("its constraint {name} would go"))
 }

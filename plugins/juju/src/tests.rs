@@ -18,7 +18,9 @@ fn unit(name: &str, agent: &str, workload: &str) -> Value {
 }
 
 fn application(wanted: usize, units: Vec<Value>) -> Resource {
-    juju("application/a").with_desired(json!({"units": wanted})).with_live(json!({"subordinate": false, "units": units}))
+    juju("application/a")
+        .with_desired(json!({"units": wanted}))
+        .with_live(json!({"subordinate": false, "units": units}))
 }
 
 fn health(resource: Resource) -> Health {
@@ -68,7 +70,8 @@ fn a_subordinate_blocks_only_for_principal_units_that_it_is_not_on() {
         unit["principal"] = principal.into();
         unit
     };
-    let related = |units: Vec<Value>| json!({"subordinate": true, "principals": {"a": ["a/0"], "b": ["b/3"]}, "units": units});
+    let related =
+        |units: Vec<Value>| json!({"subordinate": true, "principals": {"a": ["a/0"], "b": ["b/3"]}, "units": units});
     assert_eq!(with(related(vec![on("a/0")])).unwrap().reason, "it has no unit yet on b/3");
     assert_eq!(with(related(vec![on("a/0"), on("b/3")])).unwrap().health, Health::Ready);
 }
@@ -83,10 +86,13 @@ fn a_provisioning_error_fails_the_machine_and_a_unit_on_it() {
 #[test]
 fn an_application_is_judged_without_a_relation_that_waits_for_it() {
     let ends = json!({"ends": [{"application": "vault"}, {"application": "web"}]});
-    let held = juju("relation/vault+web").with_desired(ends).with_annotation("orchestrate/after", "application/vault is blocked");
+    let held = juju("relation/vault+web")
+        .with_desired(ends)
+        .with_annotation("orchestrate/after", "application/vault is blocked");
     let sized = |id| juju(id).with_desired(json!({"units": 1}));
     let edges = test().order([sized("application/vault"), sized("application/web"), held]).edges;
-    let judged_after: Vec<_> = edges.iter().filter(|edge| edge.rule == "relations-made").map(|edge| &edge.dependent).collect();
+    let judged_after: Vec<_> =
+        edges.iter().filter(|edge| edge.rule == "relations-made").map(|edge| &edge.dependent).collect();
     assert_eq!(judged_after, [&Node::Step("application/web".into())]);
 }
 
@@ -99,7 +105,8 @@ fn emptied(machine: Resource) -> Vec<Resource> {
 
 #[test]
 fn a_machine_that_loses_its_last_unit_is_made_anew_or_spared_by_a_newcomer() {
-    let last_unit = |resources| test().order(resources).edges.into_iter().find(|edge| edge.rule == "last-unit").unwrap();
+    let last_unit =
+        |resources| test().order(resources).edges.into_iter().find(|edge| edge.rule == "last-unit").unwrap();
     let mut resources = emptied(juju("machine/m"));
     assert!(test().check(resources.clone())[0].message.contains("made anew"));
     assert_eq!(last_unit(resources.clone()).gate, Gate::Gone);
@@ -116,7 +123,8 @@ fn the_last_unit_may_not_leave_a_kept_machine() {
 
 #[test]
 fn storage_that_juju_would_destroy_needs_the_flag() {
-    let with = |persistent| juju("unit/a/0").with_live(json!({"storage": [{"id": "data/0", "persistent": persistent}]}));
+    let with =
+        |persistent| juju("unit/a/0").with_live(json!({"storage": [{"id": "data/0", "persistent": persistent}]}));
     assert_eq!(test().review(with(false)).unwrap().decision, Decision::Refuse);
     assert_eq!(test().review(with(true)).unwrap().decision, Decision::Delete(None));
     assert_eq!(test().fact("destroy-storage", true).review(with(true)).unwrap().losses, ["storage data/0"]);

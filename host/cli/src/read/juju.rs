@@ -109,7 +109,9 @@ fn bundles_among<'a>(
     let is_main = |path: &Path| path.file_name().is_some_and(|name| name == "bundle.yaml" || name == "bundle.yml");
     let mains: Vec<&Path> = paths().filter(|path| is_main(path)).filter_map(Path::parent).collect();
     let is_aside = |path: &Path| {
-        !is_main(path) && !input.paths.iter().any(|given| given == path) && mains.iter().any(|main| path.starts_with(main))
+        !is_main(path)
+            && !input.paths.iter().any(|given| given == path)
+            && mains.iter().any(|main| path.starts_with(main))
     };
     let mut seen: BTreeSet<&str> = overlays.iter().map(|overlay| overlay.text.as_str()).collect();
     let distinct = sources.iter().filter(|source| seen.insert(&source.text));
@@ -120,4 +122,9 @@ fn bundles_among<'a>(
         problems.push(problem.hint("give an overlay with --overlay, or another bundle by its own path"));
     }
     bundles
+}
+
+pub(crate) fn read_terraform(paths: &[PathBuf], _input: &Input, _secrets: &Secrets) -> Reading {
+    let problems = paths.iter().map(|_| Problem::error("NOT BUILT YET")).collect();
+    Reading { problems, ..Reading::default() }
 }

@@ -24,9 +24,12 @@ pub(super) fn read(entry: &Entry, default_base: Option<&str>) -> Result<Charm, P
         let problem = entry.at.error(format!("the application {name} has no charm"));
         return Err(problem.hint("if this file is an overlay, give it with --overlay after its bundle"));
     };
-    let mut charm = node.parse(|text| {
-        if text.starts_with(['.', '/']) { local(&node.folder().join(text), name) } else { in_store(text) }
-    })?;
+    let mut charm =
+        node.parse(
+            |text| {
+                if text.starts_with(['.', '/']) { local(&node.folder().join(text), name) } else { in_store(text) }
+            },
+        )?;
     if let Some(channel) = entry.get("channel") {
         charm.channel = Some(channel.text()?);
     }
@@ -60,7 +63,8 @@ fn in_store(url: &str) -> Result<Charm, String> {
     let numbered = last.rsplit_once('-').and_then(|(name, revision)| Some((name, Some(revision.parse().ok()?))));
     let (name, revision) = numbered.unwrap_or((last, None));
     check_application_name(name).map_err(|_| invalid())?;
-    let mut charm = Charm { name: name.into(), revision, channel: revision.map(|_| "stable".into()), ..Charm::default() };
+    let mut charm =
+        Charm { name: name.into(), revision, channel: revision.map(|_| "stable".into()), ..Charm::default() };
     for part in parts {
         if let Some(owner) = part.strip_prefix('~') {
             // Charmhub has no owners in names. The bare name may be somebody else's charm.

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use orchestrate_core::{Problem, Resource};
 use serde_json::Value;
 
+use super::Settings;
 use super::application::{self, Declared};
 use super::charm::base_of;
 use super::merge::{Entry, Merged};
 use super::node::{Node, Report};
 use super::placement::{self, Implied, Layout, Request};
-use super::Settings;
 use crate::desired::naming::{self, MOST_UNITS, check_application_name, check_endpoint_name};
 use crate::desired::{Application, Desired, End, Machine, Offer, Relation, Saas, SensitiveFields, Unit};
 use crate::desired::{inherited, parse_constraints};
@@ -96,7 +96,12 @@ impl<'a> Builder<'_, 'a> {
         for implied in &layout.as_ref().ok()?.implied {
             let application = &applications[implied.request];
             let at = &bundle.applications[implied.request].at;
-            self.add_plain(&implied.key, at, &implied_machine(implied, &application.body), inherited(&application.controls));
+            self.add_plain(
+                &implied.key,
+                at,
+                &implied_machine(implied, &application.body),
+                inherited(&application.controls),
+            );
         }
         layout.ok()
     }
@@ -161,7 +166,8 @@ impl<'a> Builder<'_, 'a> {
     fn relations(&mut self, applications: &[Declared<Application>]) {
         let bundle = self.bundle;
         let named = bundle.applications.iter().zip(applications);
-        let controls: BTreeMap<&str, &Controls> = named.map(|(entry, declared)| (entry.name, &declared.controls)).collect();
+        let controls: BTreeMap<&str, &Controls> =
+            named.map(|(entry, declared)| (entry.name, &declared.controls)).collect();
         let mut seen = BTreeSet::new();
         let mut relations = Vec::new();
         for node in &bundle.relations {
@@ -226,7 +232,9 @@ fn ends(node: &Node, bundle: &Merged, applications: &BTreeMap<&str, &Controls>) 
             endpoint.map(check_endpoint_name).transpose()?;
             let saas = bundle.saas.iter().any(|(saas, _)| *saas == name);
             if !saas && !applications.contains_key(name) {
-                return Err(format!("a relation names {name}, which is neither an application nor a saas of the bundle"));
+                return Err(format!(
+                    "a relation names {name}, which is neither an application nor a saas of the bundle"
+                ));
             }
             Ok(End { application: name.into(), endpoint: endpoint.map(Into::into), saas })
         })

@@ -63,6 +63,11 @@ pub fn base_of_series(series: &str) -> Result<String, String> {
     known.map(|(_, base)| (*base).to_owned()).ok_or_else(|| format!("`{series}` is not a series that Juju knows"))
 }
 
+pub fn series_of_base(base: &str) -> Option<&'static str> {
+    let base = base.split('/').next()?;
+    SERIES.iter().find(|(_, known)| *known == base).map(|(series, _)| *series)
+}
+
 /// Checks `OS@VERSION[/RISK]`, and drops the default risk so that equal bases are equal text.
 pub fn parse_base(text: &str) -> Result<String, String> {
     match text.split_once('@') {

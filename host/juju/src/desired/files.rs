@@ -11,7 +11,10 @@ pub fn confine<'a>(path: &Path, folders: impl IntoIterator<Item = &'a PathBuf>) 
     let real = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if !folders.into_iter().filter_map(|folder| folder.canonicalize().ok()).any(|folder| real.starts_with(folder)) {
         let folder = real.parent().unwrap_or(&real).display();
-        return Err(format!("{} is outside the input's folder; allow it with `--allow-include {folder}`", path.display()));
+        return Err(format!(
+            "{} is outside the input's folder; allow it with `--allow-include {folder}`",
+            path.display()
+        ));
     }
     if !real.is_file() {
         return Err(format!("{} is not a plain file", path.display()));

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use application::{Application, Charm, CharmResource, Exposure};
-pub use directives::{Constraints, Device, Storage, base_of_series, parse_base, parse_constraints};
+pub use directives::{Constraints, Device, Storage, base_of_series, parse_base, parse_constraints, series_of_base};
 pub use late::{MachineField, Part, Unresolved, resolve};
 pub(crate) use sensitive::SensitiveFields;
 
