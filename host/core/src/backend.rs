@@ -57,6 +57,11 @@ pub trait Backend: Send + Sync {
     /// one before it vanishes. The stream mends its own connection, and may go on after an error.
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>>;
 
+    /// Whether this is a simulator with no model of the resource, which is then taken to be ready.
+    fn presumes_ready(&self, _live: &Body) -> bool {
+        false
+    }
+
     /// Answers a plugin's query once. Each resource found has a live body.
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>>;
 

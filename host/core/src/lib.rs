@@ -6,16 +6,22 @@
 
 pub mod backend;
 mod body;
+pub mod directives;
 mod event;
+mod ids;
+pub mod link;
 mod plan;
 mod problem;
+mod reduce;
 mod resource;
 pub mod rules;
+pub mod schedule;
 mod secrets;
 mod source;
 
 pub use body::Body;
 pub use event::{Event, EventKind};
+pub use ids::{Directory, assign_ids, merge_duplicates, similar_ids};
 pub use plan::{Action, DroppedEdge, Finding, Link, Plan, Step, StepIndex, Why};
 pub use problem::{Level, Problem};
 pub use resource::{Intent, Name, Reading, Resource, Target};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::backend::Handling;
 use crate::rules::{Gate, Strength};
-use crate::{Level, Origin, Resource};
+use crate::{Level, Origin, Problem, Resource};
 
 /// A position in [`Plan::steps`].
 pub type StepIndex = usize;
@@ -82,6 +82,13 @@ pub struct Why {
     pub field: Option<String>,
 }
 
+impl Why {
+    /// An error at the place that gave rise to this.
+    pub fn problem(&self, message: String) -> Problem {
+        Problem { field: self.field.clone(), ..Problem::error(message).at(self.origin.clone()) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct DroppedEdge {
     /// The id of the step that would have waited.
@@ -98,4 +105,10 @@ pub struct Finding {
     pub id: String,
     pub level: Level,
     pub why: Why,
+}
+
+impl From<&Finding> for Problem {
+    fn from(Finding { id, level, why }: &Finding) -> Self {
+        Self { level: *level, ..why.problem(format!("{id}: {} [{}]", why.reason, why.rule)) }
+    }
 }

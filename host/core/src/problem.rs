@@ -18,6 +18,8 @@ pub struct Problem {
     pub origin: Option<Origin>,
     /// A JSON pointer below the object at `origin`, for a closer position.
     pub field: Option<String>,
+    /// Further lines, each with a place of its own.
+    pub details: Vec<Problem>,
     /// What the user can do about it.
     pub hint: Option<String>,
     /// The text at `origin` may hold a secret, so no snippet of it is shown.
@@ -34,7 +36,7 @@ impl Problem {
     }
 
     fn new(level: Level, message: String) -> Self {
-        Self { level, message, origin: None, field: None, hint: None, sensitive: false }
+        Self { level, message, origin: None, field: None, details: Vec::new(), hint: None, sensitive: false }
     }
 
     pub fn at(self, origin: impl Into<Option<Origin>>) -> Self {
@@ -47,6 +49,10 @@ impl Problem {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn with_details(self, details: Vec<Problem>) -> Self {
+        Self { details, ..self }
     }
 
     pub fn without_snippet(self) -> Self {

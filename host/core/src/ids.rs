@@ -1,0 +1,188 @@
+//! The ids of a run: the shortest that tell its resources apart, and how a user's id finds one.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use crate::{Name, Problem, Resource, Target};
+
+/// Leaves one of each set of identical resources. Two different bodies for one name are an error.
+pub fn merge_duplicates(resources: &mut Vec<Resource>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut first: HashMap<(&Target, &Name), &Resource> = HashMap::with_capacity(resources.len());
+    let mut is_first = Vec::with_capacity(resources.len());
+    for resource in resources.iter() {
+        let earlier = first.insert((&resource.target, &resource.name), resource);
+        is_first.push(earlier.is_none());
+        if let Some(earlier) = earlier.filter(|earlier| earlier.desired != resource.desired) {
+            let other = Problem::error("the other definition").at(earlier.origin.clone());
+            let problem = Problem::error(format!("{} is defined twice, with different content", resource.name));
+            problems.push(problem.at(resource.origin.clone()).with_details(vec![other]));
+        }
+    }
+    let mut is_first = is_first.into_iter();
+    resources.retain(|_| is_first.next().unwrap_or(true));
+    problems
+}
+
+/// Adds the group to kinds that two groups share, and the target to ids that two targets share.
+pub fn assign_ids(resources: &mut [Resource]) {
+    let mut only_group: HashMap<&str, Option<&str>> = HashMap::new();
+    for Resource { name, .. } in resources.iter() {
+        let group = only_group.entry(&name.kind).or_insert(Some(&name.group));
+        group.take_if(|group| *group != name.group);
+    }
+    let ids: Vec<String> = (resources.iter().map(|resource| &resource.name))
+        .map(|name| if only_group[name.kind.as_str()].is_some() { name.to_string() } else { name.qualified() })
+        .collect();
+    let mut uses: HashMap<&str, usize> = HashMap::with_capacity(ids.len());
+    for id in &ids {
+        *uses.entry(id).or_default() += 1;
+    }
+    for (resource, id) in resources.iter_mut().zip(&ids) {
+        resource.id = if uses[id.as_str()] > 1 { on_target(&resource.target, id) } else { id.clone() };
+    }
+}
+
+pub(crate) fn on_target(target: &Target, id: &str) -> String {
+    if target.name.is_empty() { id.to_owned() } else { format!("{}:{id}", target.name) }
+}
+
+/// Finds resources by any spelling of their names.
+pub struct Directory<'a> {
+    resources: Vec<&'a Resource>,
+    by_id: HashMap<&'a str, usize>,
+    /// By the last part of the name, which every spelling shares and which needs no allocation.
+    by_tail: HashMap<(&'a str, &'a str), Vec<usize>>,
+}
+
+impl<'a> Directory<'a> {
+    pub fn new(resources: impl IntoIterator<Item = &'a Resource>) -> Self {
+        let resources: Vec<_> = resources.into_iter().collect();
+        let by_id = resources.iter().enumerate().map(|(index, resource)| (resource.id.as_str(), index)).collect();
+        let mut by_tail: HashMap<_, Vec<usize>> = HashMap::with_capacity(resources.len());
+        for (index, Resource { name, .. }) in resources.iter().copied().enumerate() {
+            let tail = match &name.namespace {
+                Some(namespace) => (namespace.as_str(), name.name.as_str()),
+                None => split_tail(&name.name),
+            };
+            match by_tail.entry(tail) {
+                Entry::Occupied(mut found) => found.get_mut().push(index),
+                Entry::Vacant(free) => drop(free.insert(vec![index])),
+            }
+        }
+        Self { resources, by_id, by_tail }
+    }
+
+    /// The position of the resource with exactly this id.
+    pub fn by_id(&self, id: &str) -> Option<usize> {
+        self.by_id.get(id).copied()
+    }
+
+    /// The resources of `target` that provide `key` by being named so.
+    pub fn by_key(&self, target: &Target, key: &str) -> Vec<usize> {
+        self.spelled(key, |other| other == target)
+    }
+
+    /// What a user means by `id`: a resource on the target `near` if there is one, else those anywhere.
+    pub fn named(&self, id: &str, near: Option<&Target>) -> Vec<usize> {
+        let nearby = near.map(|target| self.by_key(target, id)).unwrap_or_default();
+        if !nearby.is_empty() {
+            return nearby;
+        }
+        if let Some(exact) = self.by_id(id) {
+            return vec![exact];
+        }
+        // Both a target's name and a resource's may hold colons, so each is tried as the separator.
+        let prefixed = id.match_indices(':').map(|(at, _)| self.spelled(&id[at + 1..], |t| *t.name == id[..at]));
+        std::iter::once(self.spelled(id, |_| true)).chain(prefixed).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    fn spelled(&self, spelling: &str, wanted: impl Fn(&Target) -> bool) -> Vec<usize> {
+        let Some((qualified_kind, tail)) = spelling.split_once('/') else { return Vec::new() };
+        let (kind, group) = qualified_kind.split_once('.').unwrap_or((qualified_kind, ""));
+        let candidates = self.by_tail.get(&split_tail(tail)).into_iter().flatten().copied();
+        let of_kind = candidates.filter(|&i| self.resources[i].name.kind == kind && wanted(&self.resources[i].target));
+        let (exact, others): (Vec<_>, Vec<_>) = of_kind.partition(|&i| self.resources[i].name.group == group);
+        if exact.is_empty() && group.is_empty() { others } else { exact }
+    }
+}
+
+fn split_tail(tail: &str) -> (&str, &str) {
+    tail.split_once('/').unwrap_or(("", tail))
+}
+
+/// The few of `known` that `mistyped` most likely stands for, the likeliest first.
+pub fn similar_ids<'a>(mistyped: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let mistyped = mistyped.to_lowercase();
+    let mut scored: Vec<(usize, &str)> = (known.into_iter())
+        .filter_map(|id| {
+            let lower = id.to_lowercase();
+            let mut parts = lower.split(['/', ':']);
+            let has_every_part = mistyped.split(['/', ':']).all(|wanted| parts.any(|part| part == wanted));
+            let distance = strsim::damerau_levenshtein(&mistyped, &lower);
+            (has_every_part || distance <= (mistyped.len() / 5).clamp(1, 3)).then_some((distance, id))
+        })
+        .collect();
+    scored.sort_unstable();
+    scored.into_iter().take(3).map(|(_, id)| id).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Body;
+
+    fn resource(target: &str, group: &str, kind: &str, name: &str) -> Resource {
+        Resource::new(Target::new("test", target), Name::new(group, kind, Some("ns"), name))
+    }
+
+    fn sample() -> Vec<Resource> {
+        let mut resources = vec![
+            resource("east", "", "Door", "a"),
+            resource("east", "x.io", "Door", "b"),
+            resource("east", "x.io", "Lamp", "c:1"),
+            resource("ctl:west", "x.io", "Lamp", "c:1"),
+        ];
+        assign_ids(&mut resources);
+        resources
+    }
+
+    #[test]
+    fn ids_grow_only_where_they_would_be_ambiguous() {
+        let ids: Vec<_> = sample().into_iter().map(|resource| resource.id).collect();
+        assert_eq!(ids, ["Door/ns/a", "Door.x.io/ns/b", "east:Lamp/ns/c:1", "ctl:west:Lamp/ns/c:1"]);
+    }
+
+    #[test]
+    fn every_spelling_finds_its_resource() {
+        let resources = sample();
+        let directory = Directory::new(&resources);
+        assert_eq!(directory.named("Door/ns/b", None), [1]);
+        assert_eq!(directory.named("east:Door/ns/a", None), [0]);
+        assert_eq!(directory.named("ctl:west:Lamp.x.io/ns/c:1", None), [3]);
+        assert_eq!(directory.named("Lamp/ns/c:1", Some(&resources[3].target)), [3]);
+        assert_eq!(directory.named("Lamp/ns/c:1", None), [2, 3]);
+        assert!(directory.named("Door.y.io/ns/b", None).is_empty());
+    }
+
+    #[test]
+    fn identical_duplicates_merge_and_different_ones_are_refused() {
+        let with = |value| Resource { desired: Some(Body::new(json!(value))), ..resource("", "", "Door", "a") };
+        let mut same = vec![with(1), with(1)];
+        assert!(merge_duplicates(&mut same).is_empty());
+        assert_eq!(same.len(), 1);
+        let problems = merge_duplicates(&mut vec![with(1), with(2)]);
+        assert_eq!(problems[0].message, "Door/ns/a is defined twice, with different content");
+    }
+
+    #[test]
+    fn slips_and_partial_ids_get_suggestions() {
+        let known = ["Door/ns/front", "Lamp/ns/porch"];
+        for mistyped in ["door/ns/fornt", "Door/front", "front"] {
+            assert_eq!(similar_ids(mistyped, known), ["Door/ns/front"]);
+        }
+        assert!(similar_ids("Window/other/attic", known).is_empty());
+    }
+}
