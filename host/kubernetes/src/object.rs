@@ -10,7 +10,7 @@ use orchestrate_input::pointer_to;
 use serde_json::Value;
 
 pub(crate) use scope::is_cluster_scoped;
-pub(crate) use sensitive::sensitive_fields;
+pub(crate) use sensitive::{is_credential, sensitive_fields};
 
 /// The API group of an `apiVersion`; empty for the core group.
 pub(crate) fn group_of(api_version: &str) -> &str {

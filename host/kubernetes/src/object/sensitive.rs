@@ -130,7 +130,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn is_credential(name: &str, text: &str) -> bool {
+pub(crate) fn is_credential(name: &str, text: &str) -> bool {
     if !is_credential_name(name) {
         return false;
     }

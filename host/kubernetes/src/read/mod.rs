@@ -1,1 +1,92 @@
-//! Reads manifests, Templates and Nulecule applications.
+//! Reads manifests, OpenShift Templates and Nulecule applications.
+
+mod exported;
+mod legacy;
+mod manifest;
+mod nulecule;
+mod observed;
+mod parameters;
+mod template;
+mod validate;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use orchestrate_core::{Reading, Secrets, Target};
+use orchestrate_input::Document;
+use serde_json::Value;
+
+pub use parameters::Parameters;
+pub(crate) use template::{Settled, settle_generated};
+
+/// Where objects go, and what fills their parameters.
+#[derive(Clone)]
+pub struct Options {
+    pub target: Target,
+    /// For objects that name none.
+    pub namespace: String,
+    pub parameters: Parameters,
+    /// Read in place of the `answers.conf` beside a Nulecule file.
+    pub answers: Option<PathBuf>,
+    /// A Template is an object to store on the cluster, not one to process.
+    pub store_templates: bool,
+}
+
+/// Turns the documents of one input into resources. It may be fed from several threads.
+pub struct Reader<'a> {
+    options: Options,
+    secrets: &'a Secrets,
+    learnt: Mutex<Learnt>,
+}
+
+/// What one document says that matters to others.
+#[derive(Default)]
+struct Learnt {
+    /// By group and kind, from the input's own definitions.
+    cluster_scoped: HashMap<(String, String), bool>,
+    declared_parameters: BTreeSet<String>,
+}
+
+/// Whether a document was meant for this reader, however wrong it is. A chart's values were not.
+pub fn is_meant(document: &Value) -> bool {
+    let has = |wanted: &str| {
+        document.as_object().is_some_and(|fields| fields.keys().any(|key| key.eq_ignore_ascii_case(wanted)))
+    };
+    let of_object = ["apiVersion", "kind", "metadata", "spec", "items"].into_iter().filter(|key| has(key)).count();
+    of_object >= 2 || nulecule::is_nulecule(document) || document.as_array().is_some_and(|all| all.iter().any(is_meant))
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(options: Options, secrets: &'a Secrets) -> Self {
+        Self { options, secrets, learnt: Mutex::default() }
+    }
+
+    /// The resources that a document asks for. Pass all of them to [`Self::finish`].
+    pub fn desired(&self, document: Document) -> Reading {
+        let mut reading = Reading::default();
+        if nulecule::is_nulecule(&document.value) {
+            nulecule::read(self, &document, &mut reading);
+        } else {
+            self.manifest(document, &self.options.namespace, &mut reading);
+        }
+        reading
+    }
+
+    /// The objects of a document that was saved from a cluster, as resources with a live body.
+    pub fn observed(&self, document: Document) -> Reading {
+        observed::read(self, document)
+    }
+
+    /// Applies what the input's definitions say about its other objects, and returns the names of the
+    /// parameters that it declares.
+    pub fn finish(self, reading: &mut Reading) -> BTreeSet<String> {
+        let Learnt { cluster_scoped, declared_parameters } = std::mem::take(&mut *self.learnt());
+        manifest::correct_scopes(&mut reading.resources, &cluster_scoped);
+        declared_parameters
+    }
+
+    fn learnt(&self) -> MutexGuard<'_, Learnt> {
+        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

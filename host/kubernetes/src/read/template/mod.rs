@@ -1,0 +1,150 @@
+//! OpenShift Templates, processed as `oc process --local` does.
+//!
+//! The one difference is generated values. `oc` draws them anew each time, which changes a database's password
+//! on the second run. Here they are placeholders until [`settle_generated`] has seen the cluster.
+
+mod expression;
+mod settle;
+mod store;
+mod substitute;
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::{Origin, Problem, Reading};
+use orchestrate_input::locate;
+use serde_json::Value;
+
+use self::expression::Expression;
+pub(crate) use self::settle::{Settled, settle_generated};
+use self::store::Store;
+pub(super) use self::store::holds_placeholder;
+use self::substitute::Substitution;
+use super::manifest::{flatten, remove_namespace};
+use super::validate::{describe, items, not_text};
+use super::{Reader, legacy};
+use crate::object::{is_credential, text_at};
+
+pub(super) fn is_template(object: &Value) -> bool {
+    object["kind"] == "Template" && object["apiVersion"] == "template.openshift.io/v1"
+}
+
+pub(super) fn read(reader: &Reader, mut template: Value, origin: &Origin, namespace: &str, reading: &mut Reading) {
+    let mut store = Store::new(&template, &reader.options.parameters);
+    let mut problems = shape_problems(&template);
+    let values = values(reader, &template, &mut store, &mut problems);
+    if !problems.is_empty() {
+        return reading.problems.extend(problems.into_iter().map(|problem| problem.at(origin.clone())));
+    }
+    let mut substitution = Substitution::new(&values);
+    let [mut objects, mut labels, mut message] = ["objects", "labels", "message"].map(|key| template[key].take());
+    objects.as_array_mut().into_iter().flatten().for_each(drop_literal_namespace);
+    if let Err(message) = [&mut objects, &mut labels, &mut message].into_iter().try_for_each(|v| substitution.apply(v))
+    {
+        return reading.problems.push(Problem::error(message).at(origin.clone()).without_snippet());
+    }
+
+    let mut resources = Vec::new();
+    if objects.as_array().is_none_or(Vec::is_empty) {
+        reading.problems.push(Problem::warning("this Template has no objects").at(origin.clone()).without_snippet());
+    } else {
+        flatten(objects, locate(origin, "/objects"), &mut |mut object, origin| {
+            legacy::add_group(&mut object);
+            add_labels(&mut object, &labels);
+            resources.extend(reader.resource(object, origin, namespace, &mut reading.problems));
+        });
+    }
+    reading.notes.extend(message.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned));
+    if let Some(secret) = store.secret(&mut resources, namespace) {
+        let secret = reader.resource(secret, locate(origin, "/parameters"), namespace, &mut reading.problems);
+        reading.notes.extend(secret.iter().map(|secret| format!("Generated values are kept in {}.", secret.id)));
+        reading.resources.extend(secret);
+    }
+    reading.resources.extend(resources);
+}
+
+fn shape_problems(template: &Value) -> Vec<Problem> {
+    let wrong = |key: &str, wanted: &str, fits: fn(&Value) -> bool| {
+        let message = format!("a Template's {key} must be {wanted}, not {}", describe(&template[key]));
+        let problem = Problem::error(message).in_field(format!("/{key}")).without_snippet();
+        (!template[key].is_null() && !fits(&template[key])).then_some(problem)
+    };
+    let problems = [
+        wrong("objects", "a list", Value::is_array),
+        wrong("parameters", "a list", Value::is_array),
+        wrong("labels", "a mapping", Value::is_object),
+    ];
+    problems.into_iter().flatten().collect()
+}
+
+fn values(
+    reader: &Reader,
+    template: &Value,
+    store: &mut Store,
+    problems: &mut Vec<Problem>,
+) -> BTreeMap<String, String> {
+    let mut values = BTreeMap::new();
+    for (index, parameter) in items(&template["parameters"]) {
+        let name = text_at(parameter, "/name");
+        reader.learnt().declared_parameters.insert(name.into());
+        match value_of(parameter, reader.options.parameters.get(name), store) {
+            Ok(value) => {
+                if is_credential(name, &value) || !text_at(parameter, "/generate").is_empty() {
+                    reader.secrets.add(&value);
+                }
+                values.insert(name.into(), value);
+            }
+            Err(problem) => {
+                let field = format!("/parameters/{index}{}", problem.field.as_deref().unwrap_or_default());
+                // The parameters around it may have passwords for defaults.
+                problems.push(problem.in_field(field).without_snippet());
+            }
+        }
+    }
+    values
+}
+
+fn value_of(parameter: &Value, given: Option<&str>, store: &mut Store) -> Result<String, Problem> {
+    let name = text_at(parameter, "/name");
+    if name.is_empty() {
+        return Err(Problem::error("this parameter has no name"));
+    }
+    let value = match (given, &parameter["value"], text_at(parameter, "/generate")) {
+        (Some(given), ..) => given.into(),
+        (_, Value::String(value), _) if !value.is_empty() => value.clone(),
+        (_, Value::String(_) | Value::Null, "") => String::new(),
+        (_, Value::String(_) | Value::Null, "expression") => {
+            let from = text_at(parameter, "/from");
+            let expression = Expression::parse(from)
+                .map_err(|why| Problem::error(format!("{name} cannot be generated: {why}")).in_field("/from"))?;
+            if expression.is_random() { store.placeholder(name, from) } else { from.into() }
+        }
+        (_, Value::String(_) | Value::Null, other) => {
+            let problem = Problem::error(format!("{name} has the unknown generator {other:?}"));
+            return Err(problem.in_field("/generate").hint("the only one is `expression`"));
+        }
+        (_, other, _) => return Err(not_text(&format!("the value of {name}"), other, "/value".into())),
+    };
+    if value.is_empty() && parameter["required"] == true {
+        let about = text_at(parameter, "/description").lines().next().map(|line| format!(" ({line})"));
+        let problem = Problem::error(format!("the required parameter {name} has no value"));
+        return Err(problem.hint(format!("give it with -p {name}=VALUE{}", about.unwrap_or_default())));
+    }
+    Ok(value)
+}
+
+/// A Template goes where it is sent, unless a parameter says where.
+fn drop_literal_namespace(object: &mut Value) {
+    if !text_at(object, "/metadata/namespace").contains("${") {
+        remove_namespace(object);
+    }
+}
+
+fn add_labels(object: &mut Value, labels: &Value) {
+    let Some(labels) = labels.as_object().filter(|labels| !labels.is_empty()) else { return };
+    let Some(Value::Object(metadata)) = object.get_mut("metadata") else { return };
+    match metadata.entry("labels").or_insert(Value::Null) {
+        Value::Object(own) => own.extend(labels.clone()),
+        none @ Value::Null => *none = labels.clone().into(),
+        _ => {}
+    }
+}

@@ -1,0 +1,91 @@
+//! `${NAME}` in any text or key, and `${{NAME}}` for a whole value of any type.
+
+use std::collections::BTreeMap;
+
+use orchestrate_input::limits::{FILE_BYTES, NESTING};
+use serde_json::Value;
+
+use super::holds_placeholder;
+
+pub(super) struct Substitution<'a> {
+    values: &'a BTreeMap<String, String>,
+    bytes_left: usize,
+}
+
+impl<'a> Substitution<'a> {
+    pub(super) fn new(values: &'a BTreeMap<String, String>) -> Self {
+        Self { values, bytes_left: FILE_BYTES }
+    }
+
+    pub(super) fn apply(&mut self, value: &mut Value) -> Result<(), String> {
+        self.visit(value, NESTING)
+    }
+
+    fn visit(&mut self, value: &mut Value, levels_left: usize) -> Result<(), String> {
+        let below = levels_left.saturating_sub(1);
+        match value {
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.visit(item, below))?,
+            Value::Object(fields) => {
+                for (key, mut field) in std::mem::take(fields) {
+                    self.visit(&mut field, below)?;
+                    fields.insert(self.text(&key)?, field);
+                }
+            }
+            Value::String(text) if text.contains("${") => *value = self.scalar(text, levels_left)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn scalar(&mut self, text: &str, levels_left: usize) -> Result<Value, String> {
+        let whole = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
+        let Some((name, json)) = whole.and_then(|name| self.values.get_key_value(name)) else {
+            return self.text(text).map(Value::from);
+        };
+        if holds_placeholder(json) {
+            return Ok(format!("{{{json}}}").into());
+        }
+        // As a tree, JSON takes up to a hundred times the room of its text.
+        self.spend(json.len() * 100)?;
+        let value = typed(json);
+        if height(&value) > levels_left {
+            return Err(format!("the value of {name} nests an object more than {NESTING} levels deep"));
+        }
+        Ok(value)
+    }
+
+    /// Values are not searched for further parameters, and unknown names stay as they are.
+    fn text(&mut self, text: &str) -> Result<String, String> {
+        let mut parts = text.split("${");
+        let mut result = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match part.split_once('}').and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
+                Some((value, rest)) => {
+                    self.spend(value.len())?;
+                    result.extend([value, rest]);
+                }
+                None => result.extend(["${", part]),
+            }
+        }
+        Ok(result)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        let exhausted = || format!("parameters expand this Template beyond the limit of {} MiB", FILE_BYTES >> 20);
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(exhausted)?;
+        Ok(())
+    }
+}
+
+/// What is not JSON stays text.
+pub(super) fn typed(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_else(|_| json.into())
+}
+
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(height).max().unwrap_or(0),
+        _ => 0,
+    }
+}
