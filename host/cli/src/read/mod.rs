@@ -1,25 +1,20 @@
 //! Tells the formats apart, and hands each to its provider's reader.
 
+mod args;
+mod files;
 mod juju;
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use orchestrate_core::{Problem, Reading, Secrets};
+use orchestrate_core::{Problem, Reading, Secrets, Source};
+use orchestrate_input::{Document, Scalars, map_documents};
+use orchestrate_kubernetes::read::{Reader, is_meant};
+use rayon::prelude::*;
 
-/// The readers' flags.
-#[derive(clap::Args, Clone, Default)]
-pub(crate) struct ReadArgs {
-    #[command(flatten)]
-    pub juju: juju::JujuReadArgs,
-}
-
-impl ReadArgs {
-    /// Adds the readers' keys of one `[[input]]` in `orchestrate.toml`, whose paths start at `folder`.
-    /// Flags win over them, and an unknown key is an error.
-    pub fn with_config(&self, _keys: toml::Table, _folder: &Path) -> Result<Self, String> {
-        Ok(self.clone())
-    }
-}
+pub(crate) use self::args::ReadArgs;
+use self::files::{File, Found};
 
 /// Files that go to one cluster and one model.
 pub(crate) struct Input {
@@ -33,11 +28,109 @@ pub(crate) struct Input {
     pub args: ReadArgs,
 }
 
-pub(crate) fn read(_inputs: &[Input], _secrets: &Secrets) -> Reading {
-    Reading { problems: vec![Problem::error("NOT BUILT YET")], ..Reading::default() }
+pub(crate) fn read(inputs: &[Input], secrets: &Secrets) -> Reading {
+    let mut all = Reading::default();
+    let (mut given, mut declared) = (BTreeSet::new(), BTreeSet::new());
+    for input in inputs {
+        let Found { files, terraform, problems } = files::find(&input.paths);
+        let mut reading = Reading { problems, ..Reading::default() };
+        let options = args::options(input, &mut reading.problems);
+        if !input.args.ignore_unknown_parameters {
+            given.extend(options.parameters.names().map(str::to_owned));
+        }
+        let reader = Reader::new(options, secrets);
+        let bundles = read_files(&files, &mut reading, |document| match document {
+            _ if juju::is_bundle(&document.value) => Part::Bundle,
+            _ => Part::Read { is_meant: is_meant(&document.value), reading: reader.desired(document) },
+        });
+        declared.extend(reader.finish(&mut reading));
+        reading.extend(juju::read_bundles(&bundles, input, secrets));
+        reading.extend(juju::read_terraform(&terraform, input, secrets));
+        append(&mut all, reading);
+    }
+    // After an error, the Template that declares a parameter may not have been read.
+    let is_complete = !all.problems.iter().any(Problem::is_error);
+    if is_complete || !declared.is_empty() {
+        all.problems.extend(given.difference(&declared).map(|name| args::unknown_parameter(name, &declared)));
+    }
+    all
 }
 
 /// Reads saved objects or a saved `juju status`, as resources that have a live body.
-pub(crate) fn read_observed(_inputs: &[Input], _secrets: &Secrets) -> Reading {
-    Reading { problems: vec![Problem::error("NOT BUILT YET")], ..Reading::default() }
+pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
+    let mut all = Reading::default();
+    for input in inputs {
+        let Found { files, terraform, problems } = files::find(&input.paths);
+        all.problems.extend(problems);
+        let has_no_status = |path: &PathBuf| format!("{} is Terraform, which holds no status", path.display());
+        all.problems.extend(terraform.iter().map(has_no_status).map(Problem::error));
+        let reader = Reader::new(args::options(input, &mut all.problems), secrets);
+        read_files(&files, &mut all, |document| match document {
+            _ if juju::is_status(&document.value) => {
+                Part::Read { is_meant: true, reading: juju::read_status(document, input, secrets) }
+            }
+            _ => {
+                let is_meant = is_meant(&document.value) || document.value.get("status").is_some();
+                Part::Read { is_meant, reading: reader.observed(document) }
+            }
+        });
+    }
+    all
+}
+
+/// What one document turned out to be.
+enum Part {
+    Read { reading: Reading, is_meant: bool },
+    Bundle,
+}
+
+/// Returns the files that are bundles, which are read whole and together.
+fn read_files(files: &[File], reading: &mut Reading, read: impl Fn(Document) -> Part + Sync) -> Vec<Arc<Source>> {
+    let results: Vec<_> = files.par_iter().map(|file| read_file(file, &read)).collect();
+    let mut bundles = Vec::new();
+    for (more, bundle) in results {
+        append(reading, more);
+        bundles.extend(bundle);
+    }
+    bundles
+}
+
+fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, Option<Arc<Source>>) {
+    let only = |problem| (Reading { problems: vec![problem], ..Reading::default() }, None);
+    let source = match file.load() {
+        Ok(source) => source,
+        Err(problem) => return only(problem),
+    };
+    let parts = map_documents(&source, Scalars::Typed, read);
+    let is_meant = |part: &Result<Part, Problem>| matches!(part, Ok(Part::Read { is_meant: true, .. }));
+    if parts.iter().any(|part| matches!(part, Ok(Part::Bundle))) {
+        if parts.iter().any(is_meant) {
+            let problem = Problem::error(format!("{} holds both a bundle and Kubernetes objects", source.name));
+            return only(problem.hint("put them in separate files"));
+        }
+        return (Reading::default(), Some(source));
+    }
+    if !parts.is_empty()
+        && !parts.iter().any(is_meant)
+        && files::is_stray(file, &source, parts.iter().all(Result::is_ok))
+    {
+        return only(Problem::warning(format!("skipped {}: it is neither a manifest nor a bundle", source.name)));
+    }
+    let mut reading = Reading { resources: Vec::with_capacity(parts.len()), ..Reading::default() };
+    for part in parts {
+        match part {
+            Ok(Part::Read { reading: more, .. }) => reading.extend(more),
+            Ok(Part::Bundle) => {}
+            Err(problem) => reading.problems.push(problem),
+        }
+    }
+    (reading, None)
+}
+
+/// Spares a copy of the first, and often the only, large reading.
+fn append(reading: &mut Reading, mut more: Reading) {
+    if reading.resources.is_empty() {
+        std::mem::swap(&mut reading.resources, &mut more.resources);
+    }
+    reading.extend(more);
 }

@@ -87,10 +87,10 @@ pub(super) fn flatten(mut value: Value, origin: Origin, each: &mut dyn FnMut(Val
     let (items, pointer) = match (&mut value, &list_kind) {
         (Value::Array(items), _) => (std::mem::take(items), ""),
         // A custom kind may end in "List" too, and then has no items.
+        (Value::Object(fields), Some(_)) if fields.keys().all(|key| matches!(&**key, "apiVersion" | "kind")) => return,
         (Value::Object(fields), Some(_)) => match fields.get_mut("items") {
             Some(Value::Array(items)) => (std::mem::take(items), "/items"),
             Some(Value::Null) => return,
-            None if fields.keys().all(|key| matches!(&**key, "apiVersion" | "kind")) => return,
             _ => return each(value, origin),
         },
         _ => return each(value, origin),

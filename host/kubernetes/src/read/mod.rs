@@ -18,7 +18,7 @@ use orchestrate_input::Document;
 use serde_json::Value;
 
 pub use parameters::Parameters;
-pub(crate) use template::{Settled, settle_generated};
+pub(crate) use template::settle_generated;
 
 /// Where objects go, and what fills their parameters.
 #[derive(Clone)]

@@ -15,7 +15,7 @@ use orchestrate_input::locate;
 use serde_json::Value;
 
 use self::expression::Expression;
-pub(crate) use self::settle::{Settled, settle_generated};
+pub(crate) use self::settle::settle_generated;
 use self::store::Store;
 pub(super) use self::store::holds_placeholder;
 use self::substitute::Substitution;
