@@ -65,14 +65,9 @@ pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
         let has_no_status = |path: &PathBuf| format!("{} is Terraform, which holds no status", path.display());
         all.problems.extend(terraform.iter().map(has_no_status).map(Problem::error));
         let reader = Reader::new(args::options(input, &mut all.problems), secrets);
-        read_files(&files, &mut all, |document| match document {
-            _ if juju::is_status(&document.value) => {
-                Part::Read { is_meant: true, reading: juju::read_status(document, input, secrets) }
-            }
-            _ => {
-                let is_meant = is_meant(&document.value) || document.value.get("status").is_some();
-                Part::Read { is_meant, reading: reader.observed(document) }
-            }
+        read_files(&files, &mut all, |document| {
+            let is_meant = is_meant(&document.value) || document.value.get("status").is_some();
+            Part::Read { is_meant, reading: reader.observed(document) }
         });
     }
     all
