@@ -17,6 +17,8 @@ pub struct Plan {
     /// The edges that gave way to break a cycle.
     pub dropped: Vec<DroppedEdge>,
     pub findings: Vec<Finding>,
+    /// The findings that the user waived, each with the reason given.
+    pub waived: Vec<(Finding, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

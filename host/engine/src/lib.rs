@@ -1,1 +1,19 @@
 //! Asks the plugins, plans a run and drives it against backends.
+//!
+//! This crate knows no provider and does no I/O of its own: it works through the core's `Plugin` and
+//! `Backend` traits, and waits only on tokio's clock, which a simulation pauses.
+
+mod consult;
+mod drive;
+mod inspect;
+mod planning;
+mod retry;
+mod ruleset;
+mod session;
+mod settings;
+mod verdicts;
+
+pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
+pub use inspect::{Difference, Status};
+pub use ruleset::{RuleOptions, Ruleset};
+pub use session::{Connectors, Scope, Session};

@@ -36,7 +36,7 @@ pub(super) fn emit(graph: Graph, keep_order: bool) -> Plan {
         merge_repeats(&mut step.ready_after);
     }
     number_namesakes(&mut steps);
-    Plan { steps, dropped, findings: Vec::new() }
+    Plan { steps, dropped, ..Plan::default() }
 }
 
 /// Every resource, and the groups that lie between two resources.

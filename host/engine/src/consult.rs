@@ -1,0 +1,219 @@
+//! Calls a plugin, and answers its queries until it has what it needs.
+
+use std::collections::HashMap;
+use std::task::Poll;
+
+use futures::StreamExt;
+use futures::future::{join_all, poll_fn};
+use futures::stream::BoxStream;
+use orchestrate_core::backend::{Backend, BackendError, BackendResult, ErrorKind};
+use orchestrate_core::rules::{Answer, Capability, Context, Lookup, Plugin, PluginError, Query, Related, Reply, View};
+use orchestrate_core::{Problem, Resource, Target};
+
+use crate::retry::patiently;
+use crate::ruleset::Configured;
+use crate::session::{Session, Site};
+
+/// As the WIT promises.
+const MOST_ROUNDS: usize = 8;
+
+/// Each query is a request to the backend, which a plugin must not be able to flood.
+const MOST_QUERIES: usize = 1_000;
+
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Plugin(PluginError),
+    Backend(BackendError),
+}
+
+impl From<PluginError> for Fault {
+    fn from(error: PluginError) -> Self {
+        Self::Plugin(error)
+    }
+}
+
+impl From<BackendError> for Fault {
+    fn from(error: BackendError) -> Self {
+        Self::Backend(error)
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Plugin(error) => error.fmt(f),
+            Self::Backend(error) => error.fmt(f),
+        }
+    }
+}
+
+impl From<Fault> for Vec<Problem> {
+    fn from(fault: Fault) -> Self {
+        vec![Problem::error(fault.to_string())]
+    }
+}
+
+type Updates = BoxStream<'static, BackendResult<Lookup<Resource>>>;
+
+/// The plugins as seen from one target, with the answers to their queries so far.
+pub(crate) struct Counsel<'s> {
+    pub session: &'s Session,
+    pub site: &'s Site,
+    provider: &'static str,
+    answers: HashMap<Query, Lookup<View>>,
+    /// What each plugin has asked, so that a later call need not ask again.
+    asked: Vec<Vec<Query>>,
+    /// Some where the answers are kept up to date.
+    updates: Option<Vec<(Query, Updates)>>,
+}
+
+impl<'s> Counsel<'s> {
+    /// Looks each query up once.
+    pub fn new(session: &'s Session, target: &Target) -> Self {
+        let (site, asked) = (&session.sites[target], vec![Vec::new(); session.rules.plugins.len()]);
+        Self { session, site, provider: target.provider, answers: HashMap::new(), asked, updates: None }
+    }
+
+    /// Watches what is queried.
+    pub fn watching(session: &'s Session, target: &Target) -> Self {
+        Self { updates: Some(Vec::new()), ..Self::new(session, target) }
+    }
+
+    /// The plugins that want to be asked about `view`, with their positions.
+    pub fn interested<'v>(
+        &self,
+        capability: Capability,
+        view: &'v View,
+    ) -> impl Iterator<Item = (usize, &'s Configured)> + use<'s, 'v> {
+        let plugins = self.session.rules.plugins.iter().enumerate();
+        plugins.filter(move |(_, each)| {
+            each.descriptor().wants(capability, view.provider, &view.name.group, &view.name.kind)
+        })
+    }
+
+    pub async fn ask<T>(
+        &mut self,
+        position: usize,
+        capability: Capability,
+        call: impl Fn(&dyn Plugin, &Context, &[Related]) -> Answer<T>,
+    ) -> Result<T, Fault> {
+        let configured = &self.session.rules.plugins[position];
+        let fault = |message: String| Fault::from(configured.fault(capability.name(), message));
+        for _ in 0..=MOST_ROUNDS {
+            let related: Vec<_> = self.asked[position].iter().map(|query| self.related(configured, query)).collect();
+            let queries = match call(&*configured.plugin, &self.site.contexts[position], &related)? {
+                Reply::Answer(answer) => return Ok(answer),
+                Reply::Ask(queries) => queries,
+            };
+            for query in queries {
+                if query.kind != "*" && !configured.descriptor().may_see(self.provider, &query.group, &query.kind) {
+                    let kind = [&*query.kind, &query.group].join(".");
+                    return Err(fault(format!(
+                        "it asked for {}, a kind that it does not declare",
+                        kind.trim_end_matches('.')
+                    )));
+                }
+                if self.asked[position].len() == MOST_QUERIES {
+                    return Err(fault(format!("it made more than {MOST_QUERIES} queries")));
+                }
+                if !self.asked[position].contains(&query) {
+                    self.asked[position].push(query);
+                }
+            }
+            self.look_up(position).await?;
+        }
+        Err(fault(format!("it was still asking after {MOST_ROUNDS} rounds of queries")))
+    }
+
+    /// Waits until the answer to a query is a different one. Cancelling it loses nothing.
+    pub async fn changed(&mut self) -> BackendResult<()> {
+        loop {
+            let (query, update) = poll_fn(|context| {
+                for (query, stream) in self.updates.iter_mut().flatten() {
+                    if let Poll::Ready(Some(update)) = stream.poll_next_unpin(context) {
+                        return Poll::Ready((query.clone(), update));
+                    }
+                }
+                Poll::Pending
+            })
+            .await;
+            let answer = self.masked(update?);
+            if self.answers.get(&query) != Some(&answer) {
+                self.answers.insert(query, answer);
+                return Ok(());
+            }
+        }
+    }
+
+    fn related(&self, configured: &Configured, query: &Query) -> Related {
+        let visible = |view: &&View| configured.descriptor().may_see(view.provider, &view.name.group, &view.name.kind);
+        let lookup = match &self.answers[query] {
+            Lookup::Found(views) => Lookup::of(views.iter().filter(visible).cloned().collect()),
+            other => other.clone(),
+        };
+        Related { query: query.clone(), lookup }
+    }
+
+    async fn look_up(&mut self, position: usize) -> BackendResult<()> {
+        let queries: Vec<_> =
+            self.asked[position].iter().filter(|query| !self.answers.contains_key(query)).cloned().collect();
+        let (session, site, is_watching) = (self.session, self.site, self.updates.is_some());
+        let lookups = join_all(queries.iter().map(|query| async move {
+            match &site.backend {
+                None => Ok((saved(session, query), None)),
+                // Watching every kind would cost a connection for each.
+                Some(backend) if is_watching && query.kind != "*" => first_of(&**backend, query).await,
+                Some(backend) => Ok((patiently(|| backend.lookup(query)).await?, None)),
+            }
+        }));
+        let lookups = lookups.await;
+        for (query, lookup) in queries.into_iter().zip(lookups) {
+            let (lookup, stream) = lookup.inspect_err(|_| self.asked[position].clear())?;
+            self.answers.insert(query.clone(), self.masked(lookup));
+            if let Some((updates, stream)) = self.updates.as_mut().zip(stream) {
+                updates.push((query, stream));
+            }
+        }
+        Ok(())
+    }
+
+    fn masked(&self, lookup: Lookup<Resource>) -> Lookup<View> {
+        match lookup {
+            Lookup::Found(found) => {
+                Lookup::of(found.iter().map(|each| View::of(each, &self.session.secrets)).collect())
+            }
+            Lookup::NotFound => Lookup::NotFound,
+            Lookup::Forbidden => Lookup::Forbidden,
+            Lookup::Offline => Lookup::Offline,
+        }
+    }
+}
+
+async fn first_of(backend: &dyn Backend, query: &Query) -> BackendResult<(Lookup<Resource>, Option<Updates>)> {
+    let mut stream = backend.watch_related(query).fuse().boxed();
+    Ok((next_sound(&mut stream).await?, Some(stream)))
+}
+
+/// The next item of a watch that is no passing fault.
+pub(crate) async fn next_sound<T>(stream: &mut BoxStream<'static, BackendResult<T>>) -> BackendResult<T> {
+    loop {
+        match stream.next().await {
+            Some(Err(BackendError { kind: ErrorKind::Retry(_), message })) => {
+                tracing::debug!("a watch failed: {message}")
+            }
+            Some(item) => return item,
+            None => return Err(BackendError::fatal("the backend stopped reporting changes")),
+        }
+    }
+}
+
+/// With no backend, saved objects can still answer a query by name.
+fn saved(session: &Session, query: &Query) -> Lookup<Resource> {
+    let is_it = |resource: &&Resource| {
+        let name = &resource.name;
+        resource.live.is_some()
+            && query.name.as_ref() == Some(&name.name)
+            && (&query.kind, &query.group, &query.namespace) == (&name.kind, &name.group, &name.namespace)
+    };
+    session.resources.iter().find(is_it).map_or(Lookup::Offline, |found| Lookup::Found(vec![found.clone()]))
+}

@@ -1,0 +1,137 @@
+//! Waits until a resource is ready.
+
+use std::time::Duration;
+
+use orchestrate_core::backend::Written;
+use orchestrate_core::link::HOST;
+use orchestrate_core::rules::{Gate, Health, Operation, Verdict};
+use orchestrate_core::{Action, EventKind};
+use tokio::time::{Instant, timeout_at};
+
+use super::task::{Blockers, Halt, Progress, Task};
+use super::watch::Watch;
+use crate::inspect::UNJUDGED;
+
+/// A plugin that asks to be called again at once must not keep a core busy.
+const SHORTEST_RECHECK: Duration = Duration::from_millis(100);
+
+/// A look that begins just before the deadline still gets to finish.
+const LAST_LOOK: Duration = Duration::from_secs(5);
+
+impl<'a> Task<'a> {
+    pub async fn await_readiness(&mut self, written: Option<Written>) -> Result<(), Halt> {
+        if self.step.action == Action::Apply && self.is_enough() {
+            return Ok(());
+        }
+        let mut watch = Watch::new(self);
+        watch.written_generation = written.as_ref().and_then(|written| written.generation);
+        match written.and_then(|written| written.live) {
+            Some(live) => drop(watch.see(Some(live))),
+            None => watch.open(self).await?,
+        }
+        let mut streak = None;
+        loop {
+            let is_blocked = self.is_blocked()?;
+            let verdict = self.verdict(&mut watch).await?;
+            self.open_gates(&watch, &verdict);
+            let health = if is_blocked { verdict.health.max(Health::Progressing) } else { verdict.health };
+            streak.take_if(|(held, _)| *held != health);
+            let settles_at =
+                streak.get_or_insert((health, Instant::now())).1 + verdict.hold.unwrap_or_default().min(self.limit());
+            let is_settled = Instant::now() >= settles_at;
+            let reason = match health {
+                Health::Ready if is_settled => {
+                    self.say(EventKind::Ready, verdict.reason);
+                    return Ok(());
+                }
+                Health::Failed if is_settled => return Err(watch.failure(self, &verdict.reason).await),
+                _ if watch.live.is_some() && self.is_enough() => return Ok(()),
+                Health::Ready => format!("{}; making sure that it stays so", verdict.reason),
+                _ if verdict.health == Health::Ready => self.blockers_in_words(),
+                _ => verdict.reason,
+            };
+            if Instant::now() >= self.deadline && health != Health::Ready {
+                return Err(watch.failure(self, &self.timed_out(&reason)).await);
+            }
+            if health != Health::Ready {
+                watch.diagnose_if_due(self, &reason).await?;
+            }
+            self.say(EventKind::Waiting, if health == Health::Ready { reason } else { watch.with_causes(&reason) });
+
+            let recheck = verdict
+                .recheck
+                .map(|after| Instant::now() + after.clamp(SHORTEST_RECHECK, self.limit().max(SHORTEST_RECHECK)));
+            let settles_at = (health != Health::Progressing).then_some(settles_at);
+            // What is ready in time may see its quiet period out.
+            let deadline = (health != Health::Ready).then_some(self.deadline);
+            let wake = [recheck, settles_at, deadline].into_iter().flatten().min().unwrap_or(self.deadline);
+            watch.next(self, wake, health != Health::Ready).await?;
+            // The steps that it is blocked by have time limits of their own.
+            if is_blocked && self.step.timeout.is_none() {
+                self.deadline = Instant::now() + self.limit();
+            }
+        }
+    }
+
+    /// Whether the user wants no more waiting than other steps ask for, and none asks for more.
+    fn is_enough(&self) -> bool {
+        let handling = &self.step.handling;
+        let is_removed_after = handling.remove_on_success || handling.remove_on_failure;
+        // What lies outside the input of an apply is awaited only for the sake of others.
+        let is_outsider = self.resource.desired.is_none() && self.shared.session.scope.operation == Operation::Apply;
+        (self.shared.options.no_wait || is_outsider) && self.awaited.is_empty() && !is_removed_after
+    }
+
+    fn is_blocked(&mut self) -> Result<bool, Halt> {
+        match self.blockers.as_mut().map(|blockers| *blockers.borrow_and_update()) {
+            Some(Blockers::Failed(cause)) => {
+                Err(Halt::Skipped(format!("it cannot become ready, since {} failed", self.shared.plan.steps[cause].id)))
+            }
+            state => Ok(state == Some(Blockers::Pending)),
+        }
+    }
+
+    fn blockers_in_words(&self) -> String {
+        let mut ids: Vec<_> = self.step.ready_after.iter().map(|link| &*self.shared.plan.steps[link.step].id).collect();
+        ids.dedup();
+        let more = if ids.len() > 3 { format!(" and {} more", ids.len() - 3) } else { String::new() };
+        format!("it is ready only after {}{more}", ids[..ids.len().min(3)].join(", "))
+    }
+
+    async fn verdict(&self, watch: &mut Watch<'a>) -> Result<Verdict, Halt> {
+        let own = |health, reason: &str| Verdict {
+            health,
+            generic: true,
+            rule: format!("{HOST}/exists"),
+            reason: reason.into(),
+            states: Vec::new(),
+            hold: None,
+            recheck: None,
+        };
+        if !watch.has_been_seen() {
+            return Ok(own(Health::Progressing, "it does not exist yet"));
+        }
+        if watch.live.as_ref().is_some_and(|live| self.backend().presumes_ready(live)) {
+            return Ok(own(Health::Ready, "taken to be ready, since the simulator has no model of it"));
+        }
+        let exists = watch.live.is_some();
+        let (counsel, sight) = watch.look(self.deadline);
+        let Ok(verdict) = timeout_at(self.deadline.max(Instant::now()) + LAST_LOOK, counsel.assess(sight)).await else {
+            return Err(Halt::Failed(self.timed_out("the backend did not answer a rule's query")));
+        };
+        Ok(verdict?.unwrap_or_else(|| match (exists, self.step.action) {
+            (true, _) => own(Health::Ready, UNJUDGED),
+            (false, Action::Apply) => own(Health::Failed, "something else deleted it"),
+            (false, _) => own(Health::Progressing, "it no longer exists"),
+        }))
+    }
+
+    fn open_gates(&mut self, watch: &Watch<'a>, verdict: &Verdict) {
+        if self.step.action == Action::Wait && watch.live.is_some() {
+            self.report(Progress::Reached(Gate::Exists));
+        }
+        let is_reached = |gate: &mut Gate| matches!(gate, Gate::State(state) if verdict.states.contains(state));
+        let reached: Vec<_> = self.awaited.extract_if(.., is_reached).collect();
+        reached.into_iter().for_each(|gate| self.report(Progress::Reached(gate)));
+    }
+}

@@ -1,0 +1,194 @@
+//! A step's view of its resource while it waits: what is live, what changed, and why it may be stuck.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use orchestrate_core::Body;
+use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
+use orchestrate_core::rules::{Cause, Clock, View};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::task::{Halt, Task};
+use crate::consult::{Counsel, Fault};
+use crate::verdicts::Sight;
+
+/// A stall is looked into soon, since a hopeless one should fail early, and then ever more seldom.
+const FIRST_DIAGNOSIS: Duration = Duration::from_secs(5);
+const LONGEST_BETWEEN_DIAGNOSES: Duration = Duration::from_secs(30);
+
+/// A diagnosis only adds to a message, so it must not hold one up for long.
+const DIAGNOSIS_LIMIT: Duration = Duration::from_secs(10);
+
+/// More would bury the cause.
+const MOST_LOGS: usize = 3;
+
+pub(super) struct Watch<'a> {
+    pub counsel: Counsel<'a>,
+    view: View,
+    pub live: Option<Body>,
+    last_seen: Option<Arc<str>>,
+    pub written_generation: Option<i64>,
+    /// Opened only when there is something to wait for.
+    updates: Option<BoxStream<'static, BackendResult<Option<Body>>>>,
+    since: Instant,
+    changed_at: Instant,
+    next_diagnosis: Instant,
+    causes: Vec<Cause>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(task: &Task<'a>) -> Self {
+        let (session, now) = (task.shared.session, Instant::now());
+        Self {
+            counsel: Counsel::watching(session, &task.resource.target),
+            view: View { live: None, ..View::of(task.resource, &session.secrets) },
+            live: None,
+            last_seen: None,
+            written_generation: None,
+            updates: None,
+            since: now,
+            changed_at: now,
+            next_diagnosis: now + FIRST_DIAGNOSIS,
+            causes: Vec::new(),
+        }
+    }
+
+    /// Whether it is a change.
+    pub fn see(&mut self, live: Option<Body>) -> bool {
+        if live == self.live {
+            return false;
+        }
+        let masked = live.as_ref().map(|body| body.masked_json(&self.counsel.session.secrets));
+        let earlier = std::mem::replace(&mut self.view.live, masked);
+        self.last_seen = earlier.filter(|_| live.is_none());
+        (self.live, self.changed_at) = (live, Instant::now());
+        true
+    }
+
+    pub fn is_slow(&self) -> bool {
+        self.since.elapsed() >= FIRST_DIAGNOSIS
+    }
+
+    pub fn has_been_seen(&self) -> bool {
+        self.live.is_some() || self.last_seen.is_some()
+    }
+
+    /// The counsel with what to show it. They come together since both borrow from this.
+    pub fn look(&mut self, deadline: Instant) -> (&mut Counsel<'a>, Sight<'_>) {
+        let left = Some(deadline.saturating_duration_since(Instant::now()));
+        let clock = Clock { elapsed: self.since.elapsed(), left, unchanged: self.changed_at.elapsed() };
+        let (subject, written_generation) = (&self.view, self.written_generation);
+        (&mut self.counsel, Sight { subject, written_generation, last_seen: self.last_seen.as_deref(), clock })
+    }
+
+    /// Reads the resource as it is now.
+    pub async fn open(&mut self, task: &mut Task<'a>) -> Result<(), Halt> {
+        let (backend, resource) = (task.backend(), task.resource);
+        let updates = self.updates.get_or_insert_with(|| backend.watch(resource));
+        let mut trouble = "the backend did not answer".to_owned();
+        loop {
+            match tokio::time::timeout_at(task.deadline, updates.next()).await.map(sound) {
+                Ok(Ok(Ok(live))) => {
+                    self.see(live);
+                    return Ok(());
+                }
+                Ok(Ok(Err(passing))) => trouble = passing,
+                Ok(Err(error)) => return Err(error.into()),
+                Err(_) => return Err(Halt::Failed(task.timed_out(&trouble))),
+            }
+        }
+    }
+
+    /// Waits until the resource or something related changes, until `wake`, or for news of the blockers.
+    /// If it `may_be_stuck`, also until the next diagnosis is due.
+    pub async fn next(&mut self, task: &mut Task<'a>, wake: Instant, may_be_stuck: bool) -> Result<(), Halt> {
+        let (backend, resource) = (task.backend(), task.resource);
+        let wake = if may_be_stuck && task.shared.options.diagnose { wake.min(self.next_diagnosis) } else { wake };
+        loop {
+            let updates = self.updates.get_or_insert_with(|| backend.watch(resource));
+            let blockers = task.blockers.as_mut().map_or(pending().boxed(), |blockers| blockers.changed().boxed());
+            let update = tokio::select! {
+                biased;
+                update = updates.next() => sound(update)?.map(|live| self.see(live)),
+                related = self.counsel.changed() => sound(Some(related))?.map(|()| {
+                    self.changed_at = Instant::now();
+                    true
+                }),
+                _ = blockers => Ok(true),
+                () = sleep_until(wake) => Ok(true),
+            };
+            match update {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(passing) => task.say(orchestrate_core::EventKind::Retrying, passing),
+            }
+        }
+    }
+
+    /// Looks into a stall when that is due, and fails the step if it is hopeless.
+    pub async fn diagnose_if_due(&mut self, task: &Task<'a>, reason: &str) -> Result<(), Halt> {
+        if !task.shared.options.diagnose || Instant::now() < self.next_diagnosis {
+            return Ok(());
+        }
+        self.diagnose(task).await?;
+        self.next_diagnosis = Instant::now() + self.since.elapsed().min(LONGEST_BETWEEN_DIAGNOSES);
+        if self.causes.iter().any(|cause| cause.hopeless) {
+            return Err(Halt::Failed(self.with_logs(task, reason).await));
+        }
+        Ok(())
+    }
+
+    /// Fails the step for `reason`, with the likely causes and their logs.
+    pub async fn failure(&mut self, task: &Task<'a>, reason: &str) -> Halt {
+        match self.diagnose(task).await {
+            Ok(()) => Halt::Failed(self.with_logs(task, reason).await),
+            Err(fault) => Halt::Failed(format!("{reason}\n{fault}")),
+        }
+    }
+
+    pub fn with_causes(&self, reason: &str) -> String {
+        let causes = self.causes.iter().map(|cause| cause.message.as_str()).filter(|cause| !reason.contains(cause));
+        std::iter::once(reason).chain(causes).collect::<Vec<_>>().join("; ")
+    }
+
+    async fn diagnose(&mut self, task: &Task<'a>) -> Result<(), Fault> {
+        if self.live.is_none() {
+            return Ok(());
+        }
+        let mut counsel = Counsel::new(task.shared.session, &task.resource.target);
+        match timeout(DIAGNOSIS_LIMIT, counsel.diagnose(self.look(task.deadline).1)).await {
+            Ok(Ok(causes)) => self.causes = causes,
+            Ok(Err(fault @ Fault::Plugin(_))) => return Err(fault),
+            Ok(Err(Fault::Backend(_))) | Err(_) => tracing::debug!("no diagnosis for {}", task.step.id),
+        }
+        Ok(())
+    }
+
+    async fn with_logs(&self, task: &Task<'a>, reason: &str) -> String {
+        let mut message = self.with_causes(reason);
+        for source in self.causes.iter().flat_map(|cause| &cause.logs).take(MOST_LOGS) {
+            if let Ok(Ok(lines)) = timeout(DIAGNOSIS_LIMIT, task.backend().logs(source)).await
+                && !lines.trim().is_empty()
+            {
+                message.push_str(&format!("\nlast log lines of {} {}:", source.kind, source.name));
+                // Masked before it is indented, or a secret of several lines would no longer match.
+                let lines = task.shared.session.secrets.mask(&lines);
+                lines.lines().for_each(|line| message.push_str(&format!("\n  {line}")));
+            }
+        }
+        message
+    }
+}
+
+/// Sorts a watch's item into a value, the message of a passing fault, or a final error.
+fn sound<T>(item: Option<BackendResult<T>>) -> BackendResult<Result<T, String>> {
+    match item {
+        Some(Ok(value)) => Ok(Ok(value)),
+        Some(Err(BackendError { kind: ErrorKind::Retry(_), message })) => Ok(Err(message)),
+        Some(Err(error)) => Err(error),
+        None => Err(BackendError::fatal("the backend stopped reporting changes")),
+    }
+}

@@ -1,0 +1,181 @@
+//! The capabilities that get all resources in one call, and the checks on their answers.
+
+use std::collections::{HashMap, HashSet};
+
+use orchestrate_core::link::Contribution;
+use orchestrate_core::rules::{
+    Answer, Batch, Capability, Context, Node, Order, Phase, Plugin, Related, Remark, Reply, View,
+};
+use orchestrate_core::{Finding, Target, Why};
+use rayon::prelude::*;
+
+use super::Draft;
+use crate::consult::{Counsel, Fault};
+use crate::ruleset::{Configured, Ruleset};
+use crate::session::Session;
+
+impl Session {
+    pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), Fault> {
+        let mut treatments = HashMap::<_, Vec<_>>::new();
+        for (call, mut instructions) in self.call_all(Capability::Handling, drafts, |p, c, b| p.handle(c, b)).await? {
+            call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
+            instructions.into_iter().for_each(|each| treatments.entry(each.id).or_default().push(each.treatment));
+        }
+        drafts.iter_mut().for_each(|draft| draft.treatments = treatments.remove(&draft.view.id).unwrap_or_default());
+        Ok(())
+    }
+
+    pub(super) async fn gather_orders(&self, drafts: &[Draft]) -> Result<Vec<Contribution>, Fault> {
+        let answers = self.call_all(Capability::Ordering, drafts, |p, c, b| p.order(c, b)).await?;
+        let contribution = |(call, order): (Call, Order)| {
+            let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
+            Ok(Contribution { plugin, target, order: call.sift_order(order)? })
+        };
+        answers.into_iter().map(contribution).collect()
+    }
+
+    pub(super) async fn gather_findings(&self, drafts: &[Draft]) -> Result<Vec<Finding>, Fault> {
+        let mut all = Vec::new();
+        for (call, mut remarks) in self.call_all(Capability::Policy, drafts, |p, c, b| p.check(c, b)).await? {
+            call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
+            all.extend(remarks.into_iter().map(|remark| (call.configured.descriptor().name.clone(), remark)));
+        }
+        Ok(findings(drafts, all))
+    }
+
+    /// Calls each plugin for each target that has something it wants.
+    async fn call_all<'a, T: Send>(
+        &'a self,
+        capability: Capability,
+        drafts: &'a [Draft],
+        function: fn(&dyn Plugin, &Context, &Batch<'_>) -> Answer<T>,
+    ) -> Result<Vec<(Call<'a>, T)>, Fault> {
+        let mut calls = Vec::new();
+        for (position, configured) in self.rules.plugins.iter().enumerate() {
+            for target in self.sites.keys() {
+                let views = drafts.iter().filter(|draft| draft.resource.target == *target).map(|draft| &draft.view);
+                let wanted = |view: &&View| {
+                    configured.descriptor().wants(capability, view.provider, &view.name.group, &view.name.kind)
+                };
+                let views: Vec<_> = views.filter(wanted).collect();
+                let rules = &*self.rules;
+                calls.extend((!views.is_empty()).then_some(Call {
+                    rules,
+                    capability,
+                    position,
+                    configured,
+                    target,
+                    views,
+                }));
+            }
+        }
+        let call_with = |call: &Call, related: &[Related]| {
+            let context = &self.sites[call.target].contexts[call.position];
+            function(&*call.configured.plugin, context, &Batch { resources: &call.views, related })
+        };
+        // Most plugins answer at once, so the first round runs side by side.
+        let first_replies: Vec<_> = calls.par_iter().map(|call| call_with(call, &[])).collect();
+        let mut answers = Vec::new();
+        for (call, reply) in calls.into_iter().zip(first_replies) {
+            let answer = match reply? {
+                Reply::Answer(answer) => answer,
+                Reply::Ask(queries) => {
+                    let round = |_: &dyn Plugin, _: &Context, related: &[Related]| match related {
+                        [] => Ok(Reply::Ask(queries.clone())),
+                        _ => call_with(&call, related),
+                    };
+                    Counsel::new(self, call.target).ask(call.position, capability, round).await?
+                }
+            };
+            answers.push((call, answer));
+        }
+        Ok(answers)
+    }
+}
+
+struct Call<'a> {
+    rules: &'a Ruleset,
+    capability: Capability,
+    position: usize,
+    configured: &'a Configured,
+    target: &'a Target,
+    views: Vec<&'a View>,
+}
+
+/// An item's rule and the ids that it names. A waiver for the first takes the item out; waived findings stay, to be listed as such.
+type Subject<'a> = (&'a String, [Option<&'a String>; 2]);
+
+impl Call<'_> {
+    fn sift_order(&self, mut order: Order) -> Result<Order, Fault> {
+        fn id(node: &Node) -> Option<&String> {
+            if let Node::Step(id) = node { Some(id) } else { None }
+        }
+        self.sift(&mut order.edges, |edge| (&edge.rule, [id(&edge.dependent), id(&edge.needs)]))?;
+        self.sift(&mut order.provisions, |provision| (&provision.rule, [Some(&provision.id), None]))?;
+        self.sift(&mut order.remarks, |remark| (&remark.rule, [None, Some(&remark.id)]))?;
+        self.sift(&mut order.sequences, |sequence| (&sequence.rule, [None, None]))?;
+        let known = if order.sequences.is_empty() { HashSet::new() } else { self.ids() };
+        for sequence in &mut order.sequences {
+            if sequence.phase == Phase::Handover {
+                return Err(self.fault("a sequence cannot have the phase handover".into()));
+            }
+            for stage in &mut sequence.stages {
+                stage.members.iter().try_for_each(|id| self.check_known(&known, id))?;
+                stage.members.retain(|id| self.rules.counts(self.configured, &sequence.rule, id) == Ok(true));
+            }
+        }
+        Ok(order)
+    }
+
+    /// Refuses unknown rules and ids, and takes out what is switched off or waived.
+    fn sift<T>(&self, items: &mut Vec<T>, subject: impl Fn(&T) -> Subject<'_>) -> Result<(), Fault> {
+        if items.is_empty() {
+            return Ok(());
+        }
+        let known = self.ids();
+        let counts = |item: &T| {
+            let (rule, ids) = subject(item);
+            ids.iter().flatten().try_for_each(|id| self.check_known(&known, id))?;
+            self.rules.counts(self.configured, rule, ids[0].map_or("", String::as_str)).map_err(|text| self.fault(text))
+        };
+        let mut counts = items.iter().map(counts).collect::<Result<Vec<_>, _>>()?.into_iter();
+        items.retain(|_| counts.next() == Some(true));
+        Ok(())
+    }
+
+    fn ids(&self) -> HashSet<&str> {
+        self.views.iter().map(|view| view.id.as_str()).collect()
+    }
+
+    fn check_known(&self, known: &HashSet<&str>, id: &str) -> Result<(), Fault> {
+        if known.contains(id) {
+            return Ok(());
+        }
+        Err(self.fault(format!("it named the unknown step {id:?}; what it was not given is reached by a key")))
+    }
+
+    fn fault(&self, message: String) -> Fault {
+        self.configured.fault(self.capability.name(), message).into()
+    }
+}
+
+/// Each plugin's remark as a finding, in the order of the resources.
+pub(super) fn findings(drafts: &[Draft], remarks: Vec<(String, Remark)>) -> Vec<Finding> {
+    let mut by_id = HashMap::<_, Vec<_>>::new();
+    for (plugin, remark) in remarks {
+        by_id.entry(remark.id.clone()).or_default().push((plugin, remark));
+    }
+    let mut findings = Vec::new();
+    for Draft { resource, .. } in drafts {
+        for (plugin, Remark { id, level, rule, message, field }) in by_id.remove(&resource.id).unwrap_or_default() {
+            let why = Why {
+                rule: format!("{plugin}/{rule}").into(),
+                reason: message,
+                origin: resource.origin.clone(),
+                field,
+            };
+            findings.push(Finding { id, level, why });
+        }
+    }
+    findings
+}

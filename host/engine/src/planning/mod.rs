@@ -1,0 +1,171 @@
+//! From surveyed resources to a plan: handling first, then deletion, then ordering and policy.
+
+mod batch;
+mod host_rules;
+mod removals;
+
+use std::sync::Arc;
+
+use orchestrate_core::directives::Directives;
+use orchestrate_core::link::{self, Contribution, HOST};
+use orchestrate_core::rules::{Operation, Treatment, View};
+use orchestrate_core::{Action, Directory, Finding, Intent, Plan, Problem, Resource, Step, Why};
+use rayon::prelude::*;
+
+use crate::ruleset::suggestion;
+use crate::session::Session;
+
+/// A step in the making.
+pub(crate) struct Draft {
+    pub resource: Resource,
+    pub view: View,
+    directives: Directives,
+    treatments: Vec<Treatment>,
+    pub action: Action,
+    note: Option<Why>,
+    losses: Vec<String>,
+    /// The id of the deletion that brought this one along.
+    parent: Option<String>,
+}
+
+impl Session {
+    /// Plans the session's resources. A denying finding does not fail it: see [`Plan::findings`].
+    pub async fn plan(&mut self) -> Result<Plan, Vec<Problem>> {
+        let mut drafts = self.draft().await?;
+        let mut refusals = self.review_removals(&mut drafts).await?;
+        let mut contributions = self.gather_orders(&drafts).await?;
+        contributions.extend(host_rules::contributions(&drafts));
+        let mut findings = self.findings_of(&drafts, &mut contributions);
+        if self.scope.operation == Operation::Apply {
+            findings.extend(self.gather_findings(&drafts).await?);
+        }
+        let waived = self.take_waived(&mut findings);
+        if self.scope.operation == Operation::Observe {
+            // Nothing is started, so nothing waits to start.
+            contributions.iter_mut().for_each(host_rules::keep_readiness_only);
+        }
+        self.add_outsiders(&mut drafts, &contributions).await?;
+
+        let options = link::Options { operation: self.scope.operation, keep_order: self.scope.keep_order };
+        let steps = drafts.into_par_iter().map(Draft::into_step).collect();
+        let mut plan = link::link(steps, contributions, options).map_err(|mut problems| {
+            problems.extend(findings.iter().map(Problem::from));
+            problems
+        })?;
+        findings.append(&mut plan.findings);
+        let plan = self.narrow(Plan { findings, waived, ..plan })?;
+        let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
+        self.sort_out(deletions.filter_map(|step| refusals.remove(&step.id)).collect())?;
+        Ok(plan)
+    }
+
+    fn take_waived(&self, findings: &mut Vec<Finding>) -> Vec<(Finding, String)> {
+        let excuse = |finding: &Finding| self.rules.waivers.get(&finding.id)?.get(&*finding.why.rule).cloned();
+        let waived = findings.extract_if(.., |finding| excuse(finding).is_some());
+        waived.filter_map(|finding| excuse(&finding).map(|excuse| (finding, excuse))).collect()
+    }
+
+    /// The resources that take part, each with what the plugins' handling makes of it.
+    pub(crate) async fn draft(&mut self) -> Result<Vec<Draft>, Vec<Problem>> {
+        let resources = std::mem::take(&mut self.resources);
+        let mut drafts: Vec<_> = resources.into_par_iter().map(|resource| Draft::new(resource, self)).collect();
+        self.gather_treatments(&mut drafts).await?;
+        let operation = self.scope.operation;
+        drafts.retain_mut(|draft| draft.settle_action(operation));
+        Ok(drafts)
+    }
+
+    fn findings_of(&self, drafts: &[Draft], contributions: &mut [Contribution]) -> Vec<Finding> {
+        let remarks = contributions.iter_mut().flat_map(|each| {
+            let plugin = each.plugin.clone();
+            std::mem::take(&mut each.order.remarks).into_iter().map(move |remark| (plugin.clone(), remark))
+        });
+        batch::findings(drafts, remarks.collect())
+    }
+
+    fn narrow(&self, plan: Plan) -> Result<Plan, Vec<Problem>> {
+        if self.scope.only.is_empty() {
+            return Ok(plan);
+        }
+        let (positions, resources): (Vec<_>, Vec<_>) =
+            plan.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.resource.as_deref()?))).unzip();
+        let directory = Directory::new(resources.iter().copied());
+        let (mut wanted, mut problems) = (Vec::new(), Vec::new());
+        for id in &self.scope.only {
+            match directory.named(id, None)[..] {
+                [found] => wanted.push(positions[found]),
+                [] => {
+                    let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
+                    problems.push(Problem { hint, ..Problem::error(format!("--only {id}: there is no such step")) });
+                }
+                [first, second, ..] => {
+                    let (first, second) = (&resources[first].id, &resources[second].id);
+                    problems.push(Problem::error(format!("--only {id} could mean {first} or {second}")));
+                }
+            }
+        }
+        if problems.is_empty() { Ok(plan.only(&wanted)) } else { Err(problems) }
+    }
+}
+
+impl Draft {
+    fn new(resource: Resource, session: &Session) -> Self {
+        Self {
+            view: View::of(&resource, &session.secrets),
+            // The input's were checked when the session opened, and a live object's cannot be mended now.
+            directives: Directives::of(&resource, &mut Vec::new()),
+            treatments: Vec::new(),
+            action: if resource.intent == Intent::Present { Action::Apply } else { Action::Delete },
+            note: None,
+            losses: Vec::new(),
+            parent: None,
+            resource,
+        }
+    }
+
+    fn has(&self, treatment: Treatment) -> bool {
+        self.treatments.contains(&treatment)
+    }
+
+    /// Whether it takes part in the run at all.
+    fn settle_action(&mut self, operation: Operation) -> bool {
+        let is_present = self.resource.intent == Intent::Present;
+        let is_delete_hook = self.has(Treatment::OnDelete) && self.resource.desired.is_some();
+        match operation {
+            _ if self.has(Treatment::Skip) => return false,
+            _ if self.has(Treatment::AwaitOnly) && !is_present => return false,
+            _ if self.has(Treatment::AwaitOnly) => self.action = Action::Wait,
+            Operation::Delete if is_delete_hook => {
+                (self.resource.intent, self.view.intent, self.action) =
+                    (Intent::Present, Intent::Present, Action::Apply);
+            }
+            _ if is_delete_hook => return false,
+            Operation::Observe if !is_present => return false,
+            Operation::Observe if self.has(Treatment::RemoveOnSuccess) && self.resource.live.is_none() => return false,
+            Operation::Observe => self.action = Action::Wait,
+            Operation::Apply | Operation::Delete => {}
+        }
+        true
+    }
+
+    fn host_note(&self, rule: &str, reason: String) -> Why {
+        Why { rule: format!("{HOST}/{rule}").into(), reason, origin: self.resource.origin.clone(), field: None }
+    }
+
+    fn into_step(self) -> Step {
+        let mut step = Step::new(Arc::new(self.resource), self.action);
+        let (handling, may_delete) = (&mut step.handling, self.action == Action::Apply && !self.directives.keep);
+        for treatment in self.treatments {
+            match treatment {
+                Treatment::CreateOnly => handling.create_only = true,
+                Treatment::Recreate => handling.recreate = may_delete,
+                Treatment::RemoveOnSuccess => handling.remove_on_success = may_delete,
+                Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete,
+                Treatment::NoWait => handling.no_wait = true,
+                Treatment::LeaveFields(fields) => handling.leave_fields.extend(fields),
+                Treatment::Skip | Treatment::AwaitOnly | Treatment::OnDelete => {}
+            }
+        }
+        Step { timeout: self.directives.timeout, note: self.note.map(Arc::new), losses: self.losses, ..step }
+    }
+}

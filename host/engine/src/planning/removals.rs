@@ -1,0 +1,95 @@
+//! What the deletion rules say before anything changes: what is kept, what is refused, and what goes along.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use orchestrate_core::directives::KEEP;
+use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling};
+use orchestrate_core::{Action, Intent, Name, Problem, Resource, Why};
+
+use super::Draft;
+use crate::consult::{Counsel, Fault};
+use crate::retry::patiently;
+use crate::session::Session;
+use crate::verdicts::Sight;
+
+/// Reviews may query the backend, and need not wait for one another.
+const REVIEWS_AT_ONCE: usize = 16;
+
+impl Session {
+    /// Returns the refusals by id. They count only for what is still to be deleted once keeping has spread.
+    pub(super) async fn review_removals(&self, drafts: &mut Vec<Draft>) -> Result<HashMap<String, Problem>, Fault> {
+        let mut refusals = HashMap::new();
+        let mut reviewed = 0;
+        // Companions are reviewed in their turn, and may have companions of their own.
+        while reviewed < drafts.len() {
+            let reviews: Vec<_> = drafts[reviewed..].iter().map(|draft| self.review(draft)).collect();
+            let rulings: Vec<_> = stream::iter(reviews).buffered(REVIEWS_AT_ONCE).try_collect().await?;
+            for ruling in rulings {
+                let companions = drafts[reviewed].obey(ruling, &mut refusals);
+                for (companion, why) in companions {
+                    self.add_companion(drafts, reviewed, companion, why).await?;
+                }
+                reviewed += 1;
+            }
+        }
+        Ok(refusals)
+    }
+
+    async fn review(&self, draft: &Draft) -> Result<Option<Ruling>, Fault> {
+        if draft.action != Action::Delete || draft.directives.keep {
+            return Ok(None);
+        }
+        Counsel::new(self, &draft.resource.target).review(Sight::of(&draft.view)).await
+    }
+
+    async fn add_companion(&self, drafts: &mut Vec<Draft>, parent: usize, name: Name, why: Why) -> Result<(), Fault> {
+        let (target, parent) = (drafts[parent].resource.target.clone(), drafts[parent].resource.id.clone());
+        if let Some(known) =
+            drafts.iter_mut().find(|draft| draft.resource.target == target && draft.resource.name == name)
+        {
+            // A run that was cut short left it in the records, or the input itself holds it.
+            known.parent.get_or_insert(parent);
+            return Ok(());
+        }
+        let mut resource = Resource::new(target, name.clone());
+        if let Some(backend) = &self.sites[&resource.target].backend {
+            let Name { group, kind, namespace, name } = name;
+            let query = Query { group, kind, namespace, name: Some(name), ..Query::default() };
+            match patiently(|| backend.lookup(&query)).await? {
+                Lookup::Found(mut found) => resource = found.pop().unwrap_or(resource),
+                Lookup::NotFound => return Ok(()),
+                Lookup::Forbidden | Lookup::Offline => {}
+            }
+        }
+        resource.intent = Intent::Absent;
+        resource.id = super::host_rules::unused_id(&resource, drafts);
+        drafts.push(Draft { note: Some(why), parent: Some(parent), ..Draft::new(resource, self) });
+        Ok(())
+    }
+}
+
+impl Draft {
+    /// Returns the companions of a deletion that goes ahead.
+    fn obey(&mut self, ruling: Option<Ruling>, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
+        if self.action == Action::Delete && self.directives.keep {
+            self.action = Action::Keep;
+            self.note = Some(self.host_note("keep", format!("it is marked {KEEP}")));
+        }
+        let Some(Ruling { decision, rule, reason, companions, losses }) = ruling else { return Vec::new() };
+        let why = Why { rule: rule.into(), reason, origin: self.resource.origin.clone(), field: None };
+        match decision {
+            Decision::Keep => (self.action, self.note) = (Action::Keep, Some(why)),
+            Decision::Refuse => {
+                let message = format!("{} cannot be deleted: {} [{}]", self.resource.id, why.reason, why.rule);
+                refusals.insert(self.resource.id.clone(), why.problem(message));
+            }
+            Decision::Delete(_) | Decision::NotYet => {
+                self.losses = losses;
+                let with_why = |Companion { name, reason }| (name, Why { reason, ..why.clone() });
+                return companions.into_iter().map(with_why).collect();
+            }
+        }
+        Vec::new()
+    }
+}

@@ -1,0 +1,122 @@
+//! The plugins of a run, with their settings and what the user switched off.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use orchestrate_core::rules::{Descriptor, Plugin, PluginError};
+use orchestrate_core::{Problem, similar_ids};
+use serde_json::Value;
+
+use crate::settings;
+
+#[derive(Clone, Debug, Default)]
+pub struct RuleOptions {
+    /// By plugin, then by name.
+    pub settings: BTreeMap<String, BTreeMap<String, Value>>,
+    /// Rules, as `PLUGIN/RULE`.
+    pub disabled: Vec<String>,
+    /// Rules that do not apply to one resource: by its id, then by rule, with the user's reason.
+    pub waivers: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+#[derive(Clone)]
+pub struct Ruleset {
+    /// Sorted by name, so that nothing depends on the order of loading.
+    pub(crate) plugins: Vec<Configured>,
+    pub(crate) waivers: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Configured {
+    pub plugin: Arc<dyn Plugin>,
+    pub settings: Arc<str>,
+    pub disabled: Vec<String>,
+    declared: BTreeSet<String>,
+}
+
+impl Ruleset {
+    pub fn new(mut plugins: Vec<Arc<dyn Plugin>>, options: &RuleOptions) -> Result<Self, Vec<Problem>> {
+        plugins.sort_by(|a, b| a.descriptor().name.cmp(&b.descriptor().name));
+        let mut problems = Vec::new();
+        let plugins = plugins.into_iter().map(|plugin| Configured::new(plugin, options, &mut problems)).collect();
+        let ruleset = Self { plugins, waivers: options.waivers.clone() };
+
+        let names: Vec<_> = ruleset.descriptors().map(|descriptor| descriptor.name.as_str()).collect();
+        for plugin in options.settings.keys().filter(|plugin| !names.contains(&plugin.as_str())) {
+            let problem = Problem::error(format!("there are settings for the plugin {plugin}, which is not loaded"));
+            problems.push(Problem { hint: suggestion(plugin, names.iter().copied()), ..problem });
+        }
+        let rules: Vec<_> = ruleset.descriptors().flat_map(rule_ids).collect();
+        let waived = options.waivers.values().flat_map(BTreeMap::keys);
+        for rule in options.disabled.iter().chain(waived).filter(|rule| !rules.contains(rule)) {
+            let hint = suggestion(rule, rules.iter().map(String::as_str))
+                .unwrap_or_else(|| "`orchestrate plugin inspect PLUGIN` lists a plugin's rules".into());
+            problems.push(Problem::error(format!("no loaded plugin has the rule {rule}")).hint(hint));
+        }
+        if problems.is_empty() { Ok(ruleset) } else { Err(problems) }
+    }
+
+    pub fn descriptors(&self) -> impl Iterator<Item = &Descriptor> {
+        self.plugins.iter().map(Configured::descriptor)
+    }
+
+    /// The same rules with something around each plugin, such as a recorder or a cache.
+    pub fn wrapped(mut self, wrap: impl Fn(Arc<dyn Plugin>) -> Arc<dyn Plugin>) -> Self {
+        self.plugins.iter_mut().for_each(|configured| configured.plugin = wrap(configured.plugin.clone()));
+        self
+    }
+
+    /// The rules that would keep things from being deleted, and are switched off.
+    pub fn disabled_protections(&self) -> Vec<String> {
+        let of_plugin = |configured: &Configured| {
+            let rules = configured.descriptor().rules.iter();
+            let off = rules.filter(|rule| rule.protective && configured.disabled.contains(&rule.id));
+            off.map(|rule| configured.rule_id(&rule.id)).collect::<Vec<_>>()
+        };
+        self.plugins.iter().flat_map(of_plugin).collect()
+    }
+
+    /// Whether what a plugin's `rule` says of the resource `id` counts. A rule that it never declared is an error.
+    pub(crate) fn counts(&self, plugin: &Configured, rule: &str, id: &str) -> Result<bool, String> {
+        if !plugin.declared.contains(rule) {
+            return Err(format!("it used the rule {rule:?}, which it does not declare"));
+        }
+        let is_waived = self.waivers.get(id).is_some_and(|waived| waived.contains_key(&plugin.rule_id(rule)));
+        Ok(!is_waived && !plugin.disabled.iter().any(|disabled| disabled == rule))
+    }
+}
+
+impl Configured {
+    fn new(plugin: Arc<dyn Plugin>, options: &RuleOptions, problems: &mut Vec<Problem>) -> Self {
+        let descriptor = plugin.descriptor();
+        let given = options.settings.get(&descriptor.name).cloned().unwrap_or_default();
+        let local = |rule: &String| Some(rule.strip_prefix(&descriptor.name)?.strip_prefix('/')?.to_owned());
+        Self {
+            settings: settings::resolve(descriptor, &given, problems).to_string().into(),
+            disabled: options.disabled.iter().filter_map(local).collect(),
+            declared: descriptor.rules.iter().map(|rule| rule.id.clone()).collect(),
+            plugin,
+        }
+    }
+
+    pub fn descriptor(&self) -> &Descriptor {
+        self.plugin.descriptor()
+    }
+
+    pub fn rule_id(&self, local: &str) -> String {
+        format!("{}/{local}", self.descriptor().name)
+    }
+
+    pub fn fault(&self, function: &'static str, message: String) -> PluginError {
+        PluginError { plugin: self.descriptor().name.clone(), function, message }
+    }
+}
+
+fn rule_ids(descriptor: &Descriptor) -> impl Iterator<Item = String> {
+    descriptor.rules.iter().map(|rule| format!("{}/{}", descriptor.name, rule.id))
+}
+
+pub(crate) fn suggestion<'a>(mistyped: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let similar = similar_ids(mistyped, known);
+    (!similar.is_empty()).then(|| format!("did you mean {}?", similar.join(" or ")))
+}

@@ -1,0 +1,222 @@
+//! One run's rules, targets and backends.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use orchestrate_core::backend::{Backend, Connector, Request, Survey};
+use orchestrate_core::directives::{self, Directives};
+use orchestrate_core::rules::{Context, Operation};
+use orchestrate_core::{Directory, Intent, Problem, Resource, Secrets, Target, assign_ids, merge_duplicates};
+
+use crate::retry::patiently;
+use crate::ruleset::{Ruleset, suggestion};
+
+/// By provider.
+pub type Connectors = BTreeMap<&'static str, Arc<dyn Connector>>;
+
+/// What a run is about.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub operation: Operation,
+    pub application: Option<String>,
+    pub prune: bool,
+    /// Ids. Where there are any, the plan holds only these and what they need.
+    pub only: Vec<String>,
+    pub keep_order: bool,
+    /// The user's own keys for single resources, by id and without the `orchestrate/` prefix.
+    pub overrides: BTreeMap<String, BTreeMap<String, String>>,
+    /// Targets to open even if no resource is on them.
+    pub targets: Vec<Target>,
+}
+
+impl Scope {
+    pub fn new(operation: Operation) -> Self {
+        let (only, overrides, targets) = Default::default();
+        Self { operation, application: None, prune: false, only, keep_order: false, overrides, targets }
+    }
+}
+
+pub struct Session {
+    pub(crate) rules: Arc<Ruleset>,
+    pub(crate) secrets: Secrets,
+    pub(crate) scope: Scope,
+    pub(crate) sites: BTreeMap<Target, Site>,
+    /// What was surveyed, until planning takes it.
+    pub(crate) resources: Vec<Resource>,
+    pub(crate) warnings: Vec<Problem>,
+}
+
+/// One target.
+pub(crate) struct Site {
+    /// None when offline.
+    pub backend: Option<Arc<dyn Backend>>,
+    /// One for each plugin.
+    pub contexts: Vec<Context>,
+}
+
+impl Session {
+    /// Checks the resources and, given connectors, reads their live state. It changes nothing.
+    pub async fn open(
+        rules: Arc<Ruleset>,
+        secrets: Secrets,
+        scope: Scope,
+        resources: Vec<Resource>,
+        connectors: Option<&Connectors>,
+    ) -> Result<Self, Vec<Problem>> {
+        let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
+        let mut problems = merge_duplicates(&mut session.resources);
+        assign_ids(&mut session.resources);
+        session.override_annotations(&mut problems);
+        for resource in &mut session.resources {
+            if Directives::of(resource, &mut problems).absent || session.scope.operation == Operation::Delete {
+                resource.intent = Intent::Absent;
+            }
+        }
+        session.sort_out(problems)?;
+        match connectors {
+            Some(connectors) => session.survey(connectors).await?,
+            None => session.add_offline_sites(),
+        }
+        session.disclose_names();
+        Ok(session)
+    }
+
+    /// A session for judging saved objects, which may well share names.
+    pub fn of_saved(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
+        let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
+        session.override_annotations(&mut Vec::new());
+        session.add_offline_sites();
+        session.disclose_names();
+        session
+    }
+
+    /// The warnings so far.
+    pub fn take_warnings(&mut self) -> Vec<Problem> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The clusters and models, as the backends name them.
+    pub fn destinations(&self) -> Vec<String> {
+        self.backends().map(|(_, backend)| backend.describe()).collect()
+    }
+
+    pub(crate) fn backends(&self) -> impl Iterator<Item = (&Target, &Arc<dyn Backend>)> {
+        self.sites.iter().filter_map(|(target, site)| Some((target, site.backend.as_ref()?)))
+    }
+
+    /// Keeps the warnings among `problems`, and fails with all problems so far if any is an error.
+    pub(crate) fn sort_out(&mut self, problems: Vec<Problem>) -> Result<(), Vec<Problem>> {
+        let has_errors = problems.iter().any(Problem::is_error);
+        self.warnings.extend(problems);
+        if has_errors { Err(self.take_warnings()) } else { Ok(()) }
+    }
+
+    fn override_annotations(&mut self, problems: &mut Vec<Problem>) {
+        if self.scope.overrides.is_empty() {
+            return;
+        }
+        let directory = Directory::new(&self.resources);
+        let found: Vec<_> = self.scope.overrides.keys().map(|id| directory.named(id, None)).collect();
+        for ((id, keys), found) in self.scope.overrides.iter().zip(found) {
+            if found.is_empty() && !self.resources.is_empty() {
+                let hint = suggestion(id, self.resources.iter().map(|resource| resource.id.as_str()));
+                problems.push(Problem {
+                    hint,
+                    ..Problem::warning(format!("[resource.{id:?}] matches nothing in the input"))
+                });
+            }
+            for index in found {
+                add_annotations(&mut self.resources[index], keys);
+            }
+        }
+    }
+
+    fn targets(&self) -> Vec<Target> {
+        let mut targets = self.scope.targets.clone();
+        for resource in &self.resources {
+            if !targets.contains(&resource.target) {
+                targets.push(resource.target.clone());
+            }
+        }
+        targets
+    }
+
+    fn add_offline_sites(&mut self) {
+        for target in self.targets() {
+            self.add_site(target, None, &Survey { first_run: true, ..Survey::default() });
+        }
+    }
+
+    fn add_site(&mut self, target: Target, backend: Option<Arc<dyn Backend>>, survey: &Survey) {
+        let facts = Arc::<str>::from(serde_json::Value::from(survey.facts.clone()).to_string());
+        let contexts = self.rules.plugins.iter().map(|configured| Context {
+            operation: self.scope.operation,
+            target: target.name.to_string(),
+            application: self.scope.application.clone(),
+            offline: backend.is_none(),
+            first_run: survey.first_run,
+            settings: configured.settings.clone(),
+            facts: facts.clone(),
+            disabled_rules: configured.disabled.clone(),
+        });
+        let contexts = contexts.collect();
+        self.sites.insert(target, Site { backend, contexts });
+    }
+
+    async fn survey(&mut self, connectors: &Connectors) -> Result<(), Vec<Problem>> {
+        let targets = self.targets();
+        let mut by_target = HashMap::<_, Vec<_>>::new();
+        for resource in std::mem::take(&mut self.resources) {
+            by_target.entry(resource.target.clone()).or_default().push(resource);
+        }
+        let Scope { operation, application, prune, .. } = self.scope.clone();
+        let request = &Request { operation, application, prune };
+        // A target that an apply has nothing for is there to be waited on, and must never look emptied.
+        let bystander = &Request { operation, application: None, prune: false };
+        let surveys = join_all(targets.iter().map(|target| {
+            let resources = by_target.remove(target).unwrap_or_default();
+            let request = if operation == Operation::Apply && resources.is_empty() { bystander } else { request };
+            async move {
+                let missing = || Problem::error(format!("there is no backend for {}", target.provider));
+                let backend = connectors.get(target.provider).ok_or_else(missing)?.connect(&target.name).await?;
+                match patiently(|| backend.survey(resources.clone(), request)).await {
+                    Ok(survey) => Ok((backend, survey)),
+                    Err(error) => Err(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
+                }
+            }
+        }));
+        let mut problems = Vec::new();
+        for (target, surveyed) in targets.iter().zip(surveys.await) {
+            match surveyed {
+                Ok((backend, survey)) => {
+                    self.add_site(target.clone(), Some(backend), &survey);
+                    self.resources.extend(survey.resources);
+                    problems.extend(survey.problems);
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        // The backends may have corrected names, and added what is to be pruned.
+        problems.extend(merge_duplicates(&mut self.resources));
+        assign_ids(&mut self.resources);
+        self.override_annotations(&mut Vec::new());
+        self.sort_out(problems)
+    }
+
+    fn disclose_names(&self) {
+        self.secrets.disclose(self.resources.iter().map(|resource| resource.id.as_str()));
+    }
+}
+
+/// A key replaces the annotation of its name, but waits add up. Doing it twice changes nothing more.
+fn add_annotations(resource: &mut Resource, keys: &BTreeMap<String, String>) {
+    for (key, value) in keys {
+        let key = format!("{}{key}", directives::PREFIX);
+        match resource.annotations.get_mut(&key) {
+            Some(own) if key == directives::AFTER && own.ends_with(value) => {}
+            Some(own) if key == directives::AFTER => *own = format!("{own}, {value}"),
+            _ => drop(resource.annotations.insert(key, value.clone())),
+        }
+    }
+}
