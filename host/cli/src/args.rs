@@ -1,30 +1,70 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{check, explain, migrate, plugin, rehearse};
+use crate::commands::{check, diff, explain, list, manual, migrate, plan, plugin, rehearse, run, status};
+use crate::connect::juju::JujuArgs;
+use crate::connect::kubernetes::KubernetesArgs;
 use crate::plugins::PluginArgs;
 use crate::read::ReadArgs;
 
+const EXAMPLES: &str = "\
+Examples:
+  orchestrate plan manifests/                  Show the order, with no cluster
+  orchestrate apply --simulate manifests/      Try it on the built-in simulator
+  orchestrate apply -n shop manifests/         Deploy, and wait until all is ready
+  helm template app . | orchestrate apply -    Deploy a chart's output
+  orchestrate apply -m prod bundle.yaml        Deploy a Juju bundle
+  orchestrate delete --yes manifests/          Delete in reverse, and wait until gone
+
+With no command, `plan` is meant.";
+
 #[derive(Parser)]
-#[command(name = "orchestrate", version, about)]
+#[command(name = "orchestrate", version, about, after_help = EXAMPLES)]
 pub(crate) struct Cli {
-    #[command(flatten)]
-    pub global: GlobalArgs,
     #[command(subcommand)]
     pub command: Command,
+    #[command(flatten)]
+    pub global: GlobalArgs,
 }
 
 #[derive(Args)]
 pub(crate) struct GlobalArgs {
+    /// The project file [default: orchestrate.toml, where there is one]
+    #[arg(long, value_name = "FILE", global = true, help_heading = "General")]
+    pub config: Option<PathBuf>,
+    /// Say more; twice for each request and plugin message. RUST_LOG is honoured too
+    #[arg(short, long, action = clap::ArgAction::Count, global = true, help_heading = "General")]
+    pub verbose: u8,
     #[command(flatten)]
     pub plugins: PluginArgs,
+    /// Switch a rule off, such as openshift/services-first
+    #[arg(long = "disable-rule", value_name = "ID", global = true, value_delimiter = ',', help_heading = "Plugins")]
+    pub disabled_rules: Vec<String>,
+    /// Give a plugin a setting
+    #[arg(long = "set", value_name = "PLUGIN.KEY=VALUE", global = true, value_parser = setting, help_heading = "Plugins")]
+    pub settings: Vec<(String, String, String)>,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Print the schedule, with no cluster or controller
+    Plan(plan::PlanArgs),
+    /// Create and update in order, delete what is marked absent, and wait until all is ready
+    Apply(run::ApplyArgs),
+    /// Delete in reverse order, and wait until all is gone
+    Delete(run::DeleteArgs),
+    /// Show what apply would change, field by field
+    Diff(diff::DiffArgs),
+    /// Say what is ready now
+    Status(status::StatusArgs),
+    /// Wait until all is ready, and change nothing
+    Wait(run::WaitArgs),
+    /// List the applications that --name has recorded
+    List(list::ListArgs),
     /// Validate the input and report policy findings
     Check(check::CheckArgs),
     /// Say what a step waits for and why, or show the path between two steps
@@ -35,12 +75,16 @@ pub(crate) enum Command {
     Migrate(migrate::MigrateArgs),
     /// Write, test and publish rule plugins
     Plugin(plugin::PluginCommandArgs),
+    /// Print a script that completes commands and flags in a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the manual page
+    Man,
 }
 
 /// Paths given without a flag. `explain` takes ids there, so this is apart from [`InputArgs`].
 #[derive(Args, Default)]
 pub(crate) struct PathArgs {
-    /// Files, folders, or - for standard input
+    /// Files, folders, or - for standard input [default: the inputs of orchestrate.toml]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }
@@ -49,8 +93,137 @@ pub(crate) struct PathArgs {
 #[derive(Args, Default)]
 pub(crate) struct InputArgs {
     /// The same as PATH
-    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", help_heading = "Input")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten, next_help_heading = "Input")]
     pub read: ReadArgs,
+}
+
+#[derive(Args, Clone, Default)]
+pub(crate) struct TargetArgs {
+    /// The namespace for objects that name none [default: the context's; offline, default]
+    #[arg(short, long, help_heading = "Target")]
+    pub namespace: Option<String>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, help_heading = "Target")]
+    pub context: Option<String>,
+    /// The Juju model, as [CONTROLLER:][OWNER/]NAME [default: the current one]
+    #[arg(short, long, help_heading = "Target")]
+    pub model: Option<String>,
+}
+
+/// How to reach the backends.
+#[derive(Args, Default)]
+pub(crate) struct BackendArgs {
+    /// Use the built-in simulators, in virtual time, and touch nothing real
+    #[arg(long, help_heading = "Target")]
+    pub simulate: bool,
+    #[command(flatten, next_help_heading = "Kubernetes and OpenShift")]
+    pub kubernetes: KubernetesArgs,
+    #[command(flatten, next_help_heading = "Juju")]
+    pub juju: JujuArgs,
+}
+
+/// Which steps take part, and in what order.
+#[derive(Args, Default)]
+pub(crate) struct SelectionArgs {
+    /// Only this step, and what it needs
+    #[arg(long, value_name = "ID", help_heading = "Steps")]
+    pub only: Vec<String>,
+    /// Send steps one by one, in the order in which the plan lists them
+    #[arg(long, help_heading = "Steps")]
+    pub keep_order: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+fn setting(text: &str) -> Result<(String, String, String), &'static str> {
+    let split = || {
+        let (name, value) = text.split_once('=')?;
+        let (plugin, key) = name.split_once('.')?;
+        Some((plugin.to_owned(), key.to_owned(), value.to_owned()))
+    };
+    split().ok_or("expected PLUGIN.KEY=VALUE")
+}
+
+/// The input paths of whichever command was given.
+pub(crate) fn paths_in(matches: &ArgMatches) -> Vec<PathBuf> {
+    let Some((_, matches)) = matches.subcommand() else { return Vec::new() };
+    let of = |id| matches.try_get_many::<PathBuf>(id).ok().flatten().into_iter().flatten().cloned();
+    of("paths").chain(of("files")).collect()
+}
+
+/// Moves the command to the front, or puts `plan` there.
+///
+/// Any flag may then stand before the command, and a flag that is given on both sides of it keeps all its values.
+pub(crate) fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let cli = Cli::command();
+    let is_command = |word: &OsString| word == "help" || cli.find_subcommand(word).is_some();
+    let is_about_itself = |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag);
+    match first_positional(&cli, &arguments) {
+        Some(at) if is_command(&arguments[at]) || is_mistyped_command(&cli, &arguments[at]) => {
+            arguments[1..=at].rotate_right(1)
+        }
+        None if arguments.iter().any(is_about_itself) => {}
+        None if arguments.len() <= 1 && !Path::new(crate::config::FILE_NAME).exists() => {}
+        _ => arguments.insert(1, "plan".into()),
+    }
+    arguments
+}
+
+fn first_positional(cli: &clap::Command, arguments: &[OsString]) -> Option<usize> {
+    let flags = || cli.get_arguments().chain(cli.get_subcommands().flat_map(clap::Command::get_arguments));
+    let is_named = |flag: &clap::Arg, word: &str| match word.strip_prefix("--") {
+        Some(long) => flag.get_long() == Some(long),
+        None => flag.get_short().is_some_and(|short| word.trim_start_matches(['-', 'v']).chars().eq([short])),
+    };
+    let mut words = arguments.iter().map(|word| word.to_string_lossy()).enumerate().skip(1);
+    while let Some((at, word)) = words.next() {
+        if word == "-" || word == "--" || !word.starts_with('-') {
+            return Some(at);
+        }
+        if flags().any(|flag| is_named(flag, &word) && flag.get_action().takes_values()) {
+            words.next();
+        }
+    }
+    None
+}
+
+/// Left for the parser to refuse with a suggestion, since "no such file" would not help.
+fn is_mistyped_command(cli: &clap::Command, word: &OsString) -> bool {
+    let is_near =
+        |command: &clap::Command| strsim::damerau_levenshtein(command.get_name(), &word.to_string_lossy()) == 1;
+    !Path::new(word).exists() && cli.get_subcommands().any(is_near)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_sound() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn the_command_is_found_behind_flags_and_their_values() {
+        for (given, expected) in [
+            ("--plugin a apply --plugin b x", "apply --plugin a --plugin b x"),
+            ("-n delete x", "plan -n delete x"),
+            ("-vn status --simulate apply", "apply -vn status --simulate"),
+            ("--plugin=a -", "plan --plugin=a -"),
+            ("--plugin a", "plan --plugin a"),
+            ("--help", "--help"),
+        ] {
+            let words = |line: &str| format!("orchestrate {line}").split(' ').map(OsString::from).collect::<Vec<_>>();
+            assert_eq!(with_command_first(words(given)), words(expected));
+        }
+    }
 }

@@ -4,35 +4,68 @@
 mod app;
 mod args;
 mod commands;
+mod config;
 mod connect;
 mod failure;
+mod inputs;
+mod live;
 mod output;
 mod pictures;
 mod plugins;
 mod read;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
+use orchestrate_core::Secrets;
 
 use crate::app::App;
 use crate::args::{Cli, Command};
+use crate::config::Config;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::Console;
 
-/// Runs the command line.
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let app = App::new(cli.global);
-    let outcome = match &cli.command {
-        Command::Check(args) => commands::check::run(&app, args),
-        Command::Explain(args) => commands::explain::run(&app, args),
-        Command::Migrate(args) => commands::migrate::run(&app, args),
-        Command::Plugin(args) => commands::plugin::run(&app, args),
-        Command::Rehearse(args) => commands::rehearse::run(&app, args),
+/// Runs a command line, whose first word is the program's name, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    let arguments = args::with_command_first(arguments.into_iter().map(Into::into).collect());
+    let parsed = Cli::command().try_get_matches_from(arguments);
+    let (cli, paths) = match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, args::paths_in(&matches))))
+    {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { Exit::Refused } else { Exit::Done }.into();
+        }
     };
-    outcome
-        .unwrap_or_else(|failure| {
-            app.console.problems(&failure.problems);
-            failure.exit
-        })
-        .into()
+    let secrets = Secrets::default();
+    let console = Console::new(secrets.clone());
+    output::log::install(&console, cli.global.verbose);
+
+    let config = Config::find(cli.global.config.as_deref(), &paths).map_err(Failure::from);
+    let app = config.map(|config| App { console: console.clone(), secrets, global: cli.global, config });
+    let exit = app.and_then(|app| dispatch(&app, &cli.command)).unwrap_or_else(|failure| {
+        console.problems(&failure.problems);
+        failure.exit
+    });
+    exit.into()
+}
+
+fn dispatch(app: &App, command: &Command) -> Outcome {
+    match command {
+        Command::Plan(args) => commands::plan::run(app, args),
+        Command::Apply(args) => commands::run::apply(app, args),
+        Command::Delete(args) => commands::run::delete(app, args),
+        Command::Diff(args) => commands::diff::run(app, args),
+        Command::Status(args) => commands::status::run(app, args),
+        Command::Wait(args) => commands::run::wait(app, args),
+        Command::List(args) => commands::list::run(app, args),
+        Command::Check(args) => commands::check::run(app, args),
+        Command::Explain(args) => commands::explain::run(app, args),
+        Command::Rehearse(args) => commands::rehearse::run(app, args),
+        Command::Migrate(args) => commands::migrate::run(app, args),
+        Command::Plugin(args) => commands::plugin::run(app, args),
+        Command::Completions(args) => commands::manual::completions(app, args),
+        Command::Man => commands::manual::man(app),
+    }
 }

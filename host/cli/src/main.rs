@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    orchestrate::main()
+    orchestrate::run(std::env::args_os())
 }

@@ -65,14 +65,7 @@ impl Session {
         connectors: Option<&Connectors>,
     ) -> Result<Self, Vec<Problem>> {
         let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
-        let mut problems = merge_duplicates(&mut session.resources);
-        assign_ids(&mut session.resources);
-        session.override_annotations(&mut problems);
-        for resource in &mut session.resources {
-            if Directives::of(resource, &mut problems).absent || session.scope.operation == Operation::Delete {
-                resource.intent = Intent::Absent;
-            }
-        }
+        let problems = Self::check_input(&mut session.resources, &session.scope);
         session.sort_out(problems)?;
         match connectors {
             Some(connectors) => session.survey(connectors).await?,
@@ -82,10 +75,23 @@ impl Session {
         Ok(session)
     }
 
+    /// Merges duplicates, gives ids and intents, and returns what is wrong with the `orchestrate/` annotations.
+    pub fn check_input(resources: &mut Vec<Resource>, scope: &Scope) -> Vec<Problem> {
+        let mut problems = merge_duplicates(resources);
+        assign_ids(resources);
+        problems.extend(override_annotations(resources, scope));
+        for resource in resources {
+            if Directives::of(resource, &mut problems).absent || scope.operation == Operation::Delete {
+                resource.intent = Intent::Absent;
+            }
+        }
+        problems
+    }
+
     /// A session for judging saved objects, which may well share names.
     pub fn of_saved(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
         let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
-        session.override_annotations(&mut Vec::new());
+        override_annotations(&mut session.resources, &session.scope);
         session.add_offline_sites();
         session.disclose_names();
         session
@@ -110,26 +116,6 @@ impl Session {
         let has_errors = problems.iter().any(Problem::is_error);
         self.warnings.extend(problems);
         if has_errors { Err(self.take_warnings()) } else { Ok(()) }
-    }
-
-    fn override_annotations(&mut self, problems: &mut Vec<Problem>) {
-        if self.scope.overrides.is_empty() {
-            return;
-        }
-        let directory = Directory::new(&self.resources);
-        let found: Vec<_> = self.scope.overrides.keys().map(|id| directory.named(id, None)).collect();
-        for ((id, keys), found) in self.scope.overrides.iter().zip(found) {
-            if found.is_empty() && !self.resources.is_empty() {
-                let hint = suggestion(id, self.resources.iter().map(|resource| resource.id.as_str()));
-                problems.push(Problem {
-                    hint,
-                    ..Problem::warning(format!("[resource.{id:?}] matches nothing in the input"))
-                });
-            }
-            for index in found {
-                add_annotations(&mut self.resources[index], keys);
-            }
-        }
     }
 
     fn targets(&self) -> Vec<Target> {
@@ -200,13 +186,32 @@ impl Session {
         // The backends may have corrected names, and added what is to be pruned.
         problems.extend(merge_duplicates(&mut self.resources));
         assign_ids(&mut self.resources);
-        self.override_annotations(&mut Vec::new());
+        override_annotations(&mut self.resources, &self.scope);
         self.sort_out(problems)
     }
 
     fn disclose_names(&self) {
         self.secrets.disclose(self.resources.iter().map(|resource| resource.id.as_str()));
     }
+}
+
+/// Adds the user's keys for single resources, and warns of ids that match none.
+fn override_annotations(resources: &mut [Resource], scope: &Scope) -> Vec<Problem> {
+    if scope.overrides.is_empty() || resources.is_empty() {
+        return Vec::new();
+    }
+    let directory = Directory::new(&*resources);
+    let found: Vec<_> = scope.overrides.keys().map(|id| directory.named(id, None)).collect();
+    let mut problems = Vec::new();
+    for ((id, keys), found) in scope.overrides.iter().zip(found) {
+        if found.is_empty() {
+            let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
+            problems
+                .push(Problem { hint, ..Problem::warning(format!("[resource.{id:?}] matches nothing in the input")) });
+        }
+        found.into_iter().for_each(|index| add_annotations(&mut resources[index], keys));
+    }
+    problems
 }
 
 /// A key replaces the annotation of its name, but waits add up. Doing it twice changes nothing more.

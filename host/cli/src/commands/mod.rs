@@ -1,7 +1,13 @@
 //! One module for each command.
 
 pub(crate) mod check;
+pub(crate) mod diff;
 pub(crate) mod explain;
+pub(crate) mod list;
+pub(crate) mod manual;
 pub(crate) mod migrate;
+pub(crate) mod plan;
 pub(crate) mod plugin;
 pub(crate) mod rehearse;
+pub(crate) mod run;
+pub(crate) mod status;

@@ -2,3 +2,70 @@
 
 pub(crate) mod juju;
 pub(crate) mod kubernetes;
+
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
+use orchestrate_core::backend::{Application, Simulation};
+use orchestrate_core::{Level, Problem, Secrets, Target};
+use orchestrate_engine::Connectors;
+pub(crate) use orchestrate_juju::PROVIDER as JUJU;
+pub(crate) use orchestrate_kubernetes::PROVIDER as KUBERNETES;
+
+use crate::args::{BackendArgs, TargetArgs};
+use crate::output::Console;
+use crate::read::Input;
+
+pub(crate) fn connectors(
+    args: &BackendArgs,
+    namespace: Option<&str>,
+    simulation: Option<Simulation>,
+    secrets: &Secrets,
+) -> Connectors {
+    Connectors::from([
+        (KUBERNETES, kubernetes::connector(&args.kubernetes, namespace, simulation, secrets)),
+        (JUJU, juju::connector(&args.juju, simulation, secrets)),
+    ])
+}
+
+/// The applications recorded on the targets that flags or the project name, or else on whichever default
+/// ones are set up.
+pub(crate) async fn records(
+    connectors: &Connectors,
+    flags: &TargetArgs,
+    inputs: &[Input],
+    console: &Console,
+) -> Result<Vec<(Target, Application)>, Vec<Problem>> {
+    let cluster = flags.context.as_deref().or(flags.namespace.as_ref().map(|_| ""));
+    let named = [(KUBERNETES, cluster), (JUJU, flags.model.as_deref())];
+    let mut targets: BTreeSet<_> =
+        named.iter().filter_map(|&(provider, name)| Some(Target::new(provider, name?))).collect();
+    let are_guessed = targets.is_empty();
+    if are_guessed {
+        targets.extend(
+            inputs.iter().flat_map(|input| [Target::new(KUBERNETES, &input.context), Target::new(JUJU, &input.model)]),
+        );
+    }
+    if targets.is_empty() {
+        targets.extend([Target::new(KUBERNETES, ""), Target::new(JUJU, "")]);
+    }
+    let opened = join_all(targets.iter().map(|target| connectors[target.provider].connect(&target.name))).await;
+    let any_is_open = opened.iter().any(Result::is_ok);
+    let (mut records, mut problems) = (Vec::new(), Vec::new());
+    for (target, backend) in targets.into_iter().zip(opened) {
+        match backend {
+            Ok(backend) => match backend.applications().await {
+                Ok(found) => records.extend(found.into_iter().map(|application| (target.clone(), application))),
+                Err(error) => problems.push(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
+            },
+            // Few users have both providers, and a connector that is not set up says to try the simulator.
+            Err(problem) if are_guessed && any_is_open && target.name.is_empty() => {
+                if !format!("{} {:?}", problem.message, problem.hint).contains("--simulate") {
+                    console.problems(&[Problem { level: Level::Warning, ..problem }]);
+                }
+            }
+            Err(problem) => problems.push(problem),
+        }
+    }
+    if problems.is_empty() { Ok(records) } else { Err(problems) }
+}

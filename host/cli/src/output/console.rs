@@ -55,13 +55,25 @@ impl Console {
 
     /// JSON text whose strings are already masked.
     pub fn print_json_text(&self, json: &str) {
-        let _ = writeln!(std::io::stdout().lock(), "{}", defuse_json(json));
+        self.print_verbatim(&defuse_json(json));
+    }
+
+    /// A document that has escaped its text by its own format's rules.
+    pub fn print_verbatim(&self, document: &str) {
+        let _ = writeln!(std::io::stdout().lock(), "{}", document.trim_end());
+    }
+
+    /// A question, with the cursor left behind it.
+    pub fn prompt(&self, question: &str) {
+        let _ = write!(std::io::stderr().lock(), "{}", self.clean(question));
     }
 
     /// Each with its file, line and snippet, on standard error.
     pub fn problems(&self, problems: &[Problem]) {
-        for problem in problems {
-            self.note_raw(&super::problem::render(self, problem));
+        // Finding a line costs a pass over its file, and nobody reads a thousand snippets.
+        const MOST_SNIPPETS: usize = 100;
+        for (number, problem) in problems.iter().enumerate() {
+            self.note_raw(&super::problem::render(self, problem, number < MOST_SNIPPETS));
         }
     }
 

@@ -1,0 +1,92 @@
+//! `orchestrate diff`.
+
+use orchestrate_core::rules::Operation;
+use orchestrate_engine::Difference;
+use serde_json::{Value, json};
+
+use super::run::MembershipArgs;
+use crate::app::App;
+use crate::args::{BackendArgs, Format, InputArgs, PathArgs, SelectionArgs};
+use crate::failure::{Exit, Outcome};
+use crate::live::Live;
+use crate::output::fields::{FieldChange, changed_fields};
+use crate::output::{count, style};
+
+/// A new resource's fields are in the input already, and some have thousands.
+const MOST_NEW_FIELDS: usize = 30;
+
+#[derive(clap::Args)]
+#[command(after_help = "The exit status is 0 for no change, 1 for changes and 2 for an error.")]
+pub(crate) struct DiffArgs {
+    #[command(flatten)]
+    paths: PathArgs,
+    /// The format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    membership: MembershipArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+struct Change<'a> {
+    id: &'a str,
+    verb: &'static str,
+    fields: Vec<FieldChange>,
+    losses: &'a [String],
+}
+
+pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
+    let scope = args.membership.onto(args.selection.scope(app, Operation::Apply));
+    let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
+    let (session, plan) = live.plan()?;
+    let (differences, problems) = live.runtime.block_on(session.differences(&plan));
+    let change = |Difference { step, before, after }: Difference| {
+        let verb = match (&before, &after) {
+            (None, _) => "create",
+            (_, None) => "delete",
+            _ => "update",
+        };
+        let fields = after.map(|after| changed_fields(before.as_ref(), &after, &app.secrets)).unwrap_or_default();
+        Change { id: &plan.steps[step].id, verb, fields, losses: &plan.steps[step].losses }
+    };
+    let mut changes: Vec<_> = differences.into_iter().map(change).collect();
+    changes.retain(|change| change.verb != "update" || !change.fields.is_empty());
+    match args.output {
+        Format::Json => {
+            app.console.print_json(json!({"version": 1, "changes": changes.iter().map(as_json).collect::<Vec<_>>()}))
+        }
+        Format::Text => {
+            changes.iter().for_each(|change| print(app, change));
+            if problems.is_empty() {
+                app.console.note(&format!("{} would change.", count(changes.len(), "resource")));
+            }
+        }
+    }
+    app.report(problems)?;
+    Ok(if changes.is_empty() { Exit::Done } else { Exit::Failed })
+}
+
+fn as_json(change: &Change<'_>) -> Value {
+    let field = |field: &FieldChange| json!({"path": field.path, "before": field.before, "after": field.after});
+    json!({"id": change.id, "change": change.verb, "fields": change.fields.iter().map(field).collect::<Vec<_>>()})
+}
+
+fn print(app: &App, change: &Change<'_>) {
+    let console = &app.console;
+    let (colour, most) = match change.verb {
+        "create" => (style::GOOD, MOST_NEW_FIELDS),
+        "delete" => (style::BAD, 0),
+        _ => (style::BUSY, usize::MAX),
+    };
+    console.print_raw(&console.paint(colour, &format!("{} {}", change.verb, change.id)));
+    change.losses.iter().for_each(|loss| console.print(&format!("    with it: {loss}")));
+    change.fields.iter().take(most).for_each(|field| console.print_raw(&field.render(console)));
+    if change.fields.len() > most {
+        console.print(&format!("    and {}", count(change.fields.len() - most, "more field")));
+    }
+}

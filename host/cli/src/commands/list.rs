@@ -1,0 +1,50 @@
+//! `orchestrate list`.
+
+use orchestrate_core::backend::Simulation;
+use serde_json::json;
+
+use crate::app::{App, real_runtime};
+use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
+use crate::failure::{Exit, Outcome};
+use crate::{connect, inputs};
+
+#[derive(clap::Args)]
+pub(crate) struct ListArgs {
+    /// The format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
+    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
+    let inputs = inputs::resolve(&app.config, &[], &input, Some(&args.backend))?;
+    let simulation = args.backend.simulate.then(Simulation::default);
+    let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
+    let records = real_runtime()?.block_on(connect::records(&connectors, &args.target, &inputs.each, &app.console))?;
+    match args.output {
+        Format::Json => {
+            let entries = records.iter().map(|(target, each)| {
+                json!({"name": each.name, "provider": target.provider, "location": each.location, "contents": each.contents})
+            });
+            app.console.print_json(json!({"version": 1, "applications": entries.collect::<Vec<_>>()}));
+        }
+        Format::Text if records.is_empty() => {
+            app.console.note("No application is recorded here; `apply --name` records one.")
+        }
+        Format::Text => {
+            let rows =
+                records.iter().map(|(target, each)| [&*each.name, target.provider, &each.location, &each.contents]);
+            let rows: Vec<_> = std::iter::once(["NAME", "PROVIDER", "LOCATION", "CONTENTS"]).chain(rows).collect();
+            let [a, b, c] =
+                [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+            for [name, provider, location, contents] in rows {
+                app.console.print(&format!("{name:a$}  {provider:b$}  {location:c$}  {contents}"));
+            }
+        }
+    }
+    Ok(Exit::Done)
+}

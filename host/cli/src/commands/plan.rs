@@ -1,0 +1,76 @@
+//! `orchestrate plan`.
+
+use orchestrate_core::Plan;
+use orchestrate_core::rules::Operation;
+use orchestrate_engine::Scope;
+
+use crate::app::App;
+use crate::args::{InputArgs, PathArgs, SelectionArgs};
+use crate::failure::{Exit, Outcome};
+use crate::output::{plan_json, plan_text};
+use crate::{pictures, plugins};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate plan manifests/
+  orchestrate plan --delete -o json bundle.yaml
+  orchestrate plan -o html manifests/ > plan.html")]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    paths: PathArgs,
+    /// Plan the deletion
+    #[arg(long)]
+    delete: bool,
+    /// The format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: PlanFormat,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum PlanFormat {
+    #[default]
+    Text,
+    Json,
+    Dot,
+    Mermaid,
+    Html,
+}
+
+pub(crate) fn run(app: &App, args: &PlanArgs) -> Outcome {
+    let has_input = !(args.paths.paths.is_empty() && args.input.files.is_empty() && app.config.inputs.is_empty());
+    if !has_input && !app.global.plugins.plugins.is_empty() {
+        plugins::describe(&app.console, &app.plugin_request())?;
+        return Ok(Exit::Done);
+    }
+    let scope = args.selection.scope(app, if args.delete { Operation::Delete } else { Operation::Apply });
+    let plan = app.plan_scope_offline(&args.paths.paths, &args.input, scope)?;
+    let verdict = app.report_findings(&plan);
+    // A script reads the denying findings from the JSON. For a person the errors say it all.
+    if verdict.is_ok() || matches!(args.output, PlanFormat::Json) {
+        print(app, &plan, args.output);
+    }
+    // Freeing a large plan piece by piece takes longer than printing it.
+    rayon::spawn(move || drop(plan));
+    verdict.map(|()| Exit::Done)
+}
+
+fn print(app: &App, plan: &Plan, format: PlanFormat) {
+    let App { console, secrets, .. } = app;
+    match format {
+        PlanFormat::Text => console.print_raw(&plan_text::render(console, plan, false)),
+        PlanFormat::Json => console.print_json_text(&plan_json::render(plan, secrets)),
+        PlanFormat::Dot => console.print_verbatim(&pictures::dot(plan, secrets)),
+        PlanFormat::Mermaid => console.print_verbatim(&pictures::mermaid(plan, secrets)),
+        PlanFormat::Html => console.print_verbatim(&pictures::html(plan, None, secrets)),
+    }
+}
+
+impl SelectionArgs {
+    pub fn scope(&self, app: &App, operation: Operation) -> Scope {
+        Scope { only: self.only.clone(), keep_order: self.keep_order, ..app.scope(operation) }
+    }
+}

@@ -1,0 +1,37 @@
+//! `--report`: the run as a web page.
+
+use std::path::Path;
+
+use orchestrate_core::{Event, Plan, Problem};
+use orchestrate_engine::Summary;
+
+use crate::app::App;
+use crate::pictures;
+
+pub(super) struct Report<'a> {
+    file: &'a Path,
+    events: Vec<Event>,
+}
+
+impl<'a> Report<'a> {
+    /// Fails before the run if the file cannot be written. An earlier report stays until there is a new one.
+    pub fn create(file: &'a Path) -> Result<Self, Problem> {
+        let report = Self { file, events: Vec::new() };
+        std::fs::File::options().create(true).append(true).open(file).map_err(|error| report.cannot_write(&error))?;
+        Ok(report)
+    }
+
+    pub fn add(&mut self, event: &Event) {
+        self.events.push(event.clone());
+    }
+
+    pub fn write(self, app: &App, title: &str, plan: &Plan, summary: &Summary) -> Result<(), Problem> {
+        let run = pictures::Run { title, events: &self.events, critical_path: &summary.critical_path };
+        std::fs::write(self.file, pictures::html(plan, Some(&run), &app.secrets))
+            .map_err(|error| self.cannot_write(&error))
+    }
+
+    fn cannot_write(&self, error: &std::io::Error) -> Problem {
+        Problem::error(format!("cannot write the report {}: {error}", self.file.display()))
+    }
+}

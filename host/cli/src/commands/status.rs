@@ -1,0 +1,101 @@
+//! `orchestrate status`.
+
+use std::sync::Arc;
+
+use orchestrate_core::Problem;
+use orchestrate_core::rules::{Health, Operation};
+use orchestrate_engine::{Session, Status};
+use serde_json::json;
+
+use crate::app::{App, no_input, virtual_runtime};
+use crate::args::{BackendArgs, Format, InputArgs, PathArgs};
+use crate::failure::{Exit, Failure, Outcome};
+use crate::live::Live;
+use crate::output::style;
+use crate::{inputs, read};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate status -n shop manifests/
+  orchestrate status -m prod
+  juju status --format json | orchestrate status --observed -")]
+pub(crate) struct StatusArgs {
+    #[command(flatten)]
+    paths: PathArgs,
+    /// Judge saved objects or a saved `juju status`, with no backend
+    #[arg(long, conflicts_with = "simulate")]
+    observed: bool,
+    /// The format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
+    let statuses = if args.observed { of_saved(app, args)? } else { of_live(app, args)? };
+    match args.output {
+        Format::Text => print_table(app, &statuses),
+        Format::Json => {
+            let entry =
+                |each: &Status| json!({"id": each.id, "state": state(each), "rule": each.rule, "reason": each.reason});
+            app.console.print_json(json!({"version": 1, "resources": statuses.iter().map(entry).collect::<Vec<_>>()}));
+        }
+    }
+    Ok(if statuses.iter().all(is_ready) { Exit::Done } else { Exit::Failed })
+}
+
+fn of_live(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {
+    let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, app.scope(Operation::Observe))?;
+    let mut session = live.open()?;
+    Ok(live.runtime.block_on(session.statuses())?)
+}
+
+fn of_saved(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {
+    if args.paths.paths.is_empty() && args.input.files.is_empty() {
+        return Err(no_input().hint("give the saved objects, or the saved `juju status`").into());
+    }
+    let inputs = inputs::resolve(&app.config, &args.paths.paths, &args.input, None)?;
+    let reading = read::read_observed(&inputs.each, &app.secrets);
+    app.report(reading.problems)?;
+    if reading.resources.is_empty() {
+        app.report(vec![Problem::warning("the input holds nothing to judge")])?;
+    }
+    let (rules, scope) = (Arc::new(app.rules()?), app.scope(Operation::Observe));
+    let mut session = Session::of_saved(rules, app.secrets.clone(), scope, reading.resources);
+    Ok(virtual_runtime()?.block_on(session.statuses())?)
+}
+
+fn is_ready(status: &Status) -> bool {
+    status.health == Some(Health::Ready)
+}
+
+fn state(status: &Status) -> &'static str {
+    match status.health {
+        Some(Health::Ready) => "ready",
+        Some(Health::Progressing) => "progressing",
+        Some(Health::Failed) => "failed",
+        None => "missing",
+    }
+}
+
+fn print_table(app: &App, statuses: &[Status]) {
+    let console = &app.console;
+    for status in statuses {
+        let colour = match status.health {
+            Some(Health::Ready) => style::GOOD,
+            Some(Health::Progressing) => style::BUSY,
+            Some(Health::Failed) | None => style::BAD,
+        };
+        let state = console.paint(colour, &format!("{:11}", state(status)));
+        let rule = console.paint(style::FAINT, &format!("[{}]", status.rule));
+        console.print_raw(&format!("{state}  {} {rule}", console.clean(&format!("{}: {}", status.id, status.reason))));
+    }
+    console.print(&format!(
+        "{} of {} ready",
+        statuses.iter().filter(|status| is_ready(status)).count(),
+        statuses.len()
+    ));
+}

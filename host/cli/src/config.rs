@@ -1,0 +1,145 @@
+//! The project file, `orchestrate.toml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use orchestrate_core::{Origin, Problem, Source};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) const FILE_NAME: &str = "orchestrate.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Config {
+    /// None where the project has no file.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    pub name: Option<String>,
+    pub plugins: Vec<String>,
+    pub disable_rules: Vec<String>,
+    pub settings: BTreeMap<String, BTreeMap<String, Value>>,
+    #[serde(rename = "input")]
+    pub inputs: Vec<InputConfig>,
+    #[serde(rename = "resource")]
+    pub resources: BTreeMap<String, ResourceConfig>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct InputConfig {
+    #[serde(alias = "paths")]
+    pub path: Texts,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    pub model: Option<String>,
+    /// The readers check these.
+    #[serde(flatten)]
+    pub reader_keys: toml::Table,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ResourceConfig {
+    ensure: Option<String>,
+    after: Option<Texts>,
+    keep: Option<Flag>,
+    timeout: Option<String>,
+    expect_status: Option<Texts>,
+    /// Each rule with the reason why it does not apply here.
+    pub waive: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+pub(crate) enum Texts {
+    One(String),
+    Many(Vec<String>),
+}
+
+/// An annotation has to quote it, and people copy from there.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected true or false")]
+enum Flag {
+    Plain(bool),
+    Quoted(String),
+}
+
+impl Texts {
+    pub fn items(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Many(texts) => texts,
+        }
+    }
+}
+
+impl ResourceConfig {
+    /// The keys as the annotations that they stand for, without the prefix.
+    pub fn annotations(&self) -> BTreeMap<String, String> {
+        let joined = |texts: &Option<Texts>| texts.as_ref().map(|texts| texts.items().join(", "));
+        let keep = self.keep.as_ref().map(|flag| match flag {
+            Flag::Plain(flag) => flag.to_string(),
+            Flag::Quoted(text) => text.clone(),
+        });
+        let keys = [
+            ("ensure", self.ensure.clone()),
+            ("after", joined(&self.after)),
+            ("keep", keep),
+            ("timeout", self.timeout.clone()),
+            ("expect-status", joined(&self.expect_status)),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+}
+
+impl Config {
+    /// Reads the file that `--config` names, else one that `paths` name or hold, else the working folder's.
+    pub fn find(named: Option<&Path>, paths: &[PathBuf]) -> Result<Self, Problem> {
+        let mut given = paths.iter().filter_map(|path| file_at(path));
+        let file = named.map(Path::to_owned).or_else(|| given.next());
+        if let Some((first, other)) = file.as_ref().zip(given.find(|other| !is_same(other, file.as_deref()))) {
+            let (first, other) = (first.display(), other.display());
+            return Err(Problem::error(format!("a run has one project file, but here are {first} and {other}")));
+        }
+        let Some(file) = file.or_else(|| file_at(Path::new(FILE_NAME))) else { return Ok(Self::default()) };
+        let config = Self::parse(&orchestrate_input::load(&file)?)?;
+        Ok(Self { file: Some(file), ..config })
+    }
+
+    fn parse(source: &Arc<Source>) -> Result<Self, Problem> {
+        let config: Self = toml::from_str(&source.text).map_err(|error| {
+            let before = &source.text[..source.text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+            let (line, column) =
+                before.split('\n').fold((0, 0), |(line, _), text| (line + 1, text.chars().count() + 1));
+            Problem::error(error.message()).at(Origin { source: source.clone(), line, column: column as u32 })
+        })?;
+        for (id, resource) in &config.resources {
+            if let Some((rule, _)) = resource.waive.iter().find(|(_, reason)| reason.trim().is_empty()) {
+                return Err(Problem::error(format!("{}: the waiver of {rule} for {id} needs a reason", source.name)));
+            }
+        }
+        Ok(config)
+    }
+
+    /// Where the file's paths start.
+    pub fn folder(&self) -> &Path {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// Whether `path` stands for this project's inputs: it is the file, or the folder of one that names inputs.
+    pub fn is_meant_by(&self, path: &Path) -> bool {
+        file_at(path)
+            .is_some_and(|file| is_same(&file, self.file.as_deref()) && (!self.inputs.is_empty() || file == path))
+    }
+}
+
+fn file_at(path: &Path) -> Option<PathBuf> {
+    let file =
+        if path.extension().is_some_and(|extension| extension == "toml") { path.into() } else { path.join(FILE_NAME) };
+    file.is_file().then_some(file)
+}
+
+fn is_same(file: &Path, other: Option<&Path>) -> bool {
+    other.is_some_and(|other| file.canonicalize().ok() == other.canonicalize().ok())
+}

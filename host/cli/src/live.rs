@@ -1,0 +1,164 @@
+//! Prepares a command that has backends, real or simulated.
+
+use std::future::pending;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use orchestrate_core::backend::Simulation;
+use orchestrate_core::directives::{Directives, ENSURE};
+use orchestrate_core::rules::Operation;
+use orchestrate_core::{Plan, Problem, Resource, Target, assign_ids};
+use orchestrate_engine::{Connectors, Ruleset, RunOptions, Scope, Session};
+use tokio::runtime::Runtime;
+
+use crate::app::{App, no_input, real_runtime, virtual_runtime};
+use crate::args::{BackendArgs, InputArgs};
+use crate::connect::{self, JUJU, KUBERNETES};
+use crate::failure::Failure;
+use crate::inputs;
+
+/// All that is read and loaded, before the first request.
+pub(crate) struct Live<'a> {
+    app: &'a App,
+    pub runtime: Runtime,
+    pub connectors: Connectors,
+    pub rules: Arc<Ruleset>,
+    pub scope: Scope,
+    resources: Vec<Resource>,
+    /// What the input wants said after an apply.
+    pub notes: Vec<String>,
+    is_simulated: bool,
+}
+
+impl<'a> Live<'a> {
+    /// `scope.application` is the name that the user gave, if any.
+    pub fn new(
+        app: &'a App,
+        paths: &[PathBuf],
+        input: &InputArgs,
+        backend: &BackendArgs,
+        mut scope: Scope,
+    ) -> Result<Self, Failure> {
+        let inputs = inputs::resolve(&app.config, paths, input, Some(backend))?;
+        let simulation = backend.simulate.then(Simulation::default);
+        let connectors = connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets);
+        let runtime = if backend.simulate { virtual_runtime()? } else { real_runtime()? };
+        let has_no_paths = paths.is_empty() && input.files.is_empty();
+        let (mut resources, mut notes) = (Vec::new(), Vec::new());
+
+        match (scope.operation, &scope.application, &input.target.model) {
+            (Operation::Delete, Some(name), _)
+                if has_no_paths && (inputs.each.is_empty() || app.config.name.as_ref() != Some(name)) =>
+            {
+                let records =
+                    runtime.block_on(connect::records(&connectors, &input.target, &inputs.each, &app.console))?;
+                scope.targets =
+                    records.into_iter().filter(|(_, each)| each.name == *name).map(|(target, _)| target).collect();
+                if scope.targets.is_empty() {
+                    let problem = Problem::warning(format!("no application named {name} is recorded here"));
+                    app.console.problems(&[
+                        problem.hint("`orchestrate list` shows those that are; -n and -m say where to look")
+                    ]);
+                }
+            }
+            (Operation::Observe, _, Some(model)) if has_no_paths => scope.targets.push(Target::new(JUJU, model)),
+            _ if inputs.each.is_empty() => return Err(no_input().into()),
+            _ => {
+                let mut reading = app.read_inputs(&inputs.each)?;
+                notes = std::mem::take(&mut reading.notes);
+                resources = app.accept(reading, &scope)?;
+                scope.application = scope.application.or(inputs.application);
+                scope.targets = awaited_targets(&resources, &scope, input);
+            }
+        }
+        if scope.prune && scope.application.is_none() {
+            return Err(Problem::error("--prune needs --name, to know what belongs to this application").into());
+        }
+        let rules = Arc::new(app.rules()?);
+        Ok(Self { app, runtime, connectors, rules, scope, resources, notes, is_simulated: backend.simulate })
+    }
+
+    /// Surveys the backends and plans. Findings are printed, and a denying one fails it.
+    pub fn plan(&mut self) -> Result<(Session, Plan), Failure> {
+        self.stage_simulation()?;
+        let (rules, scope, resources) = (self.rules.clone(), self.scope.clone(), std::mem::take(&mut self.resources));
+        let (session, plan) = self.runtime.block_on(self.app.plan(rules, scope, resources, Some(&self.connectors)))?;
+        self.app.report_findings(&plan)?;
+        Ok((session, plan))
+    }
+
+    /// Surveys the backends.
+    pub fn open(&mut self) -> Result<Session, Failure> {
+        self.stage_simulation()?;
+        let resources = std::mem::take(&mut self.resources);
+        let mut session = self.runtime.block_on(self.session(self.scope.clone(), resources))?;
+        self.app.console.problems(&session.take_warnings());
+        Ok(session)
+    }
+
+    async fn session(&self, scope: Scope, resources: Vec<Resource>) -> Result<Session, Vec<Problem>> {
+        Session::open(self.rules.clone(), self.app.secrets.clone(), scope, resources, Some(&self.connectors)).await
+    }
+
+    /// A simulator starts empty, so what the run is to delete or to look at is deployed first, in silence.
+    fn stage_simulation(&self) -> Result<(), Failure> {
+        if !self.is_simulated {
+            return Ok(());
+        }
+        let Some((scope, resources)) = staging(&self.scope, &self.resources) else { return Ok(()) };
+        self.runtime.block_on(async {
+            let mut session = self.session(scope, resources).await?;
+            let plan = session.plan().await?;
+            // Whatever did not come up is left for the run itself to find.
+            session.run(&plan, &RunOptions { diagnose: false, ..RunOptions::default() }, drop, pending()).await?;
+            Ok(())
+        })
+    }
+}
+
+/// The apply that brings about the state from which a run of `scope` starts. None if that is the empty state.
+pub(crate) fn staging(scope: &Scope, resources: &[Resource]) -> Option<(Scope, Vec<Resource>)> {
+    let mut resources = resources.to_vec();
+    assign_ids(&mut resources);
+    let mut staged =
+        Scope { operation: Operation::Apply, prune: false, only: Vec::new(), keep_order: false, ..scope.clone() };
+    let is_absent = |ensure: Option<String>| ensure.is_some_and(|value| value.trim().eq_ignore_ascii_case("absent"));
+    for resource in &mut resources {
+        staged.only.extend(is_absent(resource.annotations.remove(ENSURE)).then(|| resource.id.clone()));
+    }
+    for (id, keys) in &mut staged.overrides {
+        staged.only.extend(is_absent(keys.remove("ensure")).then(|| id.clone()));
+    }
+    if scope.operation != Operation::Apply {
+        staged.only.clear();
+    }
+    (!resources.is_empty() && (scope.operation != Operation::Apply || !staged.only.is_empty()))
+        .then_some((staged, resources))
+}
+
+/// The targets that hold no resource of the input, but something that one of them waits for.
+fn awaited_targets(resources: &[Resource], scope: &Scope, input: &InputArgs) -> Vec<Target> {
+    let own = resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after).map(|(id, _)| id);
+    let configured = scope.overrides.values().filter_map(|keys| keys.get("after"));
+    let configured =
+        configured.flat_map(|list| list.split([',', ' ']).filter(|word| word.contains('/')).map(str::to_owned));
+    let mut targets = Vec::new();
+    for id in own.chain(configured).filter(|_| scope.operation == Operation::Apply) {
+        let prefixed = id.match_indices(':').find(|(at, _)| connect::juju::has_kind_of(&id[at + 1..]));
+        let (provider, named, flag) = match prefixed {
+            Some((at, _)) => (JUJU, Some(&id[..at]), &None),
+            None if connect::juju::has_kind_of(&id) => (JUJU, None, &input.target.model),
+            None => (
+                KUBERNETES,
+                id.split('/').next().and_then(|head| Some(head.rsplit_once(':')?.0)),
+                &input.target.context,
+            ),
+        };
+        let target = Target::new(provider, named.or(flag.as_deref()).unwrap_or_default());
+        let covers = |other: &Target| *other == target || (named.is_none() && other.provider == provider);
+        if !targets.iter().any(covers) && !resources.iter().any(|resource| covers(&resource.target)) {
+            targets.push(target);
+        }
+    }
+    targets
+}

@@ -1,0 +1,36 @@
+//! The diagnostic log, which passes the console like all other text.
+
+use std::io::Write;
+
+use tracing_subscriber::filter::{EnvFilter, filter_fn};
+use tracing_subscriber::prelude::*;
+
+use super::Console;
+
+pub(crate) fn install(console: &Console, verbosity: u8) {
+    let levels = ["orchestrate=warn", "orchestrate=info", "orchestrate=debug", "orchestrate=trace"];
+    let by_flag = || EnvFilter::new(levels[usize::from(verbosity).min(levels.len() - 1)]);
+    // Other crates log whole requests and frames, credentials included, so RUST_LOG cannot reach them.
+    let only_ours = filter_fn(|metadata| metadata.target().starts_with("orchestrate"));
+    let console = console.clone();
+    let lines = tracing_subscriber::fmt::layer().without_time().with_writer(move || Line(console.clone()));
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| by_flag());
+    // Fails only where an embedding program has a subscriber of its own.
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(filter).with(only_ours).with(lines),
+    );
+}
+
+/// The formatter writes each record in one piece.
+struct Line(Console);
+
+impl Write for Line {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.note(String::from_utf8_lossy(bytes).trim_end());
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
