@@ -1,5 +1,16 @@
 //! Rules for OpenShift and plain Kubernetes.
 
+mod deletion;
+mod descriptor;
+mod diagnosis;
+mod handling;
+mod hooks;
+mod images;
+mod keep;
+mod kinds;
+mod order;
+mod readiness;
+
 use orchestrate_sdk::prelude::*;
 
 /// The plugin.
@@ -7,7 +18,29 @@ pub struct OpenShift;
 
 impl Plugin for OpenShift {
     fn describe() -> Descriptor {
-        Descriptor::new("openshift", env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+        descriptor::describe()
+    }
+
+    fn order(batch: &Batch, order: &mut Order) -> Result<()> {
+        order::order(batch, order);
+        Ok(())
+    }
+
+    fn handle(batch: &Batch, handling: &mut Handling) -> Result<()> {
+        handling::handle(batch, handling);
+        Ok(())
+    }
+
+    fn assess(seen: &Observation) -> Result<Option<Verdict>> {
+        readiness::assess(seen)
+    }
+
+    fn review(seen: &Observation) -> Result<Option<Ruling>> {
+        deletion::review(seen)
+    }
+
+    fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
+        diagnosis::diagnose(seen)
     }
 }
 

@@ -1,0 +1,129 @@
+//! Indexes of the batch, so that no rule searches it for each resource.
+
+use std::collections::{BTreeMap, HashMap};
+
+use orchestrate_sdk::kubernetes::Selector;
+use orchestrate_sdk::prelude::*;
+
+use crate::kinds::{self, built_in_kind};
+
+pub(super) struct Input<'a> {
+    pub batch: &'a Batch,
+    /// The kinds of which there is an object or a definition, by group and name.
+    pub kinds: BTreeMap<(&'a str, &'a str), Kind<'a>>,
+    pub workloads: Vec<Workload<'a>>,
+    by_name: HashMap<&'a str, Vec<&'a Resource>>,
+    by_place: HashMap<(Option<&'a str>, &'a str, &'a str), Vec<&'a Resource>>,
+    workloads_in: HashMap<Option<&'a str>, Vec<Workload<'a>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Kind<'a> {
+    pub objects: Vec<&'a Resource>,
+    pub definition: Option<&'a Resource>,
+    pub plural: String,
+}
+
+/// Something that runs pods: a built-in kind, or a custom one with a pod template.
+#[derive(Clone, Copy)]
+pub(super) struct Workload<'a> {
+    pub resource: &'a Resource,
+    pub template: Field<'a>,
+}
+
+impl<'a> Workload<'a> {
+    pub fn of(resource: &'a Resource, body: impl FnOnce() -> Field<'a>) -> Option<Self> {
+        let may_be =
+            kinds::is_workload(resource) || (!kinds::is_built_in(resource) && resource.mentions("\"containers\""));
+        let template = may_be.then(|| kubernetes::pod_template(body()))?;
+        template.exists().then_some(Self { resource, template })
+    }
+
+    pub fn account(&self) -> &'a str {
+        let spec = self.template.get("spec");
+        spec.get("serviceAccountName").text().or(spec.get("serviceAccount").text()).unwrap_or("default")
+    }
+
+    pub fn labels(&self) -> Field<'a> {
+        self.template.at("metadata.labels")
+    }
+
+    /// Its pods end by themselves, so it serves nothing.
+    pub fn runs_once(&self) -> bool {
+        matches!(self.template.at("spec.restartPolicy").scalar(), "Never" | "OnFailure")
+            || matches!(built_in_kind(self.resource), "Job" | "CronJob")
+    }
+}
+
+impl<'a> Input<'a> {
+    pub fn new(batch: &'a Batch) -> Self {
+        let (by_name, by_place, workloads_in) = Default::default();
+        let mut input = Self { batch, kinds: BTreeMap::new(), workloads: Vec::new(), by_name, by_place, workloads_in };
+        for resource in batch.resources() {
+            input.kinds.entry((resource.group(), resource.kind())).or_default().objects.push(resource);
+            input.by_name.entry(resource.name()).or_default().push(resource);
+            input.by_place.entry((resource.namespace(), resource.kind(), resource.name())).or_default().push(resource);
+            if kinds::is_definition(resource) {
+                let spec = resource.body().get("spec");
+                let kind = input.kinds.entry((spec.get("group").scalar(), spec.at("names.kind").scalar())).or_default();
+                kind.definition = Some(resource);
+                kind.plural = spec.at("names.plural").scalar().into();
+            }
+            if let Some(workload) = Workload::of(resource, || resource.body()) {
+                input.workloads.push(workload);
+                input.workloads_in.entry(resource.namespace()).or_default().push(workload);
+            }
+        }
+        for ((_, name), kind) in input.kinds.iter_mut().filter(|(_, kind)| kind.plural.is_empty()) {
+            kind.plural = kinds::guess_plural(name);
+        }
+        input
+    }
+
+    /// The objects of a built-in kind, whichever of its groups they are in.
+    pub fn all(&self, kind: &str) -> Vec<&'a Resource> {
+        let lists = self.kinds.iter().filter(|((_, name), _)| *name == kind);
+        let lists = lists.filter(|(_, kind)| kind.objects.first().is_some_and(|first| kinds::is_built_in(first)));
+        lists.flat_map(|(_, kind)| &kind.objects).copied().collect()
+    }
+
+    /// One object of a built-in kind.
+    pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Resource> {
+        let by_place: &HashMap<(Option<&str>, &str, &str), _> = &self.by_place;
+        by_place.get(&(namespace, kind, name))?.iter().copied().find(|resource| kinds::is_built_in(resource))
+    }
+
+    pub fn named(&self, name: &str) -> &[&'a Resource] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn workloads_in(&self, namespace: Option<&'a str>) -> &[Workload<'a>] {
+        self.workloads_in.get(&namespace).map_or(&[], Vec::as_slice)
+    }
+
+    /// The workloads whose pods serve a Service.
+    pub fn behind(&self, service: &'a Resource) -> Vec<Workload<'a>> {
+        let selector = Selector::read(service.body().at("spec.selector"));
+        let serves = |workload: &&Workload| {
+            !selector.is_empty() && !workload.runs_once() && selector.matches_field(workload.labels())
+        };
+        self.workloads_in(service.namespace()).iter().filter(serves).copied().collect()
+    }
+}
+
+/// Sorts resources into lists by a key. The order is fixed, as that of the edges must be.
+pub(super) fn sorted_by<'a, K: Ord>(
+    pairs: impl IntoIterator<Item = (K, &'a Resource)>,
+) -> BTreeMap<K, Vec<&'a Resource>> {
+    let mut lists = BTreeMap::<K, Vec<_>>::new();
+    for (key, resource) in pairs {
+        lists.entry(key).or_default().push(resource);
+    }
+    lists
+}
+
+pub(super) fn by_namespace<'a>(
+    resources: impl IntoIterator<Item = &'a Resource>,
+) -> BTreeMap<&'a str, Vec<&'a Resource>> {
+    sorted_by(resources.into_iter().map(|resource| (resource.namespace().unwrap_or_default(), resource)))
+}

@@ -1,0 +1,73 @@
+//! Whether an object of a built-in kind works yet.
+
+mod builds;
+mod cluster;
+mod network;
+mod olm;
+mod pods;
+mod rollouts;
+
+use orchestrate_sdk::prelude::*;
+
+pub(crate) use builds::latest_build;
+pub(crate) use pods::{Trouble, trouble};
+
+pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
+    let subject = seen.subject();
+    if !subject.has_live() {
+        return Ok(pods::vanished(seen));
+    }
+    let live = subject.live();
+    // A Job with a time to live is deleted as it ends, and its outcome is what counts.
+    if kubernetes::is_terminating(subject) && !(subject.kind() == "Job" && pods::job_outcome(live).is_some()) {
+        return Ok(Some(Verdict::progressing("terminating", "it is being deleted")));
+    }
+    Ok(Some(match subject.kind() {
+        "Deployment" => rollouts::deployment(seen),
+        "DeploymentConfig" => rollouts::deployment_config(seen),
+        "StatefulSet" => rollouts::stateful_set(seen),
+        "DaemonSet" => rollouts::daemon_set(seen),
+        "ReplicaSet" | "ReplicationController" => rollouts::replica_set(seen),
+        "Job" => pods::job(live),
+        "CronJob" => pods::cron_job(seen),
+        "Pod" => pods::pod(seen),
+        "Service" => network::service(live),
+        "Ingress" => network::ingress(live),
+        "Route" => network::route(seen),
+        "PersistentVolumeClaim" => cluster::claim(seen)?,
+        "PersistentVolume" => cluster::volume(live),
+        "CustomResourceDefinition" => cluster::definition(live),
+        "APIService" => cluster::api_service(live),
+        "HorizontalPodAutoscaler" => cluster::autoscaler(seen),
+        "PodDisruptionBudget" => cluster::budget(seen),
+        "ResourceQuota" => cluster::quota(live),
+        "TemplateInstance" => cluster::template_instance(live),
+        "Namespace" | "Project" if live.at("status.phase").is("Terminating") => {
+            Verdict::progressing("terminating", "it is being deleted")
+        }
+        "Build" => builds::build(subject),
+        "BuildConfig" => builds::build_config(seen)?,
+        "ImageStream" => builds::image_stream(seen),
+        "Subscription" => olm::subscription(seen)?,
+        "ClusterServiceVersion" => olm::version(seen, subject),
+        "InstallPlan" => olm::install_plan(subject),
+        "CatalogSource" => olm::catalog(live),
+        _ => Verdict::ready("exists", "it exists"),
+    }))
+}
+
+/// Worth knowing, and not worth waiting for: a single look reports it, and a run goes on.
+fn advisory(seen: &Observation, rule: &str, reason: impl Into<String>) -> Verdict {
+    Verdict::new(if seen.clock().left.is_none() { Health::Progressing } else { Health::Ready }, rule, reason)
+}
+
+/// A failure that a controller may yet get over.
+fn lasting_failure(seen: &Observation, rule: &str, reason: impl Into<String>) -> Verdict {
+    Verdict::failed(rule, reason).hold(crate::descriptor::grace(seen))
+}
+
+/// For kinds whose controller always reports a generation: the status says nothing of this version yet.
+fn unseen(seen: &Observation, rule: &str) -> Option<Verdict> {
+    let is_unseen = kubernetes::is_stale(seen) || !seen.subject().live().at("status.observedGeneration").exists();
+    is_unseen.then(|| Verdict::progressing(rule, "its controller has not seen this version yet"))
+}
