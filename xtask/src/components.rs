@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use orchestrate_sandbox::{Options, Sandbox};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 use wit_component::ComponentEncoder;
@@ -22,10 +23,13 @@ pub(crate) fn build(root: &Path, names: &[&str]) -> Result<()> {
     cargo.args(names.iter().map(|name| format!("--package=orchestrate-rules-{name}")));
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the plugins do not build");
 
+    let sandbox = Sandbox::new(Options::default());
     for (name, digest) in names.iter().zip(digests) {
         let module = target_folder.join(TARGET).join(format!("component/orchestrate_rules_{name}.wasm"));
         let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
         let component = ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+        // The stamp holds the descriptor, so that a run compiles only the plugins that its input needs.
+        let component = sandbox.stamp(name, &component).map_err(|problem| anyhow!("{problem}"))?;
         fs::write(bundled(root, name, "wasm"), &component)?;
         fs::write(bundled(root, name, "sources"), digest + "\n")?;
         println!("host/cli/bundled/{name}.wasm: {} KiB", component.len() / 1024);
