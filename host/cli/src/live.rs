@@ -137,7 +137,7 @@ pub(crate) fn staging(scope: &Scope, resources: &[Resource]) -> Option<(Scope, V
 }
 
 /// The targets that hold no resource of the input, but something that one of them waits for.
-fn awaited_targets(resources: &[Resource], scope: &Scope, input: &InputArgs) -> Vec<Target> {
+pub(crate) fn awaited_targets(resources: &[Resource], scope: &Scope, input: &InputArgs) -> Vec<Target> {
     let own = resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after).map(|(id, _)| id);
     let configured = scope.overrides.values().filter_map(|keys| keys.get("after"));
     let configured =
