@@ -1,3 +1,106 @@
 //! Drives a Kubernetes API server.
+//!
+//! `api` is the seam: `client` speaks it over HTTP, the simulator answers it in memory, and the rest is the
+//! same for both.
 
 pub(crate) mod api;
+mod catalog;
+mod client;
+mod cluster;
+mod companions;
+mod fields;
+mod instances;
+mod inventory;
+mod journal;
+mod lease;
+mod lookup;
+mod metadata;
+mod mirror;
+mod ownership;
+mod preview;
+mod projects;
+mod prospects;
+mod record;
+mod refusal;
+mod removal;
+mod server;
+mod survey;
+mod unchanged;
+mod watches;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use orchestrate_core::backend::{Backend, Connector};
+use orchestrate_core::{Problem, Secrets, Target};
+
+use self::api::Api;
+pub use self::client::default_namespace;
+use self::cluster::Cluster;
+use self::server::Server;
+use crate::PROVIDER;
+
+/// The field manager of every write.
+const MANAGER: &str = "orchestrate";
+
+/// How to reach a cluster and write to it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The one file to read, in place of `KUBECONFIG` and `~/.kube/config`.
+    pub kubeconfig: Option<PathBuf>,
+    /// Where an application's record is kept, in place of the context's namespace.
+    pub namespace: Option<String>,
+    /// Take fields and objects from their other owners.
+    pub force_conflicts: bool,
+    pub request_timeout: Duration,
+    /// Makes the names that the backend draws repeatable.
+    pub(crate) seed: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        // An admission webhook may take 30 seconds.
+        let request_timeout = Duration::from_secs(40);
+        Self { kubeconfig: None, namespace: None, force_conflicts: false, request_timeout, seed: None }
+    }
+}
+
+/// Reaches what `kubectl` would. A target's name is a context of the kubeconfig.
+pub fn connector(options: Options, secrets: &Secrets) -> Arc<dyn Connector> {
+    Arc::new(Kubeconfig { options, secrets: secrets.clone() })
+}
+
+struct Kubeconfig {
+    options: Options,
+    secrets: Secrets,
+}
+
+#[async_trait]
+impl Connector for Kubeconfig {
+    async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
+        let access = client::load(target, &self.options, &self.secrets).await?;
+        let (description, namespace) = (access.describe(), access.namespace().to_owned());
+        let api = Arc::new(client::Client::open(access, &self.options).await?);
+        Ok(over(api, Target::new(PROVIDER, target), description, &namespace, &self.secrets, self.options.clone()))
+    }
+}
+
+/// A backend for one run on `api`.
+pub(crate) fn over(
+    api: Arc<dyn Api>,
+    target: Target,
+    description: String,
+    namespace: &str,
+    secrets: &Secrets,
+    options: Options,
+) -> Arc<dyn Backend> {
+    Arc::new(Cluster::new(Server::new(api, target, secrets.clone()), description, namespace, options))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,151 @@
+//! The kinds that a server serves, and those that the input's CRDs will add.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use orchestrate_core::Name;
+use tokio::time::Instant;
+
+use super::api::{Api, ApiResult, Collection, Discovery, ServedKind, Status};
+use super::refusal::{Backoff, Refusal, patiently};
+use super::{lock, projects};
+
+/// Misses that come this close together share one discovery.
+const FRESH: Duration = Duration::from_millis(500);
+
+/// A server that has never answered is more likely misconfigured than restarting.
+const FIRST_CONTACT_ATTEMPTS: usize = 5;
+
+pub(super) struct Catalog {
+    api: Arc<dyn Api>,
+    served: Mutex<Arc<Discovery>>,
+    promised: Mutex<Vec<Arc<ServedKind>>>,
+    refreshed: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Catalog {
+    pub(super) fn new(api: Arc<dyn Api>) -> Self {
+        Self { api, served: Mutex::default(), promised: Mutex::default(), refreshed: tokio::sync::Mutex::default() }
+    }
+
+    pub(super) async fn refresh(&self) -> ApiResult<()> {
+        let mut refreshed = self.refreshed.lock().await;
+        let discovery = match *refreshed {
+            Some(at) if at.elapsed() < FRESH => return Ok(()),
+            Some(_) => patiently(|| self.api.discover()).await?,
+            None => self.first_contact().await?,
+        };
+        *lock(&self.served) = discovery;
+        *refreshed = Some(Instant::now());
+        Ok(())
+    }
+
+    async fn first_contact(&self) -> ApiResult<Arc<Discovery>> {
+        let mut backoff = Backoff::default();
+        let mut attempts = 1;
+        loop {
+            match self.api.discover().await {
+                Err(status) if status.code != 0 && status.sorted() == Refusal::Passing => {
+                    backoff.pause(status.retry_after).await;
+                    return patiently(|| self.api.discover()).await;
+                }
+                Err(status @ Status { code: 0, .. }) if attempts < FIRST_CONTACT_ATTEMPTS => {
+                    attempts += if status.reason == "Timeout" { 2 } else { 1 };
+                    backoff.pause(None).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub(super) fn discovery(&self) -> Arc<Discovery> {
+        lock(&self.served).clone()
+    }
+
+    /// Lets a custom resource be sent the moment that its CRD is established, ahead of discovery.
+    pub(super) fn promise(&self, kinds: Vec<Arc<ServedKind>>) {
+        *lock(&self.promised) = kinds;
+    }
+
+    /// The kind as last discovered, in the given or else the preferred version.
+    pub(super) fn served(&self, group: &str, kind: &str, version: Option<&str>) -> Option<Arc<ServedKind>> {
+        select(&lock(&self.served).kinds, group, kind, version)
+    }
+
+    pub(super) fn promised(&self, group: &str, kind: &str, version: Option<&str>) -> Option<Arc<ServedKind>> {
+        select(&lock(&self.promised), group, kind, version)
+    }
+
+    pub(super) fn known(&self, group: &str, kind: &str, version: Option<&str>) -> Option<Arc<ServedKind>> {
+        self.served(group, kind, version).or_else(|| self.promised(group, kind, version))
+    }
+
+    /// [`Self::known`], with a new discovery on a miss.
+    pub(super) async fn find(&self, group: &str, kind: &str, version: Option<&str>) -> ApiResult<Option<Arc<ServedKind>>> {
+        if let Some(found) = self.known(group, kind, version) {
+            return Ok(Some(found));
+        }
+        self.refresh().await?;
+        Ok(self.known(group, kind, version))
+    }
+
+    /// Where an object can be read and deleted: in `version` if that is served, or else in any.
+    pub(super) async fn home(&self, name: &Name, version: Option<&str>) -> ApiResult<Option<Collection>> {
+        let kind = projects::stored_kind(name);
+        let found = match self.known(&name.group, kind, version) {
+            Some(found) => Some(found),
+            None => self.find(&name.group, kind, None).await?,
+        };
+        Ok(found.map(|kind| Collection::of(kind, name.namespace.as_deref())))
+    }
+
+    pub(super) fn is_openshift(&self) -> bool {
+        self.served(projects::GROUP, "Project", None).is_some()
+    }
+
+    /// The preferred version of each kind that holds objects.
+    pub(super) fn stored_kinds(&self) -> Vec<Arc<ServedKind>> {
+        let mut kinds: Vec<_> = self.discovery().kinds.iter().filter(|kind| kind.stored).cloned().collect();
+        kinds.sort_by(|a, b| (&a.group, &a.kind).cmp(&(&b.group, &b.kind)));
+        kinds.dedup_by(|a, b| (&a.group, &a.kind) == (&b.group, &b.kind));
+        kinds
+    }
+}
+
+/// OpenShift serves Template twice, and `processedtemplates` is not where it is kept.
+fn select(kinds: &[Arc<ServedKind>], group: &str, kind: &str, version: Option<&str>) -> Option<Arc<ServedKind>> {
+    let mut matching = kinds
+        .iter()
+        .filter(|found| found.kind == kind && found.group == group && version.is_none_or(|v| v == found.version));
+    matching.clone().find(|found| found.stored).or_else(|| matching.next()).cloned()
+}
+
+impl Collection {
+    pub(super) fn of(kind: Arc<ServedKind>, namespace: Option<&str>) -> Self {
+        Self { namespace: namespace.filter(|_| kind.namespaced).map(Into::into), kind }
+    }
+
+    /// For the kinds that every cluster serves as `v1`.
+    pub(super) fn built_in(group: &str, kind: &str, namespace: Option<&str>) -> Self {
+        let plural = format!("{}s", kind.to_lowercase());
+        let namespaced = kind != "Namespace";
+        let kind = ServedKind { group: group.into(), version: "v1".into(), kind: kind.into(), plural, namespaced, stored: true };
+        Self::of(Arc::new(kind), namespace)
+    }
+}
+
+/// `Kind.group`, or `Kind` in the core group.
+pub(super) fn group_kind(group: &str, kind: &str) -> String {
+    if group.is_empty() { kind.into() } else { format!("{kind}.{group}") }
+}
+
+/// Whether only a new release of the server could add kinds to this group.
+pub(super) fn is_built_in(group: &str) -> bool {
+    const GROUPS: [&str; 15] = [
+        "admissionregistration", "apiextensions", "apiregistration", "authentication", "authorization", "certificates",
+        "coordination", "discovery", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource",
+        "scheduling", "storage",
+    ];
+    // A CRD's group must have a dot.
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
+}

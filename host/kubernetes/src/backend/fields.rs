@@ -1,0 +1,133 @@
+//! Shares an object's fields with its other managers.
+
+use serde_json::{Value, json};
+
+use super::MANAGER;
+use super::api::Cause;
+use super::metadata::{Object, items, mapping_at};
+use super::unchanged::is_our_apply;
+
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The managers behind which there is a person: command lines, the web console, and the unknown first writer.
+const PEOPLE: [&str; 7] = ["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "before-first-apply", MANAGER];
+
+/// Gives the fields at `pointers` their live values, so that an apply leaves them as they are.
+pub(super) fn leave(desired: &mut Value, live: &Value, pointers: &[String]) {
+    for pointer in pointers {
+        let path: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+        copy(desired, live, &path);
+    }
+}
+
+fn copy(desired: &mut Value, live: &Value, path: &[String]) {
+    let [key, rest @ ..] = path else { return };
+    let (field, live) = match desired {
+        Value::Object(fields) if rest.is_empty() && !live[key].is_null() => {
+            (fields.entry(key).or_insert(Value::Null), &live[key])
+        }
+        Value::Object(fields) => {
+            let Some(field) = fields.get_mut(key) else { return };
+            (field, &live[key])
+        }
+        Value::Array(list) => {
+            let Some((index, item)) = key.parse().ok().and_then(|index: usize| Some((index, list.get_mut(index)?))) else {
+                return;
+            };
+            let counterpart = match item.get("name") {
+                Some(name) => items(live).iter().find(|other| other["name"] == *name),
+                None => live.get(index),
+            };
+            (item, counterpart.unwrap_or(&Value::Null))
+        }
+        _ => return,
+    };
+    match rest {
+        [] if !live.is_null() => *field = live.clone(),
+        _ => copy(field, live, rest),
+    }
+}
+
+/// The manager in a conflict, whose message reads `conflict with "kubectl-edit" using v1`.
+pub(super) fn rival(conflict: &Cause) -> &str {
+    conflict.message.split('"').nth(1).unwrap_or_default()
+}
+
+/// Whether the field was changed by hand. Only an update has `using`; another applier's claim is deliberate.
+pub(super) fn is_hand_edit(conflict: &Cause) -> bool {
+    let manager = rival(conflict).trim_end_matches(".exe");
+    let is_person = PEOPLE.contains(&manager) || manager.starts_with("kubectl-");
+    is_person && conflict.message.contains(" using ")
+}
+
+/// Whether the conflict is over a list that is owned as a whole, and has a left field inside it. Whoever sets
+/// that field owns the list, with no claim to the rest of it.
+pub(super) fn encloses_left_field(conflict: &Cause, pointers: &[String]) -> bool {
+    let prefix = format!("{}/", conflict.field.replace('.', "/"));
+    pointers.iter().any(|pointer| pointer.starts_with(&prefix))
+}
+
+/// The patch that makes the fields of a client-side apply ours, so that those which the input no longer has
+/// are removed. None where there was no such apply.
+pub(super) fn takeover(live: &Value) -> Option<Value> {
+    let is_client_side = |entry: &Value| {
+        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
+        entry["operation"] == "Update" && annotations.get(format!("f:{LAST_APPLIED}")).is_some()
+    };
+    let first = live.managers().iter().find(|entry| is_client_side(entry))?;
+    let mut ours = live.managers().iter().find(|entry| is_our_apply(entry)).unwrap_or(first).clone();
+    let mut entries = Vec::new();
+    for entry in live.managers().iter().filter(|entry| !is_our_apply(entry)) {
+        if !is_client_side(entry) {
+            entries.push(entry.clone());
+        } else if entry["apiVersion"] == ours["apiVersion"] {
+            unite(&mut ours["fieldsV1"], &entry["fieldsV1"]);
+        }
+    }
+    (ours["manager"], ours["operation"]) = (MANAGER.into(), "Apply".into());
+    entries.push(ours);
+    Some(json!({"metadata": {"resourceVersion": live.version(), "managedFields": entries}}))
+}
+
+fn unite(set: &mut Value, other: &Value) {
+    for (part, below) in other.as_object().into_iter().flatten() {
+        unite(mapping_at(set, &[]).entry(part).or_insert_with(|| json!({})), below);
+    }
+}
+
+/// Removes from `object` what a takeover would: the fields of the last client-side apply that are not wanted.
+pub(super) fn drop_unwanted(object: &mut Value, last_applied: &Value, desired: &Value) {
+    match (object, last_applied) {
+        (Value::Object(fields), Value::Object(last)) => fields.retain(|key, field| {
+            let Some(last) = last.get(key) else { return true };
+            drop_unwanted(field, last, &desired[key]);
+            desired.get(key).is_some() || field.as_object().is_some_and(|rest| !rest.is_empty())
+        }),
+        (Value::Array(list), Value::Array(last)) => list.retain_mut(|item| {
+            let name = item["name"].clone();
+            let namesake = |other: &&Value| name.is_string() && other["name"] == name;
+            match (last.iter().find(namesake), items(desired).iter().find(namesake)) {
+                (Some(last), Some(wanted)) => drop_unwanted(item, last, wanted),
+                (Some(_), None) => return false,
+                (None, _) => {}
+            }
+            true
+        }),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn left_fields_follow_an_item_by_its_name_and_stay_where_nothing_is_live() {
+        let mut desired = json!({"list": [{"name": "new", "image": " "}, {"name": "web", "image": " "}], "host": "a"});
+        let live = json!({"list": [{"name": "web", "image": "web@sha256:1"}], "replicas": 4});
+        let pointers = ["/list/0/image", "/list/1/image", "/list/7/image", "/host", "/replicas", "/no/such", ""];
+        leave(&mut desired, &live, &pointers.map(String::from));
+        let list = json!([{"name": "new", "image": " "}, {"name": "web", "image": "web@sha256:1"}]);
+        assert_eq!(desired, json!({"list": list, "host": "a", "replicas": 4}));
+    }
+}

@@ -1,0 +1,66 @@
+//! What this run has done to each object, which a watch or the survey may not show yet.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use orchestrate_core::{Body, Name, Resource};
+use tokio::sync::Notify;
+
+use super::lock;
+
+#[derive(Default)]
+pub(super) struct Journal {
+    entries: Mutex<BTreeMap<Name, Entry>>,
+    /// The names that objects with a `generateName` really have.
+    aliases: Mutex<BTreeMap<Name, String>>,
+    listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
+    clock: AtomicU64,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    /// The object as the request left it.
+    pub(super) object: Option<Body>,
+    /// The uid of what was deleted. None after a write.
+    pub(super) deleted: Option<String>,
+    /// When the reply came. A list that was asked for later is at least as new.
+    pub(super) at: u64,
+}
+
+impl Journal {
+    /// The next moment of a logical clock.
+    pub(super) fn tick(&self) -> u64 {
+        self.clock.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    pub(super) fn wrote(&self, name: &Name, object: Body) {
+        lock(&self.entries).insert(name.clone(), Entry { object: Some(object), deleted: None, at: self.tick() });
+    }
+
+    pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
+        lock(&self.entries).insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
+        self.deletion_of(name).notify_waiters();
+    }
+
+    pub(super) fn deletion_of(&self, name: &Name) -> Arc<Notify> {
+        lock(&self.listeners).entry(name.clone()).or_default().clone()
+    }
+
+    pub(super) fn entry(&self, name: &Name) -> Option<Entry> {
+        lock(&self.entries).get(name).cloned()
+    }
+
+    /// The newest body that the run has had, short of a watch.
+    pub(super) fn latest(&self, resource: &Resource) -> Option<Body> {
+        self.entry(&resource.name).map_or_else(|| resource.live.clone(), |entry| entry.object)
+    }
+
+    pub(super) fn set_alias(&self, name: &Name, real: String) {
+        lock(&self.aliases).insert(name.clone(), real);
+    }
+
+    pub(super) fn real_name(&self, name: &Name) -> String {
+        lock(&self.aliases).get(name).unwrap_or(&name.name).clone()
+    }
+}

@@ -1,0 +1,212 @@
+//! Sorts a server's refusals by whether waiting can help.
+//!
+//! The status code alone does not say: a bad manifest can be a 500, and a missing account a 403.
+
+use std::time::Duration;
+
+use orchestrate_core::backend::{BackendError, ErrorKind};
+use tokio::time::{Instant, sleep};
+
+use super::api::{ApiResult, Status};
+
+/// How long a request that no step would retry is tried again.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Refusal<'a> {
+    /// A fault of the network or the server, or a controller that has yet to catch up.
+    Passing,
+    /// It needs an object that is not there.
+    Missing { kind: &'static str, name: &'a str },
+    Unserved,
+    /// Other managers own some of the fields.
+    Conflict,
+    /// The user lacks the right.
+    Denied,
+    Immutable,
+    Final,
+}
+
+/// What admission says of a missing object, up to the name, with that object's kind.
+const MISSING: [(&str, &str); 8] = [
+    ("namespaces \"", "Namespace"),
+    ("unable to create new content in namespace ", "Namespace"),
+    ("serviceaccount \"", "ServiceAccount"),
+    ("no PriorityClass with name ", "PriorityClass"),
+    ("RuntimeClass \"", "RuntimeClass"),
+    ("clusterroles.rbac.authorization.k8s.io \"", "ClusterRole"),
+    ("roles.rbac.authorization.k8s.io \"", "Role"),
+    ("rolebindings.rbac.authorization.k8s.io \"", "Role"),
+];
+
+const EARLY: [&str; 8] = [
+    "failed calling webhook",
+    "conversion webhook for",
+    "status unknown for quota",
+    "not yet ready to handle request",
+    "custom resource definition is terminating",
+    "no params found for policy binding",
+    "unable to find annotation openshift.io/sa.scc",
+    "caches not synchronized",
+];
+
+const MALFORMED: [&str; 7] = [
+    "failed to create typed",
+    "failed to convert",
+    "unable to convert",
+    "error decoding",
+    "cannot unmarshal",
+    "request is too large",
+    "larger than max",
+];
+
+const IMMUTABLE: [&str; 8] = [
+    "immutable",
+    "may not change once set",
+    "cannot change roleRef",
+    "updates to ",
+    "updates may not change",
+    "may not be changed in an update",
+    "cannot be changed",
+    "can not be changed",
+];
+
+impl Status {
+    pub(super) fn sorted(&self) -> Refusal<'_> {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.message.contains(phrase));
+        if says(&["denied the request"]) {
+            return if says(&["immutable"]) { Refusal::Immutable } else { Refusal::Final };
+        }
+        match self.code {
+            _ if says(&EARLY) => Refusal::Passing,
+            403 if says(&[" cannot "]) && says(&["User \""]) => Refusal::Denied,
+            403 => self.missing().unwrap_or(Refusal::Final),
+            404 => self.missing().unwrap_or(Refusal::Unserved),
+            409 if self.causes.iter().any(|cause| cause.reason == "FieldManagerConflict") => Refusal::Conflict,
+            422 if self.is_only_immutable() => Refusal::Immutable,
+            500 if says(&MALFORMED) => Refusal::Final,
+            0 | 408..=410 | 429 | 500 | 502.. => Refusal::Passing,
+            _ => Refusal::Final,
+        }
+    }
+
+    fn missing(&self) -> Option<Refusal<'_>> {
+        if !["not found", "was found", "being terminated"].iter().any(|phrase| self.message.contains(phrase)) {
+            return None;
+        }
+        MISSING.iter().find_map(|&(lead, kind)| {
+            let name = self.message.split_once(lead)?.1.split(['"', ' ']).next()?;
+            Some(Refusal::Missing { kind, name })
+        })
+    }
+
+    /// An object that is also invalid must not be deleted to make room for it.
+    fn is_only_immutable(&self) -> bool {
+        let is_immutable = |text: &str| IMMUTABLE.iter().any(|phrase| text.contains(phrase));
+        // What follows the quoted value, which is the user's text.
+        let verdict = |text: &str| is_immutable(text.rsplit_once("\": ").or(text.rsplit_once("}: ")).map_or(text, |parts| parts.1));
+        if self.causes.is_empty() { verdict(&self.message) } else { self.causes.iter().all(|cause| verdict(&cause.message)) }
+    }
+
+    /// The server's words, without the dump of a whole field that some refusals hold.
+    pub(super) fn brief(&self) -> String {
+        const LONGEST: usize = 300;
+        if self.code != 422 || self.causes.iter().all(|cause| cause.message.len() <= LONGEST) {
+            return self.message.clone();
+        }
+        let causes = self.causes.iter().map(|cause| {
+            let verdict = cause.message.rsplit_once("}: ").map_or(cause.message.as_str(), |parts| parts.1);
+            format!("{}: {}", cause.field, verdict.lines().next().unwrap_or_default())
+        });
+        causes.collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl From<Status> for BackendError {
+    fn from(status: Status) -> Self {
+        let kind = match status.sorted() {
+            Refusal::Passing | Refusal::Unserved => ErrorKind::Retry(status.retry_after),
+            Refusal::Immutable => ErrorKind::Immutable,
+            Refusal::Missing { .. } | Refusal::Conflict | Refusal::Denied | Refusal::Final => ErrorKind::Final,
+        };
+        Self { kind, message: status.brief() }
+    }
+}
+
+/// Pauses that double, from a blink to a few seconds.
+#[derive(Default)]
+pub(super) struct Backoff(u32);
+
+impl Backoff {
+    pub(super) async fn pause(&mut self, at_least: Option<Duration>) {
+        sleep(Duration::from_millis(50 << self.0.min(6)).max(at_least.unwrap_or_default())).await;
+        self.0 += 1;
+    }
+}
+
+/// Repeats a request through passing faults. A failed precondition is the caller's to deal with.
+pub(super) async fn patiently<T, F: Future<Output = ApiResult<T>>>(request: impl Fn() -> F) -> ApiResult<T> {
+    let mut backoff = Backoff::default();
+    let mut first_failure = None;
+    loop {
+        match request().await {
+            Err(status) if status.code != 409 && status.sorted() == Refusal::Passing => {
+                if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                    return Err(status);
+                }
+                tracing::info!("trying again: {status}");
+                backoff.pause(status.retry_after).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Turns "not found" into None.
+pub(super) fn optional<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
+    match result {
+        Err(Status { code: 404, .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::api::Cause;
+
+    #[test]
+    fn refusals_are_sorted_by_their_words() {
+        let missing = |kind, name| Refusal::Missing { kind, name };
+        let cases = [
+            (404, r#"namespaces "shop" not found"#, missing("Namespace", "shop")),
+            (404, "the server answered 404 Not Found: 404 page not found", Refusal::Unserved),
+            (404, r#"clusterroles.rbac.authorization.k8s.io "view" not found"#, missing("ClusterRole", "view")),
+            (403, r#"error looking up service account a/web: serviceaccount "web" not found"#, missing("ServiceAccount", "web")),
+            (403, "no PriorityClass with name high was found", missing("PriorityClass", "high")),
+            (403, r#"namespaces "a" is forbidden: User "u" cannot patch resource "namespaces""#, Refusal::Denied),
+            (403, "status unknown for quota: q", Refusal::Passing),
+            (403, "exceeded quota: q", Refusal::Final),
+            (500, r#"Internal error occurred: failed calling webhook "w": connection refused"#, Refusal::Passing),
+            (500, r#"admission webhook "w" denied the request: no"#, Refusal::Final),
+            (500, "failed to create typed patch object: .spec.replica: field not declared", Refusal::Final),
+            (500, "etcdserver: leader changed", Refusal::Passing),
+            (401, "Unauthorized", Refusal::Final),
+        ];
+        for (code, message, expected) in cases {
+            assert_eq!(Status::new(code, "", message).sorted(), expected, "{message}");
+        }
+    }
+
+    #[test]
+    fn only_an_object_that_is_otherwise_valid_counts_as_immutable() {
+        let refused = |messages: &[&str]| Status {
+            causes: messages.iter().map(|&message| Cause { message: message.into(), ..Cause::default() }).collect(),
+            ..Status::new(422, "Invalid", "")
+        };
+        let immutable = r#"Invalid value: {"app":"b"}: field is immutable"#;
+        assert_eq!(refused(&[immutable]).sorted(), Refusal::Immutable);
+        assert_eq!(refused(&[immutable, "Required value"]).sorted(), Refusal::Final);
+        assert_eq!(refused(&[r#"Invalid value: "immutable!": must be a DNS label"#]).sorted(), Refusal::Final);
+    }
+}

@@ -1,0 +1,83 @@
+//! One run's view of an API server, which its background tasks share.
+
+use std::sync::Arc;
+
+use orchestrate_core::{Body, Resource, Secrets, Target};
+use orchestrate_core::rules::Cascade;
+use serde_json::Value;
+use futures::StreamExt;
+use futures::future::BoxFuture;
+
+use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
+use super::metadata::Object;
+use super::catalog::Catalog;
+use super::journal::Journal;
+use super::projects;
+use super::refusal::{optional, patiently};
+use crate::object;
+
+/// How many requests the backend sends at once where the driver's limit does not reach.
+pub(super) const READS_AT_ONCE: usize = 24;
+
+pub(super) struct Server {
+    pub(super) api: Arc<dyn Api>,
+    pub(super) catalog: Catalog,
+    pub(super) journal: Journal,
+    pub(super) target: Target,
+    pub(super) secrets: Secrets,
+}
+
+impl Server {
+    pub(super) fn new(api: Arc<dyn Api>, target: Target, secrets: Secrets) -> Self {
+        Self { catalog: Catalog::new(api.clone()), api, journal: Journal::default(), target, secrets }
+    }
+
+    pub(super) async fn read(&self, at: &Collection, name: &str) -> ApiResult<Option<Body>> {
+        match optional(patiently(|| self.api.get(at, name)).await) {
+            // OpenShift does not tell its users whether a project that they have no part in exists.
+            Err(Status { code: 403, .. })
+                if projects::is_namespace(&at.kind.group, &at.kind.kind) && self.catalog.is_openshift() =>
+            {
+                Ok(None)
+            }
+            other => other,
+        }
+    }
+
+    pub(super) async fn read_all(&self, at: &Collection, filter: &Filter) -> ApiResult<Vec<Body>> {
+        let listing = optional(patiently(|| self.api.list(at, filter, None)).await)?;
+        Ok(listing.unwrap_or_default().items)
+    }
+
+    /// Writes one of the backend's own objects.
+    pub(super) async fn put(&self, at: &Collection, mut object: Value) -> ApiResult<()> {
+        (object["apiVersion"], object["kind"]) = (at.kind.api_version().into(), at.kind.kind.as_str().into());
+        let options = WriteOptions { force: true, dry_run: false };
+        patiently(|| self.api.apply(at, object.name(), &object, options)).await.map(drop)
+    }
+
+    /// Deletes one of the backend's own objects.
+    pub(super) async fn discard(&self, at: &Collection, name: &str) -> ApiResult<()> {
+        let options = DeleteOptions { cascade: Cascade::Background, uid: None, version: None };
+        optional(patiently(|| self.api.delete(at, name, &options)).await).map(drop)
+    }
+
+    /// Marks an object's secrets. Every body passes here on its way out of the backend.
+    pub(super) fn marked(&self, body: &Body) -> Body {
+        let sensitive = object::sensitive_fields(body.value(), &self.secrets);
+        if sensitive.is_empty() { body.clone() } else { Body::compact(body.value(), sensitive) }
+    }
+
+    pub(super) fn resource(&self, body: &Body) -> Resource {
+        object::live(self.target.clone(), body.value(), &self.secrets)
+    }
+}
+
+/// Runs `work` on each item, a few at a time, and keeps the order.
+pub(super) fn each<'a, T, F: Future<Output: Send> + Send + 'a>(
+    items: impl IntoIterator<Item = T>,
+    work: impl FnMut(T) -> F,
+) -> BoxFuture<'a, Vec<F::Output>> {
+    let tasks: Vec<F> = items.into_iter().map(work).collect();
+    Box::pin(futures::stream::iter(tasks).buffered(READS_AT_ONCE).collect())
+}

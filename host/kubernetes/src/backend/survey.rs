@@ -1,0 +1,196 @@
+//! Reads all that planning needs, and changes nothing.
+
+use std::collections::BTreeSet;
+
+use orchestrate_core::backend::{Request, Survey};
+use orchestrate_core::rules::Operation;
+use orchestrate_core::{Body, Intent, Name, Problem, Resource};
+use serde_json::{Map, Value};
+
+use super::api::ApiResult;
+use super::catalog::group_kind;
+use super::cluster::{Cluster, Run};
+use super::companions::Memo;
+use super::inventory::Inventory;
+use super::metadata::{Object, mapping_at};
+use super::prospects::{Prospects, promised_kinds};
+use super::record::{self, Record};
+use super::{instances, projects};
+use crate::read::settle_generated;
+
+pub(super) const KEEP: &str = "orchestrate/keep";
+
+impl Cluster {
+    pub(super) async fn take_stock(&self, resources: Vec<Resource>, request: &Request) -> ApiResult<(Survey, Run)> {
+        let server = &*self.server;
+        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, Run::new(request));
+        server.catalog.refresh().await?;
+        server.catalog.promise(promised_kinds(&survey.resources));
+        survey.resources.iter_mut().for_each(|resource| self.correct_scope(resource));
+        match request.application.as_deref().map(|name| Record::new(name, &self.namespace)).transpose() {
+            Ok(record) => run.record = record,
+            Err(problem) => survey.problems.push(problem),
+        }
+        if request.operation != Operation::Observe {
+            run.memo = Memo::read(server, run.record.as_ref(), &survey.resources, request).await?;
+        }
+
+        let home = run.record.as_ref().map(|record| record.namespace.as_str());
+        let mut inventory = Inventory::new(server, &survey.resources, home).await?;
+        self.read_input(&mut survey, &mut inventory, request).await?;
+        survey.first_run = is_first_run(&survey.resources);
+        run.prospects = Prospects::of(&survey.resources, inventory.missing_namespaces());
+        if request.operation == Operation::Apply {
+            survey.problems.extend(run.prospects.problems(&survey.resources, &server.catalog));
+        }
+        survey.facts = self.facts(&survey.resources, run.record.as_ref());
+        if request.operation != Operation::Observe {
+            run.shared = self.check_owners(&mut survey, run.record.as_ref()).await;
+        }
+
+        if let Some(record) = &run.record {
+            self.add_members(&mut survey, record, &inventory, request).await?;
+        }
+        if let Some(memo) = &run.memo {
+            let companions = memo.survivors(server).await?;
+            self.add_strays(&mut survey.resources, &companions, Intent::Pruned);
+        }
+        survey.problems.append(&mut inventory.problems);
+        run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();
+        Ok((survey, run))
+    }
+
+    /// A reader has to guess the scope of a kind that it has no definition of.
+    fn correct_scope(&self, resource: &mut Resource) {
+        let Some(kind) = self.server.catalog.known(&resource.name.group, &resource.name.kind, None) else { return };
+        if kind.namespaced == resource.name.namespace.is_some() {
+            return;
+        }
+        resource.name.namespace = kind.namespaced.then(|| self.namespace.clone());
+        resource.id = resource.name.to_string();
+        resource.desired = resource.desired.take().map(|body| {
+            let mut object = body.value().clone();
+            let metadata = mapping_at(&mut object, &["metadata"]);
+            metadata.remove("namespace");
+            metadata.extend(resource.name.namespace.as_deref().map(|name| ("namespace".into(), name.into())));
+            Body::with_sensitive(object, body.sensitive().to_vec())
+        });
+    }
+
+    async fn read_input(&self, survey: &mut Survey, inventory: &mut Inventory<'_>, request: &Request) -> ApiResult<()> {
+        let resources = &mut survey.resources;
+        let all = 0..resources.len();
+        inventory.fill(resources, all.clone()).await?;
+        let settled = settle_generated(resources, request.operation, &self.server.secrets);
+        survey.problems.extend(settled.problems);
+        inventory.fill(resources, settled.renamed.into_iter()).await?;
+
+        for index in all {
+            let resource = &mut resources[index];
+            let makes_another = request.operation == Operation::Apply && resource.intent == Intent::Present;
+            if instances::is_generated(resource)
+                && !makes_another
+                && let Some(at) = inventory.home(resource)
+            {
+                let mut earlier = instances::earlier(&self.server, &at, &resource.name).await?;
+                resource.live = earlier.pop().map(|newest| self.server.marked(&newest));
+                resource.live.iter().for_each(|live| self.server.journal.set_alias(&resource.name, live.name().into()));
+                if resource.intent == Intent::Absent {
+                    self.add_strays(resources, &earlier, Intent::Pruned);
+                }
+            }
+            let resource = &mut resources[index];
+            if resource.live.as_ref().is_some_and(|live| live.annotation(KEEP) == Some("true")) {
+                resource.annotations.insert(KEEP.into(), "true".into());
+            }
+        }
+        Ok(())
+    }
+
+    fn facts(&self, resources: &[Resource], record: Option<&Record>) -> Map<String, Value> {
+        let catalog = &self.server.catalog;
+        let kinds: BTreeSet<_> = resources.iter().map(|each| (&each.name.group, &each.name.kind)).collect();
+        let unserved = kinds.into_iter().filter(|(group, kind)| catalog.served(group, kind, None).is_none());
+        let mut facts = Map::new();
+        facts.insert("openshift".into(), catalog.is_openshift().into());
+        facts.insert("unservedKinds".into(), unserved.map(|(group, kind)| group_kind(group, kind)).collect());
+        facts.extend(record.map(|record| ("applySet".into(), record.id.as_str().into())));
+        facts
+    }
+
+    async fn add_members(&self, survey: &mut Survey, record: &Record, inventory: &Inventory<'_>, request: &Request) -> ApiResult<()> {
+        let (application, is_bare) = (&record.application, survey.resources.is_empty());
+        if request.operation == Operation::Apply && !is_bare {
+            survey.problems.extend(homelessness(record, &survey.resources, inventory));
+        }
+        let intent = match request.operation {
+            Operation::Observe if is_bare => Intent::Present,
+            Operation::Delete if is_bare => Intent::Absent,
+            Operation::Apply | Operation::Delete if request.prune => Intent::Pruned,
+            _ => return Ok(()),
+        };
+        let server = &*self.server;
+        let mut members = match record.read(server, inventory.is_missing(&record.namespace)).await? {
+            Some(contents) => record.members(server, &contents, &mut survey.problems).await?,
+            None if request.operation == Operation::Apply => return Ok(()),
+            None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
+            None => Vec::new(),
+        };
+        if is_bare && members.is_empty() && request.operation != Operation::Apply {
+            survey.problems.extend(record::elsewhere(server, record).await);
+        }
+        if request.operation == Operation::Apply {
+            if is_bare && !members.is_empty() {
+                let message = format!("the input is empty, so --prune would remove all of application {application}");
+                let hint = format!("if that is meant, run `orchestrate delete --name {application}`");
+                survey.problems.push(Problem::error(message).hint(hint));
+            }
+            // The record would go with it.
+            members.retain(|member| projects::namespace_of(&crate::object::name_of(member.value())) != Some(&record.namespace));
+        }
+        self.add_strays(&mut survey.resources, &members, intent);
+        Ok(())
+    }
+
+    /// Appends the objects that are not among `resources` under any name.
+    fn add_strays(&self, resources: &mut Vec<Resource>, objects: &[Body], intent: Intent) {
+        if objects.is_empty() {
+            return;
+        }
+        let identity = |name: &Name| match projects::namespace_of(name) {
+            Some(namespace) => Name::new("", "Namespace", None, namespace),
+            None => name.clone(),
+        };
+        let mut names: BTreeSet<_> = resources.iter().map(|resource| identity(&resource.name)).collect();
+        let mut uids: BTreeSet<_> = resources.iter().filter_map(|each| Some(each.live.as_ref()?.uid().to_owned())).collect();
+        for object in objects {
+            let resource = Resource { intent, ..self.server.resource(object) };
+            if names.insert(identity(&resource.name)) && (uids.insert(object.uid().into()) || object.uid().is_empty()) {
+                resources.push(resource);
+            }
+        }
+    }
+}
+
+/// The problem with a record whose namespace will not be there.
+fn homelessness(record: &Record, resources: &[Resource], inventory: &Inventory) -> Option<Problem> {
+    let Record { application, namespace, .. } = record;
+    let declared = resources.iter().find(|resource| projects::namespace_of(&resource.name) == Some(namespace));
+    let fate = match declared {
+        Some(resource) if resource.intent != Intent::Present => "is marked absent",
+        None if inventory.is_missing(namespace) => "does not exist",
+        _ => return None,
+    };
+    let message = format!("application {application} is recorded in namespace {namespace}, which {fate}");
+    Some(Problem::error(message).hint("choose the namespace for the record with -n"))
+}
+
+/// Namespaces, cluster-wide objects and standard accounts may well be there before an application is.
+fn is_first_run(resources: &[Resource]) -> bool {
+    !resources.iter().any(|resource| {
+        let Some(live) = &resource.live else { return false };
+        let is_given = resource.name.kind == "ServiceAccount" && resource.name.name == "default";
+        let is_ours = live.managers().iter().any(|entry| entry["manager"] == super::MANAGER);
+        is_ours || (resource.name.namespace.is_some() && !is_given)
+    })
+}

@@ -1,0 +1,172 @@
+//! Tells, with no request, that an apply would change nothing.
+//!
+//! The server records which fields our last apply set, and takes a field from that record when someone else
+//! changes it. So an apply changes nothing when the record names exactly the fields that are wanted, and each
+//! has the wanted value. Any doubt counts as a change, which costs one request.
+
+use serde_json::{Map, Value};
+
+use super::MANAGER;
+use super::catalog::is_built_in;
+use super::metadata::{Object, items};
+use crate::object::group_of;
+
+/// Values that the server fills in, or leaves out, inside built-in fields that it records only as a whole.
+const DEFAULTS: [(&str, &str); 6] = [
+    ("apiGroup", ""),
+    ("apiGroup", "rbac.authorization.k8s.io"),
+    ("apiVersion", "v1"),
+    ("divisor", "0"),
+    ("protocol", "TCP"),
+    ("scope", "*"),
+];
+
+pub(super) fn is_unchanged(desired: &Value, live: &Value) -> bool {
+    let ours = live.managers().iter().find(|entry| is_our_apply(entry));
+    if ours.is_some_and(|entry| entry["apiVersion"] != desired["apiVersion"]) {
+        return false;
+    }
+    let owned = ours.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
+    let comparison = Comparison { is_built_in: is_built_in(group_of(desired["apiVersion"].as_str().unwrap_or_default())) };
+    let (Some(fields), Some(metadata)) = (desired.as_object(), desired["metadata"].as_object()) else { return false };
+    comparison.mapping(fields, live, owned, &["apiVersion", "kind", "metadata"])
+        && comparison.mapping(metadata, &live["metadata"], &owned["f:metadata"], &["name", "namespace"])
+}
+
+pub(super) fn is_our_apply(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+/// Whether the live object has every wanted value, whoever set it.
+pub(super) fn satisfies(live: &Value, desired: &Value) -> bool {
+    match (desired, live) {
+        (Value::Object(fields), _) => fields.iter().all(|(key, field)| satisfies(&live[key], field)),
+        (Value::Array(wanted), Value::Array(present)) => {
+            wanted.len() == present.len() && wanted.iter().zip(present).all(|(wanted, live)| satisfies(live, wanted))
+        }
+        (_, Value::Null) => is_blank(desired),
+        _ => desired.is_null() || desired == live,
+    }
+}
+
+struct Comparison {
+    is_built_in: bool,
+}
+
+impl Comparison {
+    fn field(&self, desired: &Value, live: &Value, owned: &Value) -> bool {
+        let has_parts = parts(owned).next().is_some();
+        match desired {
+            Value::Object(fields) if has_parts => self.mapping(fields, live, owned, &[]),
+            Value::Array(wanted) if has_parts => self.list(wanted, items(live), owned),
+            _ if has_parts => false,
+            _ if owned.is_null() => is_empty(desired) && self.is_built_in && (live.is_null() || desired == live),
+            // The server stores a built-in field's zero value by leaving it out.
+            _ if live.is_null() && self.is_built_in => is_blank(desired),
+            _ => self.whole(desired, live),
+        }
+    }
+
+    fn mapping(&self, desired: &Map<String, Value>, live: &Value, owned: &Value, skipped: &[&str]) -> bool {
+        let is_wanted = |part: &str| part.strip_prefix("f:").is_some_and(|key| desired.contains_key(key));
+        let mut fields = desired.iter().filter(|(key, _)| !skipped.contains(&key.as_str()));
+        parts(owned).all(|(part, _)| is_wanted(part))
+            && fields.all(|(key, field)| {
+                // A manifest that a program wrote often has one, and the server ignores it.
+                (key == "creationTimestamp" && field.is_null()) || self.field(field, &live[key], &owned[format!("f:{key}")])
+            })
+    }
+
+    /// A list whose items are recorded one by one, by key (`k:`) or by value (`v:`).
+    fn list(&self, desired: &[Value], live: &[Value], owned: &Value) -> bool {
+        let mut ours = Vec::new();
+        for (part, owned) in parts(owned) {
+            let Some(Ok(key)) = part.get(2..).map(serde_json::from_str::<Value>) else { return false };
+            let Some(position) = live.iter().position(|item| satisfies(item, &key)) else { return false };
+            ours.push((position, owned));
+        }
+        ours.sort_by_key(|&(position, _)| position);
+        ours.len() == desired.len()
+            && desired.iter().zip(ours).all(|(item, (position, owned))| self.field(item, &live[position], owned))
+    }
+
+    fn whole(&self, desired: &Value, live: &Value) -> bool {
+        match (desired, live) {
+            (Value::Object(wanted), Value::Object(present)) => {
+                wanted.keys().chain(present.keys().filter(|key| !wanted.contains_key(*key))).all(|key| {
+                    match (wanted.get(key), present.get(key)) {
+                        (Some(wanted), Some(present)) => self.whole(wanted, present),
+                        (Some(only), None) => self.is_built_in && key == "apiGroup" && only == "",
+                        (None, only) => self.is_built_in && only.is_some_and(|value| is_default(key, value)),
+                    }
+                })
+            }
+            (Value::Array(wanted), Value::Array(present)) => {
+                wanted.len() == present.len() && wanted.iter().zip(present).all(|(a, b)| self.whole(a, b))
+            }
+            _ => desired == live,
+        }
+    }
+}
+
+fn is_default(key: &str, value: &Value) -> bool {
+    value.as_str().is_some_and(|text| DEFAULTS.contains(&(key, text)))
+}
+
+/// The recorded fields or items below one, without the mark for the field itself.
+fn parts(owned: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    owned.as_object().into_iter().flatten().filter(|(part, _)| *part != ".")
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+}
+
+fn is_blank(value: &Value) -> bool {
+    is_empty(value) || value.as_object().is_some_and(Map::is_empty) || *value == "" || *value == false || *value == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn desired(spec: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+    }
+
+    fn live() -> Value {
+        let owned = json!({"f:spec": {
+            "f:nodeSelector": {},
+            "f:env": {r#"k:{"name":"A"}"#: {".": {}, "f:name": {}, "f:value": {}}, r#"k:{"name":"B"}"#: {".": {}, "f:name": {}}},
+        }});
+        json!({
+            "metadata": {"managedFields": [{"manager": MANAGER, "operation": "Apply", "apiVersion": "v1", "fieldsV1": owned}]},
+            "spec": {
+                "nodeSelector": {"disk": "ssd", "zone": "a"},
+                "env": [{"name": "A", "value": "1"}, {"name": "INJECTED"}, {"name": "B"}],
+                "dnsPolicy": "ClusterFirst",
+            },
+        })
+    }
+
+    #[test]
+    fn only_the_same_fields_with_the_same_values_are_unchanged() {
+        let selector = json!({"disk": "ssd", "zone": "a"});
+        let (a, b) = (json!({"name": "A", "value": "1"}), json!({"name": "B"}));
+        assert!(is_unchanged(&desired(json!({"nodeSelector": selector, "env": [a, b]})), &live()));
+        let changes = [
+            ("a dropped field", json!({"env": [a, b]})),
+            ("a dropped key of a whole", json!({"nodeSelector": {"disk": "ssd"}, "env": [a, b]})),
+            ("a dropped item", json!({"nodeSelector": selector, "env": [a]})),
+            ("another order", json!({"nodeSelector": selector, "env": [b, a]})),
+            ("another value", json!({"nodeSelector": selector, "env": [{"name": "A", "value": "2"}, b]})),
+            ("a field to own", json!({"nodeSelector": selector, "env": [a, b], "dnsPolicy": "ClusterFirst"})),
+            ("a new zero", json!({"nodeSelector": selector, "env": [a, b], "enableServiceLinks": false})),
+        ];
+        for (change, spec) in changes {
+            assert!(!is_unchanged(&desired(spec), &live()), "{change}");
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Brings one object up to date, by server-side apply.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use orchestrate_core::backend::{BackendError, BackendResult, Change, Handling, Written};
+use orchestrate_core::{Body, Resource};
+use serde_json::Value;
+
+use super::api::{ApiResult, Collection, Status, Stored, WriteOptions};
+use super::catalog::group_kind;
+use super::cluster::Cluster;
+use super::metadata::{Object, content, desired_version, digest, mapping_at, set_label, set_meta};
+use super::record::PART_OF;
+use super::refusal::Refusal;
+use super::unchanged::{is_unchanged, satisfies};
+use super::{fields, instances, projects};
+
+/// How often an object is read again because it changed between our read and our write.
+const RACES: usize = 4;
+
+/// One object on its way to the server.
+pub(super) struct Update<'a> {
+    pub(super) cluster: &'a Cluster,
+    pub(super) resource: &'a Resource,
+    pub(super) handling: &'a Handling,
+    pub(super) at: Collection,
+    pub(super) name: String,
+    pub(super) live: Option<Body>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Cluster {
+    pub(super) async fn write(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        let Some(mut update) = self.update(resource, handling).await? else {
+            let kind = group_kind(&resource.name.group, &resource.name.kind);
+            return Err(BackendError::retry(format!("the cluster does not serve {kind} yet")));
+        };
+        if instances::is_generated(resource) {
+            self.server.journal.set_alias(&resource.name, update.name.clone());
+            update.notes.push(format!("named {}", update.name));
+        }
+        let before = update.current().await?;
+        let stored = match before.clone().filter(|live| update.is_settled(live)) {
+            Some(live) => return Ok(update.written(Change::Unchanged, &live)),
+            None => update.store().await.map_err(|status| self.explain(status))?,
+        };
+        self.server.journal.wrote(&resource.name, stored.object.clone());
+        if stored.object.is_terminating() {
+            return Err(still_terminating());
+        }
+        update.notes.extend(stored.warnings);
+        let change = match before.filter(|_| !stored.created) {
+            None => Change::Created,
+            Some(before) if content(before.value()) == content(stored.object.value()) => Change::Unchanged,
+            Some(_) => Change::Updated,
+        };
+        Ok(update.written(change, &stored.object))
+    }
+
+    /// None while its kind is not served.
+    pub(super) async fn update<'a>(&'a self, resource: &'a Resource, handling: &'a Handling) -> ApiResult<Option<Update<'a>>> {
+        let (name, server) = (&resource.name, &self.server);
+        let kind = server.catalog.find(&name.group, projects::stored_kind(name), desired_version(resource)).await?;
+        Ok(kind.map(|kind| Update {
+            cluster: self,
+            resource,
+            handling,
+            at: Collection::of(kind, Some(name.namespace.as_deref().unwrap_or(&self.namespace))),
+            name: if instances::is_generated(resource) { self.instances.name_for(name) } else { name.name.clone() },
+            live: server.journal.latest(resource),
+            notes: Vec::new(),
+        }))
+    }
+
+    /// What is to be sent for a resource, given what is live.
+    pub(super) fn manifest(&self, resource: &Resource, handling: &Handling, live: Option<&Body>) -> Value {
+        let mut object = resource.desired.as_ref().map(|body| body.value().clone()).unwrap_or_default();
+        if (resource.name.group.as_str(), resource.name.kind.as_str()) == ("", "Secret") {
+            encode_string_data(&mut object);
+        }
+        if instances::is_generated(resource) {
+            set_label(&mut object, instances::INSTANCE_OF, &digest(&resource.name.name));
+        }
+        // A run without a name must not take an object out of its application.
+        let run = self.run();
+        if let Some(id) = run.joined_record().map(|record| record.id.as_str()).or(live.and_then(|live| live.label(PART_OF))) {
+            set_label(&mut object, PART_OF, id);
+        }
+        if let Some(live) = live {
+            fields::leave(&mut object, live.value(), &handling.leave_fields);
+        }
+        object
+    }
+
+    pub(super) fn explain(&self, status: Status) -> BackendError {
+        match status.sorted() {
+            Refusal::Missing { kind, name } if self.run().prospects.may_appear(kind, name) => {
+                BackendError::retry(status.message)
+            }
+            Refusal::Conflict => {
+                let claims = status.causes.iter().map(|cause| format!("{} by {}", cause.field, fields::rival(cause)));
+                let claims = claims.collect::<Vec<_>>().join(", ");
+                BackendError::fatal(format!(
+                    "it conflicts with fields that others manage: {claims}; take them with --force-conflicts, or drop them from the file"
+                ))
+            }
+            _ => status.into(),
+        }
+    }
+}
+
+fn still_terminating() -> BackendError {
+    BackendError::retry("an earlier object of this name is still being deleted")
+}
+
+/// The server keeps only `data`, so a key dropped from `stringData` would stay, and none could be compared.
+fn encode_string_data(secret: &mut Value) {
+    let Some(entries) = secret["stringData"].as_object() else { return };
+    let encoded = entries.iter().map(|(key, text)| Some((key.clone(), Value::from(STANDARD.encode(text.as_str()?)))));
+    if let Some(encoded) = encoded.collect::<Option<Vec<_>>>()
+        && (secret["data"].is_object() || secret["data"].is_null())
+    {
+        mapping_at(secret, &[]).remove("stringData");
+        mapping_at(secret, &["data"]).extend(encoded);
+    }
+}
+
+impl Update<'_> {
+    pub(super) fn manifest(&self) -> Value {
+        let mut object = self.cluster.manifest(self.resource, self.handling, self.live.as_ref());
+        set_meta(&mut object, "name", &self.name);
+        if self.at.namespace.is_none() {
+            mapping_at(&mut object, &["metadata"]).remove("namespace");
+        }
+        object
+    }
+
+    async fn read_again(&mut self) -> ApiResult<()> {
+        self.live = self.cluster.server.read(&self.at, &self.name).await?;
+        Ok(())
+    }
+
+    /// An apply to an object that is being deleted would succeed, and the object would still go.
+    async fn current(&mut self) -> BackendResult<Option<Body>> {
+        // The survey could not read a kind that was not served then, and a create must not become an update.
+        let is_unsure = self.live.is_none() && (self.handling.create_only || projects::is_project(&self.resource.name));
+        if is_unsure || self.live.as_ref().is_some_and(Object::is_terminating) {
+            self.read_again().await?;
+        }
+        match &self.live {
+            Some(live) if live.is_terminating() => Err(still_terminating()),
+            live => Ok(live.clone()),
+        }
+    }
+
+    /// Whether nothing is to be sent.
+    pub(super) fn is_settled(&mut self, live: &Body) -> bool {
+        if projects::is_project(&self.resource.name) {
+            self.note_unset_metadata(live);
+            return true;
+        }
+        self.handling.create_only
+            || self.cluster.run().shared.contains(&self.resource.name)
+            || (fields::takeover(live.value()).is_none() && is_unchanged(&self.manifest(), live.value()))
+    }
+
+    fn note_unset_metadata(&mut self, project: &Body) {
+        if self.resource.desired.as_ref().is_some_and(|wanted| projects::lacks_metadata(project.value(), wanted.value())) {
+            self.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
+        }
+    }
+
+    async fn store(&mut self) -> ApiResult<Stored> {
+        let server = &self.cluster.server;
+        if projects::is_project(&self.resource.name) {
+            return self.request_project().await;
+        }
+        if !self.at.kind.stored {
+            return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
+        }
+        if self.resource.desired.as_ref().is_some_and(|body| body.value()["spec"]["ttlSecondsAfterFinished"].is_number()) {
+            self.cluster.watches.watch_ahead(self.resource).await;
+        }
+        match self.apply(false).await {
+            Err(status) if status.sorted() == Refusal::Denied => self.make_do(status).await,
+            other => other,
+        }
+    }
+
+    /// What is left to do for a user who may not apply the object.
+    async fn make_do(&mut self, denial: Status) -> ApiResult<Stored> {
+        let is_project = projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift();
+        let is_as_wanted = |live: &Body| self.resource.desired.as_ref().is_some_and(|it| satisfies(live.value(), it.value()));
+        match self.live.clone() {
+            None if is_project => self.request_project().await,
+            Some(object) if is_project || is_as_wanted(&object) => {
+                self.note_unset_metadata(&object);
+                Ok(Stored { object, created: false, warnings: Vec::new() })
+            }
+            _ => Err(denial),
+        }
+    }
+
+    async fn request_project(&mut self) -> ApiResult<Stored> {
+        let server = &self.cluster.server;
+        let Some(requests) = projects::collection(server, "ProjectRequest") else {
+            return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
+        };
+        let stored = match projects::request(server, &requests, &self.manifest()).await {
+            // Either our own earlier request made it, or it is someone else's.
+            Err(status @ Status { code: 409, .. }) => match server.read(&self.at, &self.name).await? {
+                Some(object) => Stored { object, created: false, warnings: Vec::new() },
+                None => return Err(Status::new(403, "Forbidden", format!("{status}, and is not yours"))),
+            },
+            other => other?,
+        };
+        self.note_unset_metadata(&stored.object);
+        Ok(stored)
+    }
+
+    pub(super) async fn apply(&mut self, dry_run: bool) -> ApiResult<Stored> {
+        let mut races = 0;
+        loop {
+            match self.apply_once(dry_run).await {
+                Err(status) if status.code == 409 && status.sorted() == Refusal::Passing && races < RACES => races += 1,
+                other => return other,
+            }
+            self.read_again().await?;
+        }
+    }
+
+    async fn apply_once(&mut self, dry_run: bool) -> ApiResult<Stored> {
+        let api = &self.cluster.server.api;
+        if let Some(patch) = self.live.as_ref().and_then(|live| fields::takeover(live.value())).filter(|_| !dry_run) {
+            self.live = super::refusal::optional(api.patch(&self.at, &self.name, &patch).await)?;
+        }
+        let sent = self.manifest();
+        let conflict = match api.apply(&self.at, &self.name, &sent, WriteOptions { force: false, dry_run }).await {
+            Err(status) if status.sorted() == Refusal::Conflict => status,
+            other => return other,
+        };
+
+        let mut object = sent.clone();
+        if !self.handling.leave_fields.is_empty() {
+            self.read_again().await?;
+            object = self.manifest();
+            if object != sent {
+                return Err(Status::new(409, "Conflict", "a field that is left to its owner keeps changing"));
+            }
+            // Force must not undo what the owner of a left field does in the meantime.
+            self.live.iter().for_each(|live| set_meta(&mut object, "resourceVersion", live.version()));
+        }
+        let mut claims = conflict.causes.clone();
+        claims.retain(|cause| !fields::encloses_left_field(cause, &self.handling.leave_fields));
+        if !self.cluster.options.force_conflicts && !claims.iter().all(fields::is_hand_edit) {
+            claims.retain(|cause| !fields::is_hand_edit(cause));
+            return Err(Status { causes: claims, ..conflict });
+        }
+        let stored = api.apply(&self.at, &self.name, &object, WriteOptions { force: true, dry_run }).await?;
+        self.notes.extend(claims.iter().map(|cause| format!("took {} from {}", cause.field, fields::rival(cause))));
+        Ok(stored)
+    }
+
+    fn written(self, change: Change, object: &Body) -> Written {
+        Written {
+            change,
+            live: Some(self.cluster.server.marked(object)),
+            generation: object.meta("generation").as_i64(),
+            note: (!self.notes.is_empty()).then(|| self.notes.join("; ")),
+        }
+    }
+}
