@@ -81,7 +81,12 @@ impl Catalog {
     }
 
     /// [`Self::known`], with a new discovery on a miss.
-    pub(super) async fn find(&self, group: &str, kind: &str, version: Option<&str>) -> ApiResult<Option<Arc<ServedKind>>> {
+    pub(super) async fn find(
+        &self,
+        group: &str,
+        kind: &str,
+        version: Option<&str>,
+    ) -> ApiResult<Option<Arc<ServedKind>>> {
         if let Some(found) = self.known(group, kind, version) {
             return Ok(Some(found));
         }
@@ -129,7 +134,14 @@ impl Collection {
     pub(super) fn built_in(group: &str, kind: &str, namespace: Option<&str>) -> Self {
         let plural = format!("{}s", kind.to_lowercase());
         let namespaced = kind != "Namespace";
-        let kind = ServedKind { group: group.into(), version: "v1".into(), kind: kind.into(), plural, namespaced, stored: true };
+        let kind = ServedKind {
+            group: group.into(),
+            version: "v1".into(),
+            kind: kind.into(),
+            plural,
+            namespaced,
+            stored: true,
+        };
         Self::of(Arc::new(kind), namespace)
     }
 }
@@ -142,9 +154,21 @@ pub(super) fn group_kind(group: &str, kind: &str) -> String {
 /// Whether only a new release of the server could add kinds to this group.
 pub(super) fn is_built_in(group: &str) -> bool {
     const GROUPS: [&str; 15] = [
-        "admissionregistration", "apiextensions", "apiregistration", "authentication", "authorization", "certificates",
-        "coordination", "discovery", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource",
-        "scheduling", "storage",
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
     ];
     // A CRD's group must have a dot.
     !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))

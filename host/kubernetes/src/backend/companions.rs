@@ -29,8 +29,14 @@ type Line = (String, String, Option<String>, String, String);
 
 impl Memo {
     /// The memo of the application, or else of these very removals. None for a run that removes nothing.
-    pub(super) async fn read(server: &Server, record: Option<&Record>, input: &[Resource], request: &Request) -> ApiResult<Option<Self>> {
-        let mut removed: Vec<_> = input.iter().filter(|each| each.intent != Intent::Present).map(|each| &each.name).collect();
+    pub(super) async fn read(
+        server: &Server,
+        record: Option<&Record>,
+        input: &[Resource],
+        request: &Request,
+    ) -> ApiResult<Option<Self>> {
+        let mut removed: Vec<_> =
+            input.iter().filter(|each| each.intent != Intent::Present).map(|each| &each.name).collect();
         removed.sort();
         let (namespace, key) = match (record, removed.iter().find_map(|name| name.namespace.as_deref())) {
             (Some(record), _) if request.prune || input.is_empty() || !removed.is_empty() => {
@@ -47,7 +53,8 @@ impl Memo {
         };
         let lines = stored.and_then(|memo| serde_json::from_str(memo.value()["data"]["companions"].as_str()?).ok());
         let lines: Vec<Line> = lines.unwrap_or_default();
-        let pending = lines.into_iter().map(|(group, kind, namespace, name, uid)| (Name { group, kind, namespace, name }, uid));
+        let pending =
+            lines.into_iter().map(|(group, kind, namespace, name, uid)| (Name { group, kind, namespace, name }, uid));
         Ok(Some(Self { at, name, pending: Mutex::new(pending.collect()) }))
     }
 

@@ -31,7 +31,8 @@ fn copy(desired: &mut Value, live: &Value, path: &[String]) {
             (field, &live[key])
         }
         Value::Array(list) => {
-            let Some((index, item)) = key.parse().ok().and_then(|index: usize| Some((index, list.get_mut(index)?))) else {
+            let Some((index, item)) = key.parse().ok().and_then(|index: usize| Some((index, list.get_mut(index)?)))
+            else {
                 return;
             };
             let counterpart = match item.get("name") {

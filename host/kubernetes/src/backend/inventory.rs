@@ -67,7 +67,11 @@ impl<'a> Inventory<'a> {
     }
 
     /// Gives the resources at `indexes` their live bodies.
-    pub(super) async fn fill(&mut self, resources: &mut [Resource], indexes: impl Iterator<Item = usize>) -> ApiResult<()> {
+    pub(super) async fn fill(
+        &mut self,
+        resources: &mut [Resource],
+        indexes: impl Iterator<Item = usize>,
+    ) -> ApiResult<()> {
         let mut groups = BTreeMap::<Collection, Vec<usize>>::new();
         for index in indexes {
             let resource = &mut resources[index];
@@ -122,7 +126,8 @@ impl<'a> Inventory<'a> {
         for ((at, wanted), listing) in groups.iter().zip(listings.await) {
             let listing = listing?;
             let is_complete = listing.as_ref().is_some_and(|listing| !listing.truncated);
-            let found: BTreeMap<_, _> = listing.iter().flat_map(|it| &it.items).map(|item| (item.name(), item)).collect();
+            let found: BTreeMap<_, _> =
+                listing.iter().flat_map(|it| &it.items).map(|item| (item.name(), item)).collect();
             for &index in wanted {
                 match found.get(resources[index].name.name.as_str()) {
                     Some(live) => resources[index].live = Some(server.marked(live)),

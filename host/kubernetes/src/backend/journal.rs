@@ -39,7 +39,8 @@ impl Journal {
     }
 
     pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
-        lock(&self.entries).insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
+        lock(&self.entries)
+            .insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
         self.deletion_of(name).notify_waiters();
     }
 

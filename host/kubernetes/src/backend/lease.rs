@@ -135,12 +135,18 @@ impl Claim {
         if left.is_zero() || holder(lease).is_empty() {
             return Ok(());
         }
-        tracing::warn!("application {application} is locked; waiting up to {} s to see if that run is alive", left.as_secs() + 1);
+        tracing::warn!(
+            "application {application} is locked; waiting up to {} s to see if that run is alive",
+            left.as_secs() + 1
+        );
         let expiry = Instant::now() + left;
         while Instant::now() < expiry {
             sleep(GLANCE).await;
             if self.read().await?.is_none_or(|now| now.version() != lease.version()) {
-                let message = format!("another run ({}) is working on application {application}; try again after it", holder(lease));
+                let message = format!(
+                    "another run ({}) is working on application {application}; try again after it",
+                    holder(lease)
+                );
                 return Err(Status::new(423, "Locked", message));
             }
         }
@@ -170,7 +176,8 @@ impl Claim {
 
     async fn give_up(&self) -> ApiResult<()> {
         while let Some(lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
-            let options = DeleteOptions { cascade: Cascade::Background, uid: None, version: Some(lease.version().into()) };
+            let options =
+                DeleteOptions { cascade: Cascade::Background, uid: None, version: Some(lease.version().into()) };
             match optional(patiently(|| self.server.api.delete(&self.at, &self.name, &options)).await) {
                 Err(Status { code: 409, .. }) => sleep(GLANCE).await,
                 other => return other.map(drop),

@@ -77,7 +77,8 @@ async fn every_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
 
 fn outline(object: &Body) -> Body {
     let object = object.value();
-    let mut outline = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]});
+    let mut outline =
+        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]});
     mapping_at(&mut outline, &["metadata"]).remove("managedFields");
     Body::new(outline)
 }

@@ -190,7 +190,9 @@ impl Follower {
             match self.watch_once(at, &mut version).await {
                 Ok(()) => failures = 0,
                 // A list would miss the last state of an object that vanished meanwhile.
-                Err(status) if status.code != 410 && status.sorted() == Refusal::Passing && failures < 3 => failures += 1,
+                Err(status) if status.code != 410 && status.sorted() == Refusal::Passing && failures < 3 => {
+                    failures += 1
+                }
                 Err(status) => return status,
             }
             if version == before {

@@ -38,7 +38,9 @@ impl Cluster {
                     resource.annotations.insert(KEEP.into(), "true".into());
                     Problem::warning(format!("{belongs}, so it is kept"))
                 }
-                (_, None) if is_new => Problem::error(belongs).hint(format!("to delete what that application owns, {flags}")),
+                (_, None) if is_new => {
+                    Problem::error(belongs).hint(format!("to delete what that application owns, {flags}"))
+                }
                 (_, None) => continue,
             };
             survey.problems.push(problem.at(resource.origin.clone()).without_snippet());

@@ -70,7 +70,9 @@ impl Update<'_> {
     /// A dry run cannot include the change of managers that comes first.
     fn after_takeover(&self, mut object: Value) -> Value {
         let taken_over = self.live.as_ref().filter(|live| fields::takeover(live.value()).is_some());
-        if let Some(Ok(last_applied)) = taken_over.and_then(|live| live.annotation(LAST_APPLIED)).map(serde_json::from_str) {
+        if let Some(Ok(last_applied)) =
+            taken_over.and_then(|live| live.annotation(LAST_APPLIED)).map(serde_json::from_str)
+        {
             fields::drop_unwanted(&mut object, &last_applied, &self.manifest());
         }
         object

@@ -49,13 +49,15 @@ pub(super) struct Prospects {
 pub(super) fn promised_kinds(resources: &[Resource]) -> Vec<Arc<ServedKind>> {
     let definitions = wanted(resources).filter(|(resource, _)| is_definition(&resource.name));
     let kinds = definitions.flat_map(|(_, crd)| {
-        items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] != false).map(move |version| ServedKind {
-            group: text_at(crd, "/spec/group").into(),
-            version: text_at(version, "/name").into(),
-            kind: text_at(crd, "/spec/names/kind").into(),
-            plural: text_at(crd, "/spec/names/plural").into(),
-            namespaced: crd["spec"]["scope"] != "Cluster",
-            stored: true,
+        items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] != false).map(move |version| {
+            ServedKind {
+                group: text_at(crd, "/spec/group").into(),
+                version: text_at(version, "/name").into(),
+                kind: text_at(crd, "/spec/names/kind").into(),
+                plural: text_at(crd, "/spec/names/plural").into(),
+                namespaced: crd["spec"]["scope"] != "Cluster",
+                stored: true,
+            }
         })
     });
     kinds.map(Arc::new).collect()
@@ -95,7 +97,8 @@ impl Prospects {
         }
         match kind {
             _ if is_definition(name) => {
-                let differs = resource.live.as_ref().is_none_or(|live| live.value()["spec"]["versions"] != spec["versions"]);
+                let differs =
+                    resource.live.as_ref().is_none_or(|live| live.value()["spec"]["versions"] != spec["versions"]);
                 self.defined.insert(group_kind(text_at(spec, "/group"), text_at(spec, "/names/kind")), differs);
             }
             "APIService" => drop(self.aggregated_groups.insert(text_at(spec, "/group").into())),
@@ -108,7 +111,8 @@ impl Prospects {
             }
             _ => {
                 let places = ["/crd/spec/names/kind", "/names/kind", "/claimNames/kind", "/schema/kind"];
-                self.described.extend(places.iter().filter_map(|place| Some(spec.pointer(place)?.as_str()?.to_owned())));
+                self.described
+                    .extend(places.iter().filter_map(|place| Some(spec.pointer(place)?.as_str()?.to_owned())));
             }
         }
     }
@@ -156,7 +160,8 @@ impl Prospects {
         if self.may_appear("Namespace", namespace) {
             return None;
         }
-        let problem = Problem::error(format!("namespace {namespace} does not exist, and nothing in the input makes it"));
+        let problem =
+            Problem::error(format!("namespace {namespace} does not exist, and nothing in the input makes it"));
         Some(problem.hint(format!("add it to the input, or run `kubectl create namespace {namespace}`")))
     }
 

@@ -94,7 +94,11 @@ impl Record {
         match server.read(&self.at(), &self.name()).await? {
             Some(other) if other.label(ID) != Some(&self.id) => {
                 let (namespace, name) = (&self.namespace, self.name());
-                Err(Status::new(400, "", format!("Secret/{namespace}/{name} is not an application's record; choose another --name")))
+                Err(Status::new(
+                    400,
+                    "",
+                    format!("Secret/{namespace}/{name} is not an application's record; choose another --name"),
+                ))
             }
             parent => Ok(parent),
         }
@@ -134,7 +138,12 @@ impl Record {
         Ok(())
     }
 
-    pub(super) async fn members(&self, server: &Server, contents: &Contents, problems: &mut Vec<Problem>) -> ApiResult<Vec<Body>> {
+    pub(super) async fn members(
+        &self,
+        server: &Server,
+        contents: &Contents,
+        problems: &mut Vec<Problem>,
+    ) -> ApiResult<Vec<Body>> {
         let mut places = Vec::new();
         for entry in &contents.kinds {
             let (kind, group) = entry.split_once('.').unwrap_or((entry, ""));
@@ -168,13 +177,18 @@ impl Record {
         Ok(self.search(server, &places).await?.0)
     }
 
-    async fn search<'a>(&self, server: &Server, places: &'a [Collection]) -> ApiResult<(Vec<Body>, Vec<(&'a Collection, Status)>)> {
+    async fn search<'a>(
+        &self,
+        server: &Server,
+        places: &'a [Collection],
+    ) -> ApiResult<(Vec<Body>, Vec<(&'a Collection, Status)>)> {
         let filter = Filter { labels: Some(format!("{PART_OF}={}", self.id)), ..Filter::default() };
         let (mut members, mut refusals) = (Vec::new(), Vec::new());
         for (at, reply) in places.iter().zip(each(places, |at| server.read_all(at, &filter)).await) {
             match reply {
                 // The label is checked again because some aggregated servers ignore selectors.
-                Ok(found) => members.extend(found.into_iter().filter(|it| it.may_be_ours() && it.label(PART_OF) == Some(&self.id))),
+                Ok(found) => members
+                    .extend(found.into_iter().filter(|it| it.may_be_ours() && it.label(PART_OF) == Some(&self.id))),
                 Err(status @ Status { code: 400 | 403 | 405, .. }) => refusals.push((at, status)),
                 Err(status) => return Err(status),
             }
@@ -184,9 +198,15 @@ impl Record {
 
     /// Lets go of what is gone or kept, and narrows the record to what remains. A teardown that leaves no
     /// member removes it.
-    pub(super) async fn release(&self, server: &Server, released: &[&Resource], is_teardown: bool) -> BackendResult<()> {
+    pub(super) async fn release(
+        &self,
+        server: &Server,
+        released: &[&Resource],
+        is_teardown: bool,
+    ) -> BackendResult<()> {
         each(released, |resource| self.disown(server, resource)).await.into_iter().collect::<ApiResult<()>>()?;
-        let gone_namespaces: BTreeSet<_> = released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
+        let gone_namespaces: BTreeSet<_> =
+            released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
         let before = match self.read(server, false).await {
             Err(Status { code: 403, .. }) if is_teardown => None,
             other => other?,
@@ -200,7 +220,8 @@ impl Record {
         let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
         members.retain(|member| !released.contains(member.uid()));
         let stale_groups = &server.catalog.discovery().stale_groups;
-        let is_unseen = |kind: &String| kind.split_once('.').is_some_and(|(_, group)| stale_groups.iter().any(|it| it == group));
+        let is_unseen =
+            |kind: &String| kind.split_once('.').is_some_and(|(_, group)| stale_groups.iter().any(|it| it == group));
         if before.kinds.iter().any(is_unseen) {
             return Ok(());
         }
@@ -222,7 +243,8 @@ impl Record {
             return Ok(());
         }
         let Some(at) = server.catalog.home(&resource.name, desired_version(resource)).await? else { return Ok(()) };
-        let (name, patch) = (server.journal.real_name(&resource.name), json!({"metadata": {"labels": {PART_OF: Value::Null}}}));
+        let (name, patch) =
+            (server.journal.real_name(&resource.name), json!({"metadata": {"labels": {PART_OF: Value::Null}}}));
         optional(patiently(|| server.api.patch(&at, &name, &patch)).await).map(drop)
     }
 }
@@ -232,7 +254,9 @@ pub(super) async fn applications(server: &Server, namespace: &str, id: Option<&s
     let labels = format!("{BOOKKEEPING}=record,{}", id.map_or(ID.into(), |id| format!("{ID}={id}")));
     let filter = Filter { labels: Some(labels), ..Filter::default() };
     let parents = match server.read_all(&Collection::built_in("", "Secret", None), &filter).await {
-        Err(Status { code: 403, .. }) => server.read_all(&Collection::built_in("", "Secret", Some(namespace)), &filter).await,
+        Err(Status { code: 403, .. }) => {
+            server.read_all(&Collection::built_in("", "Secret", Some(namespace)), &filter).await
+        }
         other => other,
     };
     let application = |parent: &Body| {

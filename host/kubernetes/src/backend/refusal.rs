@@ -17,7 +17,10 @@ pub(super) enum Refusal<'a> {
     /// A fault of the network or the server, or a controller that has yet to catch up.
     Passing,
     /// It needs an object that is not there.
-    Missing { kind: &'static str, name: &'a str },
+    Missing {
+        kind: &'static str,
+        name: &'a str,
+    },
     Unserved,
     /// Other managers own some of the fields.
     Conflict,
@@ -104,8 +107,14 @@ impl Status {
     fn is_only_immutable(&self) -> bool {
         let is_immutable = |text: &str| IMMUTABLE.iter().any(|phrase| text.contains(phrase));
         // What follows the quoted value, which is the user's text.
-        let verdict = |text: &str| is_immutable(text.rsplit_once("\": ").or(text.rsplit_once("}: ")).map_or(text, |parts| parts.1));
-        if self.causes.is_empty() { verdict(&self.message) } else { self.causes.iter().all(|cause| verdict(&cause.message)) }
+        let verdict = |text: &str| {
+            is_immutable(text.rsplit_once("\": ").or(text.rsplit_once("}: ")).map_or(text, |parts| parts.1))
+        };
+        if self.causes.is_empty() {
+            verdict(&self.message)
+        } else {
+            self.causes.iter().all(|cause| verdict(&cause.message))
+        }
     }
 
     /// The server's words, without the dump of a whole field that some refusals hold.
@@ -182,7 +191,11 @@ mod tests {
             (404, r#"namespaces "shop" not found"#, missing("Namespace", "shop")),
             (404, "the server answered 404 Not Found: 404 page not found", Refusal::Unserved),
             (404, r#"clusterroles.rbac.authorization.k8s.io "view" not found"#, missing("ClusterRole", "view")),
-            (403, r#"error looking up service account a/web: serviceaccount "web" not found"#, missing("ServiceAccount", "web")),
+            (
+                403,
+                r#"error looking up service account a/web: serviceaccount "web" not found"#,
+                missing("ServiceAccount", "web"),
+            ),
             (403, "no PriorityClass with name high was found", missing("PriorityClass", "high")),
             (403, r#"namespaces "a" is forbidden: User "u" cannot patch resource "namespaces""#, Refusal::Denied),
             (403, "status unknown for quota: q", Refusal::Passing),

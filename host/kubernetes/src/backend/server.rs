@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use orchestrate_core::{Body, Resource, Secrets, Target};
-use orchestrate_core::rules::Cascade;
-use serde_json::Value;
 use futures::StreamExt;
 use futures::future::BoxFuture;
+use orchestrate_core::rules::Cascade;
+use orchestrate_core::{Body, Resource, Secrets, Target};
+use serde_json::Value;
 
 use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
-use super::metadata::Object;
 use super::catalog::Catalog;
 use super::journal::Journal;
+use super::metadata::Object;
 use super::projects;
 use super::refusal::{optional, patiently};
 use crate::object;

@@ -118,7 +118,13 @@ impl Cluster {
         facts
     }
 
-    async fn add_members(&self, survey: &mut Survey, record: &Record, inventory: &Inventory<'_>, request: &Request) -> ApiResult<()> {
+    async fn add_members(
+        &self,
+        survey: &mut Survey,
+        record: &Record,
+        inventory: &Inventory<'_>,
+        request: &Request,
+    ) -> ApiResult<()> {
         let (application, is_bare) = (&record.application, survey.resources.is_empty());
         if request.operation == Operation::Apply && !is_bare {
             survey.problems.extend(homelessness(record, &survey.resources, inventory));
@@ -146,7 +152,9 @@ impl Cluster {
                 survey.problems.push(Problem::error(message).hint(hint));
             }
             // The record would go with it.
-            members.retain(|member| projects::namespace_of(&crate::object::name_of(member.value())) != Some(&record.namespace));
+            members.retain(|member| {
+                projects::namespace_of(&crate::object::name_of(member.value())) != Some(&record.namespace)
+            });
         }
         self.add_strays(&mut survey.resources, &members, intent);
         Ok(())
@@ -162,7 +170,8 @@ impl Cluster {
             None => name.clone(),
         };
         let mut names: BTreeSet<_> = resources.iter().map(|resource| identity(&resource.name)).collect();
-        let mut uids: BTreeSet<_> = resources.iter().filter_map(|each| Some(each.live.as_ref()?.uid().to_owned())).collect();
+        let mut uids: BTreeSet<_> =
+            resources.iter().filter_map(|each| Some(each.live.as_ref()?.uid().to_owned())).collect();
         for object in objects {
             let resource = Resource { intent, ..self.server.resource(object) };
             if names.insert(identity(&resource.name)) && (uids.insert(object.uid().into()) || object.uid().is_empty()) {

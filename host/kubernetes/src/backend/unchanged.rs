@@ -27,7 +27,8 @@ pub(super) fn is_unchanged(desired: &Value, live: &Value) -> bool {
         return false;
     }
     let owned = ours.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
-    let comparison = Comparison { is_built_in: is_built_in(group_of(desired["apiVersion"].as_str().unwrap_or_default())) };
+    let comparison =
+        Comparison { is_built_in: is_built_in(group_of(desired["apiVersion"].as_str().unwrap_or_default())) };
     let (Some(fields), Some(metadata)) = (desired.as_object(), desired["metadata"].as_object()) else { return false };
     comparison.mapping(fields, live, owned, &["apiVersion", "kind", "metadata"])
         && comparison.mapping(metadata, &live["metadata"], &owned["f:metadata"], &["name", "namespace"])
@@ -73,7 +74,8 @@ impl Comparison {
         parts(owned).all(|(part, _)| is_wanted(part))
             && fields.all(|(key, field)| {
                 // A manifest that a program wrote often has one, and the server ignores it.
-                (key == "creationTimestamp" && field.is_null()) || self.field(field, &live[key], &owned[format!("f:{key}")])
+                (key == "creationTimestamp" && field.is_null())
+                    || self.field(field, &live[key], &owned[format!("f:{key}")])
             })
     }
 
@@ -92,15 +94,14 @@ impl Comparison {
 
     fn whole(&self, desired: &Value, live: &Value) -> bool {
         match (desired, live) {
-            (Value::Object(wanted), Value::Object(present)) => {
-                wanted.keys().chain(present.keys().filter(|key| !wanted.contains_key(*key))).all(|key| {
-                    match (wanted.get(key), present.get(key)) {
-                        (Some(wanted), Some(present)) => self.whole(wanted, present),
-                        (Some(only), None) => self.is_built_in && key == "apiGroup" && only == "",
-                        (None, only) => self.is_built_in && only.is_some_and(|value| is_default(key, value)),
-                    }
-                })
-            }
+            (Value::Object(wanted), Value::Object(present)) => wanted
+                .keys()
+                .chain(present.keys().filter(|key| !wanted.contains_key(*key)))
+                .all(|key| match (wanted.get(key), present.get(key)) {
+                    (Some(wanted), Some(present)) => self.whole(wanted, present),
+                    (Some(only), None) => self.is_built_in && key == "apiGroup" && only == "",
+                    (None, only) => self.is_built_in && only.is_some_and(|value| is_default(key, value)),
+                }),
             (Value::Array(wanted), Value::Array(present)) => {
                 wanted.len() == present.len() && wanted.iter().zip(present).all(|(a, b)| self.whole(a, b))
             }

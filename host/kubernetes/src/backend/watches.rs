@@ -35,7 +35,13 @@ pub(super) struct Watches {
 
 impl Watches {
     pub(super) fn new(server: Arc<Server>) -> Self {
-        Self { server, counts: Mutex::default(), wide: Mutex::default(), narrow: Mutex::default(), early: Mutex::default() }
+        Self {
+            server,
+            counts: Mutex::default(),
+            wide: Mutex::default(),
+            narrow: Mutex::default(),
+            early: Mutex::default(),
+        }
     }
 
     pub(super) fn expect(&self, resources: &[Resource]) {

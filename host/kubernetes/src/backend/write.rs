@@ -58,7 +58,11 @@ impl Cluster {
     }
 
     /// None while its kind is not served.
-    pub(super) async fn update<'a>(&'a self, resource: &'a Resource, handling: &'a Handling) -> ApiResult<Option<Update<'a>>> {
+    pub(super) async fn update<'a>(
+        &'a self,
+        resource: &'a Resource,
+        handling: &'a Handling,
+    ) -> ApiResult<Option<Update<'a>>> {
         let (name, server) = (&resource.name, &self.server);
         let kind = server.catalog.find(&name.group, projects::stored_kind(name), desired_version(resource)).await?;
         Ok(kind.map(|kind| Update {
@@ -83,7 +87,9 @@ impl Cluster {
         }
         // A run without a name must not take an object out of its application.
         let run = self.run();
-        if let Some(id) = run.joined_record().map(|record| record.id.as_str()).or(live.and_then(|live| live.label(PART_OF))) {
+        if let Some(id) =
+            run.joined_record().map(|record| record.id.as_str()).or(live.and_then(|live| live.label(PART_OF)))
+        {
             set_label(&mut object, PART_OF, id);
         }
         if let Some(live) = live {
@@ -165,7 +171,12 @@ impl Update<'_> {
     }
 
     fn note_unset_metadata(&mut self, project: &Body) {
-        if self.resource.desired.as_ref().is_some_and(|wanted| projects::lacks_metadata(project.value(), wanted.value())) {
+        if self
+            .resource
+            .desired
+            .as_ref()
+            .is_some_and(|wanted| projects::lacks_metadata(project.value(), wanted.value()))
+        {
             self.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
         }
     }
@@ -178,7 +189,12 @@ impl Update<'_> {
         if !self.at.kind.stored {
             return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
         }
-        if self.resource.desired.as_ref().is_some_and(|body| body.value()["spec"]["ttlSecondsAfterFinished"].is_number()) {
+        if self
+            .resource
+            .desired
+            .as_ref()
+            .is_some_and(|body| body.value()["spec"]["ttlSecondsAfterFinished"].is_number())
+        {
             self.cluster.watches.watch_ahead(self.resource).await;
         }
         match self.apply(false).await {
@@ -189,8 +205,10 @@ impl Update<'_> {
 
     /// What is left to do for a user who may not apply the object.
     async fn make_do(&mut self, denial: Status) -> ApiResult<Stored> {
-        let is_project = projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift();
-        let is_as_wanted = |live: &Body| self.resource.desired.as_ref().is_some_and(|it| satisfies(live.value(), it.value()));
+        let is_project =
+            projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift();
+        let is_as_wanted =
+            |live: &Body| self.resource.desired.as_ref().is_some_and(|it| satisfies(live.value(), it.value()));
         match self.live.clone() {
             None if is_project => self.request_project().await,
             Some(object) if is_project || is_as_wanted(&object) => {

@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 use crate::backend::Options;
 
 const NOT_CONFIGURED: &str =
-    "Log in with `oc login`, set KUBECONFIG, or add --simulate to try the run on a simulated cluster";
+    "log in with `oc login`, set KUBECONFIG, or add --simulate to try the run on a simulated cluster";
 
 /// A way into one cluster.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ pub(in crate::backend) async fn load(context: &str, options: &Options, secrets: 
     let (mut config, context) = match read(options)? {
         Some(file) => from_file(file, context).await.map(|(config, name)| (config, Some(name)))?,
         None if context.is_empty() => (in_cluster()?, None),
-        None => return Err(Problem::error(format!("no kubeconfig defines context {context}")).hint(NOT_CONFIGURED)),
+        None => return Err(Problem::error(format!("no kubeconfig defines context {context}"))),
     };
     if config.cluster_url.scheme().is_none() {
         let url = format!("https://{}", config.cluster_url).parse();
@@ -84,9 +84,9 @@ fn in_cluster() -> Result<Config, Problem> {
 
 async fn from_file(file: Kubeconfig, context: &str) -> Result<(Config, String), Problem> {
     let known = file.contexts.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(", ");
-    let hint = format!("Choose one with --context ({known}), or add --simulate to try the run on a simulated cluster");
+    let hint = format!("choose one with --context ({known})");
     let Some(name) = chosen_context(&file, context) else {
-        return Err(Problem::error("the kubeconfig has no current context").hint(hint));
+        return Err(Problem::error("the kubeconfig has no current context").hint(format!("{hint}, or add --simulate")));
     };
     let choice = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
     match Config::from_custom_kubeconfig(file, &choice).await {
@@ -94,7 +94,7 @@ async fn from_file(file: Kubeconfig, context: &str) -> Result<(Config, String), 
         Err(KubeconfigError::LoadContext(_)) => {
             Err(Problem::error(format!("the kubeconfig has no context {name}")).hint(hint))
         }
-        Err(error) => Err(Problem::error(format!("cannot use context {name}: {error}")).hint(NOT_CONFIGURED)),
+        Err(error) => Err(Problem::error(format!("cannot use context {name}: {error}"))),
     }
 }
 
@@ -117,7 +117,7 @@ fn read(options: &Options) -> Result<Option<Kubeconfig>, Problem> {
                 KubeconfigError::ReadConfig(error, _) => error.to_string(),
                 other => other.to_string(),
             };
-            Problem::error(format!("cannot read the kubeconfig {}: {cause}", path.display())).hint(NOT_CONFIGURED)
+            Problem::error(format!("cannot read the kubeconfig {}: {cause}", path.display()))
         })?;
     }
     Ok((!merged.contexts.is_empty()).then_some(merged))

@@ -14,7 +14,8 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 pub(super) async fn discover(transport: &Transport) -> ApiResult<Discovery> {
-    let index = |path| async move { transport.send(&Call { accept: AGGREGATED, ..Call::get(Url::root(path)) }).await?.json() };
+    let index =
+        |path| async move { transport.send(&Call { accept: AGGREGATED, ..Call::get(Url::root(path)) }).await?.json() };
     let (core, named) = try_join(index("/api"), index("/apis")).await?;
     let mut found = Discovery::default();
     for index in [core, named] {

@@ -72,10 +72,8 @@ impl Reply {
 
 impl Transport {
     pub(super) async fn open(access: Access, time_limit: Duration) -> Result<Self, Problem> {
-        // It fails only when a provider is installed already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let client = log_in(&access).await.map_err(|cause| {
-            Problem::error(format!("cannot log in to {}: {cause}", access.describe())).hint("Check the kubeconfig")
+            Problem::error(format!("cannot log in to {}: {cause}", access.describe())).hint("check the kubeconfig")
         })?;
         Ok(Self { access, client: RwLock::new((client, 0)), throttle: Throttle::new(), time_limit })
     }

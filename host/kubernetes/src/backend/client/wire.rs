@@ -99,7 +99,8 @@ impl Url {
 /// JSON that is also YAML, which is how the server reads an apply: YAML forbids some characters that JSON
 /// leaves bare, and folds others as line breaks.
 pub(super) fn encode(value: &Value) -> String {
-    let is_unsafe = |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let is_unsafe =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     let text = value.to_string();
     if !text.contains(is_unsafe) {
         return text;
