@@ -1,0 +1,86 @@
+//! Finds Kubernetes' servers and clients, and installs them where they are missing.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+const PACKAGES: [&str; 6] = [
+    "kubernetes-server=1.34.3",
+    "kubernetes-client=1.34.3",
+    "etcd=3.4.16",
+    "kubernetes-helm=4.2.0",
+    "openshift-cli=4.20.2",
+    "kustomize",
+];
+
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `oc`, `helm` or `kustomize`.
+///
+/// Where it can be neither found nor installed this says so, and the test should return. Under `CI` it panics.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    find(name).inspect_err(|reason| not_run(reason)).ok()
+}
+
+pub(super) fn find(name: &str) -> Result<PathBuf, String> {
+    let assets = std::env::var_os("KUBEBUILDER_ASSETS").map(|folder| PathBuf::from(folder).join(name));
+    if let Some(path) = assets.filter(|path| path.is_file()).or_else(|| on_path(name)) {
+        return Ok(path);
+    }
+    static INSTALLED: OnceLock<Result<PathBuf, String>> = OnceLock::new();
+    let installed = INSTALLED.get_or_init(install).clone();
+    let path = installed.map_err(|why| format!("{name} is in neither KUBEBUILDER_ASSETS nor PATH, and {why}"))?;
+    Some(path.join(name)).filter(|path| path.is_file()).ok_or_else(|| format!("{name} is not in {}", path.display()))
+}
+
+pub(super) fn not_run(reason: &str) {
+    let thread = std::thread::current();
+    let message = format!("not run: {}: {reason}", thread.name().unwrap_or("a test"));
+    assert!(std::env::var_os("CI").is_none(), "{message}");
+    // Written directly, since the test runner hides what a passing test prints.
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+pub(super) fn cache_folder() -> PathBuf {
+    let home = || std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".cache");
+    std::env::var_os("XDG_CACHE_HOME")
+        .filter(|path| !path.is_empty())
+        .map_or_else(home, PathBuf::from)
+        .join("orchestrate-dev")
+}
+
+fn on_path(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+fn install() -> Result<PathBuf, String> {
+    let cache = cache_folder();
+    let prefix = cache.join("kubernetes");
+    let unwritable = |error| format!("{} cannot be written: {error}", cache.display());
+    std::fs::create_dir_all(&cache).map_err(unwritable)?;
+    let lock = File::create(cache.join("kubernetes.lock")).map_err(unwritable)?;
+    lock.lock().map_err(unwritable)?;
+
+    let binaries = prefix.join("bin");
+    if ["etcd", "kube-apiserver", "kubectl", "oc", "helm", "kustomize"].iter().all(|name| binaries.join(name).is_file())
+    {
+        return Ok(binaries);
+    }
+    let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
+    let installer = installer.ok_or("there is no micromamba, mamba or conda to install it with")?;
+    let _ = writeln!(std::io::stderr(), "installing Kubernetes from conda-forge into {}", prefix.display());
+    // An interrupted installation leaves a folder that the installers refuse.
+    let _ = std::fs::remove_dir_all(&prefix);
+    let output = Command::new(&installer)
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(&prefix)
+        .args(PACKAGES)
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| format!("{} did not start: {error}", installer.display()))?;
+    if output.status.success() {
+        Ok(binaries)
+    } else {
+        Err(format!("{} failed: {}", installer.display(), String::from_utf8_lossy(&output.stderr).trim()))
+    }
+}
