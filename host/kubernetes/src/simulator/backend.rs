@@ -1,0 +1,100 @@
+//! The real backend, with the cluster told on the side what the run holds.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use orchestrate_core::backend::{Application, Backend, BackendResult, Handling, Preview, Request, Survey, Written};
+use orchestrate_core::rules::{Cascade, LogSource, Lookup, Query};
+use orchestrate_core::{Body, Name, Resource};
+use serde_json::json;
+
+use super::controllers::operators::assumed_status;
+use super::server::Server;
+
+pub(super) struct Simulated {
+    pub real: Arc<dyn Backend>,
+    pub server: Arc<Server>,
+}
+
+fn content(resource: &Resource) -> Option<(&Name, &Body)> {
+    Some((&resource.name, resource.desired.as_ref()?))
+}
+
+#[async_trait]
+impl Backend for Simulated {
+    fn describe(&self) -> String {
+        self.real.describe()
+    }
+
+    async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
+        self.server.with(|cluster| cluster.expect(resources.iter().filter_map(content)));
+        self.real.survey(resources, request).await
+    }
+
+    async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>> {
+        self.real.resolve(id).await
+    }
+
+    /// Only now is it known what the run leaves out, which is then taken to exist like all that it only names.
+    async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        self.server.with(|cluster| {
+            cluster.expect(applied.iter().chain(removed).filter_map(|resource| content(resource)));
+            cluster.input.removed = removed.iter().map(|resource| resource.name.clone()).collect();
+        });
+        self.real.begin(applied, removed).await
+    }
+
+    async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        // The backend sends nothing for a kind that discovery lacks, so the cluster would never know.
+        self.server.with(|cluster| {
+            if let Err(obstacle) = cluster.serves(&resource.name) {
+                cluster.blame(&resource.name, &obstacle);
+            }
+        });
+        self.real.apply(resource, handling).await
+    }
+
+    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()> {
+        self.real.delete(resource, cascade).await
+    }
+
+    fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
+        self.server.with(|cluster| {
+            let name = &resource.name;
+            if cluster.step_of(name).is_none() && !cluster.input.removed.contains(name) {
+                let served = cluster.input.api_version(name);
+                cluster.presume(name, json!({"apiVersion": served, "status": assumed_status(1)}));
+            }
+        });
+        self.real.watch(resource)
+    }
+
+    fn presumes_ready(&self, live: &Body) -> bool {
+        live.value()["status"]["assumed"] == true
+    }
+
+    async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
+        self.real.lookup(query).await
+    }
+
+    fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
+        self.real.watch_related(query)
+    }
+
+    async fn logs(&self, source: &LogSource) -> BackendResult<String> {
+        self.real.logs(source).await
+    }
+
+    async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        self.real.preview(resource, handling).await
+    }
+
+    async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        self.real.finish(released).await
+    }
+
+    async fn applications(&self) -> BackendResult<Vec<Application>> {
+        self.real.applications().await
+    }
+}
