@@ -297,14 +297,6 @@ impl Cluster {
             }
         }
     }
-
-    /// A name for an object that has only `generateName`.
-    pub fn generate_name(&mut self, prefix: Name) -> Name {
-        let earlier = self.generated.values().filter(|known| **known == prefix).count();
-        let name = Name { name: format!("{}{earlier:05}", prefix.name), ..prefix.clone() };
-        self.generated.insert(name.clone(), prefix);
-        name
-    }
 }
 
 /// A Project is another view of a Namespace.

@@ -54,7 +54,7 @@ impl Connector for Simulator {
         let seed = self.simulation.seed.map(|seed| timing::digest((seed, &target.name)));
         let state = lock(&self.clusters).entry(target.clone()).or_insert_with(|| State::shared(seed)).clone();
         let server = Arc::new(Server::start(state));
-        let options = crate::backend::Options::default();
+        let options = crate::backend::Options { seed: Some(seed.unwrap_or_default()), ..Default::default() };
         let real = crate::backend::over(server.clone(), target, description, "default", &self.secrets, options);
         Ok(Arc::new(Simulated { real, server }))
     }

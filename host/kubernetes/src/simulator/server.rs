@@ -124,6 +124,10 @@ impl Server {
         if is_view {
             set(&mut object, &[], "apiVersion", "v1");
         }
+        if let Some(prefix) = filled(&object["metadata"]["generateName"]) {
+            let prefix = Name { name: prefix.into(), ..name.clone() };
+            self.with(|cluster| cluster.input.holds(&prefix).then(|| cluster.generated.insert(name.clone(), prefix)));
+        }
         let stored = stored_name(name);
         let write = |cluster: &mut Cluster| {
             let exists = cluster.objects.contains_key(&stored);
@@ -175,11 +179,7 @@ impl Api for Server {
     }
 
     async fn create(&self, at: &Collection, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
-        let name = match filled(&object["metadata"]["name"]) {
-            Some(name) => name_in(at, name),
-            None => self.with(|cluster| cluster.generate_name(name_in(at, text(&object["metadata"]["generateName"])))),
-        };
-        self.store(&name, object, options, true).await
+        self.store(&name_in(at, text(&object["metadata"]["name"])), object, options, true).await
     }
 
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body> {

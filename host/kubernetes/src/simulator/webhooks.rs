@@ -10,6 +10,7 @@ use super::fields::{covers, filled, has_labels, is, items, selects, text};
 use super::input::{of_kind, version_of};
 use super::kinds::ADMISSION;
 use super::pods;
+use crate::object::group_of;
 
 /// Calls the admission webhooks that match a request.
 pub(super) fn admit(cluster: &Cluster, name: &Name, object: &Value, operation: &str) -> Result<(), Obstacle> {
@@ -30,6 +31,31 @@ pub(super) fn admit(cluster: &Cluster, name: &Name, object: &Value, operation: &
     Ok(())
 }
 
+/// Evaluates no policy, but denies what a binding matches while the parameters that it insists on are missing.
+pub(super) fn validate(cluster: &Cluster, name: &Name, object: &Value, operation: &str) -> Result<(), Obstacle> {
+    for (key, binding) in of_kind(&cluster.objects, ADMISSION, "ValidatingAdmissionPolicyBinding") {
+        let spec = &binding.body.value()["spec"];
+        let policy = Name::new(ADMISSION, "ValidatingAdmissionPolicy", None, text(&spec["policyName"]));
+        let Some(policy) = cluster.objects.get(&policy).map(|policy| &policy.body.value()["spec"]) else { continue };
+        let (kind, reference) = (&policy["paramKind"], &spec["paramRef"]);
+        let (group, namespace) = (group_of(text(&kind["apiVersion"])), filled(&reference["namespace"]));
+        let parameters = Name::new(group, text(&kind["kind"]), namespace, text(&reference["name"]));
+        let narrowing = &spec["matchResources"];
+        if reference["parameterNotFoundAction"] == "Deny"
+            && policy["failurePolicy"] != "Ignore"
+            && name.group != ADMISSION
+            && cluster.lacks(&parameters)
+            && intercepts(cluster, &policy["matchConstraints"], name, object, operation)
+            && selects(&narrowing["objectSelector"], &object["metadata"]["labels"])
+            && selects_namespace(cluster, &narrowing["namespaceSelector"], name, object)
+        {
+            let message = format!("binding '{}' denied request: no params found for policy binding", key.name);
+            return Err(Obstacle::order(&parameters, Gate::Exists, message).raised_by(key));
+        }
+    }
+    Ok(())
+}
+
 fn intercepts(cluster: &Cluster, webhook: &Value, name: &Name, object: &Value, operation: &str) -> bool {
     let matches = |rule: &Value| {
         let scope = if name.namespace.is_some() { "Namespaced" } else { "Cluster" };
@@ -45,7 +71,7 @@ fn intercepts(cluster: &Cluster, webhook: &Value, name: &Name, object: &Value, o
     };
     // Match conditions are CEL, which is not evaluated here; they mostly exempt the webhook's own pods.
     items(&webhook["matchConditions"]).is_empty()
-        && items(&webhook["rules"]).iter().any(matches)
+        && items(&webhook["rules"]).iter().chain(items(&webhook["resourceRules"])).any(matches)
         && selects(&webhook["objectSelector"], &object["metadata"]["labels"])
         && selects_namespace(cluster, &webhook["namespaceSelector"], name, object)
 }

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::blame::Obstacle;
 use super::cluster::Cluster;
-use super::fields::{TIMESTAMP, beside, filled, is, map_at, set, text};
+use super::fields::{TIMESTAMP, beside, filled, is, items, map_at, set, text};
 use super::input::{Key, Provider, version_of};
 use super::kinds::{CLAIM, CRD, EXTENSIONS, OPENSHIFT_RBAC, RBAC, ROUTE};
 use super::timing::Work;
 use super::{controllers, pods, webhooks};
+use crate::object::group_of;
 
 /// A refused request.
 pub(super) struct Denial {
@@ -42,7 +43,28 @@ impl Cluster {
                 self.start_controller(&key);
             }
         }
-        Ok((self.objects[name].body.clone(), created))
+        let body = self.objects[name].body.clone();
+        self.collect_if_orphaned(name, body.value());
+        Ok((body, created))
+    }
+
+    /// The garbage collector takes an object none of whose owners exists.
+    fn collect_if_orphaned(&mut self, name: &Name, object: &Value) {
+        let missing = |reference: &Value| {
+            let owner = beside(
+                name,
+                group_of(text(&reference["apiVersion"])),
+                text(&reference["kind"]),
+                text(&reference["name"]),
+            );
+            [Name { namespace: None, ..owner.clone() }, owner].into_iter().find(|owner| self.lacks(owner))
+        };
+        let owners: Option<Vec<Name>> = items(&object["metadata"]["ownerReferences"]).iter().map(missing).collect();
+        if let Some(owner) = owners.unwrap_or_default().first() {
+            let message = format!("it was garbage-collected, since its owner {owner} does not exist");
+            self.blame(name, &Obstacle::order(owner, Gate::Exists, message));
+            self.remove(&name.clone().into());
+        }
     }
 
     /// What [`Self::write`] would store.
@@ -185,7 +207,11 @@ impl Cluster {
         {
             pods::has_secret(self, &beside(name, "", "Secret", secret)).map_err(|obstacle| obstacle.status(422))?;
         }
+        if is(name, "", "Service") {
+            controllers::claim_ports(self, name, object).map_err(|obstacle| obstacle.status(422))?;
+        }
         let operation = if is_new { "CREATE" } else { "UPDATE" };
+        webhooks::validate(self, name, object, operation).map_err(|obstacle| obstacle.status(422))?;
         webhooks::admit(self, name, object, operation).map_err(|obstacle| obstacle.status(500))
     }
 

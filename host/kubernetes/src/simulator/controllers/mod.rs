@@ -5,6 +5,7 @@
 
 mod cascades;
 mod cloud;
+mod cloud_needs;
 mod images;
 mod network;
 mod olm;
@@ -16,6 +17,7 @@ use orchestrate_core::rules::Gate;
 use orchestrate_core::{Body, Name};
 use serde_json::{Value, json};
 
+pub(super) use self::network::claim_ports;
 pub(super) use self::storage::{DEFAULT_CLASS, is_default};
 use super::blame::Obstacle;
 use super::cluster::{Cluster, Object};

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::{Next, Progress, Subject};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
-use crate::simulator::fields::{beside, condition, filled, set};
+use crate::simulator::fields::{beside, condition, filled, items, set, text};
 use crate::simulator::input::{Key, of_kind, secret_made_by};
-use crate::simulator::kinds::REGISTRATION;
+use crate::simulator::kinds::{REGISTRATION, ROUTE};
 use crate::simulator::timing::Work;
 use crate::simulator::webhooks::outage;
 
@@ -51,9 +51,44 @@ fn load_balancer() -> Value {
 }
 
 pub(super) fn route(cluster: &mut Cluster, subject: &Subject) -> Progress {
-    let admitted = [condition("Admitted", true, "", "")];
-    let ingress = json!({"host": subject.spec()["host"], "routerName": "default", "conditions": admitted});
-    subject.settle(cluster, json!({"ingress": [ingress]}))
+    let (key, spec) = (&subject.key, subject.spec());
+    let status = |admitted: Value| json!({"ingress": [{"host": spec["host"], "routerName": "default", "conditions": [admitted]}]});
+    let has_address = |other: &Value| other["host"] == spec["host"] && text(&other["path"]) == text(&spec["path"]);
+    let holder = of_kind(&cluster.objects, ROUTE, "Route")
+        .find(|(other, route)| route.working && *other != key && has_address(&route.body.value()["spec"]));
+    let Some((holder, _)) = holder else {
+        return subject.settle(cluster, status(condition("Admitted", true, "", "")));
+    };
+    let obstacle = taken_by(cluster, holder, format!("route {} already exposes {}", holder.name, text(&spec["host"])));
+    cluster.set_status(key, status(condition("Admitted", false, "HostAlreadyClaimed", &obstacle.message)));
+    Err(obstacle)
+}
+
+/// No two Services have the same node port.
+pub(in crate::simulator) fn claim_ports(cluster: &Cluster, name: &Name, service: &Value) -> Result<(), Obstacle> {
+    fn ports(service: &Value) -> impl Iterator<Item = u64> {
+        items(&service["spec"]["ports"]).iter().filter_map(|port| port["nodePort"].as_u64()).filter(|port| *port != 0)
+    }
+    for port in ports(service) {
+        let mut others = of_kind(&cluster.objects, "", "Service").filter(|(other, _)| ***other != *name);
+        if let Some((holder, _)) = others.find(|(_, other)| ports(other.body.value()).any(|taken| taken == port)) {
+            return Err(taken_by(
+                cluster,
+                holder,
+                format!("Invalid value: {port}: provided port is already allocated"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Order helps only if the run removes the holder.
+fn taken_by(cluster: &Cluster, holder: &Name, message: String) -> Obstacle {
+    if cluster.input.removed.contains(holder) {
+        Obstacle::order(holder, Gate::Gone, message)
+    } else {
+        Obstacle::natural(message)
+    }
 }
 
 pub(super) fn api_service(cluster: &mut Cluster, subject: &Subject) -> Progress {
