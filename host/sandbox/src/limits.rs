@@ -28,6 +28,9 @@ pub(crate) const MESSAGE_CHARS: usize = 2000;
 /// A descriptor's kinds, rules and settings together.
 pub(crate) const DECLARATIONS: usize = 2000;
 
+/// Queries, companions and log sources in one answer. Each costs a request to the backend.
+pub(crate) const REQUESTS: usize = 1000;
+
 /// The host's own work burns no fuel, so each call to it is charged about what it takes.
 pub(crate) const HOST_CALL_FUEL: u64 = 2000;
 
@@ -59,11 +62,6 @@ impl Budget {
     /// Edges, provisions, stages and their members, findings and instructions.
     pub fn answer_items(self) -> usize {
         100_000 + 100 * self.input_resources
-    }
-
-    /// Each one may cost a request to the backend.
-    pub fn queries(self) -> usize {
-        1000 + 10 * self.input_resources
     }
 
     pub fn log_bytes(self) -> usize {

@@ -7,7 +7,7 @@ use orchestrate_core::rules::{
 };
 use serde_json::{Value, json};
 
-pub(crate) trait ToJson {
+pub(super) trait ToJson {
     fn to_json(&self) -> Value;
 }
 

@@ -1,24 +1,24 @@
 //! What a plugin is, for people and for scripts.
 
-use orchestrate_core::Problem;
 use orchestrate_core::rules::{Descriptor, KindPattern, Plugin, Setting, SettingType};
 use orchestrate_sandbox::digest;
 use serde_json::{Value, json};
 
 use super::Loaded;
 
+const IMPORTS: &str = "imports (WASI reaches no files, network, environment, clock or randomness)";
+
 pub(crate) struct Description<'a> {
     loaded: &'a Loaded,
     descriptor: &'a Descriptor,
-    imports: Vec<String>,
 }
 
 impl<'a> Description<'a> {
-    pub fn of(loaded: &'a Loaded) -> Result<Self, Problem> {
-        Ok(Self { loaded, descriptor: loaded.plugin.descriptor(), imports: loaded.plugin.imports()? })
+    pub fn of(loaded: &'a Loaded) -> Self {
+        Self { loaded, descriptor: loaded.plugin.descriptor() }
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self, imports: &[String]) -> String {
         let Descriptor { name, version, summary, kinds, related_kinds, rules, settings, .. } = self.descriptor;
         let bytes = self.loaded.plugin.bytes();
         let facts = [
@@ -43,7 +43,10 @@ impl<'a> Description<'a> {
             ("kinds that it may look up", kind_rows(related_kinds)),
             ("rules", columns(rules)),
             ("settings", columns(settings)),
-            ("imports", columns(self.imports.iter().map(|import| (import.clone(), String::new())))),
+            (
+                if imports.iter().any(|name| name.starts_with("wasi:")) { IMPORTS } else { "imports" },
+                columns(imports.iter().map(|import| (import.clone(), String::new()))),
+            ),
         ];
         for (title, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
             text += &format!("\n\n{title}:\n{rows}");
@@ -75,7 +78,7 @@ impl<'a> Description<'a> {
             "related_kinds": related_kinds.iter().map(pattern).collect::<Value>(),
             "rules": rules.collect::<Value>(),
             "settings": settings.collect::<Value>(),
-            "imports": self.imports,
+
         })
     }
 

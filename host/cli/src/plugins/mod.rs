@@ -23,8 +23,9 @@ use crate::output::Console;
 
 pub(crate) use description::Description;
 pub(crate) use oci::Address;
+pub(crate) use question::batch_json;
 pub(crate) use recording::{Call, Recorder};
-pub(crate) use store::replace_file;
+pub(crate) use store::cache_folder;
 
 const BUNDLED: [(&str, &[u8]); 4] = [
     ("gcp", include_bytes!("../../bundled/gcp.wasm")),
@@ -80,6 +81,10 @@ impl Loaded {
     }
 }
 
+pub(crate) fn bundled_names() -> [&'static str; 4] {
+    BUNDLED.map(|(name, _)| name)
+}
+
 /// The plugins of a run, by name.
 pub(crate) fn load(console: &Console, request: &Request<'_>) -> Result<Vec<Arc<dyn Plugin>>, Vec<Problem>> {
     let share = |Loaded { plugin, .. }| -> Arc<dyn Plugin> {
@@ -91,7 +96,8 @@ pub(crate) fn load(console: &Console, request: &Request<'_>) -> Result<Vec<Arc<d
 /// What `orchestrate --plugin PLUGIN` prints when there is nothing to plan.
 pub(crate) fn describe(console: &Console, request: &Request<'_>) -> Result<(), Vec<Problem>> {
     let named = Loader::new(console, request).named()?;
-    let texts: Result<Vec<_>, _> = named.values().map(|loaded| Description::of(loaded).map(|it| it.text())).collect();
+    let text = |loaded: &Loaded| loaded.plugin.imports().map(|imports| Description::of(loaded).text(&imports));
+    let texts: Result<Vec<_>, _> = named.values().map(text).collect();
     console.print(&texts.map_err(|problem| vec![problem])?.join("\n\n"));
     Ok(())
 }
@@ -183,10 +189,20 @@ pub(crate) fn read_component(path: &Path) -> Result<Vec<u8>, Problem> {
         let hint = if path.is_dir() {
             "give the .wasm file that `orchestrate plugin build` writes".into()
         } else {
-            format!("a plugin is a file, an oci:// reference or one of {}", BUNDLED.map(|(name, _)| name).join(", "))
+            format!("a plugin is a file, an oci:// reference or one of {}", bundled_names().join(", "))
         };
         Problem::error(format!("cannot read plugin {}: {error}", path.display())).hint(hint)
     })
+}
+
+/// Replaces an earlier component, and nothing else.
+pub(crate) fn write_component(path: &Path, component: &[u8]) -> Result<(), Problem> {
+    let is_other = |old: Vec<u8>| !old.is_empty() && !old.starts_with(b"\0asm");
+    if path.is_file() && path.extension() != Some("wasm".as_ref()) && read_component(path).is_ok_and(is_other) {
+        return Err(Problem::error(format!("{} exists and is not a component", path.display())));
+    }
+    store::replace_file(path, component)
+        .map_err(|error| Problem::error(format!("cannot write {}: {error}", path.display())))
 }
 
 fn report_compiling(compiling: &Compiling<'_>) {

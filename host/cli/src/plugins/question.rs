@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orchestrate_core::rules::{Clock, Context, Lookup, Observation, Operation, Query, Related, View};
+use orchestrate_core::rules::{Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, View};
 use orchestrate_core::{Intent, Name};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Operation", rename_all = "kebab-case")]
@@ -34,6 +34,11 @@ struct QueryForm {
     name: Option<String>,
     labels: Option<String>,
     owner: Option<String>,
+}
+
+pub(crate) fn batch_json(context: &Context, batch: &Batch<'_>) -> Value {
+    let resources: Vec<_> = batch.resources.iter().copied().map(ResourceForm::of).collect();
+    json!({"context": ContextForm::of(context), "resources": resources})
 }
 
 pub(super) fn query_json(query: &Query) -> Value {

@@ -39,7 +39,7 @@ pub(crate) struct Call {
 
 impl Call {
     /// A question about a batch, not answered yet.
-    pub fn about(plugin: &str, capability: Capability, context: &Context, batch: &Batch<'_>) -> Self {
+    fn about(plugin: &str, capability: Capability, context: &Context, batch: &Batch<'_>) -> Self {
         let resources = Some(batch.resources.iter().copied().map(ResourceForm::of).collect());
         Self { resources, ..Self::new(plugin, capability, context, batch.related) }
     }

@@ -7,7 +7,7 @@ use orchestrate_sandbox::digest;
 
 /// `$XDG_CACHE_HOME/orchestrate`. A relative path is ignored: it would put compiled code in the folder
 /// being deployed, which may be a stranger's.
-pub(super) fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder() -> Option<PathBuf> {
     let absolute = |path: &PathBuf| path.is_absolute();
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(absolute);
     Some(chosen.or_else(|| Some(std::env::home_dir().filter(absolute)?.join(".cache")))?.join("orchestrate"))
@@ -37,7 +37,7 @@ pub(super) fn put(bytes: &[u8]) {
 }
 
 /// Writes the whole file or leaves the old one.
-pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     if path.exists() && !path.is_file() {
         return Err(io::Error::other("it is not a regular file"));

@@ -9,7 +9,7 @@ use orchestrate_core::rules::{
 use orchestrate_core::{Level, Name};
 
 use super::{deletion, diagnosis, handling, policy, readiness, types};
-use crate::limits::Budget;
+use crate::limits::{self, Budget};
 use crate::text::{is_plain, line};
 
 /// Longer than any run, and short enough that adding it to an instant cannot overflow.
@@ -152,13 +152,13 @@ impl Answers<'_> {
     }
 
     fn count_requests(&self, count: usize, what: &str) -> Result<(), String> {
-        within(count, self.budget.queries(), what)
+        within(count, limits::REQUESTS, what)
     }
 }
 
 fn within(count: usize, limit: usize, what: &str) -> Result<(), String> {
     if count > limit {
-        return Err(format!("it answered with {count} {what}, and the limit for this input is {limit}"));
+        return Err(format!("it answered with {count} {what}, and the limit is {limit}"));
     }
     Ok(())
 }

@@ -1,11 +1,186 @@
-//! `orchestrate check`.
+//! `orchestrate check`: all that is wrong with an input, for people and for CI systems.
 
-use crate::app::App;
-use crate::failure::Outcome;
+mod github;
+mod sarif;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use orchestrate_core::rules::{Descriptor, Operation};
+use orchestrate_core::{Finding, Level, Origin, Plan, Problem};
+use orchestrate_engine::Session;
+use serde_json::{Value, json};
+
+use crate::app::{App, virtual_runtime};
+use crate::args::{InputArgs, PathArgs};
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::{count, position};
+
+/// The rule of a problem that no plugin found.
+const INPUT_RULE: &str = "orchestrate/input";
 
 #[derive(clap::Args)]
-pub(crate) struct CheckArgs {}
+pub(crate) struct CheckArgs {
+    #[command(flatten)]
+    paths: PathArgs,
+    /// How to report what is found
+    #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    input: InputArgs,
+}
 
-pub(crate) fn run(_app: &App, _args: &CheckArgs) -> Outcome {
-    Err(orchestrate_core::Problem::error("NOT BUILT YET").into())
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// For code scanning
+    Sarif,
+    /// Annotations in GitHub Actions
+    Github,
+}
+
+/// A finding, or a problem with the input or the set-up.
+struct Entry {
+    /// None for a problem.
+    id: Option<String>,
+    rule: Arc<str>,
+    level: Level,
+    message: String,
+    /// Of the field, where there is one.
+    place: Option<Origin>,
+    field: Option<String>,
+    /// The user's reason for waiving it.
+    waiver: Option<String>,
+}
+
+impl Entry {
+    fn of_finding(finding: &Finding, waiver: Option<&String>) -> Self {
+        let why = &finding.why;
+        Self {
+            id: Some(finding.id.clone()),
+            rule: why.rule.clone(),
+            level: finding.level,
+            message: why.reason.clone(),
+            place: position(why.origin.as_ref(), why.field.as_deref()),
+            field: why.field.clone(),
+            waiver: waiver.cloned(),
+        }
+    }
+
+    fn of_problem(problem: &Problem) -> Self {
+        let details = problem.details.iter().map(Problem::to_string);
+        let lines: Vec<_> = [problem.message.clone()].into_iter().chain(details).chain(problem.hint.clone()).collect();
+        Self {
+            id: None,
+            rule: INPUT_RULE.into(),
+            level: problem.level,
+            message: lines.join("\n"),
+            place: position(problem.origin.as_ref(), problem.field.as_deref()),
+            field: problem.field.clone(),
+            waiver: None,
+        }
+    }
+
+    /// The message, with the resource that it is about.
+    fn headline(&self) -> String {
+        self.id.as_ref().map_or_else(|| self.message.clone(), |id| format!("{id}: {}", self.message))
+    }
+
+    /// Its file as CI systems want it: relative to the working folder, with forward slashes.
+    fn file(&self) -> Option<String> {
+        let source = &self.place.as_ref()?.source;
+        let path = source.path.as_ref().map(|_| std::path::Path::new(&source.name))?;
+        let path = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path);
+        Some(path.strip_prefix(".").unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "id": self.id,
+            "level": if self.level == Level::Error { "deny" } else { "warn" },
+            "rule": self.rule,
+            "message": self.message,
+            "file": self.file().or_else(|| Some(self.place.as_ref()?.source.name.clone())),
+            "line": self.place.as_ref().map(|place| place.line),
+            "column": self.place.as_ref().map(|place| place.column),
+            "field": self.field,
+        })
+    }
+}
+
+pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {
+    let (mut problems, mut summaries) = (Vec::new(), BTreeMap::new());
+    let plan = examine(app, args, &mut problems, &mut summaries).unwrap_or_else(|failure| {
+        problems.extend(failure.problems);
+        Plan::default()
+    });
+    let findings = plan.findings.iter().map(|finding| Entry::of_finding(finding, None));
+    let waived = plan.waived.iter().map(|(finding, reason)| Entry::of_finding(finding, Some(reason)));
+    let entries =
+        || problems.iter().map(Entry::of_problem).chain(findings.clone()).chain(waived.clone()).collect::<Vec<_>>();
+    match args.output {
+        Format::Text => print_text(app, &plan, &problems),
+        Format::Json => app.console.print_json(to_json(&entries())),
+        Format::Sarif => app.console.print_json(sarif::log(&entries(), &summaries)),
+        Format::Github => github::print(&app.console, &entries()),
+    }
+    let levels = problems.iter().map(|problem| problem.level).chain(plan.findings.iter().map(|finding| finding.level));
+    let (errors, warnings): (Vec<_>, Vec<_>) = levels.partition(|level| *level == Level::Error);
+    let resources = plan.steps.iter().filter(|step| step.resource.is_some()).count();
+    let checked = if resources == 0 { String::new() } else { format!(" in {}", count(resources, "resource")) };
+    let waived = if plan.waived.is_empty() { String::new() } else { format!(", {} waived", plan.waived.len()) };
+    app.console.note(&format!(
+        "{}, {}{waived}{checked}",
+        count(errors.len(), "error"),
+        count(warnings.len(), "warning")
+    ));
+    Ok(if errors.is_empty() && (!args.strict || warnings.is_empty()) { Exit::Done } else { Exit::Refused })
+}
+
+/// Plans offline and prints nothing. `summaries` gets one line for each rule.
+fn examine(
+    app: &App,
+    args: &CheckArgs,
+    warnings: &mut Vec<Problem>,
+    summaries: &mut BTreeMap<String, String>,
+) -> Result<Plan, Failure> {
+    let (mut reading, scope) = (app.read(&args.paths.paths, &args.input)?, app.scope(Operation::Apply));
+    warnings.extend(reading.problems.extract_if(.., |problem| !problem.is_error()));
+    let (resources, rules) = (app.accept(reading, &scope)?, app.rules()?);
+    for Descriptor { name, rules, .. } in rules.descriptors() {
+        summaries.extend(rules.iter().map(|rule| (format!("{name}/{}", rule.id), rule.summary.clone())));
+    }
+    virtual_runtime()?.block_on(async {
+        let mut session = Session::open(Arc::new(rules), app.secrets.clone(), scope, resources, None).await?;
+        let plan = session.plan().await;
+        warnings.extend(session.take_warnings());
+        Ok(plan?)
+    })
+}
+
+fn print_text(app: &App, plan: &Plan, problems: &[Problem]) {
+    app.console.problems(problems);
+    app.console.problems(&plan.findings.iter().map(Problem::from).collect::<Vec<_>>());
+    for (finding, reason) in &plan.waived {
+        app.console.print(&format!("waived: {} for {}: {reason}", finding.why.rule, finding.id));
+    }
+}
+
+fn to_json(entries: &[Entry]) -> Value {
+    let (mut findings, mut waived) = (Vec::new(), Vec::new());
+    for entry in entries {
+        let mut value = entry.json();
+        match &entry.waiver {
+            None => findings.push(value),
+            Some(reason) => {
+                value["reason"] = reason.as_str().into();
+                waived.push(value);
+            }
+        }
+    }
+    json!({"version": 1, "findings": findings, "waived": waived})
 }

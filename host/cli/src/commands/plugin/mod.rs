@@ -1,11 +1,50 @@
 //! `orchestrate plugin`.
 
+mod build;
+mod expectation;
+mod inspect;
+mod new;
+mod project;
+mod registry;
+mod replay;
+mod templates;
+mod test;
+
 use crate::app::App;
 use crate::failure::Outcome;
 
 #[derive(clap::Args)]
-pub(crate) struct PluginCommandArgs {}
+pub(crate) struct PluginCommandArgs {
+    #[command(subcommand)]
+    command: PluginCommand,
+}
 
-pub(crate) fn run(_app: &App, _args: &PluginCommandArgs) -> Outcome {
-    Err(orchestrate_core::Problem::error("NOT BUILT YET").into())
+#[derive(clap::Subcommand)]
+enum PluginCommand {
+    /// List the plugins that a run would load
+    List(inspect::ListArgs),
+    /// Show a plugin's rules, settings and imports, and what it would be given
+    Inspect(Box<inspect::InspectArgs>),
+    /// Start a plugin in Rust, Python or JavaScript
+    New(new::NewArgs),
+    /// Build a plugin's project into NAME.wasm
+    Build(build::BuildArgs),
+    /// Run folders with an expect.txt, and replay recordings
+    Test(test::TestArgs),
+    /// Publish a plugin to an OCI registry
+    Push(registry::PushArgs),
+    /// Fetch plugins from OCI registries, and pin them in orchestrate.lock
+    Pull(registry::PullArgs),
+}
+
+pub(crate) fn run(app: &App, args: &PluginCommandArgs) -> Outcome {
+    match &args.command {
+        PluginCommand::List(args) => inspect::list(app, args),
+        PluginCommand::Inspect(args) => inspect::inspect(app, args),
+        PluginCommand::New(args) => new::run(app, args),
+        PluginCommand::Build(args) => build::run(app, args),
+        PluginCommand::Test(args) => test::run(app, args),
+        PluginCommand::Push(args) => registry::push(app, args),
+        PluginCommand::Pull(args) => registry::pull(app, args),
+    }
 }

@@ -1,0 +1,195 @@
+//! `orchestrate plugin list` and `inspect`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use orchestrate_core::Problem;
+use orchestrate_core::rules::{
+    Answer, Batch, Capability, Cause, Context, Descriptor, Instruction, KindPattern, Observation, Operation, Order,
+    Plugin, Remark, Reply, Ruling, Verdict,
+};
+use orchestrate_engine::Ruleset;
+use orchestrate_sandbox::digest;
+use serde_json::{Value, json};
+
+use crate::app::{App, virtual_runtime};
+use crate::args::InputArgs;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::plugins::{self, Description, Loaded, Loader};
+
+const REFERENCE_HEAD: &str = "# Rules
+
+`orchestrate plugin list -o markdown` writes this page from the plugins themselves.
+
+`--disable-rule ID` switches a rule off, and `--set PLUGIN.NAME=VALUE` gives a setting. A protective rule keeps things
+from being deleted, so a run that removes something warns when one is off.";
+
+#[derive(clap::Args)]
+pub(super) struct ListArgs {
+    /// A table, JSON, or a reference page of all rules and settings
+    #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: ListFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ListFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(clap::Args)]
+pub(super) struct InspectArgs {
+    /// A file, an oci:// reference or the name of a loaded plugin [default: the one given with --plugin]
+    #[arg(value_name = "PLUGIN")]
+    name: Option<String>,
+    /// Also show what it would be given for this input, which it is not run on
+    #[arg(long = "input", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// For people or for scripts
+    #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: InspectFormat,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum InspectFormat {
+    Text,
+    Json,
+}
+
+pub(super) fn list(app: &App, args: &ListArgs) -> Outcome {
+    let loaded = Loader::new(&app.console, &app.plugin_request()).all()?;
+    let descriptions = loaded.iter().map(Description::of);
+    match args.output {
+        ListFormat::Text => app.console.print(&table(&loaded)),
+        ListFormat::Json => {
+            app.console
+                .print_json(json!({"version": 1, "plugins": descriptions.map(|it| it.json()).collect::<Value>()}));
+        }
+        ListFormat::Markdown => {
+            let sections: Vec<_> = descriptions.map(|description| description.markdown()).collect();
+            app.console.print(&format!("{REFERENCE_HEAD}\n\n{}", sections.join("\n\n")));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn table(loaded: &[Loaded]) -> String {
+    const SHORT_DIGEST: usize = "sha256:".len() + 12;
+    let row = |loaded: &Loaded| {
+        let Descriptor { name, version, rules, summary, .. } = loaded.plugin.descriptor();
+        let digest = digest(loaded.plugin.bytes());
+        [name, version, &rules.len().to_string(), &digest[..SHORT_DIGEST], loaded.source(), summary].map(String::from)
+    };
+    let head = ["NAME", "VERSION", "RULES", "DIGEST", "SOURCE", "SUMMARY"].map(String::from);
+    let rows: Vec<_> = [head].into_iter().chain(loaded.iter().map(row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 6]| {
+        let cells: String =
+            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column))).collect();
+        cells.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn inspect(app: &App, args: &InspectArgs) -> Outcome {
+    let loaded = choose(app, args.name.as_deref())?;
+    let (description, imports) = (Description::of(&loaded), loaded.plugin.imports()?);
+    let has_input = !args.paths.is_empty() || !args.input.files.is_empty();
+    let given = has_input.then(|| given(app, args, loaded.plugin.descriptor())).transpose()?;
+    if args.output == InspectFormat::Json {
+        let mut document = json!({"version": 1, "plugin": description.json(), "imports": imports});
+        if let Some(given) = given {
+            document["input"] = given.into();
+        }
+        app.console.print_json(document);
+        return Ok(Exit::Done);
+    }
+    app.console.print(&description.text(&imports));
+    match given {
+        Some(given) if given.is_empty() => app.console.print("\nThe input has nothing of the kinds that it asks for."),
+        Some(given) => app.console.print(&format!("\nwhat it would be given, by target:\n{:#}", Value::from(given))),
+        None => {}
+    }
+    Ok(Exit::Done)
+}
+
+fn choose(app: &App, name: Option<&str>) -> Result<Loaded, Failure> {
+    let request = app.plugin_request();
+    let loader = Loader::new(&app.console, &request);
+    let spec = match (name, &request.args.plugins[..]) {
+        (Some(name), _) => name,
+        (None, [only]) => only,
+        (None, _) => {
+            return Err(Problem::error("name one plugin to inspect")
+                .hint("`orchestrate plugin list` lists them")
+                .into());
+        }
+    };
+    let is_name = !spec.contains(['.', '/']);
+    let named = if is_name { loader.named()?.remove(spec) } else { None };
+    Ok(named.map_or_else(|| loader.one(spec, Path::new("")), Ok)?)
+}
+
+/// Plans with a stand-in for the plugin, so that what it gets has passed the same filters and masks as in a run.
+fn given(app: &App, args: &InspectArgs, descriptor: &Descriptor) -> Result<Vec<Value>, Failure> {
+    let mut options = app.rule_options();
+    options.settings.retain(|plugin, _| *plugin == descriptor.name);
+    options.disabled.retain(|rule| rule.split('/').next() == Some(&descriptor.name));
+    options.waivers.clear();
+    let witness = Arc::new(Witness::new(descriptor));
+    let (rules, scope) = (Arc::new(Ruleset::new(vec![witness.clone()], &options)?), app.scope(Operation::Apply));
+    let resources = app.accept(app.read(&args.paths, &args.input)?, &scope)?;
+    virtual_runtime()?.block_on(app.plan(rules, scope, resources, None))?;
+    let mut seen = std::mem::take(&mut *witness.seen.lock().unwrap_or_else(PoisonError::into_inner));
+    seen.sort_by_cached_key(Value::to_string);
+    Ok(seen)
+}
+
+/// Asks for every kind that any capability of a plugin does, in one call for each target.
+struct Witness {
+    descriptor: Descriptor,
+    seen: Mutex<Vec<Value>>,
+}
+
+impl Witness {
+    fn new(descriptor: &Descriptor) -> Self {
+        let widen = |pattern: &KindPattern| KindPattern { capabilities: Vec::new(), ..pattern.clone() };
+        let kinds = descriptor.kinds.iter().map(widen).collect();
+        let descriptor = Descriptor { capabilities: vec![Capability::Policy], kinds, ..descriptor.clone() };
+        Self { descriptor, seen: Mutex::default() }
+    }
+}
+
+impl Plugin for Witness {
+    fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
+    }
+
+    fn check(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).push(plugins::batch_json(context, batch));
+        Ok(Reply::Answer(Vec::new()))
+    }
+
+    fn order(&self, _: &Context, _: &Batch<'_>) -> Answer<Order> {
+        Ok(Reply::Answer(Order::default()))
+    }
+
+    fn handle(&self, _: &Context, _: &Batch<'_>) -> Answer<Vec<Instruction>> {
+        Ok(Reply::Answer(Vec::new()))
+    }
+
+    fn assess(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Verdict>> {
+        Ok(Reply::Answer(None))
+    }
+
+    fn review(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Ruling>> {
+        Ok(Reply::Answer(None))
+    }
+
+    fn diagnose(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Cause>> {
+        Ok(Reply::Answer(None))
+    }
+}
