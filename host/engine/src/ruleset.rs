@@ -30,6 +30,8 @@ pub struct Ruleset {
 pub(crate) struct Configured {
     pub plugin: Arc<dyn Plugin>,
     pub settings: Arc<str>,
+    /// Whether the user gave any.
+    pub has_settings: bool,
     pub disabled: Vec<String>,
     declared: BTreeSet<String>,
 }
@@ -93,6 +95,7 @@ impl Configured {
         let local = |rule: &String| Some(rule.strip_prefix(&descriptor.name)?.strip_prefix('/')?.to_owned());
         Self {
             settings: settings::resolve(descriptor, &given, problems).to_string().into(),
+            has_settings: !given.is_empty(),
             disabled: options.disabled.iter().filter_map(local).collect(),
             declared: descriptor.rules.iter().map(|rule| rule.id.clone()).collect(),
             plugin,

@@ -12,7 +12,7 @@ pub(crate) mod summary;
 use std::time::Duration;
 
 pub(crate) use console::Console;
-pub(crate) use problem::position;
+pub(crate) use problem::{position, render};
 
 pub(crate) mod style {
     use anstyle::{AnsiColor, Style};

@@ -59,11 +59,11 @@ fn heading(console: &Console, plan: &Plan, block: &Block<'_>) -> Vec<String> {
     let line = |(number, link): (usize, &&Link)| {
         let wait = format!("{} {}", if number == 0 { "Once" } else { " and" }, wait_for(plan, link));
         let is_shared = block.iter().all(|(_, links)| links[number].why.reason == link.why.reason);
-        let reason = if is_shared { format!("{} ", link.why.reason) } else { String::new() };
+        let reason = if is_shared { format!(": {}", link.why.reason) } else { String::new() };
         format!(
-            "{}  {}",
+            "{}{}",
             console.paint(style::STRONG, &wait),
-            console.paint(style::FAINT, &format!("{reason}[{}]", link.why.rule))
+            console.paint(style::FAINT, &format!("{reason} [{}]", link.why.rule))
         )
     };
     let more = (links.len() > MOST_LINKS).then(|| format!(" and {} more", links.len() - MOST_LINKS));
@@ -95,7 +95,7 @@ fn describe(console: &Console, plan: &Plan, step: &Step, is_live: bool, lines: &
     });
     let name = console.clean(&format!("{}{}", step.id, remark.unwrap_or_default()));
     let note =
-        step.note.as_ref().map(|note| console.paint(style::FAINT, &format!("  {} [{}]", note.reason, note.rule)));
+        step.note.as_ref().map(|note| console.paint(style::FAINT, &format!(": {} [{}]", note.reason, note.rule)));
     lines.push(format!("  {} {name}{}", console.paint(colour, &format!("{verb:6}")), note.unwrap_or_default()));
     lines.extend(step.losses.iter().map(|loss| console.paint(style::BAD, &format!("           with it: {loss}"))));
     if let [first, others @ ..] = &step.ready_after[..] {

@@ -14,7 +14,7 @@ pub(crate) fn position(origin: Option<&Origin>, field: Option<&str>) -> Option<O
     origin.map(|origin| field.map_or_else(|| origin.clone(), |field| locate(origin, field)))
 }
 
-pub(super) fn render(console: &Console, problem: &Problem, may_quote: bool) -> String {
+pub(crate) fn render(console: &Console, problem: &Problem, may_quote: bool) -> String {
     let mut text = match problem.level {
         Level::Error => console.paint(style::BAD, "error"),
         Level::Warning => console.paint(style::BUSY.bold(), "warning"),

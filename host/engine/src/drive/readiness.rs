@@ -32,45 +32,50 @@ impl<'a> Task<'a> {
         let mut streak = None;
         loop {
             let is_blocked = self.is_blocked()?;
-            let verdict = self.verdict(&mut watch).await?;
+            let mut verdict = self.verdict(&mut watch).await?;
             self.open_gates(&watch, &verdict);
-            let health = if is_blocked { verdict.health.max(Health::Progressing) } else { verdict.health };
-            streak.take_if(|(held, _)| *held != health);
-            let settles_at =
-                streak.get_or_insert((health, Instant::now())).1 + verdict.hold.unwrap_or_default().min(self.limit());
-            let is_settled = Instant::now() >= settles_at;
-            let reason = match health {
-                Health::Ready if is_settled => {
+            if is_blocked && verdict.health == Health::Ready {
+                (verdict.health, verdict.reason) = (Health::Progressing, self.blockers_in_words());
+            }
+            streak.take_if(|(health, _)| *health != verdict.health);
+            let (_, since) = *streak.get_or_insert((verdict.health, Instant::now()));
+            let settles_at = since + verdict.hold.unwrap_or_default().min(self.limit());
+            match verdict.health {
+                Health::Ready if Instant::now() >= settles_at => {
                     self.say(EventKind::Ready, verdict.reason);
                     return Ok(());
                 }
-                Health::Failed if is_settled => return Err(watch.failure(self, &verdict.reason).await),
+                Health::Failed if Instant::now() >= settles_at => {
+                    return Err(watch.failure(self, &verdict.reason).await);
+                }
                 _ if watch.live.is_some() && self.is_enough() => return Ok(()),
-                Health::Ready => format!("{}; making sure that it stays so", verdict.reason),
-                _ if verdict.health == Health::Ready => self.blockers_in_words(),
-                _ => verdict.reason,
-            };
-            if Instant::now() >= self.deadline && health != Health::Ready {
-                return Err(watch.failure(self, &self.timed_out(&reason)).await);
+                _ => self.await_news(&mut watch, &verdict, settles_at).await?,
             }
-            if health != Health::Ready {
-                watch.diagnose_if_due(self, &reason).await?;
-            }
-            self.say(EventKind::Waiting, if health == Health::Ready { reason } else { watch.with_causes(&reason) });
-
-            let recheck = verdict
-                .recheck
-                .map(|after| Instant::now() + after.clamp(SHORTEST_RECHECK, self.limit().max(SHORTEST_RECHECK)));
-            let settles_at = (health != Health::Progressing).then_some(settles_at);
-            // What is ready in time may see its quiet period out.
-            let deadline = (health != Health::Ready).then_some(self.deadline);
-            let wake = [recheck, settles_at, deadline].into_iter().flatten().min().unwrap_or(self.deadline);
-            watch.next(self, wake, health != Health::Ready).await?;
             // The steps that it is blocked by have time limits of their own.
             if is_blocked && self.step.timeout.is_none() {
                 self.deadline = Instant::now() + self.limit();
             }
         }
+    }
+
+    /// Says why it waits, and waits until the verdict could be another one or has been held long enough.
+    async fn await_news(&mut self, watch: &mut Watch<'a>, verdict: &Verdict, settles_at: Instant) -> Result<(), Halt> {
+        let Verdict { health, reason, recheck, .. } = verdict;
+        let until = |wake: Instant, limit: Duration| {
+            recheck.map_or(wake, |after| wake.min(Instant::now() + after.min(limit).max(SHORTEST_RECHECK)))
+        };
+        if *health == Health::Ready {
+            // What is ready in time may see its quiet period out, even past the deadline.
+            self.say(EventKind::Waiting, format!("{reason}; making sure that it stays so"));
+            return watch.next(self, until(settles_at, self.limit()), false).await;
+        }
+        if Instant::now() >= self.deadline {
+            return Err(watch.failure(self, &self.timed_out(reason)).await);
+        }
+        watch.diagnose_if_due(self, reason).await?;
+        self.say(EventKind::Waiting, watch.with_causes(reason));
+        let wake = if *health == Health::Failed { self.deadline.min(settles_at) } else { self.deadline };
+        watch.next(self, until(wake, self.limit()), true).await
     }
 
     /// Whether the user wants no more waiting than other steps ask for, and none asks for more.

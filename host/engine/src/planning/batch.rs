@@ -58,15 +58,12 @@ impl Session {
                     configured.descriptor().wants(capability, view.provider, &view.name.group, &view.name.kind)
                 };
                 let views: Vec<_> = views.filter(wanted).collect();
-                let rules = &*self.rules;
-                calls.extend((!views.is_empty()).then_some(Call {
-                    rules,
-                    capability,
-                    position,
-                    configured,
-                    target,
-                    views,
-                }));
+                // Only the plugin can check a structured setting, and a slip must show before anything changes.
+                let checks_settings = configured.has_settings && capability == Capability::Ordering;
+                if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability))
+                {
+                    calls.push(Call { rules: &self.rules, capability, position, configured, target, views });
+                }
             }
         }
         let call_with = |call: &Call, related: &[Related]| {
