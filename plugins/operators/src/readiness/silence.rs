@@ -1,0 +1,71 @@
+//! What to do while a resource's status says nothing that is understood.
+//!
+//! A new resource looks like that for a moment, and one that is only configuration does so for ever. The first
+//! must not pass as ready, and the second must not hang the run.
+
+use orchestrate_sdk::Clock;
+use orchestrate_sdk::prelude::*;
+
+pub(crate) const GRACE: &str = "grace";
+
+/// An operator that is known to report gets this many times the grace of an unknown one.
+const KNOWN_OPERATOR: f64 = 12.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Expectation {
+    /// This very kind reports its state.
+    Certain,
+    /// Most kinds of its operator do.
+    Likely,
+    Unknown,
+}
+
+/// None hands the resource to the host, which takes it as ready and says that no rule judged it.
+pub(super) fn wait(seen: &Observation, expectation: Expectation, unclear: Option<String>) -> Result<Option<Verdict>> {
+    let live = seen.subject().live();
+    let is_tended = unclear.is_some() || is_tended(live);
+    let reason = unclear.unwrap_or_else(|| "its operator has not reported on it yet".into());
+    let waiting = Verdict::progressing("first-status", reason).generic();
+    if seen.is_offline() {
+        return Ok((is_tended || expectation != Expectation::Unknown).then_some(waiting));
+    }
+
+    let Clock { elapsed, left, .. } = seen.clock();
+    let factor = if expectation == Expectation::Likely { KNOWN_OPERATOR } else { 1.0 };
+    let grace = seen.settings().get(GRACE).number().unwrap_or_default() * factor;
+    // With no time limit this is a single look, which cannot wait for anything.
+    let remaining = left.map_or(0.0, |left| grace.min((elapsed + left) / 3.0)) - elapsed;
+    let has_no_status = || Ok::<_, Error>(!live.get("status").exists() && is_defined_without_status(seen)?);
+    Ok(match expectation {
+        Expectation::Certain if remaining > 0.0 => Some(waiting.recheck(remaining)),
+        Expectation::Certain => (!has_no_status()?).then_some(waiting),
+        _ if remaining <= 0.0 || has_no_status()? => None,
+        _ => Some(waiting.recheck(remaining)),
+    })
+}
+
+/// Whether some controller has begun to look after it, and has yet to say anything.
+fn is_tended(live: Field) -> bool {
+    let status = live.get("status");
+    let is_blank = status.entries().all(|(key, _)| matches!(key, "conditions" | "observedGeneration"));
+    is_blank && (status.is_object() || live.at("metadata.finalizers.0").exists())
+}
+
+fn is_defined_without_status(seen: &Observation) -> Result<bool> {
+    let resource = seen.subject();
+    let name = format!("{}.{}", plural(resource.kind()), resource.group());
+    let found = seen.lookup(Query::new("apiextensions.k8s.io", "CustomResourceDefinition").named(&name))?;
+    let places = ["subresources.status", "schema.openAPIV3Schema.properties.status"];
+    let has_status = |version: Field| places.iter().any(|path| version.at(path).exists());
+    Ok(found.first().is_some_and(|definition| !definition.live().at("spec.versions").items().any(has_status)))
+}
+
+/// A definition may choose any plural. A wrong guess costs only the grace period.
+fn plural(kind: &str) -> String {
+    let kind = kind.to_ascii_lowercase();
+    match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if ["s", "x", "ch", "sh"].iter().any(|ending| kind.ends_with(ending)) => kind + "es",
+        None => kind + "s",
+    }
+}
