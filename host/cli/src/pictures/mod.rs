@@ -1,6 +1,19 @@
 //! A plan or a run as DOT, Mermaid or a web page. What these return is written as it is.
 
-use orchestrate_core::{Event, Plan, Secrets, StepIndex};
+mod details;
+mod diagrams;
+mod graph;
+mod layout;
+mod page;
+mod timeline;
+
+use orchestrate_core::rules::Gate;
+use orchestrate_core::{Action, Event, Link, Plan, Secrets, StepIndex};
+
+use crate::output::Console;
+
+pub(crate) use diagrams::{dot, mermaid};
+pub(crate) use page::html;
 
 /// What happened when a plan was driven.
 pub(crate) struct Run<'a> {
@@ -11,14 +24,56 @@ pub(crate) struct Run<'a> {
     pub critical_path: &'a [StepIndex],
 }
 
-pub(crate) fn dot(_plan: &Plan, _secrets: &Secrets) -> String {
-    "NOT BUILT YET".into()
+/// Text from files, servers and plugins: masked, and harmless where a picture is printed to a terminal or a log.
+struct Cleaner(Console);
+
+impl Cleaner {
+    fn new(secrets: &Secrets) -> Self {
+        Self(Console::new(secrets.clone()))
+    }
+
+    fn plain(&self, text: &str) -> String {
+        self.0.clean(text)
+    }
+
+    /// For the content of an element or a quoted attribute.
+    fn markup(&self, text: &str) -> String {
+        escape_markup(&self.plain(text))
+    }
 }
 
-pub(crate) fn mermaid(_plan: &Plan, _secrets: &Secrets) -> String {
-    "NOT BUILT YET".into()
+fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-pub(crate) fn html(_plan: &Plan, _run: Option<&Run<'_>>, _secrets: &Secrets) -> String {
-    "NOT BUILT YET".into()
+/// A line of a picture, from the awaited step to the one that waits.
+struct Arrow<'a> {
+    waiting: StepIndex,
+    link: &'a Link,
+    holds_readiness: bool,
+}
+
+/// The edges that no others imply.
+fn arrows(plan: &Plan) -> Vec<Arrow<'_>> {
+    let mut arrows = Vec::new();
+    for (waiting, links) in plan.essential_links().into_iter().enumerate() {
+        let step = &plan.steps[waiting];
+        arrows.extend(links.into_iter().map(|link| Arrow { waiting, link, holds_readiness: false }));
+        // Existence is awaited only by a step that could otherwise start first.
+        let adds_nothing = |link: &Link| link.gate == Gate::Exists && link.step < waiting;
+        let readiness = step.ready_after.iter().filter(|link| !adds_nothing(link));
+        let readiness =
+            readiness.filter(|link| !step.after.iter().any(|it| it.step == link.step && it.gate >= link.gate));
+        arrows.extend(readiness.map(|link| Arrow { waiting, link, holds_readiness: true }));
+    }
+    arrows
+}
+
+impl Arrow<'_> {
+    /// What is awaited. A group has no gate of its own.
+    fn label(&self, plan: &Plan) -> String {
+        let is_group = plan.steps[self.link.step].action == Action::Group;
+        let gate = if is_group { String::new() } else { self.link.gate.to_string() };
+        if self.holds_readiness { format!("{gate} (for readiness)").trim().into() } else { gate }
+    }
 }
