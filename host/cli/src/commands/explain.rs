@@ -124,14 +124,14 @@ impl<'a> Explanation<'a> {
         if own_start.is_empty() && plan.steps[index].action != Action::Keep {
             self.heading("It starts at once.");
         }
-        self.section("It waits until", &own_start, |this, wait| this.awaited(wait, 1));
-        self.section("It is ready only once", &own_readiness, |this, wait| this.awaited(wait, 1));
+        self.section("It waits until", &own_start, Self::awaited);
+        self.section("It is ready only once", &own_readiness, Self::awaited);
 
         let followers = self.followers(index);
         if followers.is_empty() {
             self.heading("Nothing waits for it.");
         }
-        self.section("These wait for it", &followers, |this, wait| this.follower(wait, 1));
+        self.section("These wait for it", &followers, Self::follower);
         let id = &plan.steps[index].id;
         self.dropped(|edge| edge.waiting == *id || edge.awaited == *id);
     }
@@ -151,7 +151,7 @@ impl<'a> Explanation<'a> {
             let title = format!("{subject}{waiting} waits for {awaited}, by {}", count(chain.len(), "edge"));
             self.section(&title, &chain, |this, wait| {
                 let line = format!("{} {} {}", plan.steps[wait.waiting].id, verb(wait), wait_for(plan, wait.link));
-                this.entry(1, &line, &wait.link.why, Some(wait.link.strength));
+                this.entry(&line, &wait.link.why, wait.link.strength);
             });
         }
         self.dropped(|edge| ids.contains(&&edge.waiting) && ids.contains(&&edge.awaited));
@@ -173,15 +173,15 @@ impl<'a> Explanation<'a> {
     }
 
     /// A group means nothing by itself, so its members are listed below it.
-    fn awaited(&mut self, wait: &Wait<'a>, depth: usize) {
-        self.entry(depth, &wait_for(self.plan, wait.link), &wait.link.why, Some(wait.link.strength));
-        if depth == 1 && self.plan.steps[wait.link.step].action == Action::Group {
+    fn awaited(&mut self, wait: &Wait<'a>) {
+        self.entry(&wait_for(self.plan, wait.link), &wait.link.why, wait.link.strength);
+        if self.plan.steps[wait.link.step].action == Action::Group {
             let members: Vec<_> = waits_of(self.plan, wait.link.step).collect();
-            self.list(&members, 3, |this, member| this.awaited(member, 3));
+            self.list(&members, 2, |this, member| this.member(&wait_for(this.plan, member.link), member, wait));
         }
     }
 
-    fn follower(&mut self, wait: &Wait<'a>, depth: usize) {
+    fn follower(&mut self, wait: &Wait<'a>) {
         let (waiting, link) = (&self.plan.steps[wait.waiting], wait.link);
         let until = match link.gate {
             _ if self.plan.steps[link.step].action == Action::Group => "has passed".into(),
@@ -189,9 +189,19 @@ impl<'a> Explanation<'a> {
             ref gate => format!("is {gate}"),
         };
         let readiness = if wait.holds_readiness { "to become ready, " } else { "" };
-        self.entry(depth, &format!("{}, {readiness}until it {until}", waiting.id), &link.why, Some(link.strength));
-        if depth == 1 && waiting.action == Action::Group {
-            self.list(&self.followers(wait.waiting), 3, |this, follower| this.follower(follower, 3));
+        self.entry(&format!("{}, {readiness}until it {until}", waiting.id), &link.why, link.strength);
+        if waiting.action == Action::Group {
+            self.list(&self.followers(wait.waiting), 2, |this, it| {
+                this.member(&this.plan.steps[it.waiting].id, it, wait)
+            });
+        }
+    }
+
+    /// The far side of a group, with its reason only where that is news.
+    fn member(&mut self, line: &str, own: &Wait, through: &Wait) {
+        self.lines.push(self.console.clean(&format!("    - {line}")));
+        if own.link.why.reason != through.link.why.reason {
+            self.reason(4, &own.link.why, Some(own.link.strength));
         }
     }
 
@@ -204,7 +214,7 @@ impl<'a> Explanation<'a> {
         let edges: Vec<_> = self.plan.dropped.iter().filter(|edge| concerns(edge)).collect();
         self.section("Dropped to break a cycle", &edges, |this, edge| {
             let line = format!("{} would wait for {} ({})", edge.waiting, edge.awaited, edge.gate);
-            this.entry(1, &line, &edge.why, Some(edge.strength));
+            this.entry(&line, &edge.why, edge.strength);
         });
     }
 
@@ -231,9 +241,9 @@ impl<'a> Explanation<'a> {
         }
     }
 
-    fn entry(&mut self, depth: usize, line: &str, why: &Why, strength: Option<Strength>) {
-        self.lines.push(self.console.clean(&format!("{}{line}", "  ".repeat(depth))));
-        self.reason(depth + 1, why, strength);
+    fn entry(&mut self, line: &str, why: &Why, strength: Strength) {
+        self.lines.push(self.console.clean(&format!("  {line}")));
+        self.reason(2, why, Some(strength));
     }
 
     fn reason(&mut self, depth: usize, why: &Why, strength: Option<Strength>) {

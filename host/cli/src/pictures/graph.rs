@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use orchestrate_core::rules::Gate;
-use orchestrate_core::{Action, Plan, Step, StepIndex};
+use orchestrate_core::{Action, Plan, Step};
 
 use super::layout::{Layout, ROW};
 use super::timeline::History;
@@ -23,13 +23,13 @@ pub(super) fn svg(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
     let mut svg = String::from(
         r#"<svg id="graph" role="group" aria-label="The steps and what each waits for"><defs><marker id="head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0L8 4L0 8z"/></marker></defs><g id="scene">"#,
     );
-    let critical: HashSet<_> =
-        history.critical_path.windows(2).map(|pair| (pair[0], layout.card_of(pair[1]).steps[0])).collect();
-    // The steps of a card all wait for the same things, so those of its first stand for the rest.
-    for arrow in arrows.iter().filter(|it| it.holds_readiness || layout.card_of(it.waiting).steps[0] == it.waiting) {
-        svg += &line(&layout, arrow, critical.contains(&(arrow.link.step, layout.card_of(arrow.waiting).steps[0])));
+    // The steps of a card all have the same edges, so those of its first stand for the rest.
+    let first = |step| layout.card_of(step).steps[0];
+    let critical: HashSet<_> = history.critical_path.windows(2).map(|pair| (first(pair[0]), first(pair[1]))).collect();
+    for arrow in arrows.iter().filter(|it| [it.link.step, it.waiting].iter().all(|&end| first(end) == end)) {
+        svg += &line(&layout, arrow, critical.contains(&(arrow.link.step, arrow.waiting)));
     }
-    for card in &layout.cards {
+    for card in layout.cards.iter().filter(|card| !card.steps.is_empty()) {
         let (x, y, width, action) = (card.x, card.y, card.width, plan.steps[card.steps[0]].action.name());
         svg += &format!(r#"<g class="card {action}" transform="translate({x} {y})">"#);
         svg += &format!(r#"<rect class="frame" width="{width}" height="{}" rx="5"/>"#, card.height());
@@ -47,30 +47,31 @@ pub(super) fn svg(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
 }
 
 fn line(layout: &Layout, arrow: &Arrow, is_critical: bool) -> String {
-    let from = arrow.link.step;
-    let (source, target) = (layout.card_of(from), layout.card_of(arrow.waiting));
-    let (waiting, y2): (&[StepIndex], _) = if arrow.holds_readiness {
-        (&[arrow.waiting], layout.level_of(arrow.waiting))
-    } else {
-        (&target.steps, target.middle())
-    };
-    let (x1, y1, x2) = (source.x + source.width, layout.level_of(from), target.x);
-    let bend = ((x2 - x1).abs() / 2.0).clamp(36.0, 160.0);
+    let (source, target) = (layout.card_of(arrow.link.step), layout.card_of(arrow.waiting));
+    // A readiness edge often doubles one on existence, and would hide behind it.
+    let shift = if arrow.holds_readiness { -ROW / 4.0 } else { 0.0 };
+    let (mut x, mut y) = (source.x + source.width, source.middle() + shift);
+    let mut path = format!("M{x} {y}");
+    for stop in layout.lanes(source, target).chain([target]) {
+        let (bend, level) = (((stop.x - x).abs() / 2.0).min(160.0), stop.middle() + shift);
+        path += &format!("C{} {y} {} {level} {} {level}", x + bend, stop.x - bend, stop.x);
+        (x, y) = (stop.x + stop.width, level);
+        if stop.steps.is_empty() {
+            path += &format!("H{x}");
+        }
+    }
     let class = match arrow.link.gate {
         _ if arrow.holds_readiness => "readiness",
         Gate::Exists => "exists",
         _ => "finished",
     };
-    format!(
-        r#"<path class="edge {class}{}" data-from="{from}" data-to="{}" d="M{x1} {y1}C{} {y1} {} {y2} {x2} {y2}"/>"#,
-        if is_critical { " critical" } else { "" },
-        waiting.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
-        x1 + bend,
-        x2 - bend,
-    )
+    let critical = if is_critical { " critical" } else { "" };
+    let [from, to] =
+        [source, target].map(|card| card.steps.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
+    format!(r#"<path class="edge {class}{critical}" data-from="{from}" data-to="{to}" d="{path}"/>"#)
 }
 
-/// The kind, and as much of the end of the rest as there is room for.
+/// The kind, and the rest, whose middle gives way where there is no room.
 fn label(step: &Step, cleaner: &Cleaner) -> [String; 2] {
     let id = cleaner.plain(&step.id).replace(['\n', '\t'], " ");
     let (kind, rest) = id.split_once('/').unwrap_or(("", &id));
@@ -81,9 +82,11 @@ fn label(step: &Step, cleaner: &Cleaner) -> [String; 2] {
         Action::Apply | Action::Group => "",
     };
     let room = LONGEST_LABEL.saturating_sub(kind.chars().count()).max(LONGEST_LABEL / 2);
-    let excess = rest.chars().count().saturating_sub(room);
-    let name =
-        if excess == 0 { rest.into() } else { format!("…{}", rest.chars().skip(excess + 1).collect::<String>()) };
+    let mut name: Vec<_> = rest.chars().collect();
+    if name.len() > room {
+        name.splice(room / 2..name.len() - room / 2, ['…']);
+    }
+    let name = name.into_iter().collect();
     [format!("{verb}{} ", kind.chars().take(LONGEST_LABEL).collect::<String>()), name]
 }
 

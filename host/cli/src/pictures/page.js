@@ -33,11 +33,11 @@ steps.forEach((step, waiting) => {
 
 // The view
 
-const view = { x: 0, y: 0, scale: 1 };
+const view = { x: 0, y: 0, scale: 1, isFitted: true };
 
 /** @param {Partial<typeof view>} change @returns {void} */
 function move(change) {
-  Object.assign(view, change);
+  Object.assign(view, { isFitted: false }, change);
   scene.setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
 }
 
@@ -47,7 +47,7 @@ function fit() {
   const scale = Math.min(1.2, (room.width - 2 * MARGIN) / box.width, (room.height - 2 * MARGIN) / box.height);
   if (scale <= 0) return;
   const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
-  move({ scale, x: room.width / 2 - x * scale, y: room.height / 2 - y * scale });
+  move({ scale, x: room.width / 2 - x * scale, y: room.height / 2 - y * scale, isFitted: true });
 }
 
 /** Zooms about a point of the window, or about the middle of the graph.
@@ -165,8 +165,8 @@ function choose(chosen) {
     shown.classList.toggle("related", before.has(step) || after.has(step));
   }
   for (const edge of edges) {
-    const waiting = (edge.dataset.to ?? "").split(" ").map(Number);
-    edge.classList.toggle("related", after.has(Number(edge.dataset.from)) || waiting.some((step) => before.has(step)));
+    const [from, to] = [edge.dataset.from, edge.dataset.to].map((ends = "") => ends.split(" ").map(Number));
+    edge.classList.toggle("related", from.some((step) => after.has(step)) || to.some((step) => before.has(step)));
   }
   document.body.classList.toggle("searching", isSearching);
   document.body.classList.toggle("narrowed", isSearching || chosen !== null);
@@ -225,3 +225,4 @@ for (const tab of all("nav button")) {
 }
 
 fit();
+new ResizeObserver(() => view.isFitted && fit()).observe(byId("picture"));

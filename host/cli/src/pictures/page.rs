@@ -97,7 +97,7 @@ fn overview(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
         .then(|| format!(" To break cycles, the plan drops {}.", count(plan.dropped.len(), "edge")));
     format!(
         r#"{}<h2>Reading the graph</h2>
-<p>Time runs from left to right. Steps that wait for the same things share a card, and implied edges are left out.{}</p>
+<p>Each arrow points to what waits. Steps with the same edges share a card, and implied edges are left out.{}</p>
 <ul class="legend"><li><i class="exists"></i>waits until it exists</li><li><i class="finished"></i>waits until it is ready or gone</li><li><i class="readiness"></i>starts anyway, and is ready only after it</li></ul>
 <p>Click a step for its reasons. Drag to move, and scroll to zoom.</p>"#,
         sections.collect::<String>(),
