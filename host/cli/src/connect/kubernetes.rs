@@ -1,34 +1,58 @@
 //! Reaches a cluster as `kubectl` would.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use orchestrate_core::Secrets;
 use orchestrate_core::backend::{Connector, Simulation};
-use orchestrate_core::{Problem, Secrets};
+use orchestrate_kubernetes::backend::{self, Options};
 
 /// `--context` and `-n` are not here: they arrive as the target and as `namespace`.
 #[derive(clap::Args, Clone, Default)]
-pub(crate) struct KubernetesArgs {}
+pub(crate) struct KubernetesArgs {
+    /// Read this kubeconfig, in place of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// Take fields that another tool manages, and objects that another application owns
+    #[arg(long)]
+    force_conflicts: bool,
+
+    /// Try a request to a cluster again when it has no reply after this long [default: 40s]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    request_timeout: Option<Duration>,
+}
+
+impl KubernetesArgs {
+    fn options(&self, namespace: Option<&str>) -> Options {
+        let mut options = Options::default();
+        options.kubeconfig = self.kubeconfig.clone();
+        options.namespace = namespace.map(Into::into);
+        options.force_conflicts = self.force_conflicts;
+        // As with kubectl, zero means no limit.
+        options.request_timeout = match self.request_timeout {
+            Some(Duration::ZERO) => Duration::MAX,
+            limit => limit.unwrap_or(options.request_timeout),
+        };
+        options
+    }
+}
 
 /// The namespace that the kubeconfig gives `context` (empty for the current one), with no request.
-pub(crate) fn default_namespace(_args: &KubernetesArgs, _context: &str) -> Option<String> {
-    None
+pub(crate) fn default_namespace(args: &KubernetesArgs, context: &str) -> Option<String> {
+    backend::default_namespace(context, &args.options(None))
 }
 
 /// Called for every run with a backend, so it must not fail or read anything before `connect`.
 pub(crate) fn connector(
-    _args: &KubernetesArgs,
-    _namespace: Option<&str>,
-    _simulation: Option<Simulation>,
-    _secrets: &Secrets,
+    args: &KubernetesArgs,
+    namespace: Option<&str>,
+    simulation: Option<Simulation>,
+    secrets: &Secrets,
 ) -> Arc<dyn Connector> {
-    Arc::new(NotBuilt)
-}
-
-struct NotBuilt;
-
-#[async_trait::async_trait]
-impl Connector for NotBuilt {
-    async fn connect(&self, _target: &str) -> Result<Arc<dyn orchestrate_core::backend::Backend>, Problem> {
-        Err(Problem::error("NOT BUILT YET"))
+    match simulation {
+        Some(simulation) => orchestrate_kubernetes::simulator::connector(simulation, secrets),
+        None => backend::connector(args.options(namespace), secrets),
     }
 }
