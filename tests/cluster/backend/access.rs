@@ -1,0 +1,111 @@
+//! Credentials, and users with few rights.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+fn settings() -> [Value; 1] {
+    [config_map("settings", json!({"a": "1"}))]
+}
+
+#[test]
+fn with_nothing_configured_it_points_to_the_simulator() {
+    let user = Orchestrate::new();
+    run_as(&user, "apply", &settings()).exits(2).says("no Kubernetes cluster is configured").says("--simulate");
+}
+
+#[test]
+fn a_broken_kubeconfig_is_named_and_not_quoted() {
+    let user = Orchestrate::new();
+    user.write(".kube/config", "users:\n- name: a\n  user: {token: planted-token, [\n");
+    run_as(&user, "apply", &settings()).exits(2).says("cannot read the kubeconfig").never_says("planted-token");
+}
+
+#[test]
+fn a_token_works_and_is_never_shown() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let token = cluster.token();
+    let user = Orchestrate::new().env("KUBECONFIG", cluster.kubeconfig_with(json!({"token": token})));
+    run_as(&user, "apply -vvv", &settings()).succeeds().says("PATCH /api/v1/").never_says(&token);
+    run_as(&user, "apply --context other", &settings()).exits(2).says("no context other");
+
+    let user = Orchestrate::new().env("KUBECONFIG", cluster.kubeconfig_with(json!({"token": "not-a-token"})));
+    run_as(&user, "apply", &settings()).exits(2).says("log in again");
+}
+
+#[test]
+fn a_credential_plugin_is_run_again_when_its_token_is_rejected() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (user, token) = (Orchestrate::new(), cluster.token());
+    let plugin = user.folder().join("login");
+    let script = r#"#!/bin/sh
+        if [ -e "$0.ran" ]; then token=$1; else token=expired; touch "$0.ran"; fi
+        echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$token'"}}'
+        exit $2"#;
+    user.write("login", script);
+    std::fs::set_permissions(&plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let apply = |status: &str| {
+        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": plugin, "args": [token, status], "interactiveMode": "Never"});
+        let kubeconfig = cluster.kubeconfig_with(json!({"exec": exec}));
+        run_as(&Orchestrate::new().env("KUBECONFIG", kubeconfig), "apply -vvv", &settings())
+    };
+    apply("0").succeeds().says("401").never_says(&token);
+    apply("3").exits(2).says("the credential plugin failed").never_says(&token);
+}
+
+#[test]
+fn a_namespace_admin_runs_a_named_application_that_declares_its_namespace() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.namespace_admin().orchestrate();
+    let objects = [namespace(cluster.namespace()), deployment("web"), config_map("old", json!({}))];
+    run_as(&user, "apply --name shop", &objects).succeeds();
+    run_as(&user, "apply --name shop --prune --yes", &objects[..2]).succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), NONE);
+    user.run(&["list"]).succeeds().says("shop");
+    user.run(&["delete", "--name", "shop", "--yes"]).succeeds();
+    for kind in ["Deployment", "Secret", "Lease"] {
+        assert_eq!(names(&cluster, kind), NONE, "{kind}");
+    }
+}
+
+#[test]
+fn a_user_who_may_not_watch_or_list_is_served_by_polling() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.user_without_rights();
+    let rules =
+        json!([{"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "create", "patch", "delete"]}]);
+    let binding =
+        json!({"roleRef": {"kind": "Role", "name": "narrow"}, "subjects": [{"kind": "User", "name": user.name}]});
+    let rbac = "rbac.authorization.k8s.io/v1";
+    cluster.apply(&list(&[
+        object(rbac, "Role", "narrow", json!({"rules": rules})),
+        object(rbac, "RoleBinding", "narrow", binding),
+    ]));
+
+    let objects = [deployment("a"), deployment("b")];
+    run_as(&user.orchestrate(), "apply", &objects).succeeds();
+    assert_eq!(cluster.get("Deployment", "b").unwrap()["status"]["availableReplicas"], 1);
+    run_as(&user.orchestrate(), "delete --yes", &objects).succeeds();
+    assert_eq!(names(&cluster, "Deployment"), NONE);
+    run_as(&user.orchestrate(), "apply", &settings()).exits(2).says("cannot read ConfigMap");
+}
+
+#[test]
+fn a_developer_gets_a_project_by_request_however_it_is_declared() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.developer().orchestrate();
+    let projects = "project.openshift.io/v1";
+    let kinds = [("v1", "Namespace"), (projects, "Project"), (projects, "ProjectRequest")];
+    let names = kinds.map(|(_, kind)| cluster.unique(&kind.to_lowercase()));
+    let declare = |((api, kind), name): (&(&str, &str), &String)| {
+        [object(api, kind, name, json!({})), inside(name, settings()[0].clone())]
+    };
+    let objects: Vec<_> = kinds.iter().zip(&names).flat_map(declare).collect();
+
+    let apply = format!("apply --name shop -n {}", names[0]);
+    run_as(&user, &apply, &objects).succeeds();
+    run_as(&user, &apply, &objects).succeeds();
+    assert!(names.iter().all(|name| cluster.get("ConfigMap", &format!("{name}/settings")).is_some()));
+    user.run(&["delete", "--name", "shop", "-n", &names[0], "--yes", "--timeout", "60s"]).succeeds();
+    assert!(names.iter().all(|name| cluster.get("Namespace", name).is_none()));
+}

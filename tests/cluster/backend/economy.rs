@@ -1,0 +1,59 @@
+//! What a run costs the server.
+
+use super::*;
+
+fn config_maps(prefix: &str, count: usize) -> Vec<Value> {
+    (0..count).map(|index| config_map(&format!("{prefix}-{index}"), json!({"index": index.to_string()}))).collect()
+}
+
+fn count(cluster: &Cluster, verb: &str, resource: &str) -> usize {
+    cluster.requests().iter().filter(|request| request.verb == verb && request.resource == resource).count()
+}
+
+#[test]
+fn an_unchanged_apply_writes_nothing_and_reads_a_kind_with_one_list() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let subjects = json!([{"kind": "ServiceAccount", "name": "a", "apiGroup": ""}, {"kind": "User", "name": "u"}]);
+    let env =
+        json!([{"name": "A", "value": ""}, {"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]);
+    let mut objects = vec![
+        object("v1", "ServiceAccount", "a", json!({})),
+        object("v1", "Secret", "a", json!({"stringData": {"a": "b"}})),
+        object("v1", "Service", "web", json!({"spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]}})),
+        object(rbac, "Role", "a", json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]})),
+        object(rbac, "RoleBinding", "a", json!({"roleRef": {"kind": "Role", "name": "a"}, "subjects": subjects})),
+        with(deployment("web"), &["spec", "template", "spec", "containers", "0", "env"], env),
+    ];
+    objects.extend(config_maps("many", 40));
+    run(&cluster, "apply", &objects).succeeds();
+    cluster.forget_requests();
+    run(&cluster, "apply", &objects).succeeds();
+    assert_eq!(writes(&cluster), NONE);
+    assert_eq!((count(&cluster, "list", "configmaps"), count(&cluster, "get", "configmaps")), (1, 0));
+}
+
+#[test]
+fn objects_among_many_others_are_all_found() {
+    let Some(cluster) = Cluster::shared() else { return };
+    cluster.apply(&list(&config_maps("a-neighbour", 340)));
+    let objects = config_maps("ours", 33);
+    run(&cluster, "apply", &objects).succeeds();
+    cluster.forget_requests();
+    run(&cluster, "apply", &objects).succeeds();
+    assert_eq!(writes(&cluster), NONE);
+    run(&cluster, "delete --yes", &objects).succeeds();
+    assert_eq!(names(&cluster, "ConfigMap").len(), 340);
+    assert!(cluster.requests().iter().all(|request| !request.uri.contains("continue=")));
+}
+
+#[test]
+fn workloads_share_one_watch_and_nothing_is_listed_across_the_cluster() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, "apply", &["a", "b", "c", "d"].map(deployment)).succeeds();
+    assert_eq!((count(&cluster, "list", "deployments"), count(&cluster, "watch", "deployments")), (1, 1));
+    let is_wide = |request: &&orchestrate_harness::cluster::Request| {
+        matches!(request.verb.as_str(), "list" | "watch") && request.namespace.is_empty()
+    };
+    assert_eq!(cluster.requests().iter().filter(is_wide).count(), 0);
+}

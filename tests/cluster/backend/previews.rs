@@ -1,0 +1,35 @@
+//! `diff`, by the server's dry run.
+
+use super::*;
+
+#[test]
+fn a_diff_shows_changed_fields_masks_secrets_and_writes_nothing() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let objects = |replicas: u32, password: &str| {
+        let secret = object("v1", "Secret", "login", json!({"stringData": {"password": password}}));
+        [with(deployment("web"), &["spec", "replicas"], replicas), secret]
+    };
+    run(&cluster, "apply --no-wait", &objects(1, "first-password")).succeeds();
+    cluster.forget_requests();
+    run(&cluster, "diff", &objects(1, "first-password")).succeeds();
+    run(&cluster, "diff -vvv", &objects(2, "other-password"))
+        .exits(1)
+        .says("replicas")
+        .says("password")
+        .never_says("revisionHistoryLimit")
+        .never_says("-password")
+        .never_says("cGFzc3dvcmQ");
+    run(&cluster, "diff", &[with(deployment("web"), &["spec", "replica"], 2)]).exits(2).says(".spec.replica");
+    assert_eq!(writes(&cluster), NONE);
+}
+
+#[test]
+fn a_diff_works_before_the_namespace_and_the_kind_exist() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (home, group) = (cluster.unique("new"), cluster.unique("new") + ".test");
+    let widget = object(&format!("{group}/v1"), "Widget", "a", json!({"spec": {"size": 3}}));
+    let objects =
+        [namespace(&home), definition(&group, "Namespaced"), inside(&home, widget), inside(&home, deployment("web"))];
+    run(&cluster, "diff", &objects).exits(1).says(&format!("Widget/{home}/a")).says(&format!("Deployment/{home}/web"));
+    assert_eq!(writes(&cluster), NONE);
+}

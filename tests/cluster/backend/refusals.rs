@@ -1,0 +1,84 @@
+//! What can never work is said at once, and what is only early is tried again.
+
+use super::*;
+
+#[test]
+fn what_the_cluster_lacks_is_named_before_any_write() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let objects = [
+        config_map("fine", json!({})),
+        with(deployment("old"), &["apiVersion"], "apps/v1beta2"),
+        object("nowhere.test/v1", "Gadget", "a", json!({})),
+        inside("no-such-namespace", config_map("lost", json!({}))),
+    ];
+    run(&cluster, "apply", &objects)
+        .exits(2)
+        .says("does not serve apps/v1beta2 Deployment")
+        .says("it serves apps/v1 Deployment")
+        .says("does not serve nowhere.test/v1 Gadget")
+        .says("namespace no-such-namespace does not exist");
+    assert_eq!(writes(&cluster), NONE);
+    run(&cluster, "delete --yes", &objects).succeeds();
+}
+
+#[test]
+fn a_bad_object_is_sent_once() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let pod = json!({"spec": {"serviceAccountName": "nobody", "containers": [{"name": "a", "image": "a"}]}});
+    let limits = ["spec", "template", "spec", "containers", "0", "resources", "limits", "cpu"];
+    let objects = [
+        with(deployment("unknown-field"), &["spec", "replica"], 2),
+        with(deployment("wrong-type"), &["spec", "replicas"], "two"),
+        with(deployment("bad-quantity"), &limits, "lots"),
+        with(deployment("invalid"), &["spec", "replicas"], -1),
+        object("v1", "Pod", "no-account", pod),
+    ];
+    let events = run(&cluster, "apply -o json --timeout 10s", &objects).exits(1).events();
+    assert_eq!(events.iter().filter(|event| event["event"] == "failed").count(), objects.len());
+    assert_eq!(writes(&cluster).len(), objects.len(), "{events:#?}");
+}
+
+#[test]
+fn without_rules_what_comes_too_early_is_retried() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (home, group) = (cluster.unique("early"), cluster.unique("early") + ".test");
+    let objects = [
+        inside(&home, object(&format!("{group}/v1"), "Widget", "a", json!({}))),
+        inside(&home, config_map("a", json!({}))),
+        definition(&group, "Namespaced"),
+        namespace(&home),
+    ];
+    run(&cluster, "apply --no-bundled-plugins --concurrency 1", &objects).succeeds().says("retrying");
+    assert!(cluster.get(&format!("Widget.{group}"), &format!("{home}/a")).is_some());
+}
+
+#[test]
+fn the_server_decides_the_scope_of_a_kind() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let group = cluster.unique("scope") + ".test";
+    run(&cluster, "apply", &[definition(&group, "Cluster")]).succeeds();
+    let widget = [object(&format!("{group}/v1"), "Widget", "wide", json!({}))];
+    let events = run(&cluster, "apply -o json --no-wait", &widget).succeeds().events();
+    assert_eq!(events[0]["id"], "Widget/wide");
+    assert_eq!(cluster.request("GET", &format!("/apis/{group}/v1/widgets/wide"), None).0, 200);
+}
+
+#[test]
+fn an_object_that_is_being_deleted_is_not_taken_for_applied() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let wanted = config_map("held", json!({"a": "1"}));
+    cluster.apply(&with(wanted.clone(), &["metadata", "finalizers"], json!(["example.test/hold"])).to_string());
+    cluster.delete("ConfigMap", "held");
+    run(&cluster, "apply --timeout 1s", &[wanted]).exits(1).says("still being deleted");
+    cluster.patch("ConfigMap", "held", json!({"metadata": {"finalizers": null}}));
+}
+
+#[test]
+fn a_deleted_object_is_gone_even_if_a_controller_makes_another() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let uid = || cluster.get("ServiceAccount", "default").map(|account| account["metadata"]["uid"].clone());
+    let before = uid();
+    run(&cluster, "delete --yes --no-bundled-plugins", &[object("v1", "ServiceAccount", "default", json!({}))])
+        .succeeds();
+    assert_ne!(uid(), before);
+}
