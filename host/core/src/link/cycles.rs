@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::graph::{Graph, Neighbours, Point, Wait, readiness, start, step_of};
+use super::dag::Dag;
+use super::graph::{Graph, Point, Wait, readiness, start, step_of};
 use crate::rules::{Gate, Moment, Strength};
 use crate::{DroppedEdge, Problem};
 
@@ -67,24 +68,11 @@ fn admit_one_by_one(graph: &Graph, admitted: &mut Vec<Wait>, mut candidates: Vec
     let steps = graph.steps.len();
     let component_of = components(steps, admitted.iter().chain(&candidates));
     let is_inside = |wait: &Wait| component_of[wait.from()] == component_of[wait.to()];
-    let mut earlier = Neighbours::earlier(steps, admitted.iter().filter(|wait| is_inside(wait)));
+    let mut dag = Dag::new(steps, admitted.iter().filter(|wait| is_inside(wait)));
     admitted.extend(candidates.extract_if(.., |wait| !is_inside(wait)));
     candidates.sort_by_key(|wait| (&graph.steps[wait.awaited].id, wait.from(), &graph.steps[wait.waiting].id));
-
-    // Waits on one point do not change what precedes that point, so one walk decides them all.
-    let mut precedes = vec![None; 2 * steps];
-    let mut refused = Vec::new();
-    for wait in candidates {
-        let from = wait.from();
-        earlier.walk(from, |point| precedes[point].replace(from) != Some(from));
-        if precedes[wait.to()] == Some(from) {
-            refused.push(wait);
-        } else {
-            earlier.add(wait.to(), from);
-            admitted.push(wait);
-        }
-    }
-    refused
+    admitted.extend(candidates.extract_if(.., |wait| dag.add(wait.from(), wait.to())));
+    candidates
 }
 
 /// What is worth trying in place of refused waits: each member of a group by itself, and existence where

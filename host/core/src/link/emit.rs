@@ -1,7 +1,6 @@
 //! Lists an acyclic graph as a plan.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::HOST;
@@ -62,31 +61,18 @@ fn useful_steps(steps: &[Step], waits: &[Wait]) -> Vec<bool> {
 
 /// Of the steps that could come next, always the one declared first; for deletions, the one declared last.
 fn listing(steps: &[Step], waits: &[Wait]) -> Vec<usize> {
-    let later = Neighbours::later(steps.len(), waits);
-    let points = 0..2 * steps.len();
-    let mut unmet = vec![0_usize; points.len()];
-    points.clone().flat_map(|point| later.of_point(point)).for_each(|&point| unmet[point] += 1);
-    let rank = |point: Point| {
+    let is_start = |point: Point| point == start(step_of(point));
+    let order = Neighbours::later(steps.len(), waits).in_order(|point| {
         let step = step_of(point);
-        let rank = match steps[step].action {
-            _ if point != start(step) => (0, 0),
+        match steps[step].action {
+            _ if !is_start(point) => (0, 0),
             Action::Group => (0, step),
             Action::Apply | Action::Wait => (1, step),
             Action::Delete => (2, steps.len() - step),
             Action::Keep => (3, step),
-        };
-        Reverse((rank, point))
-    };
-    let mut open: BinaryHeap<_> = points.filter(|&point| unmet[point] == 0).map(rank).collect();
-    let mut order = Vec::with_capacity(steps.len());
-    while let Some(Reverse((_, point))) = open.pop() {
-        order.extend((point == start(step_of(point))).then_some(step_of(point)));
-        for &next in later.of_point(point) {
-            unmet[next] -= 1;
-            open.extend((unmet[next] == 0).then(|| rank(next)));
         }
-    }
-    order
+    });
+    order.into_iter().filter(|&point| is_start(point)).map(step_of).collect()
 }
 
 fn chain(steps: &mut [Step]) {

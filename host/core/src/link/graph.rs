@@ -1,5 +1,7 @@
 //! The graph being linked. Each step is two points in time, its start and its readiness.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::rules::{Gate, Moment, Strength};
@@ -92,6 +94,23 @@ impl Neighbours {
 
     pub fn of_point(&self, point: Point) -> &[Point] {
         &self.0[point]
+    }
+
+    /// Every point of an acyclic graph before its neighbours. Of those that could come next, the least by `rank`.
+    pub fn in_order<R: Ord>(&self, rank: impl Fn(Point) -> R) -> Vec<Point> {
+        let mut unmet = vec![0_usize; self.0.len()];
+        self.0.iter().flatten().for_each(|&point| unmet[point] += 1);
+        let entry = |point| Reverse((rank(point), point));
+        let mut open: BinaryHeap<_> = (0..unmet.len()).filter(|&point| unmet[point] == 0).map(entry).collect();
+        let mut order = Vec::with_capacity(unmet.len());
+        while let Some(Reverse((_, point))) = open.pop() {
+            order.push(point);
+            for &next in &self.0[point] {
+                unmet[next] -= 1;
+                open.extend((unmet[next] == 0).then(|| entry(next)));
+            }
+        }
+        order
     }
 
     /// Walks from `origin`, going on from each point for which `enter` says so. `enter` must refuse a point

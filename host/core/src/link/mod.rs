@@ -5,6 +5,7 @@
 //! `cycles` makes the graph acyclic; and `emit` lists the steps.
 
 mod cycles;
+mod dag;
 mod emit;
 mod graph;
 mod keep;

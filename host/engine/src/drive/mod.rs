@@ -106,7 +106,9 @@ impl Session {
         for (target, backend) in self.backends().filter(|_| self.scope.operation != Operation::Observe) {
             let with = |action| resources_on(plan, target, |index| plan.steps[index].action == action);
             let (applied, removed) = (with(Action::Apply), with(Action::Delete));
-            if applied.is_empty() && removed.is_empty() && with(Action::Keep).is_empty() {
+            // An application whose last member went before a run was killed still has its record to drop.
+            let ends_application = self.scope.operation == Operation::Delete && self.scope.application.is_some();
+            if applied.is_empty() && removed.is_empty() && with(Action::Keep).is_empty() && !ends_application {
                 continue;
             }
             if let Err(error) = patiently(|| backend.begin(&applied, &removed)).await {
