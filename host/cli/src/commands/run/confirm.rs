@@ -64,6 +64,7 @@ pub(super) fn removals(
 fn missing_protections(app: &App, rules: &Ruleset) -> Vec<Problem> {
     let is_loaded = |name: &str| rules.descriptors().any(|descriptor| descriptor.name == name);
     let plugins = crate::plugins::bundled_names()
+        .into_iter()
         .filter(|name| app.global.plugins.no_bundled_plugins && !is_loaded(name));
     let (plugins, rules) = (plugins.collect::<Vec<_>>().join(", "), rules.disabled_protections().join(", "));
     let warnings = [
