@@ -2,29 +2,36 @@
 
 use std::sync::Arc;
 
+use orchestrate_core::Secrets;
 use orchestrate_core::backend::{Connector, Simulation};
-use orchestrate_core::{Problem, Secrets};
+pub(crate) use orchestrate_juju::backend::has_kind_of;
+use orchestrate_juju::backend::{MachineMap, Options};
 
 /// `-m` is not here: it arrives as the target.
 #[derive(clap::Args, Clone, Default)]
-pub(crate) struct JujuArgs {}
+pub(crate) struct JujuArgs {
+    /// Say which of a Juju model's machines the input's are: `existing`, KEY=ID or KEY=new, comma-separated
+    #[arg(long, value_name = "MAP", help_heading = "Juju")]
+    map_machines: Option<MachineMap>,
 
-/// Whether an id that the user wrote, such as `application/db`, has one of this provider's kinds.
-pub(crate) fn has_kind_of(id: &str) -> bool {
-    let kinds = ["model", "machine", "application", "unit", "relation", "offer", "saas"];
-    id.split_once('/').is_some_and(|(kind, _)| kinds.contains(&kind))
+    /// Destroy the Juju storage of what is removed
+    #[arg(long, help_heading = "Juju")]
+    destroy_storage: bool,
+
+    /// Remove Juju resources even when their hooks or agents fail
+    #[arg(long, help_heading = "Juju")]
+    force_removal: bool,
 }
 
 /// Called for every run with a backend, so it must not fail or read anything before `connect`.
-pub(crate) fn connector(_args: &JujuArgs, _simulation: Option<Simulation>, _secrets: &Secrets) -> Arc<dyn Connector> {
-    Arc::new(NotBuilt)
-}
-
-struct NotBuilt;
-
-#[async_trait::async_trait]
-impl Connector for NotBuilt {
-    async fn connect(&self, _target: &str) -> Result<Arc<dyn orchestrate_core::backend::Backend>, Problem> {
-        Err(Problem::error("NOT BUILT YET"))
+pub(crate) fn connector(args: &JujuArgs, simulation: Option<Simulation>, secrets: &Secrets) -> Arc<dyn Connector> {
+    let options = Options {
+        destroy_storage: args.destroy_storage,
+        force: args.force_removal,
+        machines: args.map_machines.clone().unwrap_or_default(),
+    };
+    match simulation {
+        Some(simulation) => orchestrate_juju::simulator::connector(simulation),
+        None => orchestrate_juju::backend::connector(options, secrets),
     }
 }

@@ -1,1 +1,204 @@
-//! Drives a Juju model.
+//! Brings a Juju model to what the input describes.
+//!
+//! All state is in the model: its status, and the annotations of [`records`]. Every write is preceded by a look
+//! at the status, which is what makes it safe to repeat.
+
+mod applications;
+mod charms;
+mod checks;
+mod drift;
+mod input;
+mod ledger;
+mod link;
+mod live;
+mod machines;
+mod matching;
+mod models;
+mod monitor;
+mod observe;
+mod options;
+mod preview;
+mod records;
+mod relations;
+mod removal;
+mod saved;
+mod session;
+mod snapshot;
+mod survey;
+mod uploads;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use orchestrate_core::backend::{
+    self, Backend, BackendError, BackendResult, Connector, Handling, Preview, Request, Survey, Written,
+};
+use orchestrate_core::rules::{Cascade, LogSource, Lookup, Query};
+use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
+
+pub use options::{MachineMap, Options};
+pub(crate) use relations::split_url;
+pub use saved::read_status;
+
+use self::link::Link;
+use self::session::{Session, is_existing, updated_if};
+use crate::client::{Configuration, Controller, ModelName, lock};
+use crate::desired::{Application, Desired, Machine, Model, Offer, Relation, Saas, Unit};
+
+const KINDS: [&str; 7] =
+    [Model::KIND, Machine::KIND, Application::KIND, Unit::KIND, Relation::KIND, Offer::KIND, Saas::KIND];
+
+/// Whether an id, such as `application/db`, has one of Juju's kinds.
+pub fn has_kind_of(id: &str) -> bool {
+    id.split_once('/').is_some_and(|(kind, _)| KINDS.contains(&kind))
+}
+
+/// Reaches the controllers that the Juju client's files or the Terraform provider's variables describe.
+/// Nothing is read until a model is asked for.
+pub fn connector(options: Options, secrets: &Secrets) -> Arc<dyn Connector> {
+    let configuration = Configuration::of_process(secrets.clone());
+    Arc::new(Juju::new(Controllers::Configured(configuration, Mutex::default()), options))
+}
+
+/// The controllers of a run. Models on the same one share its socket.
+pub(crate) enum Controllers {
+    Configured(Configuration, Mutex<HashMap<Option<String>, Arc<Controller>>>),
+    /// One controller stands for all, and has this current model.
+    Single(Arc<Controller>, &'static str),
+}
+
+impl Controllers {
+    fn open(&self, model: ModelName) -> Result<(Arc<Controller>, ModelName), Problem> {
+        match self {
+            Self::Single(controller, current) if model.name.is_empty() => {
+                Ok((controller.clone(), ModelName::parse(current)))
+            }
+            Self::Single(controller, _) => Ok((controller.clone(), model)),
+            Self::Configured(configuration, open) => {
+                let model = configuration.complete(model)?;
+                let mut open = lock(open);
+                if !open.contains_key(&model.controller) {
+                    let controller = configuration.controller(model.controller.as_deref())?;
+                    open.insert(model.controller.clone(), Arc::new(controller));
+                }
+                Ok((open[&model.controller].clone(), model))
+            }
+        }
+    }
+}
+
+pub(crate) struct Juju {
+    controllers: Arc<Controllers>,
+    options: Options,
+}
+
+impl Juju {
+    pub fn new(controllers: Controllers, options: Options) -> Self {
+        Self { controllers: Arc::new(controllers), options }
+    }
+}
+
+#[async_trait]
+impl Connector for Juju {
+    async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
+        let (controller, model) = self.controllers.open(ModelName::parse(target))?;
+        let link = Link::new(controller, model);
+        link.find().await.map_err(|error| Problem::error(error.to_string()))?;
+        let target = Target::new(crate::PROVIDER, target);
+        Ok(Arc::new(ModelBackend(Arc::new(Session::new(target, link, self.controllers.clone(), self.options.clone())))))
+    }
+}
+
+struct ModelBackend(Arc<Session>);
+
+impl ModelBackend {
+    async fn write(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        let (session, name) = (&self.0, &resource.name.name);
+        if is_existing(resource) {
+            Ok(updated_if(false))
+        } else if let Some(model) = Model::of(resource) {
+            session.apply_model(resource, &model).await
+        } else if let Some(machine) = Machine::of(resource) {
+            session.apply_machine(resource, &machine).await
+        } else if let Some(application) = Application::of(resource) {
+            session.apply_application(resource, application, handling).await
+        } else if let Some(unit) = Unit::of(resource) {
+            session.apply_unit(resource, &unit).await
+        } else if let Some(relation) = Relation::of(resource) {
+            session.apply_relation(&relation).await
+        } else if let Some(offer) = Offer::of(resource) {
+            session.apply_offer(name, &offer).await
+        } else if let Some(saas) = Saas::of(resource) {
+            session.apply_saas(name, &saas).await
+        } else {
+            Err(BackendError::fatal(format!("{} has no body that Juju could be given", resource.name)))
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for ModelBackend {
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
+        Ok(self.0.survey(resources, request).await?)
+    }
+
+    async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>> {
+        let name = id.split_once('/').filter(|_| has_kind_of(id)).map(|(kind, name)| Name::new("", kind, None, name));
+        Ok(name.map(|name| Resource::new(self.0.target.clone(), name)))
+    }
+
+    async fn begin(&self, applied: &[&Resource], _removed: &[&Resource]) -> BackendResult<()> {
+        self.0.settle_machines().await?;
+        Ok(self.0.record(applied, &[]).await?)
+    }
+
+    async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        let outcome = self.write(resource, handling).await;
+        if !outcome.as_ref().is_ok_and(|written| written.change == backend::Change::Unchanged) {
+            self.0.wrote(&resource.name);
+        }
+        outcome
+    }
+
+    async fn delete(&self, resource: &Resource, _cascade: Option<Cascade>) -> BackendResult<()> {
+        let outcome = self.0.remove(resource).await;
+        self.0.wrote(&resource.name);
+        outcome
+    }
+
+    fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
+        self.0.watch(resource)
+    }
+
+    async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
+        self.0.lookup(query).await
+    }
+
+    fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
+        self.0.watch_related(query)
+    }
+
+    async fn logs(&self, source: &LogSource) -> BackendResult<String> {
+        let (name, model) = (&source.name, &self.0.link.name.name);
+        Err(BackendError::fatal(format!("see `juju debug-log -m {model} --replay --include {name}`")))
+    }
+
+    async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        self.0.preview(resource, handling).await
+    }
+
+    async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        Ok(self.0.record(&[], released).await?)
+    }
+
+    async fn applications(&self) -> BackendResult<Vec<backend::Application>> {
+        Ok(self.0.memberships().await?)
+    }
+}

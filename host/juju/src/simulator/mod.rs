@@ -1,1 +1,124 @@
-//! A model of a controller, in virtual time.
+//! A model of a Juju controller, behind `--simulate` and the tests' TLS server.
+//!
+//! It answers the real protocol, enforces Juju's own laws with Juju's own words, and knows nothing of the
+//! rules. Time passes by tokio's clock, so it is virtual on a paused runtime and real behind a socket.
+
+mod applications;
+mod charm;
+mod connector;
+mod conversation;
+mod laws;
+mod lifecycle;
+mod machines;
+mod model;
+mod models;
+mod offers;
+mod presumption;
+mod relations;
+mod settings;
+mod store;
+mod views;
+mod world;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::Value;
+
+pub use connector::connector;
+// The rest is for the project's tests, and no part of the library's interface.
+#[doc(hidden)]
+pub use {
+    charm::{Behaviour, Charm},
+    conversation::Conversation,
+    settings::{Settings, Timing, Version},
+};
+
+use self::world::World;
+use crate::client::lock;
+
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Simulator(Arc<Mutex<World>>);
+
+impl Simulator {
+    pub fn new(settings: Settings) -> Self {
+        Self(Arc::new(Mutex::new(World::new(settings))))
+    }
+
+    /// The world as it is by now.
+    fn world(&self) -> MutexGuard<'_, World> {
+        let mut world = lock(&self.0);
+        world.advance();
+        world
+    }
+
+    /// Returns its uuid.
+    pub fn add_model(&self, name: &str, kubernetes: bool) -> String {
+        self.world().add_model(name, settings::USER, None, kubernetes).uuid.clone()
+    }
+
+    /// Puts a charm in the store. Of any other charm, every endpoint and option is taken to exist.
+    pub fn publish(&self, charm: Charm) {
+        self.world().store.insert(charm.name.clone(), Arc::new(charm));
+    }
+
+    /// Whether the store has a subordinate of this name.
+    pub fn is_subordinate(&self, charm: &str) -> bool {
+        self.world().store.get(charm).is_some_and(|charm| charm.subordinate)
+    }
+
+    /// A new socket, on the model with this uuid or else on the controller.
+    pub fn converse(&self, model: Option<&str>) -> Conversation {
+        Conversation::new(self.clone(), model)
+    }
+
+    /// Takes a charm or a resource at an HTTP path with its query. It returns the status and the JSON body.
+    pub fn upload(&self, method: &str, path: &str, body: &[u8]) -> (u16, Value) {
+        store::upload(&mut self.world(), method, path, body)
+    }
+
+    /// The `FullStatus` of the model with this name, if there is one.
+    pub fn status(&self, model: &str) -> Option<Value> {
+        let world = self.world();
+        world.models.values().find(|it| it.name == model).map(|model| views::full_status(&world, model))
+    }
+
+    /// Every refusal so far, as `Facade.Method: message`.
+    pub fn refusals(&self) -> Vec<String> {
+        self.world().refusals.clone()
+    }
+}
+
+/// The controller's refusal of a call, or of one of its items.
+#[derive(Clone, Debug)]
+struct Refused {
+    code: &'static str,
+    message: String,
+}
+
+type Answer<T = Value> = Result<T, Refused>;
+
+fn refuse<T>(code: &'static str, message: impl Into<String>) -> Answer<T> {
+    Err(Refused { code, message: message.into() })
+}
+
+fn not_found(what: impl std::fmt::Display) -> Refused {
+    Refused { code: "not found", message: format!("{what} not found") }
+}
+
+impl Refused {
+    fn to_json(&self) -> Value {
+        serde_json::json!({"message": self.message, "code": self.code})
+    }
+}
+
+/// Answers a bulk call item by item. An item that succeeds has no `error` key, not even a null one.
+fn each(items: &Value, mut answer: impl FnMut(&Value) -> Answer) -> Value {
+    let items = items.as_array().into_iter().flatten();
+    let results = items.map(|item| answer(item).unwrap_or_else(|it| serde_json::json!({"error": it.to_json()})));
+    serde_json::json!({"results": results.collect::<Vec<_>>()})
+}
+
+fn done() -> Answer {
+    Ok(serde_json::json!({}))
+}

@@ -1,0 +1,102 @@
+//! The resources of one run and one model, parsed and indexed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use orchestrate_core::{Intent, Resource};
+
+use super::records::{MachineTag, says_keep};
+use crate::desired::{Application, Desired, End, Format, Machine, Relation, Unit};
+
+#[derive(Default)]
+pub(super) struct Input {
+    /// The `--name` of the run.
+    pub owner: Option<String>,
+    /// In declared order.
+    pub machines: Vec<Entry<Machine>>,
+    pub units: Vec<Entry<Unit>>,
+    pub applications: BTreeMap<String, Entry<Application>>,
+    machine_index: BTreeMap<String, usize>,
+}
+
+pub(super) struct Entry<T> {
+    pub name: String,
+    pub body: T,
+    pub present: bool,
+    pub keep: bool,
+}
+
+fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Entry<T>> {
+    resources.iter().filter_map(|resource| {
+        Some(Entry {
+            body: T::of(resource)?,
+            name: resource.name.name.clone(),
+            present: resource.intent == Intent::Present,
+            keep: says_keep(&resource.annotations),
+        })
+    })
+}
+
+impl Input {
+    pub fn new(resources: &[Resource], owner: Option<String>) -> Self {
+        let machines: Vec<Entry<Machine>> = entries(resources).collect();
+        Self {
+            owner,
+            machine_index: machines.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect(),
+            machines,
+            units: entries(resources).collect(),
+            applications: entries(resources).map(|entry| (entry.name.clone(), entry)).collect(),
+        }
+    }
+
+    pub fn machine(&self, key: &str) -> Option<&Entry<Machine>> {
+        self.machine_index.get(key).map(|index| &self.machines[*index])
+    }
+
+    /// The applications that have a unit on the machine itself.
+    pub fn placed_on<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let units = self.units.iter().filter(move |unit| unit.body.machine.as_deref() == Some(key));
+        units.map(|unit| unit.body.application.as_str())
+    }
+
+    /// The applications that have a unit in one of the machine's containers.
+    pub fn contained_in<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let containers = self.machines.iter().filter(move |machine| machine.body.host.as_deref() == Some(key));
+        containers.flat_map(|container| self.placed_on(&container.name))
+    }
+
+    pub fn tag_for(&self, machine: &Entry<Machine>) -> MachineTag {
+        let applications = self.placed_on(&machine.name).chain(self.contained_in(&machine.name));
+        MachineTag {
+            key: machine.name.clone(),
+            format: machine.body.common.format,
+            owner: self.owner.clone(),
+            applications: applications.map(String::from).collect::<BTreeSet<_>>(),
+            ..MachineTag::default()
+        }
+    }
+
+    /// Whether an earlier run of this input wrote the tag, rather than a run of another input.
+    pub fn wrote(&self, tag: &MachineTag) -> bool {
+        if let (Some(theirs), Some(ours)) = (&tag.owner, &self.owner) {
+            return theirs == ours;
+        }
+        let shares = tag.applications.iter().any(|name| self.applications.contains_key(name));
+        // Terraform's machines have names, and stay what they are when their applications leave the plan.
+        let named = tag.format == Format::Terraform || tag.applications.is_empty();
+        let same_format = |machine: &Entry<Machine>| machine.body.common.format == tag.format;
+        shares || (named && self.machine(&tag.key).is_some_and(same_format))
+    }
+}
+
+/// The ends of a relation, from its body or else from a name such as `a:x+b`.
+pub(super) fn ends_of(resource: &Resource) -> Option<[End; 2]> {
+    Relation::of(resource).map(|relation| relation.ends).or_else(|| parse_ends(&resource.name.name))
+}
+
+pub(super) fn parse_ends(name: &str) -> Option<[End; 2]> {
+    let (first, second) = name.split_once('+')?;
+    Some([first, second].map(|end| {
+        let (application, endpoint) = end.split_once(':').map_or((end, None), |(left, right)| (left, Some(right)));
+        End { application: application.into(), endpoint: endpoint.map(Into::into), saas: false }
+    }))
+}

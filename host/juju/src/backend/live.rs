@@ -1,0 +1,225 @@
+//! The live bodies that plugins see: one shape, whether from a controller or from a saved `juju status`.
+//!
+//! Their JSON is a public format, described in `docs/juju.md`. Keys are in kebab case, and a field that is
+//! empty, false or unknown is left out.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::desired::Constraints;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Declares a body whose empty fields are left out.
+macro_rules! body {
+    ($(#[$about:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $kind:ty,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub(crate) struct $name {
+            $($(#[$note])* #[serde(skip_serializing_if = "is_default")] pub $field: $kind,)*
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Life {
+    #[default]
+    Alive,
+    Dying,
+    Dead,
+}
+
+body! {
+    Status {
+        status: String,
+        message: String,
+        /// Only for a unit's agent, where it shows that a hook ran between two looks.
+        since: String,
+    }
+}
+
+body! {
+    Model {
+        name: String,
+        uuid: String,
+        /// `iaas` or `caas`.
+        model_type: String,
+        cloud: String,
+        region: String,
+        version: String,
+        status: Status,
+        error: String,
+        applications: Vec<String>,
+        machines: Vec<String>,
+        storage: Vec<Storage>,
+    }
+}
+
+body! {
+    Machine {
+        id: String,
+        life: Life,
+        agent: Status,
+        instance: Status,
+        /// Why Juju could not report its status.
+        error: String,
+        base: String,
+        constraints: Constraints,
+        hostname: String,
+        instance_id: String,
+        /// The id of a container's host.
+        parent: String,
+        /// Principal units only.
+        units: Vec<String>,
+        containers: Vec<String>,
+        /// The name of the resource that stands for it in this run.
+        key: String,
+        /// It was matched by where its units are, so it is not ours to delete.
+        adopted: bool,
+        /// `orchestrate/keep` is set, in the input or on the machine.
+        keep: bool,
+        /// The input has it, and does not mark it absent.
+        wanted: bool,
+    }
+}
+
+body! {
+    Unit {
+        /// As Juju numbers it.
+        name: String,
+        application: String,
+        life: Life,
+        agent: Status,
+        workload: Status,
+        error: String,
+        leader: bool,
+        /// It still runs another charm than its application.
+        upgrading: bool,
+        /// The unit that a subordinate unit is attached to.
+        principal: String,
+        subordinates: Vec<String>,
+        /// Within an application's body, only the machine's id and statuses.
+        machine: Option<Machine>,
+        storage: Vec<Storage>,
+        /// The input asks for a unit that cannot exist by itself: of a subordinate, or on Kubernetes.
+        skipped: bool,
+    }
+}
+
+body! {
+    Storage {
+        id: String,
+        /// It can outlive its unit. Juju destroys any other storage with the unit.
+        persistent: bool,
+    }
+}
+
+body! {
+    Application {
+        name: String,
+        life: Life,
+        status: Status,
+        error: String,
+        charm: Charm,
+        /// Unknown in a saved status, for an application with no units and no principals.
+        subordinate: Option<bool>,
+        /// On Kubernetes.
+        scale: Option<u64>,
+        exposed: bool,
+        /// Known only while planning, since status does not hold them.
+        constraints: Option<Constraints>,
+        /// A subordinate's are gathered from all its principals.
+        units: Vec<Unit>,
+        /// For a subordinate: the living units of each application that it has a container relation to.
+        principals: BTreeMap<String, Vec<String>>,
+        /// Peer relations aside.
+        relations: Vec<Related>,
+        offers: Vec<String>,
+    }
+}
+
+body! {
+    Charm {
+        name: String,
+        channel: String,
+        revision: Option<u64>,
+        base: String,
+        local: bool,
+    }
+}
+
+body! {
+    /// A relation, seen from one of its applications.
+    Related {
+        endpoint: String,
+        /// At the other end.
+        application: String,
+        scope: String,
+    }
+}
+
+body! {
+    Relation {
+        /// Unknown in a saved `juju status`, as the status is.
+        id: Option<u64>,
+        status: Status,
+        interface: String,
+        /// `global` or `container`.
+        scope: String,
+        /// In sorted order.
+        ends: [End; 2],
+    }
+}
+
+body! {
+    End {
+        application: String,
+        endpoint: String,
+        saas: bool,
+    }
+}
+
+body! {
+    Offer {
+        name: String,
+        application: String,
+        endpoints: Vec<String>,
+        /// How many relations from other models it has.
+        connections: u64,
+        error: String,
+    }
+}
+
+body! {
+    Saas {
+        name: String,
+        url: String,
+        life: Life,
+        status: Status,
+        error: String,
+    }
+}
+
+/// The live body of any kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Live {
+    Model(Model),
+    Machine(Machine),
+    Application(Application),
+    Unit(Unit),
+    Relation(Relation),
+    Offer(Offer),
+    Saas(Saas),
+}
+
+impl Live {
+    pub fn body(&self) -> orchestrate_core::Body {
+        orchestrate_core::Body::new(serde_json::to_value(self).expect("live bodies have only strings as keys"))
+    }
+}

@@ -1,0 +1,236 @@
+//! Adds machines and units, neither of which Juju lets a client repeat safely.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use orchestrate_core::Resource;
+use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
+use serde_json::{Value, json};
+
+use super::input::{Entry, Input};
+use super::ledger::is_sized_by_juju;
+use super::live::Life;
+use super::records::{self, Adding, Expected, MachineTag, Notes};
+use super::session::{Session, notes_for, updated_if, written};
+use super::snapshot::Snapshot;
+use super::{matching, wire};
+use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
+use crate::desired::{Machine, Unit};
+
+/// How long the controller gets to finish a call whose reply was lost, before its outcome is looked for.
+const SETTLING: Duration = Duration::from_secs(1);
+
+pub(super) struct Order {
+    expected: Expected,
+    params: Value,
+}
+
+impl Session {
+    pub async fn apply_machine(&self, resource: &Resource, wanted: &Machine) -> BackendResult<Written> {
+        let input = lock(&self.ledger).input.clone();
+        let entry = input.machine(&resource.name.name).ok_or_else(|| BackendError::fatal("it was not surveyed"))?;
+        let (id, added) = self.ensure_machine(&input, entry).await?;
+        let known = lock(&self.ledger).tags.get(&id).cloned();
+        let changed = self.annotate(&tags::machine(&id), notes_for(resource, &wanted.annotations)).await?;
+        // Another input's machine keeps that input's tag.
+        if known.as_ref().is_none_or(|tag| input.wrote(tag) || tag.adopted) {
+            let adopted = lock(&self.ledger).matches.machines.get(&entry.name).is_some_and(|it| it.adopted);
+            let owner = input.owner.clone().or(known.as_ref().and_then(|tag| tag.owner.clone()));
+            self.tag_machine(&id, MachineTag { adopted, owner, ..input.tag_for(entry) }).await?;
+        }
+        Ok(match (added, known) {
+            (true, _) => written(Change::Created, Some(format!("machine {id}"))),
+            (false, None) => Written { note: Some(format!("adopted machine {id}")), ..updated_if(changed) },
+            (false, Some(_)) => updated_if(changed),
+        })
+    }
+
+    /// The id of the machine, and whether it had to be added.
+    async fn ensure_machine(&self, input: &Input, entry: &Entry<Machine>) -> BackendResult<(String, bool)> {
+        let _turn = self.turn("machine", &entry.name).await;
+        let snapshot = self.monitor.current().await?;
+        if let Some(id) = self.living_machine(&entry.name, &snapshot) {
+            return Ok((id, false));
+        }
+        let parent = match &entry.body.host {
+            Some(host) => self.machine_for(input, host, &snapshot).await?,
+            None => String::new(),
+        };
+        let mut machine = entry.body.clone();
+        if let (None, Some(application)) = (&machine.base, input.placed_on(&entry.name).next()) {
+            machine.base = self.base_for(application, &snapshot).await?;
+        }
+        Ok((self.order(input.tag_for(entry), &machine, parent).await?, true))
+    }
+
+    /// The id of a machine that something is to be put on. One that Juju took away with its last unit is made anew.
+    async fn machine_for(&self, input: &Input, key: &str, snapshot: &Snapshot) -> BackendResult<String> {
+        if let Some(id) = self.living_machine(key, snapshot) {
+            return Ok(id);
+        }
+        let was_there = lock(&self.ledger).matches.id(key).is_some();
+        match input.machine(key).filter(|entry| was_there && entry.present && !entry.body.common.existing) {
+            Some(entry) => Ok(Box::pin(self.ensure_machine(input, entry)).await?.0),
+            None => Err(BackendError::retry(format!("machine \"{key}\" not found"))),
+        }
+    }
+
+    fn living_machine(&self, key: &str, snapshot: &Snapshot) -> Option<String> {
+        lock(&self.ledger).matches.id(key).filter(|id| snapshot.has_living_machine(id)).map(String::from)
+    }
+
+    async fn order(&self, tag: MachineTag, machine: &Machine, parent: String) -> RpcResult<String> {
+        let model = self.link.model().await?;
+        let params = wire::machine(machine, &parent, &model.entry.uuid, model.wants_series().await?);
+        let order = Order { expected: Expected { tag, parent, base: machine.base.clone() }, params };
+        let run = |orders: Vec<Order>| async move {
+            self.add_machines(&orders).await.unwrap_or_else(|error| vec![Err(error); orders.len()])
+        };
+        let cancelled = || Err(RpcError::Lost("the call to add it was cancelled".into()));
+        self.machine_orders.submit(order, run).await.unwrap_or_else(cancelled)
+    }
+
+    /// Records the intent, adds, tags, and drops the intent: whichever step is the last, none is added twice.
+    async fn add_machines(&self, orders: &[Order]) -> RpcResult<Vec<RpcResult<String>>> {
+        self.settle_machines().await?;
+        let snapshot = self.monitor.current().await?;
+        let found: Vec<_> = orders.iter().map(|it| self.living_machine(&it.expected.tag.key, &snapshot)).collect();
+        let open: Vec<&Order> = orders.iter().zip(&found).filter(|(_, id)| id.is_none()).map(|(it, _)| it).collect();
+        let mut added = if open.is_empty() { Vec::new() } else { self.add_new(&open, &snapshot).await? }.into_iter();
+        let unanswered = || Err(RpcError::Lost("AddMachines gave no result".into()));
+        Ok(found.into_iter().map(|id| id.map(Ok).or_else(|| added.next()).unwrap_or_else(unanswered)).collect())
+    }
+
+    async fn add_new(&self, orders: &[&Order], snapshot: &Snapshot) -> RpcResult<Vec<RpcResult<String>>> {
+        let adding = Adding {
+            existing: snapshot.machines.keys().cloned().collect(),
+            machines: orders.iter().map(|order| order.expected.clone()).collect(),
+        };
+        lock(&self.ledger).adding = Some(adding.clone());
+        self.annotate_model(records::ADDING, records::encode(&adding)).await?;
+        let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
+        let model = self.link.model().await?;
+        let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
+        let reply = self.after_write(reply).await?;
+        let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
+        let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
+        let added = orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
+        self.keep_machines(added.collect()).await?;
+        Ok(ids)
+    }
+
+    async fn after_write(&self, reply: RpcResult<Value>) -> RpcResult<Value> {
+        if matches!(reply, Err(RpcError::Lost(_))) {
+            tokio::time::sleep(SETTLING).await;
+        }
+        self.monitor.outdate();
+        reply
+    }
+
+    /// Finishes a call to add machines that this run, or an earlier one, did not see through.
+    pub async fn settle_machines(&self) -> RpcResult<()> {
+        let Some(adding) = lock(&self.ledger).adding.clone() else { return Ok(()) };
+        let snapshot = self.monitor.current().await?;
+        let mut tags = lock(&self.ledger).tags.clone();
+        let doubts = matching::recover(&adding, &snapshot, &mut tags);
+        let is_mapped = |key: &String| self.options.machines.ids.contains_key(key);
+        if let Some(doubt) = doubts.iter().find(|doubt| !doubt.keys.iter().all(is_mapped)) {
+            return Err(RpcError::Unusable(format!("{doubt}; {}", doubt.hint())));
+        }
+        let expected = |tag: &MachineTag| adding.machines.iter().any(|expected| expected.tag == *tag);
+        tags.retain(|id, tag| !adding.existing.contains(id) && snapshot.machines.contains_key(id) && expected(tag));
+        self.keep_machines(tags.into_iter().collect()).await
+    }
+
+    async fn keep_machines(&self, added: Vec<(String, MachineTag)>) -> RpcResult<()> {
+        for (id, tag) in &added {
+            let mut ledger = lock(&self.ledger);
+            // The survey has matched what an earlier run added, which may be another input's.
+            if ledger.tags.insert(id.clone(), tag.clone()).is_none() {
+                ledger.matches.bind(&tag.key, id, false);
+            }
+        }
+        futures::future::try_join_all(added.iter().map(|(id, tag)| self.tag_machine(id, tag.clone()))).await?;
+        self.annotate_model(records::ADDING, String::new()).await?;
+        lock(&self.ledger).adding = None;
+        Ok(())
+    }
+
+    async fn tag_machine(&self, id: &str, tag: MachineTag) -> RpcResult<()> {
+        self.annotate(&tags::machine(id), Notes::from([(records::MACHINE.into(), records::encode(&tag))])).await?;
+        lock(&self.ledger).tags.insert(id.into(), tag);
+        Ok(())
+    }
+
+    pub async fn apply_unit(&self, resource: &Resource, unit: &Unit) -> BackendResult<Written> {
+        let (name, application) = (&resource.name.name, &unit.application);
+        let snapshot = self.monitor.current().await?;
+        if !snapshot.applications.contains_key(application) {
+            return Err(BackendError::retry(format!("application \"{application}\" not found")));
+        }
+        let matched = lock(&self.ledger).matches.units.get(name).and_then(|name| snapshot.units.get(name));
+        if is_sized_by_juju(application, &snapshot) || matched.is_some_and(|unit| unit.life == Life::Alive) {
+            return Ok(updated_if(false));
+        }
+        let machine = self.place(name, unit, &snapshot).await?;
+        // One at a time for each application, so that a unit which nobody has claimed is that of a lost reply.
+        let _turn = self.turn("application", application).await;
+        let added = match self.unclaimed(application, machine.as_deref(), &snapshot)? {
+            Some(added) => added,
+            None => self.add_unit(application, machine.as_deref()).await?,
+        };
+        lock(&self.ledger).matches.units.insert(name.clone(), added.clone());
+        let place = machine.map(|id| format!(" on machine {id}")).unwrap_or_default();
+        Ok(written(Change::Created, Some(format!("unit {added}{place}"))))
+    }
+
+    /// The id of the unit's machine, or None to leave the choice to Juju.
+    async fn place(&self, name: &str, unit: &Unit, snapshot: &Snapshot) -> BackendResult<Option<String>> {
+        let input = lock(&self.ledger).input.clone();
+        if let Some(key) = &unit.machine {
+            return self.machine_for(&input, key, snapshot).await.map(Some);
+        }
+        let spare = self.living_machine(name, snapshot);
+        let application = input.applications.get(&unit.application).map(|entry| &entry.body);
+        let Some(application) = application.filter(|_| spare.is_none() && !input.machines.is_empty()) else {
+            return Ok(spare);
+        };
+        // Juju would pick any empty machine, such as one that was just added for another unit.
+        let machine = Machine {
+            base: self.base_for(&unit.application, snapshot).await?,
+            constraints: Some(wire::constraints_with_spaces(application)),
+            ..Machine::default()
+        };
+        let tag = MachineTag {
+            key: name.into(),
+            format: unit.common.format,
+            owner: input.owner.clone(),
+            applications: [unit.application.clone()].into(),
+            spare: true,
+            adopted: false,
+        };
+        Ok(Some(self.order(tag, &machine, String::new()).await?))
+    }
+
+    fn unclaimed(&self, application: &str, machine: Option<&str>, snapshot: &Snapshot) -> BackendResult<Option<String>> {
+        let ledger = lock(&self.ledger);
+        let claimed: HashSet<&String> = ledger.matches.units.values().collect();
+        let units = snapshot.units_of(application).iter();
+        for unit in units.filter(|unit| unit.life == Life::Alive && !claimed.contains(&unit.name)) {
+            match (machine, &unit.machine) {
+                (Some(wanted), Some(actual)) if wanted != actual.id => {}
+                (Some(_), None) => return Err(BackendError::retry(format!("unit {} has no machine yet", unit.name))),
+                _ => return Ok(Some(unit.name.clone())),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn add_unit(&self, application: &str, machine: Option<&str>) -> RpcResult<String> {
+        let placement: Vec<Value> = machine.iter().map(|id| json!({"scope": "#", "directive": id})).collect();
+        let params = json!({"application": application, "num-units": 1, "placement": placement});
+        let reply = self.link.model().await?.connection.call("Application", "AddUnits", params).await;
+        let name = self.after_write(reply).await?["units"][0].as_str().map(String::from);
+        name.ok_or_else(|| RpcError::Lost("AddUnits named no unit".into()))
+    }
+}

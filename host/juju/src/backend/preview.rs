@@ -1,0 +1,72 @@
+//! What an apply would change, for `diff`.
+
+use orchestrate_core::backend::{BackendResult, Handling, Preview};
+use orchestrate_core::{Body, Resource};
+use orchestrate_input::pointer_to;
+use serde_json::{Value, json};
+
+use super::drift::{current_annotations, leaving};
+use super::live::{Life, Live};
+use super::session::{Session, is_existing};
+use super::uploads::Uploads;
+use crate::client::{Lenient, lock, tags};
+use crate::desired::{Application, Desired, Machine, Model, Offer, Saas};
+
+/// They steer the run, and are no part of what the model holds.
+const STEERING: [&str; 7] = ["format", "depends-on", "ignore-changes", "sized-by", "kubernetes", "implied", "position"];
+
+impl Session {
+    pub async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        let (before, after) = self.before_and_after(resource, handling).await?;
+        let sensitive = resource.desired.as_ref().map(|body| body.sensitive().to_vec()).unwrap_or_default();
+        let mut hidden = sensitive.clone();
+        // Only the input knows what is secret, and it no longer has these.
+        let options = before.iter().flat_map(|before| before["options"].entries());
+        let dropped = options.filter(|(name, _)| after["options"][name.as_str()].is_null());
+        hidden.extend(dropped.map(|(name, _)| pointer_to("/options", name)));
+        Ok(Preview { before: before.map(|before| shown(before, hidden)), after: shown(after, sensitive) })
+    }
+
+    async fn before_and_after(&self, resource: &Resource, handling: &Handling) -> BackendResult<(Option<Value>, Value)> {
+        let (name, snapshot) = (&resource.name.name, self.monitor.current().await?);
+        let desired = resource.desired.as_ref().map_or(json!({}), |body| body.value().clone());
+        let live = {
+            let ledger = lock(&self.ledger);
+            ledger.live(&ledger.subject(resource), &snapshot)
+        };
+        let Some(live) = live else { return Ok((None, desired)) };
+        if is_existing(resource) || handling.create_only {
+            return Ok((Some(desired.clone()), desired));
+        }
+        let (current, wanted) = if let Some(mut wanted) = Application::of(resource) {
+            self.resolve_options(&mut wanted, &snapshot);
+            let uploads = Uploads::read(&wanted).await?;
+            (json!(self.current_application(name, &wanted, &uploads, &snapshot).await?), json!(wanted))
+        } else if let Some(wanted) = Model::of(resource) {
+            (json!(self.current_model(&*self.link.model().await?, &wanted).await?), json!(wanted))
+        } else if let Some(wanted) = Offer::of(resource) {
+            (json!(self.current_offer(name, &wanted, &snapshot).await?), json!(wanted))
+        } else if let (Some(wanted), Live::Saas(live)) = (Saas::of(resource), &live) {
+            let url = if super::relations::is_same_offer(&wanted.url, &live.url) { &wanted.url } else { &live.url };
+            (json!(Saas { url: url.clone(), ..wanted.clone() }), json!(wanted))
+        } else if let (Some(wanted), Live::Machine(live)) = (Machine::of(resource), &live) {
+            if live.life != Life::Alive {
+                return Ok((None, desired));
+            }
+            let annotations = current_annotations(&wanted.annotations, &self.notes(&tags::machine(&live.id)));
+            (json!(Machine { annotations, ..wanted.clone() }), json!(wanted))
+        } else {
+            (desired.clone(), desired.clone())
+        };
+        let ignored: Vec<String> = desired["ignore-changes"].items().iter().map(|it| it.text().into()).collect();
+        let after = leaving(&wanted, &current, ignored.iter().chain(&handling.leave_fields));
+        Ok((Some(current), after))
+    }
+}
+
+fn shown(mut body: Value, sensitive: Vec<String>) -> Body {
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|key, _| !STEERING.contains(&key.as_str()));
+    }
+    Body::with_sensitive(body, sensitive)
+}

@@ -1,0 +1,137 @@
+//! Reads a saved `juju status` or `FullStatus`, for judging readiness with no controller.
+
+use orchestrate_core::{Origin, Resource, Target};
+use serde_json::{Map, Value, json};
+
+use super::snapshot::Snapshot;
+use crate::client::Lenient;
+
+/// The model's resources with their live bodies. None when `document` is not Juju's status.
+pub fn read_status(document: &Value, origin: &Origin) -> Option<Vec<Resource>> {
+    let status = document.get("response").unwrap_or(document);
+    let model = status.get("model").filter(|model| model["name"].is_string())?;
+    status.get("applications").or(status.get("machines"))?;
+    let snapshot = match model.get("cloud-tag") {
+        Some(_) => Snapshot::of(status, "", |_| None),
+        None => Snapshot::of(&full_status(status), "", |_| None),
+    };
+    let target = Target::new(crate::PROVIDER, model["name"].text());
+    let resources = snapshot.inventory().into_iter().map(|(name, live)| Resource {
+        live: Some(live.body()),
+        origin: Some(origin.clone()),
+        ..Resource::new(target.clone(), name)
+    });
+    Some(resources.collect())
+}
+
+/// Undoes what the Juju client does to `FullStatus` before printing it.
+fn full_status(printed: &Value) -> Value {
+    let model = &printed["model"];
+    json!({
+        "model": {
+            "name": model["name"], "type": model["type"], "region": model["region"], "version": model["version"],
+            "cloud-tag": format!("cloud-{}", model["cloud"].text()),
+            "model-status": detail(&model["model-status"], &Value::Null),
+        },
+        "machines": each(&printed["machines"], machine),
+        "applications": each(&printed["applications"], application),
+        "offers": each(&printed["offers"], |offer| json!({
+            "application-name": offer["application"], "endpoints": offer["endpoints"], "err": error(offer),
+            "total-connected-count": offer["total-connected-count"],
+        })),
+        "remote-applications": each(&printed["application-endpoints"], |saas| json!({
+            "offer-url": saas["url"], "life": saas["life"], "err": error(saas),
+            "status": detail(&saas["application-status"], saas),
+        })),
+        "relations": relations(printed),
+    })
+}
+
+fn each(map: &Value, convert: impl Fn(&Value) -> Value) -> Map<String, Value> {
+    map.entries().map(|(name, value)| (name.clone(), convert(value))).collect()
+}
+
+fn error(entity: &Value) -> Value {
+    json!({"message": entity["status-error"]})
+}
+
+fn detail(status: &Value, entity: &Value) -> Value {
+    json!({
+        "status": status["current"], "info": status["message"], "since": status["since"], "life": status["life"],
+        "err": error(if status.get("status-error").is_some() { status } else { entity }),
+    })
+}
+
+fn machine(machine: &Value) -> Value {
+    json!({
+        "agent-status": detail(&machine["juju-status"], machine),
+        "instance-status": detail(&machine["machine-status"], machine),
+        "base": machine["base"], "series": machine["series"], "constraints": machine["constraints"],
+        "hostname": machine["hostname"], "instance-id": machine["instance-id"],
+        "containers": each(&machine["containers"], self::machine),
+    })
+}
+
+fn application(application: &Value) -> Value {
+    let mut converted = json!({
+        "status": detail(&application["application-status"], application), "err": error(application),
+        "int": application["scale"], "units": each(&application["units"], unit),
+    });
+    for key in ["charm", "charm-channel", "charm-rev", "base", "series", "life", "exposed", "subordinate-to"] {
+        converted[key] = application[key].clone();
+    }
+    converted
+}
+
+fn unit(unit: &Value) -> Value {
+    json!({
+        "agent-status": detail(&unit["juju-status"], unit),
+        "workload-status": detail(&unit["workload-status"], unit),
+        "machine": unit["machine"], "leader": unit["leader"], "charm": unit["upgrading-from"],
+        "subordinates": each(&unit["subordinates"], self::unit),
+    })
+}
+
+/// One application's entry for a relation, which does not name the endpoint at the other end.
+struct Half<'a> {
+    application: &'a str,
+    endpoint: &'a str,
+    other: &'a str,
+    /// Printed since 3.1.
+    detail: &'a Value,
+}
+
+/// Pairs each half with the first one that points back at it and has the same interface.
+fn relations(printed: &Value) -> Vec<Value> {
+    let mut halves = Vec::new();
+    for (application, entry) in printed["applications"].entries().chain(printed["application-endpoints"].entries()) {
+        for (endpoint, others) in entry["relations"].entries() {
+            halves.extend(others.items().iter().map(|detail| {
+                let other = detail.as_str().unwrap_or(detail["related-application"].text());
+                Half { application, endpoint, other, detail }
+            }));
+        }
+    }
+    let is_attached = |subordinate: &str, principal: &str| {
+        printed["applications"][subordinate]["subordinate-to"].items().iter().any(|name| name == principal)
+    };
+    let mut relations = Vec::new();
+    while let Some(near) = halves.pop() {
+        let interface = &near.detail["interface"];
+        let back = halves.iter().rposition(|far| {
+            let same = interface.is_null() || far.detail["interface"].is_null() || far.detail["interface"] == *interface;
+            far.application == near.other && far.other == near.application && same
+        });
+        let Some(far) = back.filter(|_| near.application != near.other).map(|index| halves.remove(index)) else {
+            continue;
+        };
+        let attached = is_attached(near.application, near.other) || is_attached(near.other, near.application);
+        relations.push(json!({
+            "interface": interface,
+            "scope": near.detail["scope"].as_str().unwrap_or(if attached { "container" } else { "global" }),
+            "endpoints": ([&near, &far].map(|half| json!({"application": half.application, "name": half.endpoint}))),
+        }));
+    }
+    relations.reverse();
+    relations
+}

@@ -1,0 +1,150 @@
+//! One run against one model: its shared state, and its records.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use orchestrate_core::backend::{self, Change, Written};
+use orchestrate_core::{Name, Resource, Target};
+
+use super::ledger::Ledger;
+use super::link::Link;
+use super::machines::Order;
+use super::monitor::Monitor;
+use super::records::{self, Membership, Notes};
+use super::{Controllers, Options};
+use crate::client::{Batcher, RpcResult, lock, tags};
+
+pub(super) struct Session {
+    pub target: Target,
+    pub options: Options,
+    pub controllers: Arc<Controllers>,
+    pub link: Arc<Link>,
+    pub monitor: Monitor,
+    pub ledger: Mutex<Ledger>,
+    pub machine_orders: Batcher<Order, RpcResult<String>>,
+    annotating: Batcher<(String, Notes), RpcResult<()>>,
+    turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+impl Session {
+    pub fn new(target: Target, link: Link, controllers: Arc<Controllers>, options: Options) -> Self {
+        let link = Arc::new(link);
+        Self {
+            target,
+            options,
+            controllers,
+            monitor: Monitor::start(link.clone()),
+            link,
+            ledger: Mutex::default(),
+            machine_orders: Batcher::default(),
+            annotating: Batcher::default(),
+            turns: Mutex::default(),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let owner = self.link.name.owner.as_ref().map(|owner| format!("{owner}/")).unwrap_or_default();
+        format!("model {owner}{} on {}", self.link.name.name, self.link.controller.name)
+    }
+
+    /// Keeps other steps from acting on the same thing meanwhile.
+    pub async fn turn(&self, kind: &str, name: &str) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = lock(&self.turns).entry(Name::new("", kind, None, name)).or_default().clone();
+        turn.lock_owned().await
+    }
+
+    /// Notes that `name` may have changed, so that no older look at it is passed on.
+    pub fn wrote(&self, name: &Name) {
+        let epoch = self.monitor.outdate();
+        lock(&self.ledger).written.insert(name.clone(), epoch);
+    }
+
+    pub fn notes(&self, tag: &str) -> Notes {
+        lock(&self.ledger).notes.get(tag).cloned().unwrap_or_default()
+    }
+
+    /// Writes those of `wanted` that differ, and says whether any did. An empty value removes its key.
+    pub async fn annotate(&self, tag: &str, mut wanted: Notes) -> RpcResult<bool> {
+        let known = self.notes(tag);
+        wanted.retain(|key, value| known.get(key).map_or("", String::as_str) != value);
+        if wanted.is_empty() {
+            return Ok(false);
+        }
+        let model = &*self.link.model().await?;
+        let run = |batch: Vec<(String, Notes)>| async move { vec![records::write(model, &batch).await; batch.len()] };
+        let entity = (tag.to_owned(), wanted);
+        // A shared call does not say whose item failed, so a failed one is repeated alone.
+        if !matches!(self.annotating.submit(entity.clone(), run).await, Some(Ok(()))) {
+            records::write(model, std::slice::from_ref(&entity)).await?;
+        }
+        let mut ledger = lock(&self.ledger);
+        let notes = ledger.notes.entry(entity.0).or_default();
+        notes.extend(entity.1);
+        notes.retain(|_, value| !value.is_empty());
+        Ok(true)
+    }
+
+    pub async fn annotate_model(&self, key: &str, value: String) -> RpcResult<()> {
+        let tag = tags::model(&self.link.model().await?.entry.uuid);
+        self.annotate(&tag, Notes::from([(key.into(), value)])).await.map(drop)
+    }
+
+    /// Adds `joining` to the record of `--name` and drops `leaving`. A model that is yet to be made gets it then.
+    pub async fn record(&self, joining: &[&Resource], leaving: &[&Resource]) -> RpcResult<()> {
+        let membership = {
+            let mut ledger = lock(&self.ledger);
+            let Some(mut membership) = ledger.membership.take() else { return Ok(()) };
+            let joining = joining.iter().filter(|resource| resource.name.kind != "unit" && !is_existing(resource));
+            membership.members.extend(joining.map(|resource| ledger.member(resource)));
+            leaving.iter().for_each(|resource| _ = membership.members.remove(&ledger.member(resource)));
+            ledger.membership.insert(membership).clone()
+        };
+        if self.link.find().await?.is_none() {
+            return Ok(());
+        }
+        let value = if membership.members.is_empty() { String::new() } else { records::encode(&membership) };
+        self.annotate_model(&Membership::key(&membership.name), value).await
+    }
+
+    pub async fn memberships(&self) -> RpcResult<Vec<backend::Application>> {
+        let Some(model) = self.link.find().await? else { return Ok(Vec::new()) };
+        let notes = records::read(&model, &[tags::model(&model.entry.uuid)]).await?;
+        let listed = |record: Membership| backend::Application {
+            contents: contents(&record),
+            name: record.name,
+            location: format!("{}/{}", model.entry.owner, model.entry.name),
+        };
+        Ok(notes.values().flat_map(Membership::all).map(listed).collect())
+    }
+}
+
+fn contents(record: &Membership) -> String {
+    let counted = |kind: &str| {
+        let count = record.members.iter().filter(|member| member.split('/').next() == Some(kind)).count();
+        (count > 0).then(|| format!("{count} {kind}{}", if count == 1 || kind == "saas" { "" } else { "s" }))
+    };
+    let kinds = ["model", "application", "machine", "relation", "offer", "saas"];
+    kinds.into_iter().filter_map(counted).collect::<Vec<_>>().join(", ")
+}
+
+/// The input only refers to it, so it is never written or deleted.
+pub(super) fn is_existing(resource: &Resource) -> bool {
+    resource.desired.as_ref().is_some_and(|body| body.value()["existing"] == true)
+}
+
+/// The user's annotations, and `orchestrate/keep`, which must outlast the input that says it.
+pub(super) fn notes_for(resource: &Resource, annotations: &Notes) -> Notes {
+    let mut notes = annotations.clone();
+    if resource.annotations.contains_key(records::KEEP) {
+        notes.insert(records::KEEP.into(), if records::says_keep(&resource.annotations) { "true" } else { "" }.into());
+    }
+    notes
+}
+
+pub(super) fn written(change: Change, note: Option<String>) -> Written {
+    Written { change, live: None, generation: None, note }
+}
+
+pub(super) fn updated_if(changed: bool) -> Written {
+    written(if changed { Change::Updated } else { Change::Unchanged }, None)
+}

@@ -1,0 +1,319 @@
+//! A whole model at one moment, read from the reply to `FullStatus`.
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::Name;
+use serde_json::Value;
+
+use super::live::{
+    Application, Charm, End, Life, Live, Machine, Model, Offer, Related, Relation, Saas, Status, Unit,
+};
+use crate::client::Lenient;
+use crate::desired::{self, Exposure};
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Snapshot {
+    /// None while there is no such model.
+    pub model: Option<Model>,
+    /// Containers too, by id.
+    pub machines: BTreeMap<String, Machine>,
+    pub applications: BTreeMap<String, Application>,
+    /// Subordinate units too.
+    pub units: BTreeMap<String, Unit>,
+    pub relations: Vec<Relation>,
+    pub offers: BTreeMap<String, Offer>,
+    pub saas: BTreeMap<String, Saas>,
+    /// By application and then by endpoint.
+    pub exposures: BTreeMap<String, BTreeMap<String, Exposure>>,
+}
+
+impl Snapshot {
+    /// `subordinate` tells what status cannot: whether an application with no units and no principals is one.
+    pub fn of(status: &Value, uuid: &str, subordinate: impl Fn(&str) -> Option<bool>) -> Self {
+        let mut snapshot = Self::default();
+        for (id, machine) in status["machines"].entries() {
+            snapshot.add_machine(id, machine, "");
+        }
+        snapshot.saas = status["remote-applications"].entries().map(|(name, it)| (name.clone(), saas(name, it))).collect();
+        snapshot.offers = status["offers"].entries().map(|(name, it)| (name.clone(), offer(name, it))).collect();
+        snapshot.relations = status["relations"].items().iter().filter_map(|it| snapshot.relation_of(it)).collect();
+        let caas = status["model"]["type"] == "caas";
+        for (name, application) in status["applications"].entries() {
+            snapshot.add_application(name, application, caas, subordinate(name));
+        }
+        snapshot.gather_units();
+        snapshot.gather_relations();
+        snapshot.model = Some(snapshot.model_of(&status["model"], uuid));
+        snapshot
+    }
+
+    pub fn is_caas(&self) -> bool {
+        self.model.as_ref().is_some_and(|model| model.model_type == "caas")
+    }
+
+    pub fn is_subordinate(&self, application: &str) -> bool {
+        self.applications.get(application).is_some_and(|application| application.subordinate == Some(true))
+    }
+
+    pub fn units_of(&self, application: &str) -> &[Unit] {
+        self.applications.get(application).map_or(&[], |application| &application.units)
+    }
+
+    pub fn has_living_machine(&self, id: &str) -> bool {
+        self.machines.get(id).is_some_and(|machine| machine.life == Life::Alive)
+    }
+
+    pub fn relation(&self, ends: &[desired::End; 2]) -> Option<&Relation> {
+        let fits = |wanted: &desired::End, end: &End| {
+            wanted.application == end.application && wanted.endpoint.as_ref().is_none_or(|name| *name == end.endpoint)
+        };
+        self.relations.iter().find(|Relation { ends: [first, second], .. }| {
+            (fits(&ends[0], first) && fits(&ends[1], second)) || (fits(&ends[0], second) && fits(&ends[1], first))
+        })
+    }
+
+    /// Everything but units, under the names that Juju uses.
+    pub fn inventory(&self) -> Vec<(Name, Live)> {
+        let named = |kind, name: &str, live| (Name::new("", kind, None, name), live);
+        let mut machines: Vec<_> = self.machines.values().collect();
+        machines.sort_by_key(|machine| numbers(&machine.id));
+        let model = self.model.iter().map(|it| named("model", &it.name, Live::Model(it.clone())));
+        let machines = machines.into_iter().map(|it| named("machine", &it.id, Live::Machine(it.clone())));
+        let applications = self.applications.values();
+        let applications = applications.map(|it| named("application", &it.name, Live::Application(it.clone())));
+        let offers = self.offers.values().map(|it| named("offer", &it.name, Live::Offer(it.clone())));
+        let saas = self.saas.values().map(|it| named("saas", &it.name, Live::Saas(it.clone())));
+        let relations = self.relations.iter();
+        let relations = relations.map(|it| named("relation", &self.name_of(it), Live::Relation(it.clone())));
+        model.chain(machines).chain(applications).chain(offers).chain(saas).chain(relations).collect()
+    }
+
+    fn name_of(&self, relation: &Relation) -> String {
+        let pair = |it: &Relation| format!("{}+{}", it.ends[0].application, it.ends[1].application);
+        let name = pair(relation);
+        if self.relations.iter().filter(|other| pair(other) == name).count() > 1 { full_name(relation) } else { name }
+    }
+
+    fn add_machine(&mut self, id: &str, machine: &Value, parent: &str) {
+        let body = Machine {
+            id: id.into(),
+            life: life(&machine["agent-status"]["life"]),
+            agent: status(&machine["agent-status"]),
+            instance: status(&machine["instance-status"]),
+            error: error(&machine["agent-status"]),
+            base: base(machine),
+            constraints: desired::parse_constraints(machine["constraints"].text()).unwrap_or_default(),
+            hostname: machine["hostname"].text().into(),
+            instance_id: Some(machine["instance-id"].text()).filter(|id| *id != "pending").unwrap_or_default().into(),
+            parent: parent.into(),
+            containers: machine["containers"].entries().map(|(id, _)| id.clone()).collect(),
+            ..Machine::default()
+        };
+        self.machines.insert(id.into(), body);
+        for (container_id, container) in machine["containers"].entries() {
+            self.add_machine(container_id, container, id);
+        }
+    }
+
+    fn add_application(&mut self, name: &str, application: &Value, caas: bool, subordinate: Option<bool>) {
+        let has_principals = !application["subordinate-to"].items().is_empty();
+        let has_units = application["units"].entries().next().is_some();
+        let body = Application {
+            name: name.into(),
+            life: life(&application["life"]),
+            status: status(&application["status"]),
+            error: error(application),
+            charm: charm(application),
+            subordinate: subordinate.or((has_principals || has_units || caas).then_some(has_principals)),
+            // The scale really travels under this key.
+            scale: caas.then(|| application["int"].as_u64().unwrap_or_default()),
+            exposed: application["exposed"].is_true(),
+            principals: application["subordinate-to"].items().iter().map(|it| (it.text().into(), vec![])).collect(),
+            offers: self.offers.values().filter(|it| it.application == name).map(|it| it.name.clone()).collect(),
+            ..Application::default()
+        };
+        self.applications.insert(name.into(), body);
+        let exposures = application["exposed-endpoints"].entries().map(|(endpoint, exposure)| {
+            let (spaces, cidrs) = (texts(&exposure["expose-to-spaces"]), texts(&exposure["expose-to-cidrs"]));
+            (endpoint.clone(), Exposure { spaces, cidrs })
+        });
+        self.exposures.insert(name.into(), exposures.collect());
+        for (name, unit) in application["units"].entries() {
+            let machine = unit["machine"].text();
+            if let Some(machine) = self.machines.get_mut(machine) {
+                machine.units.push(name.clone());
+            }
+            self.add_unit(name, unit, "", machine);
+            for (attached, subordinate) in unit["subordinates"].entries() {
+                self.add_unit(attached, subordinate, name, machine);
+            }
+        }
+    }
+
+    fn add_unit(&mut self, name: &str, unit: &Value, principal: &str, machine: &str) {
+        let agent = &unit["agent-status"];
+        let machine = self.machines.get(machine).map(|machine| Machine {
+            id: machine.id.clone(),
+            life: machine.life,
+            agent: machine.agent.clone(),
+            instance: machine.instance.clone(),
+            ..Machine::default()
+        });
+        let body = Unit {
+            name: name.into(),
+            application: application_of(name).into(),
+            life: life(&agent["life"]),
+            agent: Status { since: agent["since"].text().into(), ..status(agent) },
+            workload: status(&unit["workload-status"]),
+            error: error(agent),
+            leader: unit["leader"].is_true(),
+            upgrading: !unit["charm"].text().is_empty(),
+            principal: principal.into(),
+            subordinates: unit["subordinates"].entries().map(|(name, _)| name.clone()).collect(),
+            machine,
+            ..Unit::default()
+        };
+        self.units.insert(name.into(), body);
+    }
+
+    fn gather_units(&mut self) {
+        let mut units: Vec<&Unit> = self.units.values().collect();
+        units.sort_by_cached_key(|unit| numbers(&unit.name));
+        for unit in units {
+            if let Some(application) = self.applications.get_mut(&unit.application) {
+                application.units.push(unit.clone());
+            }
+        }
+    }
+
+    fn gather_relations(&mut self) {
+        for Relation { ends: [first, second], scope, .. } in &self.relations {
+            for (near, far) in [(first, second), (second, first)] {
+                let Some(application) = self.applications.get_mut(&near.application) else { continue };
+                let (endpoint, other) = (near.endpoint.clone(), far.application.clone());
+                if scope == "container" && application.subordinate == Some(true) {
+                    application.principals.entry(other.clone()).or_default();
+                }
+                application.relations.push(Related { endpoint, application: other, scope: scope.clone() });
+            }
+        }
+        // Juju lists another subordinate among the principals, though that brings no unit about.
+        let mut hosts = BTreeMap::new();
+        for application in self.applications.values().filter(|application| application.subordinate != Some(true)) {
+            let living = application.units.iter().filter(|unit| unit.life == Life::Alive);
+            hosts.insert(application.name.clone(), living.map(|unit| unit.name.clone()).collect::<Vec<_>>());
+        }
+        for application in self.applications.values_mut() {
+            application.principals.retain(|principal, units| hosts.get(principal).map(|it| units.clone_from(it)).is_some());
+        }
+    }
+
+    fn relation_of(&self, relation: &Value) -> Option<Relation> {
+        let [first, second] = relation["endpoints"].items() else { return None };
+        let mut ends = [first, second].map(|end| End {
+            application: end["application"].text().into(),
+            endpoint: end["name"].text().into(),
+            saas: self.saas.contains_key(end["application"].text()),
+        });
+        ends.sort_by(|left, right| left.application.cmp(&right.application));
+        Some(Relation {
+            id: relation["id"].as_u64(),
+            status: status(&relation["status"]),
+            interface: relation["interface"].text().into(),
+            scope: relation["scope"].text().into(),
+            ends,
+        })
+    }
+
+    fn model_of(&self, model: &Value, uuid: &str) -> Model {
+        Model {
+            name: model["name"].text().into(),
+            uuid: uuid.into(),
+            model_type: model["type"].text().into(),
+            cloud: model["cloud-tag"].text().strip_prefix("cloud-").unwrap_or_default().into(),
+            region: model["region"].text().into(),
+            version: model["version"].text().into(),
+            status: status(&model["model-status"]),
+            error: error(&model["model-status"]),
+            applications: self.applications.keys().cloned().collect(),
+            machines: self.machines.keys().cloned().collect(),
+            storage: Vec::new(),
+        }
+    }
+}
+
+/// `a:x+b:y`.
+pub(super) fn full_name(relation: &Relation) -> String {
+    let [first, second] = &relation.ends;
+    format!("{}:{}+{}:{}", first.application, first.endpoint, second.application, second.endpoint)
+}
+
+pub(super) fn application_of(unit: &str) -> &str {
+    unit.split_once('/').map_or(unit, |(application, _)| application)
+}
+
+/// Sorts the ids of machines and the names of units as people count.
+pub(super) fn numbers(id: &str) -> Vec<u64> {
+    id.split('/').filter_map(|part| part.parse().ok()).collect()
+}
+
+/// The `base` of an entity as `ubuntu@22.04`, or else its `series`. Empty when it has neither.
+pub(super) fn base(entity: &Value) -> String {
+    let base = &entity["base"];
+    desired::parse_base(&format!("{}@{}", base["name"].text(), base["channel"].text()))
+        .or_else(|_| desired::base_of_series(entity["series"].text()))
+        .unwrap_or_default()
+}
+
+fn charm(application: &Value) -> Charm {
+    let url = application["charm"].text();
+    let file = url.rsplit(['/', ':']).next().unwrap_or(url);
+    let numbered = file.rsplit_once('-').and_then(|(name, revision)| Some((name, revision.parse().ok()?)));
+    Charm {
+        name: numbered.map_or(file, |(name, _)| name).into(),
+        channel: application["charm-channel"].text().into(),
+        revision: application["charm-rev"].as_u64().or(numbered.map(|(_, revision)| revision)),
+        base: base(application),
+        local: url.starts_with("local:"),
+    }
+}
+
+fn offer(name: &str, offer: &Value) -> Offer {
+    Offer {
+        name: name.into(),
+        application: offer["application-name"].text().into(),
+        endpoints: offer["endpoints"].entries().map(|(name, _)| name.clone()).collect(),
+        connections: offer["total-connected-count"].as_u64().unwrap_or_default(),
+        error: error(offer),
+    }
+}
+
+fn saas(name: &str, saas: &Value) -> Saas {
+    Saas {
+        name: name.into(),
+        url: saas["offer-url"].text().into(),
+        life: life(&saas["life"]),
+        status: status(&saas["status"]),
+        error: error(saas),
+    }
+}
+
+fn status(detail: &Value) -> Status {
+    Status { status: detail["status"].text().into(), message: detail["info"].text().into(), since: String::new() }
+}
+
+fn error(entity: &Value) -> String {
+    entity["err"]["message"].text().into()
+}
+
+fn life(life: &Value) -> Life {
+    match life.text() {
+        "dying" => Life::Dying,
+        "dead" => Life::Dead,
+        _ => Life::Alive,
+    }
+}
+
+fn texts(list: &Value) -> Vec<String> {
+    list.items().iter().map(|item| item.text().into()).collect()
+}

@@ -1,0 +1,158 @@
+//! Local charms and resources: packing them, and sending them to the controller.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Write};
+use std::path::Path;
+
+use bytes::Bytes;
+use orchestrate_core::backend::{BackendError, BackendResult};
+use serde_json::json;
+use sha2::{Digest, Sha256, Sha384};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use super::link::OpenModel;
+use super::records::Notes;
+use crate::client::{RpcError, RpcResult, Upload};
+use crate::desired::{Application, CharmResource};
+
+/// The charm's key among the digests. No resource has an empty name.
+pub(super) const CHARM: &str = "";
+
+/// What the Juju client leaves out of a charm, at any depth and at the top.
+const IGNORED: [&str; 5] = [".git", ".svn", ".hg", ".bzr", ".tox"];
+const IGNORED_AT_TOP: [&str; 2] = ["build", ".jujuignore"];
+
+/// The content of all that an application brings from this machine.
+#[derive(Default)]
+pub(super) struct Uploads(BTreeMap<String, Bytes>);
+
+impl Uploads {
+    pub async fn read(application: &Application) -> BackendResult<Self> {
+        let from_store = |resource: &CharmResource| matches!(resource, CharmResource::Revision(_));
+        if application.charm.path.is_none() && application.resources.values().all(from_store) {
+            return Ok(Self::default());
+        }
+        let application = application.clone();
+        let reading = tokio::task::spawn_blocking(move || Self::read_now(&application)).await;
+        reading.map_err(|error| BackendError::fatal(error.to_string()))?
+    }
+
+    fn read_now(application: &Application) -> BackendResult<Self> {
+        let unreadable = |path: &Path, error| BackendError::fatal(format!("cannot read {}: {error}", path.display()));
+        let mut contents = BTreeMap::new();
+        if let Some(path) = &application.charm.path {
+            contents.insert(CHARM.into(), pack(path).map_err(|error| unreadable(path, error))?.into());
+        }
+        for (name, resource) in &application.resources {
+            let content = match resource {
+                CharmResource::Revision(_) => continue,
+                CharmResource::File(path) => std::fs::read(path).map_err(|error| unreadable(path, error))?,
+                CharmResource::Image { reference, username, password } => {
+                    let fields = [("registrypath", Some(reference)), ("username", username.as_ref()), ("password", password.as_ref())];
+                    let lines = fields.iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", json!((*value)?))));
+                    lines.collect::<String>().into_bytes()
+                }
+            };
+            contents.insert(name.clone(), content.into());
+        }
+        Ok(Self(contents))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Bytes> {
+        self.0.get(name)
+    }
+
+    pub fn digests(&self) -> Notes {
+        self.0.iter().map(|(name, content)| (name.clone(), format!("{:x}", Sha256::digest(content)))).collect()
+    }
+}
+
+/// A `.charm` file as it is, or a folder as an archive whose bytes depend only on the folder's content.
+fn pack(path: &Path) -> io::Result<Vec<u8>> {
+    if !path.is_dir() {
+        return std::fs::read(path);
+    }
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    pack_folder(&mut archive, path, "")?;
+    Ok(archive.finish()?.into_inner())
+}
+
+fn pack_folder(archive: &mut ZipWriter<Cursor<Vec<u8>>>, folder: &Path, prefix: &str) -> io::Result<()> {
+    let mut entries = std::fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if IGNORED.contains(&name.as_str()) || (prefix.is_empty() && IGNORED_AT_TOP.contains(&name.as_str())) {
+            continue;
+        }
+        let (name, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
+        let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
+        // A link stays a link, so nothing from outside the folder is sent.
+        if metadata.is_symlink() {
+            archive.add_symlink(name, std::fs::read_link(entry.path())?.to_string_lossy(), options)?;
+        } else if metadata.is_dir() {
+            archive.add_directory(&name, options)?;
+            pack_folder(archive, &entry.path(), &format!("{name}/"))?;
+        } else if metadata.is_file() {
+            let runs = is_executable(&metadata) || prefix == "hooks/" || name == "dispatch";
+            archive.start_file(name, options.unix_permissions(if runs { 0o755 } else { 0o644 }))?;
+            archive.write_all(&std::fs::read(entry.path())?)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &std::fs::Metadata) -> bool {
+    false
+}
+
+/// Returns the URL that the controller gave the charm.
+pub(super) async fn send_charm(model: &OpenModel, name: &str, series: &str, archive: Bytes) -> RpcResult<String> {
+    let (uuid, version) = (&model.entry.uuid, model.connection.server_version().await?);
+    let mut headers = vec![("content-type", "application/zip".to_owned())];
+    let (method, path) = if version.starts_with("2.") || version.starts_with("3.") {
+        ("POST", format!("/model/{uuid}/charms?schema=local&revision=0&series={series}"))
+    } else {
+        headers.push(("juju-curl", format!("local:{name}-0")));
+        ("PUT", format!("/model-{uuid}/charms/{}-{:.7x}", escaped(name), Sha256::digest(&archive)))
+    };
+    let reply = model.connection.upload(Upload { method, path, headers, body: archive }).await?;
+    let url = reply.charm_url.or_else(|| reply.body["charm-url"].as_str().map(String::from));
+    url.ok_or_else(|| RpcError::Unusable("the controller took the charm and gave it no URL".into()))
+}
+
+pub(super) struct PendingResource<'a> {
+    pub application: &'a str,
+    pub name: &'a str,
+    pub id: &'a str,
+    /// The controller checks its extension against the charm's.
+    pub file_name: &'a str,
+}
+
+pub(super) async fn send_resource(model: &OpenModel, resource: PendingResource<'_>, body: Bytes) -> RpcResult<()> {
+    let [application, name, id, file_name] =
+        [resource.application, resource.name, resource.id, resource.file_name].map(escaped);
+    let path = format!("/model/{}/applications/{application}/resources/{name}?pendingid={id}", model.entry.uuid);
+    let headers = vec![
+        ("content-type", "application/octet-stream".into()),
+        ("content-sha384", format!("{:x}", Sha384::digest(&body))),
+        ("content-disposition", format!("form-data; filename=\"{file_name}\"")),
+    ];
+    model.connection.upload(Upload { method: "PUT", path, headers, body }).await.map(drop)
+}
+
+fn escaped(text: &str) -> String {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    text.bytes().map(|byte| if plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
+}

@@ -1,0 +1,27 @@
+//! The names that the API gives to entities.
+
+pub(crate) fn application(name: &str) -> String {
+    format!("application-{name}")
+}
+
+pub(crate) fn machine(id: &str) -> String {
+    format!("machine-{}", id.replace('/', "-"))
+}
+
+pub(crate) fn model(uuid: &str) -> String {
+    format!("model-{uuid}")
+}
+
+pub(crate) fn unit(name: &str) -> String {
+    format!("unit-{}", name.replace('/', "-"))
+}
+
+pub(crate) fn user(name: &str) -> String {
+    format!("user-{name}")
+}
+
+/// `mysql-router/0` for `unit-mysql-router-0` with the kind `unit`. Storage is numbered in the same way.
+pub(crate) fn numbered(kind: &str, tag: &str) -> Option<String> {
+    let (name, number) = tag.strip_prefix(kind)?.strip_prefix('-')?.rsplit_once('-')?;
+    Some(format!("{name}/{number}"))
+}

@@ -1,0 +1,234 @@
+//! Runs the real backend against the simulator in the same process, and notes which laws a run's order breaks.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use orchestrate_core::backend::{
+    self, Backend, BackendError, BackendResult, Connector, Handling, Preview, Refusal, Request, Simulation,
+    SimulationReport, Survey, Written,
+};
+use orchestrate_core::rules::{Cascade, Gate, LogSource, Lookup, Query};
+use orchestrate_core::{Body, Name, Problem, Resource, Target};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+
+use super::settings::USER;
+use super::{Conversation, Settings, Simulator, laws};
+use crate::backend::{Controllers, Juju, Options, split_url};
+use crate::client::{Account, Controller, ModelName, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock};
+use crate::desired::{Application, Desired, Saas};
+
+const CURRENT_MODEL: &str = "default";
+const ROUND_TRIP: Duration = Duration::from_millis(20);
+/// With a seed, the share of calls whose socket drops, before or after they take effect.
+const DROP_RATE: f64 = 0.01;
+
+/// A simulated controller in which every model, charm and offer that the input names exists.
+pub fn connector(simulation: Simulation) -> Arc<dyn Connector> {
+    Simulator::new(Settings { seed: simulation.seed, ..Settings::default() }).connector()
+}
+
+impl Simulator {
+    /// Drives this simulator with no socket between.
+    pub fn connector(&self) -> Arc<dyn Connector> {
+        let settings = self.world().settings.clone();
+        let random = settings.seed.map(|seed| Arc::new(Mutex::new(StdRng::seed_from_u64(seed))));
+        let account = Account { user: USER.into(), password: settings.password.clone().into() };
+        let transport = Arc::new(InProcess { simulator: self.clone(), random });
+        let controller = Arc::new(Controller::new("the simulator".into(), transport, account));
+        let options = Options { destroy_storage: true, ..Options::default() };
+        let juju = Juju::new(Controllers::Single(controller, CURRENT_MODEL), options);
+        Arc::new(Simulated { juju, run: Arc::new(Run { simulator: self.clone(), seen: Mutex::default() }) })
+    }
+}
+
+#[derive(Clone)]
+struct InProcess {
+    simulator: Simulator,
+    random: Option<Arc<Mutex<StdRng>>>,
+}
+
+struct InProcessSocket {
+    transport: InProcess,
+    conversation: Conversation,
+    closed: AtomicBool,
+}
+
+#[async_trait]
+impl Transport for InProcess {
+    async fn dial(&self, model: Option<&str>) -> RpcResult<Arc<dyn Socket>> {
+        let conversation = self.simulator.converse(model);
+        Ok(Arc::new(InProcessSocket { transport: self.clone(), conversation, closed: false.into() }))
+    }
+
+    async fn upload(&self, request: Upload) -> RpcResult<Uploaded> {
+        let (status, body) = self.simulator.upload(request.method, &request.path, &request.body);
+        Ok(Uploaded { status, charm_url: None, body })
+    }
+}
+
+impl InProcessSocket {
+    /// Carries a frame one way.
+    async fn travel(&self) -> RpcResult<()> {
+        let (factor, drops) = self.transport.random.as_ref().map_or((1, false), |random| {
+            let mut random = lock(random);
+            (random.random_range(1..=10), random.random_bool(DROP_RATE / 2.0))
+        });
+        tokio::time::sleep(ROUND_TRIP / 2 * factor).await;
+        if drops {
+            self.closed.store(true, Ordering::Relaxed);
+            return Err(RpcError::Lost("lost the connection to the controller".into()));
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Socket for InProcessSocket {
+    async fn exchange(&self, frame: Value) -> RpcResult<Value> {
+        self.travel().await?;
+        let reply = self.conversation.answer(&frame).await;
+        self.travel().await.map(|()| reply)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+}
+
+struct Simulated {
+    juju: Juju,
+    run: Arc<Run>,
+}
+
+struct Run {
+    simulator: Simulator,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The latest survey of every target.
+    resources: Vec<Resource>,
+    assumed: BTreeSet<(Target, Name)>,
+    refusals: Vec<Refusal>,
+}
+
+#[async_trait]
+impl Connector for Simulated {
+    async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
+        let inner = self.juju.connect(target).await?;
+        Ok(Arc::new(Watched { inner, run: self.run.clone(), target: Target::new(crate::PROVIDER, target) }))
+    }
+
+    fn simulation(&self) -> Option<SimulationReport> {
+        let seen = lock(&self.run.seen);
+        Some(SimulationReport { assumed: seen.assumed.len(), refusals: seen.refusals.clone() })
+    }
+}
+
+/// The model that a target or an offer's URL names. All controllers are the one simulator.
+pub(super) fn model_named(name: ModelName) -> ModelName {
+    if name.name.is_empty() { ModelName::parse(CURRENT_MODEL) } else { name }
+}
+
+struct Watched {
+    inner: Arc<dyn Backend>,
+    run: Arc<Run>,
+    target: Target,
+}
+
+impl Watched {
+    fn note(&self, resource: &Resource, gate: Gate, error: &BackendError) {
+        let mut seen = lock(&self.run.seen);
+        if let Some(awaited) = laws::awaited(resource, &gate, &error.message, &seen.resources) {
+            let (subject, awaited) = (identity(resource), identity(awaited));
+            if !seen.refusals.iter().any(|known| known.subject == subject && known.awaited == awaited) {
+                seen.refusals.push(Refusal { subject, awaited, gate, message: error.message.clone() });
+            }
+        }
+    }
+}
+
+fn identity(resource: &Resource) -> (Target, Name) {
+    (resource.target.clone(), resource.name.clone())
+}
+
+#[async_trait]
+impl Backend for Watched {
+    fn describe(&self) -> String {
+        self.inner.describe()
+    }
+
+    async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
+        self.run.simulator.world().presume(&model_named(ModelName::parse(&self.target.name)), &resources);
+        let survey = self.inner.survey(resources, request).await?;
+        let mut seen = lock(&self.run.seen);
+        seen.resources.retain(|resource| resource.target != self.target);
+        seen.resources.extend(survey.resources.iter().cloned());
+        Ok(survey)
+    }
+
+    async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>> {
+        let resource = self.inner.resolve(id).await?;
+        if let Some(resource) = &resource {
+            let model = model_named(ModelName::parse(&self.target.name));
+            self.run.simulator.world().presume_awaited(&model, &resource.name);
+        }
+        Ok(resource)
+    }
+
+    async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        self.inner.begin(applied, removed).await
+    }
+
+    async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        if let Some(saas) = Saas::of(resource).filter(|it| laws::offer_at(&it.url, &lock(&self.run.seen).resources).is_none()) {
+            let (model, offer) = split_url(&saas.url);
+            self.run.simulator.world().presume_offer(&model_named(model), offer);
+        }
+        if let Some(application) = Application::of(resource).filter(|it| it.charm.path.is_none())
+            && self.run.simulator.world().charm(&application.charm.name).endpoints.is_none()
+        {
+            lock(&self.run.seen).assumed.insert(identity(resource));
+        }
+        self.inner.apply(resource, handling).await.inspect_err(|error| self.note(resource, Gate::Exists, error))
+    }
+
+    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()> {
+        self.inner.delete(resource, cascade).await.inspect_err(|error| self.note(resource, Gate::Gone, error))
+    }
+
+    fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
+        self.inner.watch(resource)
+    }
+
+    async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
+        self.inner.lookup(query).await
+    }
+
+    fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
+        self.inner.watch_related(query)
+    }
+
+    async fn logs(&self, source: &LogSource) -> BackendResult<String> {
+        self.inner.logs(source).await
+    }
+
+    async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        self.inner.preview(resource, handling).await
+    }
+
+    async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        self.inner.finish(released).await
+    }
+
+    async fn applications(&self) -> BackendResult<Vec<backend::Application>> {
+        self.inner.applications().await
+    }
+}

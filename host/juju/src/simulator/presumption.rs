@@ -1,0 +1,140 @@
+//! Sets up what an input names but does not hold, which a simulation takes to exist.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use orchestrate_core::{Name, Resource};
+
+use super::charm::{Charm, Endpoint, Role};
+use super::model::{self, Model, Phase, Progress, host_of};
+use super::settings::USER;
+use super::world::World;
+use super::{applications, store};
+use crate::client::{ModelName, is_uuid};
+use crate::desired::{self, Application, CharmResource, Desired, Format, Machine, Offer, Relation};
+
+impl World {
+    /// Prepares for one model's `resources`.
+    pub fn presume(&mut self, name: &ModelName, resources: &[Resource]) {
+        let applications: BTreeMap<&str, Application> =
+            resources.iter().filter_map(|it| Some((it.name.name.as_str(), Application::of(it)?))).collect();
+        let relations: Vec<Relation> = resources.iter().filter_map(Relation::of).collect();
+        let attachments = guess_attachments(&applications, &relations);
+        for (name, application) in &applications {
+            self.presume_charm(application, attachments.iter().any(|(subordinate, _)| subordinate == name));
+        }
+        let has_machines = resources.iter().any(|resource| resource.name.kind == Machine::KIND);
+        let on_kubernetes = |it: &Application| {
+            it.kubernetes || (it.common.format == Format::Terraform && it.charm.name.ends_with("-k8s") && !has_machines)
+        };
+        let kubernetes = applications.values().any(on_kubernetes);
+        if resources.iter().filter_map(desired::Model::of).any(|model| !model.common.existing) {
+            self.expected_types.insert(name.name.clone(), kubernetes);
+            return;
+        }
+        let model = self.presume_model(name, kubernetes);
+        model.presumed_attachments.extend(attachments);
+        for machine in resources.iter().filter_map(Machine::of).filter(|machine| machine.common.existing) {
+            machine.id.iter().for_each(|id| model.presume_machine(id));
+        }
+        let ends = relations.into_iter().flat_map(|relation| relation.ends).filter(|end| !end.saas);
+        let used = ends.map(|end| end.application).chain(resources.iter().filter_map(Offer::of).map(|it| it.application));
+        for name in used.chain(applications.keys().map(ToString::to_string)) {
+            if applications.get(name.as_str()).is_none_or(|application| application.common.existing) {
+                model.presume_application(&name);
+            }
+        }
+    }
+
+    /// Something outside the input that the user waits for.
+    pub fn presume_awaited(&mut self, model: &ModelName, awaited: &Name) {
+        match awaited.kind.as_str() {
+            "application" => self.presume_model(model, false).presume_application(&awaited.name),
+            "machine" => self.presume_model(model, false).presume_machine(&awaited.name),
+            "offer" => self.presume_offer(model, &awaited.name),
+            _ => {}
+        }
+    }
+
+    pub fn presume_offer(&mut self, name: &ModelName, offer: &str) {
+        let model = self.presume_model(name, false);
+        if !model.offers.contains_key(offer) {
+            model.presume_application(offer);
+            let endpoints = vec![Endpoint::new(offer, Role::Provider, "")];
+            model.offers.insert(offer.into(), model::Offer { application: offer.into(), endpoints, users: [].into() });
+        }
+    }
+
+    fn presume_charm(&mut self, application: &Application, subordinate: bool) {
+        let mut charm = Charm::clone(&self.charm(&application.charm.name));
+        if charm.endpoints.is_none() {
+            let kind = |resource: &CharmResource| match resource {
+                CharmResource::Image { .. } => "oci-image".to_owned(),
+                _ => "file".to_owned(),
+            };
+            charm.resources.extend(application.resources.iter().map(|(name, resource)| (name.clone(), kind(resource))));
+            charm.subordinate |= subordinate;
+            self.store.insert(charm.name.clone(), Arc::new(charm));
+        }
+    }
+
+    fn presume_model(&mut self, wanted: &ModelName, kubernetes: bool) -> &mut Model {
+        let is_it = |model: &&Model| {
+            model.uuid == wanted.name
+                || (model.name == wanted.name && wanted.owner.as_ref().is_none_or(|owner| *owner == model.owner))
+        };
+        let known = self.models.values().find(is_it).map(|model| model.uuid.clone());
+        let uuid = known.as_deref().or(Some(wanted.name.as_str()).filter(|name| is_uuid(name)));
+        self.add_model(&wanted.name, wanted.owner.as_deref().unwrap_or(USER), uuid, kubernetes)
+    }
+}
+
+impl Model {
+    fn presume_machine(&mut self, id: &str) {
+        host_of(id).into_iter().for_each(|host| self.presume_machine(host));
+        let (sequence, number) = id.rsplit_once('/').unwrap_or(("machine", id));
+        let next = self.sequences.entry(sequence.into()).or_default();
+        *next = number.parse::<u64>().map_or(0, |number| number.saturating_add(1)).max(*next);
+        let machine = || model::Machine { progress: Progress::Started, used: true, ..model::Machine::default() };
+        self.machines.entry(id.into()).or_insert_with(machine);
+    }
+
+    fn presume_application(&mut self, name: &str) {
+        let application = model::Application::new(Arc::new(Charm::unknown(name)), store::release(name, "", None, None));
+        if applications::add(self, name, application).is_err() {
+            return;
+        }
+        let machine = if self.kubernetes { String::new() } else { self.next("machine").to_string() };
+        if !self.kubernetes {
+            self.presume_machine(&machine);
+        }
+        let unit = format!("{name}/{}", self.next(&format!("unit {name}")));
+        let running = model::Unit { application: name.into(), machine, phase: Phase::Running, ..model::Unit::default() };
+        self.units.insert(unit, running);
+    }
+}
+
+/// With no store to ask, a bundle's application that has relations and no units is taken for a subordinate. It
+/// attaches where it is related by `juju-info`, or else to the first application with units that it is related to.
+fn guess_attachments(applications: &BTreeMap<&str, Application>, relations: &[Relation]) -> BTreeSet<(String, String)> {
+    let could_be = |it: &Application| {
+        it.common.format == Format::Bundle && !it.kubernetes && it.units == 0 && it.constraints.is_none()
+    };
+    let mut attachments = BTreeSet::new();
+    for (name, application) in applications.iter().filter(|(_, it)| it.charm.path.is_none()) {
+        if !applications.values().filter(|it| it.charm.name == application.charm.name).all(could_be) {
+            continue;
+        }
+        let principal = |relation: &Relation| {
+            let other = relation.ends.iter().find(|end| end.application != *name)?;
+            let is_ours = relation.ends.iter().any(|end| end.application == *name);
+            let by_info = relation.ends.iter().any(|end| end.endpoint.as_deref() == Some("juju-info"));
+            (is_ours && applications.get(other.application.as_str())?.units > 0).then(|| (other.application.clone(), by_info))
+        };
+        let principals: Vec<(String, bool)> = relations.iter().filter_map(principal).collect();
+        let any_by_info = principals.iter().any(|(_, by_info)| *by_info);
+        let chosen = principals.into_iter().enumerate().filter(|(at, (_, by_info))| if any_by_info { *by_info } else { *at == 0 });
+        attachments.extend(chosen.map(|(_, (principal, _))| (name.to_string(), principal)));
+    }
+    attachments
+}
