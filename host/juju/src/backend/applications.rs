@@ -98,7 +98,8 @@ impl Session {
         let _turn = self.turn("base", name).await;
         let input = lock(&self.ledger).input.clone();
         let Some(wanted) = input.applications.get(name).map(|entry| &entry.body) else { return Ok(None) };
-        let mut keys = input.units.iter().filter(|it| it.body.application == name).filter_map(|it| it.body.machine.as_ref());
+        let mut keys =
+            input.units.iter().filter(|it| it.body.application == name).filter_map(|it| it.body.machine.as_ref());
         let of_machine = keys.find_map(|key| {
             let live = lock(&self.ledger).matches.id(key).and_then(|id| snapshot.machines.get(id));
             live.map(|live| live.base.clone()).or_else(|| input.machine(key)?.body.base.clone())
@@ -174,7 +175,9 @@ fn set_options(wanted: &desired::Options, current: &desired::Options) -> BTreeMa
 async fn update(staging: &Staging<'_>, current: &Application) -> RpcResult<()> {
     let Staging { model, name, wanted, .. } = *staging;
     let (connection, tag) = (&model.connection, tags::application(name));
-    let reset = |(option, value): &(&String, &Value)| !value.is_null() && wanted.options.get(*option).is_none_or(Value::is_null);
+    let reset = |(option, value): &(&String, &Value)| {
+        !value.is_null() && wanted.options.get(*option).is_none_or(Value::is_null)
+    };
     let reset: Vec<&String> = current.options.iter().filter(reset).map(|(option, _)| option).collect();
     // Except that an option which the new charm lacks can be reset only under the old one.
     if !reset.is_empty() {
@@ -198,7 +201,9 @@ async fn update(staging: &Staging<'_>, current: &Application) -> RpcResult<()> {
         if let Some(arch) = current.constraints.as_ref().and_then(|current| current.get("arch")) {
             constraints.entry("arch").or_insert(arch.clone());
         }
-        connection.call("Application", "SetConstraints", json!({"application": name, "constraints": constraints})).await?;
+        connection
+            .call("Application", "SetConstraints", json!({"application": name, "constraints": constraints}))
+            .await?;
     }
     if wanted.bindings != current.bindings {
         connection.item(BIND, json!({"application-tag": tag, "bindings": wanted.bindings, "force": false})).await?;
@@ -226,7 +231,8 @@ async fn expose(
     };
     // Exposing merges, so the endpoints that are no longer listed are closed by a second call.
     call("Expose", wire::exposures(&exposures)).await?;
-    let stale: Vec<&String> = current.iter().flat_map(BTreeMap::keys).filter(|it| !exposures.contains_key(*it)).collect();
+    let stale: Vec<&String> =
+        current.iter().flat_map(BTreeMap::keys).filter(|it| !exposures.contains_key(*it)).collect();
     if !stale.is_empty() {
         call("Unexpose", json!(stale)).await?;
     }

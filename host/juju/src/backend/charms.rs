@@ -92,12 +92,14 @@ impl Staging<'_> {
         let series = base.as_deref().and_then(desired::series_of_base).unwrap_or_default();
         let url = uploads::send_charm(self.model, &self.wanted.charm.name, series, archive).await?;
         let info = self.charm_info(&url).await?;
-        let declared = snapshot::base(&json!({"base": info["manifest"]["bases"][0], "series": info["meta"]["series"][0]}));
+        let declared =
+            snapshot::base(&json!({"base": info["manifest"]["bases"][0], "series": info["meta"]["series"][0]}));
         let mut origin = json!({
             "source": "local", "type": "charm", "id": "", "revision": info["revision"],
             "architecture": self.architecture().await?,
         });
-        self.set_base(&mut origin, base.as_deref().or(Some(&declared).filter(|it| !it.is_empty()).map(|it| &**it))).await?;
+        self.set_base(&mut origin, base.as_deref().or(Some(&declared).filter(|it| !it.is_empty()).map(|it| &**it)))
+            .await?;
         Ok((url, origin))
     }
 

@@ -80,7 +80,8 @@ impl OpenModel {
             return Ok(Vec::new());
         }
         let entities: Vec<Value> = names.iter().map(|name| json!({"tag": tags::application(name)})).collect();
-        let reply = self.connection.repeatable("Application", "ApplicationsInfo", json!({"entities": entities})).await?;
+        let reply =
+            self.connection.repeatable("Application", "ApplicationsInfo", json!({"entities": entities})).await?;
         Ok(reply["results"].items().iter().map(|result| result["result"].clone()).collect())
     }
 

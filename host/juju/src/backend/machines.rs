@@ -114,7 +114,8 @@ impl Session {
         let reply = self.after_write(reply).await?;
         let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
         let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
-        let added = orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
+        let added =
+            orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
         self.keep_machines(added.collect()).await?;
         Ok(ids)
     }
@@ -212,7 +213,12 @@ impl Session {
         Ok(Some(self.order(tag, &machine, String::new()).await?))
     }
 
-    fn unclaimed(&self, application: &str, machine: Option<&str>, snapshot: &Snapshot) -> BackendResult<Option<String>> {
+    fn unclaimed(
+        &self,
+        application: &str,
+        machine: Option<&str>,
+        snapshot: &Snapshot,
+    ) -> BackendResult<Option<String>> {
         let ledger = lock(&self.ledger);
         let claimed: HashSet<&String> = ledger.matches.units.values().collect();
         let units = snapshot.units_of(application).iter();

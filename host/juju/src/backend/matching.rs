@@ -206,7 +206,10 @@ pub(super) struct Doubt {
 impl std::fmt::Display for Doubt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (keys, ids) = (self.keys.join(", "), self.ids.join(", "));
-        write!(f, "a run was cut short while adding machine {keys}, and it is unclear whether Juju's new {ids} came of that")
+        write!(
+            f,
+            "a run was cut short while adding machine {keys}, and it is unclear whether Juju's new {ids} came of that"
+        )
     }
 }
 

@@ -69,7 +69,10 @@ impl Session {
         };
         Ok(Model {
             config: wanted.config.iter().filter_map(setting).collect(),
-            constraints: wanted.constraints.as_ref().map(|it| drift::current_constraints(it, &constraints["constraints"])),
+            constraints: wanted
+                .constraints
+                .as_ref()
+                .map(|it| drift::current_constraints(it, &constraints["constraints"])),
             annotations: drift::current_annotations(&wanted.annotations, &self.notes(&tags::model(&model.entry.uuid))),
             ..wanted.clone()
         })

@@ -68,7 +68,9 @@ impl Session {
                     looks.changed().await.ok()?;
                     let written = name.as_ref().and_then(|name| lock(&session.ledger).written.get(name).copied());
                     let look = looks.borrow_and_update().clone();
-                    let Some(look) = look.filter(|look| look.epoch >= first.max(written.unwrap_or(0))) else { continue };
+                    let Some(look) = look.filter(|look| look.epoch >= first.max(written.unwrap_or(0))) else {
+                        continue;
+                    };
                     let seen = (written, look.outcome.map(|snapshot| view(session, &snapshot)));
                     if last.as_ref() != Some(&seen) {
                         return Some((seen.1.clone().map_err(Into::into), (looks, Some(seen))));

@@ -27,7 +27,11 @@ impl Session {
         Ok(Preview { before: before.map(|before| shown(before, hidden)), after: shown(after, sensitive) })
     }
 
-    async fn before_and_after(&self, resource: &Resource, handling: &Handling) -> BackendResult<(Option<Value>, Value)> {
+    async fn before_and_after(
+        &self,
+        resource: &Resource,
+        handling: &Handling,
+    ) -> BackendResult<(Option<Value>, Value)> {
         let (name, snapshot) = (&resource.name.name, self.monitor.current().await?);
         let desired = resource.desired.as_ref().map_or(json!({}), |body| body.value().clone());
         let live = {

@@ -41,14 +41,20 @@ impl Session {
     pub async fn current_offer(&self, name: &str, wanted: &Offer, snapshot: &Snapshot) -> RpcResult<Option<Offer>> {
         let Some(live) = snapshot.offers.get(name) else { return Ok(None) };
         let mut current = Offer { application: live.application.clone(), ..wanted.clone() };
-        if live.endpoints.len() != wanted.endpoints.len() || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it)) {
+        if live.endpoints.len() != wanted.endpoints.len()
+            || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it))
+        {
             current.endpoints.clone_from(&live.endpoints);
         }
         current.acl = self.current_access(name, &wanted.acl).await?;
         Ok(Some(current))
     }
 
-    async fn current_access(&self, name: &str, wanted: &BTreeMap<String, String>) -> RpcResult<BTreeMap<String, String>> {
+    async fn current_access(
+        &self,
+        name: &str,
+        wanted: &BTreeMap<String, String>,
+    ) -> RpcResult<BTreeMap<String, String>> {
         if wanted.is_empty() {
             return Ok(BTreeMap::new());
         }

@@ -39,8 +39,12 @@ impl Session {
         let doomed: &(dyn Fn(&str, &Storage) -> bool + Sync) = match live {
             _ if self.options.destroy_storage => return Ok(()),
             Live::Model(_) => &|_, _| true,
-            Live::Unit(unit) => &|owner, storage| !storage.persistent && (owner == unit.name || unit.subordinates.iter().any(|it| it == owner)),
-            Live::Application(it) => &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit.name == owner),
+            Live::Unit(unit) => &|owner, storage| {
+                !storage.persistent && (owner == unit.name || unit.subordinates.iter().any(|it| it == owner))
+            },
+            Live::Application(it) => {
+                &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit.name == owner)
+            }
             Live::Machine(it) => &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit == owner),
             _ => return Ok(()),
         };
@@ -50,7 +54,10 @@ impl Session {
         if lost.is_empty() {
             return Ok(());
         }
-        Err(BackendError::fatal(format!("that would destroy the storage {}; allow it with --destroy-storage", lost.join(", "))))
+        Err(BackendError::fatal(format!(
+            "that would destroy the storage {}; allow it with --destroy-storage",
+            lost.join(", ")
+        )))
     }
 
     async fn destroy(&self, model: &OpenModel, live: &Live) -> RpcResult<()> {

@@ -119,7 +119,8 @@ fn relations(printed: &Value) -> Vec<Value> {
     while let Some(near) = halves.pop() {
         let interface = &near.detail["interface"];
         let back = halves.iter().rposition(|far| {
-            let same = interface.is_null() || far.detail["interface"].is_null() || far.detail["interface"] == *interface;
+            let same =
+                interface.is_null() || far.detail["interface"].is_null() || far.detail["interface"] == *interface;
             far.application == near.other && far.other == near.application && same
         });
         let Some(far) = back.filter(|_| near.application != near.other).map(|index| halves.remove(index)) else {

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use orchestrate_core::Name;
 use serde_json::Value;
 
-use super::live::{
-    Application, Charm, End, Life, Live, Machine, Model, Offer, Related, Relation, Saas, Status, Unit,
-};
+use super::live::{Application, Charm, End, Life, Live, Machine, Model, Offer, Related, Relation, Saas, Status, Unit};
 use crate::client::Lenient;
 use crate::desired::{self, Exposure};
 
@@ -34,7 +32,8 @@ impl Snapshot {
         for (id, machine) in status["machines"].entries() {
             snapshot.add_machine(id, machine, "");
         }
-        snapshot.saas = status["remote-applications"].entries().map(|(name, it)| (name.clone(), saas(name, it))).collect();
+        snapshot.saas =
+            status["remote-applications"].entries().map(|(name, it)| (name.clone(), saas(name, it))).collect();
         snapshot.offers = status["offers"].entries().map(|(name, it)| (name.clone(), offer(name, it))).collect();
         snapshot.relations = status["relations"].items().iter().filter_map(|it| snapshot.relation_of(it)).collect();
         let caas = status["model"]["type"] == "caas";
@@ -204,7 +203,9 @@ impl Snapshot {
             hosts.insert(application.name.clone(), living.map(|unit| unit.name.clone()).collect::<Vec<_>>());
         }
         for application in self.applications.values_mut() {
-            application.principals.retain(|principal, units| hosts.get(principal).map(|it| units.clone_from(it)).is_some());
+            application
+                .principals
+                .retain(|principal, units| hosts.get(principal).map(|it| units.clone_from(it)).is_some());
         }
     }
 

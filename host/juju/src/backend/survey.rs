@@ -188,9 +188,9 @@ impl Extras<'_> {
             "saas" => self.snapshot.saas.contains_key(name),
             "machine" => {
                 let Ledger { tags, matches, input, .. } = &mut *self.ledger;
-                let (id, tag) = tags.iter().find(|(id, tag)| {
-                    tag.key == name && tag.owner == input.owner && matches.key(id).is_none()
-                })?;
+                let (id, tag) = tags
+                    .iter()
+                    .find(|(id, tag)| tag.key == name && tag.owner == input.owner && matches.key(id).is_none())?;
                 matches.bind(name, id, tag.adopted);
                 true
             }
@@ -199,7 +199,8 @@ impl Extras<'_> {
                 let full = Some(full_name(relation)).filter(|full| !related.contains(full))?;
                 let pair = format!("{}+{}", relation.ends[0].application, relation.ends[1].application);
                 let name = self.free_name(kind, &pair, full.clone());
-                let name = if self.ledger.relations.contains_key(&pair) { Name { name: full.clone(), ..name } } else { name };
+                let name =
+                    if self.ledger.relations.contains_key(&pair) { Name { name: full.clone(), ..name } } else { name };
                 self.ledger.relations.insert(name.name.clone(), parse_ends(&full)?);
                 return Some(name);
             }
@@ -240,7 +241,8 @@ impl Extras<'_> {
 
     /// Machines that were made for a unit which never came, and is no longer wanted.
     fn add_spares(&mut self, intent: Intent) {
-        let in_run = |name: &String| self.resources.iter().any(|it| it.name == Name::new("", "application", None, name));
+        let in_run =
+            |name: &String| self.resources.iter().any(|it| it.name == Name::new("", "application", None, name));
         let spares = self.ledger.tags.iter().filter(|(id, tag)| {
             let vacant = self.snapshot.machines.get(*id).is_some_and(matching::is_vacant);
             tag.spare && vacant && tag.applications.iter().any(in_run) && self.ledger.matches.key(id).is_none()

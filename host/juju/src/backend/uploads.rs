@@ -49,7 +49,11 @@ impl Uploads {
                 CharmResource::Revision(_) => continue,
                 CharmResource::File(path) => std::fs::read(path).map_err(|error| unreadable(path, error))?,
                 CharmResource::Image { reference, username, password } => {
-                    let fields = [("registrypath", Some(reference)), ("username", username.as_ref()), ("password", password.as_ref())];
+                    let fields = [
+                        ("registrypath", Some(reference)),
+                        ("username", username.as_ref()),
+                        ("password", password.as_ref()),
+                    ];
                     let lines = fields.iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", json!((*value)?))));
                     lines.collect::<String>().into_bytes()
                 }

@@ -144,8 +144,9 @@ fn check_entry(name: &str, entry: &Value, controllers: &Value) -> Result<(), Pro
     if entry.is_null() {
         let known: Vec<&str> = controllers["controllers"].entries().map(|(name, _)| name.as_str()).collect();
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-        return Err(Problem::error(format!("the Juju client knows no controller {name}"))
-            .hint(format!("it knows {known}")));
+        return Err(
+            Problem::error(format!("the Juju client knows no controller {name}")).hint(format!("it knows {known}"))
+        );
     }
     if entry["proxy-config"].is_object() && entry["api-endpoints"].items().is_empty() {
         return Err(Problem::error(format!("the Juju controller {name} is reached only through Kubernetes"))

@@ -213,9 +213,10 @@ fn explain_login(user: &str, error: RpcError) -> RpcError {
 /// The items of a bulk call's reply, each with its own error. A few methods write the key with a capital.
 fn results(reply: &Value) -> impl Iterator<Item = RpcResult<Value>> {
     let results = reply.get("results").unwrap_or(&reply["Results"]);
-    results.items().iter().map(|result| {
-        RpcError::check(result.get("error").unwrap_or(&result["Errors"][0])).map(|()| result.clone())
-    })
+    results
+        .items()
+        .iter()
+        .map(|result| RpcError::check(result.get("error").unwrap_or(&result["Errors"][0])).map(|()| result.clone()))
 }
 
 async fn patiently<T, F: Future<Output = RpcResult<T>>>(attempt: impl Fn() -> F) -> RpcResult<T> {

@@ -53,6 +53,7 @@ impl Lenient for Value {
 }
 
 pub(crate) fn is_uuid(text: &str) -> bool {
-    let groups = text.split('-').map(|group| group.chars().all(|digit| digit.is_ascii_hexdigit()).then_some(group.len()));
+    let groups =
+        text.split('-').map(|group| group.chars().all(|digit| digit.is_ascii_hexdigit()).then_some(group.len()));
     groups.eq([8, 4, 4, 4, 12].map(Some))
 }

@@ -59,6 +59,7 @@ impl Websockets {
         } else {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
+        #[allow(deprecated, reason = "the provider that kube uses too")]
         let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?

@@ -50,7 +50,8 @@ fn deploy_one(call: &mut Call, params: &Value) -> Answer {
     let charm = call.world.charm(store::name_in_url(params["CharmName"].text()));
     let model = call.model()?;
     check_provisioned(model, &params["Placement"])?;
-    let source = store::release(&charm.name, params["channel"].text(), params["revision"].as_u64(), store::base_in(params));
+    let source =
+        store::release(&charm.name, params["channel"].text(), params["revision"].as_u64(), store::base_in(params));
     let name = Some(params["ApplicationName"].text()).filter(|name| !name.is_empty()).unwrap_or(&charm.name);
     let mut application = Application::new(charm.clone(), source.clone());
     application.trust = params["Trust"].is_true();
@@ -115,7 +116,8 @@ impl Application {
             return refuse("", "subordinate application must be deployed without constraints");
         }
         self.bind(bindings);
-        self.stores.extend(storage.entries().map(|(store, directive)| (store.clone(), directive["Pool"].text().into())));
+        self.stores
+            .extend(storage.entries().map(|(store, directive)| (store.clone(), directive["Pool"].text().into())));
         Ok(())
     }
 
@@ -138,8 +140,11 @@ pub(super) fn get(mut call: Call) -> Answer {
     let name = call.params["application"].text();
     let application = call.model()?.application(name)?;
     let declared = application.charm.options.iter().flatten();
-    let mut config: Map<_, _> = declared.map(|(name, kind)| (name.clone(), json!({"type": kind, "source": "unset"}))).collect();
-    config.extend(application.options.iter().map(|(name, value)| (name.clone(), json!({"value": value, "source": "user"}))));
+    let mut config: Map<_, _> =
+        declared.map(|(name, kind)| (name.clone(), json!({"type": kind, "source": "unset"}))).collect();
+    config.extend(
+        application.options.iter().map(|(name, value)| (name.clone(), json!({"value": value, "source": "user"}))),
+    );
     Ok(json!({
         "application": name, "charm": application.charm.name, "channel": application.source.channel,
         "base": views::base(&application.source.base), "config": config,
@@ -174,7 +179,10 @@ pub(super) fn reset_options(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["Args"], |params| {
         let name = params["application"].text();
-        model.application_mut(name)?.options.retain(|option, _| !params["options"].items().iter().any(|it| it == option));
+        model
+            .application_mut(name)?
+            .options
+            .retain(|option, _| !params["options"].items().iter().any(|it| it == option));
         model.run_hooks_of(name);
         done()
     }))
@@ -227,7 +235,10 @@ pub(super) fn destroy(call: Call) -> Answer {
         let used = offers.filter(|(offer, _)| call.world.connections(model, offer) > 0).count();
         if used > 0 && !forced {
             let offers = if used == 1 { "offer" } else { "offers" };
-            return refuse("", format!("cannot destroy application \"{name}\": application is used by {used} {offers}"));
+            return refuse(
+                "",
+                format!("cannot destroy application \"{name}\": application is used by {used} {offers}"),
+            );
         }
         call.world.model_mut(call.model)?.destroy_application(name, params["destroy-storage"].is_true(), forced);
         done()

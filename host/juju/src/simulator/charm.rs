@@ -130,7 +130,11 @@ impl Charm {
             endpoints: Some(endpoints.collect()),
             options: metadata.get("config").map(|config| types(&config["options"], "string")),
             resources: types(&metadata["resources"], "file"),
-            storage: metadata["storage"].entries().filter(|(_, it)| is_required(it)).map(|(it, _)| it.clone()).collect(),
+            storage: metadata["storage"]
+                .entries()
+                .filter(|(_, it)| is_required(it))
+                .map(|(it, _)| it.clone())
+                .collect(),
             ..Self::unknown(metadata["name"].as_str()?)
         })
     }

@@ -188,7 +188,9 @@ impl Backend for Watched {
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
-        if let Some(saas) = Saas::of(resource).filter(|it| laws::offer_at(&it.url, &lock(&self.run.seen).resources).is_none()) {
+        if let Some(saas) =
+            Saas::of(resource).filter(|it| laws::offer_at(&it.url, &lock(&self.run.seen).resources).is_none())
+        {
             let (model, offer) = split_url(&saas.url);
             self.run.simulator.world().presume_offer(&model_named(model), offer);
         }

@@ -51,7 +51,9 @@ impl Conversation {
         let answer = match self.admit(facade, frame["version"].as_u64().unwrap_or_default(), method) {
             Err(refused) => Err(refused),
             // Go matches keys in any case, and python-libjuju relies on that here.
-            Ok(()) if facade == "AllWatcher" => self.watcher(method, frame.get("id").unwrap_or(&frame["Id"]).text()).await,
+            Ok(()) if facade == "AllWatcher" => {
+                self.watcher(method, frame.get("id").unwrap_or(&frame["Id"]).text()).await
+            }
             Ok(()) => self.call(facade, method, frame),
         };
         match answer {

@@ -52,7 +52,8 @@ pub(super) fn offer_at<'a>(url: &str, all: &'a [Resource]) -> Option<&'a Resourc
 /// A relation in another model that reaches `offer`.
 fn relation_to<'a>(offer: &Resource, all: &'a [Resource]) -> Option<&'a Resource> {
     let is_it = |found: &Resource| found.target == offer.target && found.name == offer.name;
-    let mut consumers = all.iter().filter(|it| it.name.kind == "saas" && offer_at(live(it)["url"].text(), all).is_some_and(is_it));
+    let mut consumers =
+        all.iter().filter(|it| it.name.kind == "saas" && offer_at(live(it)["url"].text(), all).is_some_and(is_it));
     consumers.find_map(|saas| {
         let uses = |it: &&Resource| live(it)["ends"].items().iter().any(|end| end["application"] == *saas.name.name);
         all.iter().filter(|it| it.target == saas.target).find(uses)

@@ -18,7 +18,10 @@ pub(super) enum Event {
     /// The principal unit enters the relation, and so gets its subordinate.
     Attaches(String, u64),
     Joins(u64),
-    UnitStops { name: String, forced: bool },
+    UnitStops {
+        name: String,
+        forced: bool,
+    },
     RelationEnds(u64),
     MachineStops(String),
 }
@@ -271,7 +274,8 @@ impl Model {
     }
 
     fn stop_machine(&mut self, id: &str) {
-        if self.units.values().any(|unit| unit.machine == id) || self.machines.keys().any(|it| host_of(it) == Some(id)) {
+        if self.units.values().any(|unit| unit.machine == id) || self.machines.keys().any(|it| host_of(it) == Some(id))
+        {
             return self.clock.schedule(self.timing().removal, Event::MachineStops(id.into()));
         }
         self.machines.remove(id);
@@ -281,7 +285,8 @@ impl Model {
 
     /// Removes what was only waiting for its units and relations to go.
     pub fn reap(&mut self) {
-        let is_free = |name: &str| self.units_of(name).next().is_none() && !self.relations.values().any(|it| it.has(name));
+        let is_free =
+            |name: &str| self.units_of(name).next().is_none() && !self.relations.values().any(|it| it.has(name));
         let applications = self.applications.iter().filter(|(_, it)| it.dying).map(|(name, _)| name);
         let saas = self.saas.iter().filter(|(_, it)| it.dying).map(|(name, _)| name);
         for name in applications.chain(saas).filter(|name| is_free(name)).cloned().collect::<Vec<_>>() {

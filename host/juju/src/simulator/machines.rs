@@ -109,7 +109,8 @@ pub(super) fn add_units(mut call: Call) -> Answer {
 /// Entry i of `placements` places unit i.
 pub(super) fn place_units(model: &mut Model, application: &str, count: u64, placements: &Value) -> Answer<Vec<String>> {
     let place = |index| {
-        let machine = if model.kubernetes { String::new() } else { machine_for(model, application, &placements[index])? };
+        let machine =
+            if model.kubernetes { String::new() } else { machine_for(model, application, &placements[index])? };
         Ok(model.create_unit(application, &machine, None))
     };
     (0..count as usize).map(place).collect()
@@ -122,7 +123,8 @@ fn machine_for(model: &mut Model, name: &str, placement: &Value) -> Answer<Strin
     match placement["scope"].text() {
         "#" => {
             let machine = model.machines.get(directive).ok_or_else(|| not_found(format!("machine {directive}")))?;
-            let cannot = format!("acquiring machine to host a unit of \"{name}\": cannot assign it to machine {directive}");
+            let cannot =
+                format!("acquiring machine to host a unit of \"{name}\": cannot assign it to machine {directive}");
             if machine.dying {
                 return refuse("", format!("{cannot}: machine is not found or not alive"));
             }

@@ -12,7 +12,8 @@ use crate::client::{Lenient, tags};
 const FIRST_WITH_QUALIFIERS: u64 = 11;
 
 fn summary(model: &Model, facade_version: u64) -> Value {
-    let mut summary = json!({"name": model.name, "uuid": model.uuid, "type": if model.kubernetes { "caas" } else { "iaas" }});
+    let mut summary =
+        json!({"name": model.name, "uuid": model.uuid, "type": if model.kubernetes { "caas" } else { "iaas" }});
     if facade_version >= FIRST_WITH_QUALIFIERS {
         summary["qualifier"] = model.owner.as_str().into();
     } else {
@@ -46,7 +47,10 @@ pub(super) fn create(call: Call) -> Answer {
     let (params, name) = (call.params, call.params["name"].text());
     let owner = params["qualifier"].as_str().unwrap_or(params["owner-tag"].text().trim_start_matches("user-"));
     if call.world.models.values().any(|model| model.name == name && model.owner == owner) {
-        return refuse("already exists", format!("failed to create new model: model \"{name}\" for {owner} already exists"));
+        return refuse(
+            "already exists",
+            format!("failed to create new model: model \"{name}\" for {owner} already exists"),
+        );
     }
     let cloud = params["cloud-tag"].text().strip_prefix("cloud-");
     let by_cloud = cloud.is_some_and(|cloud| cloud.contains("k8s") || cloud.contains("kube"));
@@ -75,7 +79,8 @@ pub(super) fn destroy(call: Call) -> Answer {
 }
 
 pub(super) fn config(mut call: Call) -> Answer {
-    let settings = call.model()?.config.iter().map(|(key, value)| (key.clone(), json!({"value": value, "source": "model"})));
+    let settings =
+        call.model()?.config.iter().map(|(key, value)| (key.clone(), json!({"value": value, "source": "model"})));
     Ok(json!({"config": settings.collect::<Value>()}))
 }
 

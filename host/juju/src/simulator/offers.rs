@@ -13,8 +13,11 @@ use crate::client::Lenient;
 
 /// The model and the name of the offer at `owner/model.offer`.
 fn locate<'a>(world: &'a World, url: &str) -> Answer<(&'a Model, &'a str)> {
-    let mut offers = world.models.values().flat_map(|model| model.offers.keys().map(move |name| (model, name.as_str())));
-    offers.find(|(model, name)| model.offer_url(name) == url).ok_or_else(|| not_found(format!("application offer \"{url}\"")))
+    let mut offers =
+        world.models.values().flat_map(|model| model.offers.keys().map(move |name| (model, name.as_str())));
+    offers
+        .find(|(model, name)| model.offer_url(name) == url)
+        .ok_or_else(|| not_found(format!("application offer \"{url}\"")))
 }
 
 pub(super) fn offer(call: Call) -> Answer {

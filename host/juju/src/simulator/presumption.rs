@@ -38,7 +38,8 @@ impl World {
             machine.id.iter().for_each(|id| model.presume_machine(id));
         }
         let ends = relations.into_iter().flat_map(|relation| relation.ends).filter(|end| !end.saas);
-        let used = ends.map(|end| end.application).chain(resources.iter().filter_map(Offer::of).map(|it| it.application));
+        let used =
+            ends.map(|end| end.application).chain(resources.iter().filter_map(Offer::of).map(|it| it.application));
         for name in used.chain(applications.keys().map(ToString::to_string)) {
             if applications.get(name.as_str()).is_none_or(|application| application.common.existing) {
                 model.presume_application(&name);
@@ -109,7 +110,8 @@ impl Model {
             self.presume_machine(&machine);
         }
         let unit = format!("{name}/{}", self.next(&format!("unit {name}")));
-        let running = model::Unit { application: name.into(), machine, phase: Phase::Running, ..model::Unit::default() };
+        let running =
+            model::Unit { application: name.into(), machine, phase: Phase::Running, ..model::Unit::default() };
         self.units.insert(unit, running);
     }
 }
@@ -129,11 +131,15 @@ fn guess_attachments(applications: &BTreeMap<&str, Application>, relations: &[Re
             let other = relation.ends.iter().find(|end| end.application != *name)?;
             let is_ours = relation.ends.iter().any(|end| end.application == *name);
             let by_info = relation.ends.iter().any(|end| end.endpoint.as_deref() == Some("juju-info"));
-            (is_ours && applications.get(other.application.as_str())?.units > 0).then(|| (other.application.clone(), by_info))
+            (is_ours && applications.get(other.application.as_str())?.units > 0)
+                .then(|| (other.application.clone(), by_info))
         };
         let principals: Vec<(String, bool)> = relations.iter().filter_map(principal).collect();
         let any_by_info = principals.iter().any(|(_, by_info)| *by_info);
-        let chosen = principals.into_iter().enumerate().filter(|(at, (_, by_info))| if any_by_info { *by_info } else { *at == 0 });
+        let chosen = principals
+            .into_iter()
+            .enumerate()
+            .filter(|(at, (_, by_info))| if any_by_info { *by_info } else { *at == 0 });
         attachments.extend(chosen.map(|(_, (principal, _))| (name.to_string(), principal)));
     }
     attachments

@@ -80,7 +80,8 @@ fn presume(model: &Model, other: &Side, unknown: &Side) -> [Endpoint; 2] {
         let requires = other.subordinate || (!unknown.subordinate && other.application < unknown.application);
         Endpoint::new(name, if requires { Role::Requirer } else { Role::Provider }, name)
     });
-    let attaches = |it: &Side, to: &Side| model.presumed_attachments.contains(&(it.application.into(), to.application.into()));
+    let attaches =
+        |it: &Side, to: &Side| model.presumed_attachments.contains(&(it.application.into(), to.application.into()));
     let is_presumed = attaches(other, unknown) || attaches(unknown, other);
     near.container = is_presumed || (near.container && (other.subordinate || unknown.subordinate));
     let far = Endpoint::new(unknown.named.unwrap_or(&near.name), near.role.counterpart(), &near.interface);
@@ -114,7 +115,8 @@ pub(super) fn add(mut call: Call) -> Answer {
         }
         let uses = |it: &&Relation| it.ends.iter().any(|(other, used)| other == name && used.name == endpoint.name);
         if endpoint.limit > 0 && model.relations.values().filter(uses).count() as u64 >= endpoint.limit {
-            let excess = format!("{name}:{} would exceed its maximum relation limit of {}", endpoint.name, endpoint.limit);
+            let excess =
+                format!("{name}:{} would exceed its maximum relation limit of {}", endpoint.name, endpoint.limit);
             return refuse("quota limit exceeded", format!("{cannot}: establishing a new relation for {excess}"));
         }
     }
@@ -137,11 +139,15 @@ pub(super) fn destroy(mut call: Call) -> Answer {
     let named: Vec<&str> = params["endpoints"].items().iter().map(Lenient::text).collect();
     let is_named = |relation: &Relation| {
         let names = |(application, endpoint): &(String, Endpoint)| {
-            named.contains(&application.as_str()) || named.contains(&format!("{application}:{}", endpoint.name).as_str())
+            named.contains(&application.as_str())
+                || named.contains(&format!("{application}:{}", endpoint.name).as_str())
         };
         relation.ends.len() == named.len() && relation.ends.iter().all(names)
     };
-    let found = model.relations.iter().find(|(id, it)| if named.is_empty() { params["relation-id"] == **id } else { is_named(it) });
+    let found = model
+        .relations
+        .iter()
+        .find(|(id, it)| if named.is_empty() { params["relation-id"] == **id } else { is_named(it) });
     let (id, relation) = found.ok_or_else(|| not_found(format!("relation \"{}\"", named.join(" "))))?;
     if relation.ends.len() == 1 {
         return refuse("", format!("cannot destroy relation \"{}\": is a peer relation", relation.key()));

@@ -38,7 +38,12 @@ pub(super) fn release(name: &str, channel: &str, revision: Option<u64>, base: Op
     parts.extend((parts.len() == 1).then_some("stable"));
     let channel = parts.join("/");
     let revision = revision.unwrap_or_else(|| channel.bytes().map(u64::from).sum::<u64>() % 500 + 1);
-    CharmSource { url: format!("ch:amd64/{name}-{revision}"), channel, revision, base: base.unwrap_or(CHARM_BASE.into()) }
+    CharmSource {
+        url: format!("ch:amd64/{name}-{revision}"),
+        channel,
+        revision,
+        base: base.unwrap_or(CHARM_BASE.into()),
+    }
 }
 
 pub(super) fn source(url: &str, origin: &Value) -> CharmSource {
@@ -132,7 +137,8 @@ pub(super) fn add_pending_resources(mut call: Call) -> Answer {
 /// Takes the resources with these pending ids. One that was announced as an upload must have arrived.
 pub(super) fn claim_resources(model: &mut Model, ids: &Value) -> Answer<BTreeMap<String, Value>> {
     let claim = |(name, id): (&String, &Value)| {
-        let resource = model.pending_resources.remove(id.text()).filter(|it| it["origin"] == "store" || it["size"].is_u64());
+        let resource =
+            model.pending_resources.remove(id.text()).filter(|it| it["origin"] == "store" || it["size"].is_u64());
         Ok((name.clone(), resource.ok_or_else(|| not_found(format!("pending resource \"{name}\"")))?))
     };
     ids.entries().map(claim).collect()

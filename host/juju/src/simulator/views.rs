@@ -56,7 +56,9 @@ fn workload_status(model: &Model, unit: &Unit) -> Status {
         (Phase::Failed(hook), _) => ("error", format!("hook failed: \"{hook}\"")),
         (_, Behaviour::Silent) => plain("unknown", ""),
         (_, Behaviour::Blocked(message)) => plain("blocked", message),
-        (_, Behaviour::Needs(endpoint)) if !is_related(endpoint) => ("blocked", format!("missing relation: {endpoint}")),
+        (_, Behaviour::Needs(endpoint)) if !is_related(endpoint) => {
+            ("blocked", format!("missing relation: {endpoint}"))
+        }
         _ => plain("active", ""),
     }
 }
