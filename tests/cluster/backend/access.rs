@@ -109,3 +109,15 @@ fn a_developer_gets_a_project_by_request_however_it_is_declared() {
     user.run(&["delete", "--name", "shop", "-n", &names[0], "--yes", "--timeout", "60s"]).succeeds();
     assert!(names.iter().all(|name| cluster.get("Namespace", name).is_none()));
 }
+
+#[test]
+fn a_project_gets_its_labels_only_from_a_user_who_may_set_them() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let name = cluster.unique("labelled");
+    let project = [object("project.openshift.io/v1", "Project", &name, json!({"metadata": {"labels": {"team": "a"}}}))];
+    run_as(&cluster.developer().orchestrate(), "apply", &project).succeeds().says("labels and annotations are not set");
+    run(&cluster, "diff", &project).exits(1).says("team");
+    run(&cluster, "apply", &project).succeeds();
+    assert_eq!(cluster.get("Namespace", &name).unwrap()["metadata"]["labels"]["team"], "a");
+    run(&cluster, "diff", &project).succeeds();
+}

@@ -146,3 +146,13 @@ fn a_companion_that_outlives_its_parent_is_found_by_the_next_run() {
     run(&cluster, "delete --yes", &subscription).succeeds();
     assert_eq!(names(&cluster, "ConfigMap"), NONE);
 }
+
+#[test]
+fn a_namespace_that_holds_the_record_of_another_application_is_kept() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let home = cluster.unique("records");
+    run(&cluster, "apply --name shop", &[namespace(&home)]).succeeds();
+    run(&cluster, &format!("apply --name other -n {home}"), &[inside(cluster.namespace(), empty("a"))]).succeeds();
+    delete_shop(&cluster, cluster.namespace()).succeeds().says("of another application");
+    assert!(cluster.get("Secret", &format!("{home}/orchestrate-other")).is_some());
+}

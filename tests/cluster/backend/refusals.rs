@@ -82,3 +82,25 @@ fn a_deleted_object_is_gone_even_if_a_controller_makes_another() {
         .succeeds();
     assert_ne!(uid(), before);
 }
+
+#[test]
+fn a_binding_waits_only_for_a_role_that_the_input_has() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (user, rbac) = (cluster.namespace_admin().orchestrate(), "rbac.authorization.k8s.io/v1");
+    let binding = object(rbac, "RoleBinding", "binding", json!({"roleRef": {"kind": "Role", "name": "reader"}}));
+    let objects = [binding, object(rbac, "Role", "reader", json!({}))];
+    run_as(&user, "apply", &objects[..1]).exits(1).says("Role reader does not exist").never_says("retrying");
+    run_as(&user, "diff", &objects).exits(1);
+    run_as(&user, "apply --no-bundled-plugins --concurrency 1", &objects).succeeds().says("retrying");
+}
+
+#[test]
+fn what_goes_with_a_terminating_namespace_is_made_again() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let home = cluster.unique("going");
+    let objects = [namespace(&home), inside(&home, config_map("a", json!({"a": "1"})))];
+    run(&cluster, "apply", &objects).succeeds();
+    cluster.delete("Namespace", &home);
+    run(&cluster, "apply", &objects).succeeds();
+    assert!(cluster.get("ConfigMap", &format!("{home}/a")).is_some());
+}

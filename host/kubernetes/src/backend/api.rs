@@ -124,6 +124,13 @@ pub(crate) struct Stored {
     pub(crate) warnings: Vec<String>,
 }
 
+impl Stored {
+    /// An object that was there before.
+    pub(super) fn found(object: Body) -> Self {
+        Self { object, created: false, warnings: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct DeleteOptions {
     pub(crate) cascade: Cascade,

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::api::{ApiResult, Collection, Status};
 use super::lock;
-use super::lookup::BOOKKEEPING;
+
 use super::metadata::{Object, digest};
-use super::record::Record;
+use super::record::{BOOKKEEPING, Record};
 use super::server::Server;
 
 pub(super) struct Memo {

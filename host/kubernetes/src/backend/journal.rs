@@ -1,7 +1,7 @@
 //! What this run has done to each object, which a watch or the survey may not show yet.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use orchestrate_core::{Body, Name, Resource};
@@ -15,6 +15,7 @@ pub(super) struct Journal {
     /// The names that objects with a `generateName` really have.
     aliases: Mutex<BTreeMap<Name, String>>,
     listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
+    is_survey_in_doubt: AtomicBool,
     clock: AtomicU64,
 }
 
@@ -55,6 +56,15 @@ impl Journal {
     /// The newest body that the run has had, short of a watch.
     pub(super) fn latest(&self, resource: &Resource) -> Option<Body> {
         self.entry(&resource.name).map_or_else(|| resource.live.clone(), |entry| entry.object)
+    }
+
+    /// Notes that a namespace or a definition is going, and may take along what the survey saw.
+    pub(super) fn doubt_survey(&self) {
+        self.is_survey_in_doubt.store(true, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_survey_in_doubt(&self) -> bool {
+        self.is_survey_in_doubt.load(Ordering::SeqCst)
     }
 
     pub(super) fn set_alias(&self, name: &Name, real: String) {

@@ -12,9 +12,9 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{ApiResult, Collection, DeleteOptions, Status, WriteOptions};
-use super::lookup::BOOKKEEPING;
+
 use super::metadata::Object;
-use super::record::Record;
+use super::record::{BOOKKEEPING, Record};
 use super::refusal::{Refusal, optional, patiently};
 use super::server::Server;
 

@@ -20,9 +20,6 @@ use super::watches::Watches;
 /// A query for every kind costs a list of each, so it is repeated slowly.
 const SWEEP_PAUSE: Duration = Duration::from_secs(5);
 
-/// The label of the objects that only the backend has a use for: records and locks.
-pub(super) const BOOKKEEPING: &str = "orchestrate/bookkeeping";
-
 type Answer = BackendResult<Lookup<Resource>>;
 
 pub(super) async fn lookup(server: &Server, query: &Query) -> Answer {
@@ -69,9 +66,7 @@ async fn every_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
     let mut objects = lists.into_iter().collect::<ApiResult<Vec<_>>>()?.concat();
     // OpenShift shows some objects under two groups.
     let mut seen = BTreeSet::new();
-    objects.retain(|object| {
-        object.label(BOOKKEEPING).is_none() && seen.insert((object.uid().to_owned(), object.name().to_owned()))
-    });
+    objects.retain(|object| seen.insert((object.uid().to_owned(), object.name().to_owned())));
     Ok(objects.iter().map(outline).collect())
 }
 

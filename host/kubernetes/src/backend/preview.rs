@@ -43,7 +43,10 @@ impl Update<'_> {
             return Ok(Some(live.value().clone()));
         }
         let (cluster, name) = (self.cluster, &self.resource.name);
-        if projects::is_project(name) || !self.at.kind.stored {
+        if projects::is_project(name) {
+            return Ok(self.live.as_ref().map(|live| self.with_wanted_metadata(live)));
+        }
+        if !self.at.kind.stored {
             return Ok(None);
         }
         let status = match self.apply(true).await {
@@ -52,18 +55,19 @@ impl Update<'_> {
         };
         let prospects = &cluster.run().prospects;
         let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| prospects.is_yet_to_come(name));
-        match status.sorted() {
+        match status.sorted_for(self.resource) {
             Refusal::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
                 Ok(self.live.map(|live| live.value().clone()))
             }
             Refusal::Denied if is_in_new_namespace => Ok(None),
             Refusal::Missing { kind, name } if prospects.may_appear(kind, name) => Ok(None),
             Refusal::Unserved => Ok(None),
+            _ if self.needs_plain_write(&status) => Ok(None),
             Refusal::Immutable if self.handling.recreate => Ok(None),
             // The input's own CRD may bring a new field, and its own webhook may be down until the apply.
             _ if prospects.redefines(name) && status.code != 409 && self.live.is_some() => Ok(None),
             _ if status.message.contains("does not support dry run") => Ok(None),
-            _ => Err(cluster.explain(status)),
+            _ => Err(cluster.explain(self.resource, status)),
         }
     }
 

@@ -1,11 +1,12 @@
 //! OpenShift's projects: a Project is a view of a Namespace, and most users can make one only by request.
 
-use orchestrate_core::Name;
+use orchestrate_core::{Body, Name};
 use serde_json::{Value, json};
 
-use super::api::{ApiResult, Collection, Stored, WriteOptions};
-use super::metadata::Object;
+use super::api::{ApiResult, Collection, Status, Stored, WriteOptions};
+use super::metadata::{Object, mapping_at};
 use super::server::Server;
+use super::write::Update;
 
 pub(super) const GROUP: &str = "project.openshift.io";
 
@@ -31,23 +32,78 @@ pub(super) fn collection(server: &Server, kind: &str) -> Option<Collection> {
     server.catalog.served(GROUP, kind, None).map(|kind| Collection::of(kind, None))
 }
 
-/// Asks for the project that a Namespace, Project or ProjectRequest describes.
-pub(super) async fn request(server: &Server, at: &Collection, object: &Value) -> ApiResult<Stored> {
-    let text = |field: &str, annotation| object[field].as_str().or(object.annotation(annotation));
-    let request = json!({
-        "apiVersion": at.kind.api_version(),
-        "kind": at.kind.kind,
-        "metadata": {"name": object.name()},
-        "displayName": text("displayName", "openshift.io/display-name").unwrap_or_default(),
-        "description": text("description", "openshift.io/description").unwrap_or_default(),
-    });
-    server.api.create(at, &request, WriteOptions::default()).await
+impl Update<'_> {
+    /// A Project's labels and annotations can be changed only through its Namespace.
+    pub(super) async fn store_project(&mut self) -> ApiResult<Stored> {
+        let stored = self.obtain_project().await?;
+        let Some(patch) = self.unset_metadata(&stored.object) else { return Ok(stored) };
+        let server = &self.cluster.server;
+        match server.api.patch(&Collection::built_in("", "Namespace", None), &self.name, &patch).await {
+            Ok(_) => Ok(Stored { object: server.read(&self.at, &self.name).await?.unwrap_or(stored.object), ..stored }),
+            Err(Status { code: 403, .. }) => {
+                self.note_unset_metadata(&stored.object);
+                Ok(stored)
+            }
+            Err(status) => Err(status),
+        }
+    }
+
+    /// The project that a Namespace, Project or ProjectRequest describes, asked for if it is not there.
+    pub(super) async fn obtain_project(&self) -> ApiResult<Stored> {
+        if let Some(live) = &self.live {
+            return Ok(Stored::found(live.clone()));
+        }
+        let (server, object) = (&self.cluster.server, self.manifest());
+        let (at, object) = match collection(server, "ProjectRequest") {
+            Some(requests) => (requests, request_for(&object)),
+            None => (self.at.clone(), object),
+        };
+        match server.api.create(&at, &object, WriteOptions::default()).await {
+            // Either our own earlier request made it, or it is someone else's.
+            Err(status @ Status { code: 409, .. }) => {
+                let theirs = || Status::new(403, "Forbidden", format!("{status}, and is not yours"));
+                server.read(&self.at, &self.name).await?.map(Stored::found).ok_or_else(theirs)
+            }
+            other => other,
+        }
+    }
+
+    /// The patch that gives a project the labels and annotations that the input has and it lacks.
+    pub(super) fn unset_metadata(&self, project: &Body) -> Option<Value> {
+        let wanted = self.resource.desired.as_ref()?;
+        let mut patch = Value::Null;
+        for field in ["labels", "annotations"] {
+            for (key, value) in wanted.meta(field).as_object().into_iter().flatten() {
+                if project.meta(field)[key] != *value {
+                    patch["metadata"][field][key] = value.clone();
+                }
+            }
+        }
+        (!patch.is_null()).then_some(patch)
+    }
+
+    pub(super) fn with_wanted_metadata(&self, project: &Body) -> Value {
+        let (mut object, patch) = (project.value().clone(), self.unset_metadata(project).unwrap_or_default());
+        for (field, entries) in patch["metadata"].as_object().into_iter().flatten() {
+            mapping_at(&mut object, &["metadata", field]).extend(entries.as_object().cloned().unwrap_or_default());
+        }
+        object
+    }
+
+    pub(super) fn note_unset_metadata(&mut self, project: &Body) {
+        if self.unset_metadata(project).is_some() {
+            self.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
+        }
+    }
 }
 
-/// Whether an object asks for more than a request can give, and the project lacks it.
-pub(super) fn lacks_metadata(project: &Value, wanted: &Value) -> bool {
-    ["labels", "annotations"].iter().any(|field| {
-        let mut entries = wanted.meta(field).as_object().into_iter().flatten();
-        entries.any(|(key, value)| !key.starts_with("orchestrate/") && project.meta(field)[key] != *value)
+fn request_for(object: &Value) -> Value {
+    let text = |field: &str, annotation| object[field].as_str().or(object.annotation(annotation)).unwrap_or_default();
+    json!({
+        "apiVersion": format!("{GROUP}/v1"),
+        "kind": "ProjectRequest",
+        "metadata": {"name": object.name()},
+        "displayName": text("displayName", "openshift.io/display-name"),
+        "description": text("description", "openshift.io/description"),
     })
 }

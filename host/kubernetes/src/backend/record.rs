@@ -7,17 +7,17 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use orchestrate_core::backend::{Application, BackendError, BackendResult};
+use orchestrate_core::backend::{Application, BackendResult};
 use orchestrate_core::{Body, Name, Problem, Resource};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
-use super::lookup::BOOKKEEPING;
+
 use super::metadata::{Object, desired_version};
 use super::projects;
-use super::refusal::{optional, patiently};
+use super::refusal::{Refusal, optional, patiently};
 use super::server::{Server, each};
 use crate::object::name_of;
 
@@ -29,6 +29,8 @@ const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
 /// A project that was made by request cannot be labelled, so it is named.
 const PROJECTS: &str = "orchestrate/projects";
 
+/// The label of the objects that the backend writes for itself.
+pub(super) const BOOKKEEPING: &str = "orchestrate/bookkeeping";
 const PREFIX: &str = "orchestrate-";
 
 pub(super) struct Record {
@@ -230,10 +232,14 @@ impl Record {
         }
         let mut contents = Contents { projects: remaining.projects, ..Contents::default() };
         members.iter().for_each(|member| contents.add(&name_of(member.value()), &self.namespace));
-        if contents != before {
-            self.write(server, &contents).await.map_err(BackendError::from)?;
+        if contents == before {
+            return Ok(());
         }
-        Ok(())
+        match self.write(server, &contents).await {
+            // The record went with its namespace.
+            Err(status) if is_teardown && matches!(status.sorted(), Refusal::Missing { .. }) => Ok(()),
+            other => Ok(other?),
+        }
     }
 
     /// Takes the label off a member that is kept.

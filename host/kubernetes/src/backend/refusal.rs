@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, ErrorKind};
 use tokio::time::{Instant, sleep};
 
@@ -39,7 +40,7 @@ const MISSING: [(&str, &str); 8] = [
     ("RuntimeClass \"", "RuntimeClass"),
     ("clusterroles.rbac.authorization.k8s.io \"", "ClusterRole"),
     ("roles.rbac.authorization.k8s.io \"", "Role"),
-    ("rolebindings.rbac.authorization.k8s.io \"", "Role"),
+    ("rolebindings.rbac.authorization.k8s.io \"", "RoleBinding"),
 ];
 
 const EARLY: [&str; 8] = [
@@ -90,6 +91,18 @@ impl Status {
             500 if says(&MALFORMED) => Refusal::Final,
             0 | 408..=410 | 429 | 500 | 502.. => Refusal::Passing,
             _ => Refusal::Final,
+        }
+    }
+
+    /// An apply of a binding whose role is missing is told that a binding was not found.
+    pub(super) fn sorted_for<'a>(&'a self, resource: &'a Resource) -> Refusal<'a> {
+        match (self.sorted(), &resource.desired) {
+            (Refusal::Missing { kind: "RoleBinding", .. }, Some(binding)) => {
+                let role = &binding.value()["roleRef"];
+                let kind = if role["kind"] == "Role" { "Role" } else { "ClusterRole" };
+                Refusal::Missing { kind, name: role["name"].as_str().unwrap_or_default() }
+            }
+            (sorted, _) => sorted,
         }
     }
 

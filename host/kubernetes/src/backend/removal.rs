@@ -42,6 +42,9 @@ impl Cluster {
             }
             Err(status) => return Err(status),
         };
+        if at.namespace.is_none() {
+            server.journal.doubt_survey();
+        }
         server.journal.deleted(&resource.name, object.uid(), lingering);
         Ok(())
     }

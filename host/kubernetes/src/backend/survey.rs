@@ -39,6 +39,10 @@ impl Cluster {
         let mut inventory = Inventory::new(server, &survey.resources, home).await?;
         self.read_input(&mut survey, &mut inventory, request).await?;
         survey.first_run = is_first_run(&survey.resources);
+        let cluster_wide = survey.resources.iter().filter(|resource| resource.name.namespace.is_none());
+        if cluster_wide.filter_map(|resource| resource.live.as_ref()).any(Object::is_terminating) {
+            server.journal.doubt_survey();
+        }
         run.prospects = Prospects::of(&survey.resources, inventory.missing_namespaces());
         if request.operation == Operation::Apply {
             survey.problems.extend(run.prospects.problems(&survey.resources, &server.catalog));

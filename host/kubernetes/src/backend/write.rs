@@ -42,7 +42,7 @@ impl Cluster {
         let before = update.current().await?;
         let stored = match before.clone().filter(|live| update.is_settled(live)) {
             Some(live) => return Ok(update.written(Change::Unchanged, &live)),
-            None => update.store().await.map_err(|status| self.explain(status))?,
+            None => update.store().await.map_err(|status| self.explain(resource, status))?,
         };
         self.server.journal.wrote(&resource.name, stored.object.clone());
         if stored.object.is_terminating() {
@@ -65,15 +65,11 @@ impl Cluster {
     ) -> ApiResult<Option<Update<'a>>> {
         let (name, server) = (&resource.name, &self.server);
         let kind = server.catalog.find(&name.group, projects::stored_kind(name), desired_version(resource)).await?;
-        Ok(kind.map(|kind| Update {
-            cluster: self,
-            resource,
-            handling,
-            at: Collection::of(kind, Some(name.namespace.as_deref().unwrap_or(&self.namespace))),
-            name: if instances::is_generated(resource) { self.instances.name_for(name) } else { name.name.clone() },
-            live: server.journal.latest(resource),
-            notes: Vec::new(),
-        }))
+        let Some(kind) = kind else { return Ok(None) };
+        let at = Collection::of(kind, Some(name.namespace.as_deref().unwrap_or(&self.namespace)));
+        let name = if instances::is_generated(resource) { self.instances.name_for(name) } else { name.name.clone() };
+        let live = server.journal.latest(resource).filter(|live| live.name() == name);
+        Ok(Some(Update { cluster: self, resource, handling, at, name, live, notes: Vec::new() }))
     }
 
     /// What is to be sent for a resource, given what is live.
@@ -98,10 +94,13 @@ impl Cluster {
         object
     }
 
-    pub(super) fn explain(&self, status: Status) -> BackendError {
-        match status.sorted() {
+    pub(super) fn explain(&self, resource: &Resource, status: Status) -> BackendError {
+        match status.sorted_for(resource) {
             Refusal::Missing { kind, name } if self.run().prospects.may_appear(kind, name) => {
-                BackendError::retry(status.message)
+                BackendError::retry(status.message.clone())
+            }
+            Refusal::Missing { kind: kind @ ("Role" | "ClusterRole"), name } => {
+                BackendError::fatal(format!("{kind} {name} does not exist"))
             }
             Refusal::Conflict => {
                 let claims = status.causes.iter().map(|cause| format!("{} by {}", cause.field, fields::rival(cause)));
@@ -148,9 +147,12 @@ impl Update<'_> {
 
     /// An apply to an object that is being deleted would succeed, and the object would still go.
     async fn current(&mut self) -> BackendResult<Option<Body>> {
-        // The survey could not read a kind that was not served then, and a create must not become an update.
-        let is_unsure = self.live.is_none() && (self.handling.create_only || projects::is_project(&self.resource.name));
-        if is_unsure || self.live.as_ref().is_some_and(Object::is_terminating) {
+        let is_unsure = match &self.live {
+            Some(live) => live.is_terminating() || self.cluster.server.journal.is_survey_in_doubt(),
+            // Something may have made it since the survey, and a create must not become an update.
+            None => self.handling.create_only,
+        };
+        if is_unsure {
             self.read_again().await?;
         }
         match &self.live {
@@ -160,31 +162,19 @@ impl Update<'_> {
     }
 
     /// Whether nothing is to be sent.
-    pub(super) fn is_settled(&mut self, live: &Body) -> bool {
+    pub(super) fn is_settled(&self, live: &Body) -> bool {
         if projects::is_project(&self.resource.name) {
-            self.note_unset_metadata(live);
-            return true;
+            return self.unset_metadata(live).is_none();
         }
         self.handling.create_only
             || self.cluster.run().shared.contains(&self.resource.name)
             || (fields::takeover(live.value()).is_none() && is_unchanged(&self.manifest(), live.value()))
     }
 
-    fn note_unset_metadata(&mut self, project: &Body) {
-        if self
-            .resource
-            .desired
-            .as_ref()
-            .is_some_and(|wanted| projects::lacks_metadata(project.value(), wanted.value()))
-        {
-            self.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
-        }
-    }
-
     async fn store(&mut self) -> ApiResult<Stored> {
         let server = &self.cluster.server;
         if projects::is_project(&self.resource.name) {
-            return self.request_project().await;
+            return self.store_project().await;
         }
         if !self.at.kind.stored {
             return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
@@ -199,41 +189,36 @@ impl Update<'_> {
         }
         match self.apply(false).await {
             Err(status) if status.sorted() == Refusal::Denied => self.make_do(status).await,
+            Err(status) if self.needs_plain_write(&status) => self.store_plainly().await,
             other => other,
         }
     }
 
     /// What is left to do for a user who may not apply the object.
     async fn make_do(&mut self, denial: Status) -> ApiResult<Stored> {
-        let is_project =
-            projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift();
-        let is_as_wanted =
-            |live: &Body| self.resource.desired.as_ref().is_some_and(|it| satisfies(live.value(), it.value()));
-        match self.live.clone() {
-            None if is_project => self.request_project().await,
-            Some(object) if is_project || is_as_wanted(&object) => {
-                self.note_unset_metadata(&object);
-                Ok(Stored { object, created: false, warnings: Vec::new() })
-            }
-            _ => Err(denial),
+        if projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift() {
+            let stored = self.obtain_project().await?;
+            self.note_unset_metadata(&stored.object);
+            return Ok(stored);
+        }
+        let wanted = self.resource.desired.as_ref().map_or(&Value::Null, Body::value);
+        self.live.clone().filter(|live| satisfies(live.value(), wanted)).map(Stored::found).ok_or(denial)
+    }
+
+    /// Some aggregated servers cannot create by apply, and some cannot apply at all.
+    async fn store_plainly(&mut self) -> ApiResult<Stored> {
+        self.read_again().await?;
+        let (api, object) = (&self.cluster.server.api, self.manifest());
+        match &self.live {
+            Some(_) => api.patch(&self.at, &self.name, &object).await.map(Stored::found),
+            None => api.create(&self.at, &object, WriteOptions::default()).await,
         }
     }
 
-    async fn request_project(&mut self) -> ApiResult<Stored> {
-        let server = &self.cluster.server;
-        let Some(requests) = projects::collection(server, "ProjectRequest") else {
-            return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
-        };
-        let stored = match projects::request(server, &requests, &self.manifest()).await {
-            // Either our own earlier request made it, or it is someone else's.
-            Err(status @ Status { code: 409, .. }) => match server.read(&self.at, &self.name).await? {
-                Some(object) => Stored { object, created: false, warnings: Vec::new() },
-                None => return Err(Status::new(403, "Forbidden", format!("{status}, and is not yours"))),
-            },
-            other => other?,
-        };
-        self.note_unset_metadata(&stored.object);
-        Ok(stored)
+    /// Whether a refusal is only about the way that the object was sent.
+    pub(super) fn needs_plain_write(&self, status: &Status) -> bool {
+        let is_itself_missing = status.message.ends_with(&format!("\"{}\" not found", self.name));
+        status.code == 415 || (status.sorted() == Refusal::Unserved && is_itself_missing)
     }
 
     pub(super) async fn apply(&mut self, dry_run: bool) -> ApiResult<Stored> {
