@@ -21,6 +21,8 @@ pub struct Secrets(Arc<Mutex<Known>>);
 #[derive(Default)]
 struct Known {
     values: BTreeSet<String>,
+    /// Backends register a value again each time they see it.
+    disclosed: BTreeSet<String>,
     finder: Option<AhoCorasick>,
 }
 
@@ -33,7 +35,7 @@ impl Secrets {
         }
         let quoted = Value::from(value).to_string();
         let mut known = self.known();
-        if known.values.insert(value.to_owned()) {
+        if !known.disclosed.contains(value) && known.values.insert(value.to_owned()) {
             known.values.insert(quoted[1..quoted.len() - 1].to_owned());
             known.finder = None;
         }
@@ -49,8 +51,10 @@ impl Secrets {
         let finder = finder_of(&values, MatchKind::Standard);
         for name in names {
             for found in finder.find_overlapping_iter(name) {
-                known.values.remove(&values[found.pattern()]);
-                known.finder = None;
+                if let Some(value) = known.values.take(&values[found.pattern()]) {
+                    known.disclosed.insert(value);
+                    known.finder = None;
+                }
             }
         }
     }
@@ -135,6 +139,7 @@ mod tests {
             secrets.add(value);
         }
         secrets.disclose(["Service/shop/postgres-main"]);
+        secrets.add("postgres");
         assert_eq!(secrets.mask("True postgres s3cr3t-word"), "True postgres <sensitive>");
     }
 }

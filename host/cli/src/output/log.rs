@@ -2,8 +2,12 @@
 
 use std::io::Write;
 
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{EnvFilter, filter_fn};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 
 use super::Console;
 
@@ -13,12 +17,25 @@ pub(crate) fn install(console: &Console, verbosity: u8) {
     // Other crates log whole requests and frames, credentials included, so RUST_LOG cannot reach them.
     let only_ours = filter_fn(|metadata| metadata.target().starts_with("orchestrate"));
     let console = console.clone();
-    let lines = tracing_subscriber::fmt::layer().without_time().with_writer(move || Line(console.clone()));
+    let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(move || Line(console.clone()));
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| by_flag());
     // Fails only where an embedding program has a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(filter).with(only_ours).with(lines),
     );
+}
+
+/// Reads like the program's other messages: `warning: ...`.
+struct Plain;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'static> FormatEvent<S, F> for Plain {
+    fn format_event(&self, context: &FmtContext<'_, S, F>, mut out: Writer<'_>, event: &Event<'_>) -> std::fmt::Result {
+        match *event.metadata().level() {
+            Level::WARN => write!(out, "warning: ")?,
+            level => write!(out, "{}: ", level.as_str().to_lowercase())?,
+        }
+        context.format_fields(out, event)
+    }
 }
 
 /// The formatter writes each record in one piece.

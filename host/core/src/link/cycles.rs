@@ -135,9 +135,11 @@ fn describe_cycles(graph: &Graph, looped: Vec<(usize, Wait)>) -> Vec<Problem> {
     let problem = |knot: &Vec<Wait>| {
         let cycle = shortest_cycle(knot);
         let ids: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|wait| graph.steps[wait.waiting].id.as_str()).collect();
+        let inferred = cycle.iter().map(|wait| &wait.why.rule).find(|rule| rule.split('/').next() != Some(super::HOST));
+        let switch = inferred.map_or(String::new(), |rule| format!(", or pass --disable-rule {rule}"));
         Problem::error(format!("a cycle of required edges: {}", ids.join(" -> ")))
             .with_details(cycle.into_iter().map(describe).collect())
-            .hint("take one of these references out, or switch its rule off with --disable-rule")
+            .hint(format!("take one of these references out{switch}"))
     };
     knots.values().map(problem).collect()
 }
