@@ -1,12 +1,13 @@
 //! Hands bundles and Terraform files to their readers.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
-use orchestrate_juju::bundle;
 pub(crate) use orchestrate_juju::bundle::is_bundle;
+use orchestrate_juju::{bundle, terraform};
 
 use super::Input;
 
@@ -16,15 +17,22 @@ pub(crate) struct JujuReadArgs {
     /// Lay this overlay over the bundle
     #[arg(long = "overlay", value_name = "FILE")]
     overlays: Vec<PathBuf>,
+    /// Learn which machines are which from this Terraform state, which is never written
+    #[arg(long = "state", value_name = "FILE")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    terraform: TerraformArgs,
+}
+
+/// What evaluating a Terraform plan takes.
+#[derive(clap::Args, Clone, Default)]
+pub(crate) struct TerraformArgs {
     /// Set a Terraform variable
     #[arg(long = "var", value_name = "NAME=VALUE")]
     variables: Vec<String>,
     /// Read Terraform variables from this file
     #[arg(long = "var-file", value_name = "FILE")]
     variable_files: Vec<PathBuf>,
-    /// Learn which machines are which from this Terraform state, which is never written
-    #[arg(long = "state", value_name = "FILE")]
-    state: Option<PathBuf>,
     /// Let bundles and Terraform files read files in this folder too
     #[arg(long = "allow-include", value_name = "FOLDER")]
     include_folders: Vec<PathBuf>,
@@ -42,8 +50,8 @@ impl JujuReadArgs {
             items.iter().map(|item| item.as_str().map(|path| folder.join(path)).ok_or_else(invalid)).collect()
         };
         self.overlays.splice(..0, paths("overlays")?);
-        self.variable_files.splice(..0, paths("var-files")?);
-        self.include_folders.splice(..0, paths("allow-include")?);
+        self.terraform.variable_files.splice(..0, paths("var-files")?);
+        self.terraform.include_folders.splice(..0, paths("allow-include")?);
         self.state = self.state.take().or(paths("state")?.pop());
         if let Some(variables) = keys.remove("vars") {
             let toml::Value::Table(variables) = variables else { return Err("`vars` must be a table".into()) };
@@ -51,7 +59,7 @@ impl JujuReadArgs {
                 toml::Value::String(text) => format!("{name}={text}"),
                 other => format!("{name}={}", serde_json::json!(other)),
             };
-            self.variables.splice(..0, variables.into_iter().map(assignment));
+            self.terraform.variables.splice(..0, variables.into_iter().map(assignment));
         }
         Ok(())
     }
@@ -77,7 +85,7 @@ pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Sec
         return reading;
     }
     let settings =
-        bundle::Settings { model: &input.model, include_folders: &args.include_folders, machine_prefix: "", secrets };
+        bundle::Settings { model: &input.model, include_folders: &args.terraform.include_folders, machine_prefix: "", secrets };
     let mut machines = BTreeSet::new();
     for (index, source) in bundles.into_iter().enumerate() {
         let mut next = bundle::read(source, &overlays, settings);
@@ -124,7 +132,24 @@ fn bundles_among<'a>(
     bundles
 }
 
-pub(crate) fn read_terraform(paths: &[PathBuf], _input: &Input, _secrets: &Secrets) -> Reading {
-    let problems = paths.iter().map(|_| Problem::error("NOT BUILT YET")).collect();
-    Reading { problems, ..Reading::default() }
+/// Each of `paths` is a Terraform file, or a folder that holds some.
+pub(crate) fn read_terraform(paths: &[PathBuf], input: &Input, secrets: &Secrets) -> Reading {
+    if paths.is_empty() {
+        return Reading::default();
+    }
+    let JujuReadArgs { state, terraform, .. } = &input.args.juju;
+    terraform.with_settings(&input.model, secrets, |settings| {
+        terraform::read(paths, terraform::Settings { state: state.as_deref(), ..settings })
+    })
+}
+
+impl TerraformArgs {
+    pub fn with_settings<T>(&self, model: &str, secrets: &Secrets, work: impl FnOnce(terraform::Settings) -> T) -> T {
+        let variable = |(name, value): (OsString, OsString)| {
+            Some((name.to_str()?.strip_prefix("TF_VAR_")?.to_owned(), value.into_string().ok()?))
+        };
+        let environment = &std::env::vars_os().filter_map(variable).collect();
+        let Self { variables, variable_files, include_folders } = self;
+        work(terraform::Settings { model, variables, variable_files, environment, state: None, include_folders, secrets })
+    }
 }

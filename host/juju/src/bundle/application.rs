@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::merge::Entry;
 use super::node::{Node, Report};
 use super::{Settings, charm};
-use crate::desired::files::{confine, read_confined};
+use crate::desired::files::{confine, read_plain};
 use crate::desired::naming::{MOST_UNITS, check_application_name};
 use crate::desired::{Application, CharmResource, Exposure, SensitiveFields, parse_constraints};
 
@@ -102,7 +102,7 @@ fn resource(node: &Node, settings: Settings) -> Result<CharmResource, Problem> {
         let path = node.folder().join(text);
         if let Ok(revision) = text.parse() {
             Ok(CharmResource::Revision(revision))
-        } else if text.starts_with(['.', '/']) || path.exists() {
+        } else if text.starts_with(['.', '/']) || path.is_file() {
             confine(&path, settings.include_folders).map(CharmResource::File)
         } else {
             Ok(CharmResource::Image { reference: text.into(), username: None, password: None })
@@ -143,7 +143,10 @@ fn with_include(node: &Node, settings: Settings) -> Result<(Value, bool), Proble
 
 /// The content that `include-file://` or `include-base64://` stands for; None for any other value.
 fn include(node: &Node, settings: Settings) -> Result<Option<String>, Problem> {
-    let read = |path| read_confined(&node.folder().join(path), settings.include_folders).map_err(|why| node.error(why));
+    let read = |path| {
+        let real = confine(&node.folder().join(path), settings.include_folders);
+        real.and_then(|real| read_plain(&real)).map_err(|why| node.error(why))
+    };
     match node.value.as_str().and_then(|text| text.split_once("://")) {
         Some(("include-base64", path)) => Ok(Some(STANDARD.encode(read(path)?))),
         Some(("include-file", path)) => String::from_utf8(read(path)?)

@@ -6,25 +6,23 @@ use std::path::{Path, PathBuf};
 /// Juju keeps an application's options in one document of at most this size.
 const LARGEST: u64 = 16 << 20;
 
-/// The real place of the file at `path`, which must lie in one of `folders`, links followed.
+/// The real place of `path`, which must lie in one of `folders`, links followed.
 pub fn confine<'a>(path: &Path, folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<PathBuf, String> {
     let real = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    if !folders.into_iter().filter_map(|folder| folder.canonicalize().ok()).any(|folder| real.starts_with(folder)) {
-        let folder = real.parent().unwrap_or(&real).display();
-        return Err(format!(
-            "{} is outside the input's folder; allow it with `--allow-include {folder}`",
-            path.display()
-        ));
+    if folders.into_iter().filter_map(|folder| folder.canonicalize().ok()).any(|folder| real.starts_with(folder)) {
+        return Ok(real);
     }
-    if !real.is_file() {
-        return Err(format!("{} is not a plain file", path.display()));
-    }
-    Ok(real)
+    let folder = real.parent().filter(|_| !real.is_dir()).unwrap_or(&real).display();
+    Err(format!("{} is outside the input's folder; allow it with `--allow-include {folder}`", path.display()))
 }
 
-pub fn read_confined<'a>(path: &Path, folders: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<u8>, String> {
+/// Reads a file that is neither a device nor a pipe, nor too large.
+pub fn read_plain(path: &Path) -> Result<Vec<u8>, String> {
+    if !path.is_file() {
+        return Err(format!("{} is not a plain file", path.display()));
+    }
     let mut bytes = Vec::new();
-    std::fs::File::open(confine(path, folders)?)
+    std::fs::File::open(path)
         .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if bytes.len() as u64 > LARGEST {

@@ -1,0 +1,144 @@
+//! Encodings and digests.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use orchestrate_core::Source;
+use orchestrate_input::{Scalars, documents};
+use sha2::{Digest, Sha256, Sha512};
+
+use super::super::{Data, Result, TextBuilder, Value};
+use super::{Function, yaml};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    ("base64decode", 1..=1, base64decode),
+    ("base64encode", 1..=1, |args| Ok(STANDARD.encode(&*args[0].text()?).into())),
+    ("base64sha256", 1..=1, |args| text_digest("base64sha256", args)),
+    ("base64sha512", 1..=1, |args| text_digest("base64sha512", args)),
+    ("csvdecode", 1..=1, csvdecode),
+    ("jsondecode", 1..=1, jsondecode),
+    ("jsonencode", 1..=1, |args| json(&args[0])),
+    ("md5", 1..=1, |args| text_digest("md5", args)),
+    ("sha1", 1..=1, |args| text_digest("sha1", args)),
+    ("sha256", 1..=1, |args| text_digest("sha256", args)),
+    ("sha512", 1..=1, |args| text_digest("sha512", args)),
+    ("urlencode", 1..=1, urlencode),
+    ("yamldecode", 1..=1, yamldecode),
+    ("yamlencode", 1..=1, |args| yaml::encode(&args[0])),
+];
+
+/// The digest function that `name` stands for, with or without `file` before it.
+pub(super) fn digest(name: &str) -> Option<fn(&[u8]) -> String> {
+    fn hex(bytes: &[u8]) -> String {
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+    Some(match name {
+        "md5" => |bytes| hex(&md5::Md5::digest(bytes)),
+        "sha1" => |bytes| hex(&sha1::Sha1::digest(bytes)),
+        "sha256" => |bytes| hex(&<Sha256 as Digest>::digest(bytes)),
+        "sha512" => |bytes| hex(&<Sha512 as Digest>::digest(bytes)),
+        "base64sha256" => |bytes| STANDARD.encode(<Sha256 as Digest>::digest(bytes)),
+        "base64sha512" => |bytes| STANDARD.encode(<Sha512 as Digest>::digest(bytes)),
+        _ => return None,
+    })
+}
+
+fn text_digest(name: &str, args: &[Value]) -> Result<Value> {
+    Ok(digest(name).ok_or("no such digest")?(args[0].text()?.as_bytes()).into())
+}
+
+fn base64decode(args: &[Value]) -> Result<Value> {
+    let bytes = STANDARD.decode(args[0].text()?.replace(['\r', '\n'], "")).map_err(|_| "this is not base64")?;
+    Ok(String::from_utf8(bytes).map_err(|_| "the decoded bytes are not text")?.into())
+}
+
+fn urlencode(args: &[Value]) -> Result<Value> {
+    let encoded = |byte: u8| match byte {
+        b' ' => "+".to_owned(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    Ok(args[0].text()?.bytes().map(encoded).collect::<String>().into())
+}
+
+fn jsondecode(args: &[Value]) -> Result<Value> {
+    let parsed = serde_json::from_str::<serde_json::Value>(&args[0].text()?);
+    Ok((&parsed.map_err(|error| format!("this is not JSON: {error}"))?).into())
+}
+
+fn yamldecode(args: &[Value]) -> Result<Value> {
+    let (documents, problems) = documents(&Source::from_text("", &*args[0].text()?), Scalars::Typed);
+    match (&documents[..], problems.first()) {
+        (_, Some(problem)) => Err(format!("this is not YAML: {}", problem.message).into()),
+        ([], _) => Ok(Value::null()),
+        ([only], _) => Ok((&only.value).into()),
+        _ => Err("it takes only one document".into()),
+    }
+}
+
+fn csvdecode(args: &[Value]) -> Result<Value> {
+    let mut rows = vec![vec![String::new()]];
+    let (mut is_quoted, mut previous) = (false, '\n');
+    for c in args[0].text()?.replace("\r\n", "\n").chars() {
+        let row = rows.last_mut().expect("there is always a row");
+        is_quoted ^= c == '"';
+        match c {
+            '"' if !is_quoted || previous != '"' => {}
+            ',' if !is_quoted => row.push(String::new()),
+            '\n' if !is_quoted => rows.push(vec![String::new()]),
+            _ => row.last_mut().expect("there is always a cell").push(c),
+        }
+        previous = c;
+    }
+    let mut rows = rows.into_iter().filter(|row| row != &[""]);
+    let header = rows.next().filter(|_| !is_quoted).ok_or("this is not CSV with a header line")?;
+    let record = |row: Vec<String>| {
+        if row.len() != header.len() {
+            return Err("a line has more or fewer fields than the header".into());
+        }
+        Ok(header.iter().cloned().zip(row.into_iter().map(Value::from)).collect::<Value>())
+    };
+    rows.map(record).collect()
+}
+
+pub(super) fn json(value: &Value) -> Result<Value> {
+    let mut text = TextBuilder::default();
+    write_json(value, &mut text)?;
+    Ok(text.finish())
+}
+
+/// Go escapes what is special in HTML too.
+fn json_escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    let special = ['<', '>', '&', '\u{2028}', '\u{2029}'];
+    let inner = quoted[1..quoted.len() - 1].to_owned();
+    special.into_iter().fold(inner, |text, c| text.replace(c, &format!("\\u{:04x}", c as u32)))
+}
+
+fn write_json(value: &Value, text: &mut TextBuilder) -> Result<()> {
+    match &value.known()?.data {
+        Data::Null => text.push_str("null"),
+        Data::Text(_) | Data::Late(_) => {
+            text.push_str("\"");
+            text.push(&value.map_text(|literal, _, _| json_escaped(literal))?)?;
+            text.push_str("\"");
+        }
+        Data::List(_) | Data::Set(_) => {
+            text.push_str("[");
+            for (index, item) in value.items()?.iter().enumerate() {
+                text.push_str(if index > 0 { "," } else { "" });
+                write_json(item, text)?;
+            }
+            text.push_str("]");
+        }
+        Data::Map(entries) => {
+            text.push_str("{");
+            for (index, (key, item)) in entries.iter().enumerate() {
+                text.push_str(&format!("{}\"{}\":", if index > 0 { "," } else { "" }, json_escaped(key)));
+                write_json(item, text)?;
+            }
+            text.push_str("}");
+        }
+        _ => text.push(value)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Strings that hold what Juju has yet to choose, such as `lxd:` and the id of a new machine.
+
+use std::rc::Rc;
+
+use super::value::{HEAVIEST, ITEM_WEIGHT};
+use super::{Data, Fault, Result, Value};
+use crate::desired::MachineField;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Piece {
+    Text(Rc<str>),
+    /// `known` is the field's value in Terraform's state.
+    Machine { model: Rc<str>, key: Rc<str>, field: MachineField, known: Option<Rc<str>> },
+    /// Each of these holds the model's target.
+    ModelUuid(Rc<str>),
+    ModelName(Rc<str>),
+    OfferUrl { model: Rc<str>, name: Rc<str> },
+    /// The string that comes at `index` once all of `items` are known and sorted.
+    Sorted { items: Rc<[Value]>, index: usize },
+}
+
+impl Piece {
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Sorted { items, .. } => items.iter().map(Value::weight).max().unwrap_or_default() + items.len(),
+            _ => ITEM_WEIGHT,
+        }
+    }
+
+    /// For messages and outputs.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Text(text) => text.to_string(),
+            Self::Machine { key, field: MachineField::Id, .. } => format!("the id of machine/{key}"),
+            Self::Machine { key, field: MachineField::InstanceId, .. } => format!("the instance id of machine/{key}"),
+            Self::Machine { key, field: MachineField::Hostname, .. } => format!("the host name of machine/{key}"),
+            Self::ModelUuid(model) => format!("the uuid of the model {model}"),
+            Self::ModelName(model) => format!("the name of the model {model}"),
+            Self::OfferUrl { model, name } => format!("the URL of the offer {model}.{name}"),
+            Self::Sorted { .. } => "one of several sorted ids".into(),
+        }
+    }
+}
+
+pub(super) fn not_yet(pieces: &[Piece]) -> Fault {
+    let first = pieces.iter().find(|piece| !matches!(piece, Piece::Text(_))).map(Piece::describe).unwrap_or_default();
+    Fault::unknown(format!("{first} is not known while planning"))
+        .hint("it can be joined, sorted and put in lists and templates, but not computed with or used as a key")
+}
+
+/// Sorts strings. Where one is late, each place in the result stands for whichever will come there.
+pub(super) fn sorted(items: &[Value]) -> Vec<Value> {
+    let foreseen = |item: &Value| -> Option<String> {
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) | Piece::Machine { known: Some(text), .. } => Some(text.to_string()),
+            _ => None,
+        };
+        item.pieces().ok()?.iter().map(text).collect()
+    };
+    if items.len() > 1 && items.iter().any(|item| foreseen(item).is_none()) {
+        let all: Rc<[Value]> = items.iter().map(unsorted).collect();
+        let secret = items.iter().any(Value::is_secret);
+        let place = |index| Value::from(Piece::Sorted { items: all.clone(), index }).marked(secret);
+        return (0..items.len()).map(place).collect();
+    }
+    let mut items = items.to_vec();
+    items.sort_by_cached_key(foreseen);
+    items
+}
+
+/// Takes sorted late strings in their declared order.
+///
+/// Juju gives out ids in no promised order, so that is one of the ways in which they may sort. It serves
+/// wherever a machine is meant, and not the text of its id.
+pub(super) fn unsorted(value: &Value) -> Value {
+    let Data::Late(pieces) = &value.data else { return value.clone() };
+    let mut text = TextBuilder { secret: value.is_secret(), ..TextBuilder::default() };
+    for piece in pieces.iter() {
+        match piece {
+            Piece::Sorted { items, index } => items[*index].pieces().iter().flatten().for_each(|it| text.push_piece(it)),
+            other => text.push_piece(other),
+        }
+    }
+    text.finish()
+}
+
+impl Value {
+    /// A string, late or not, with no empty piece and no two pieces of text side by side.
+    pub fn pieces(&self) -> Result<Vec<Piece>> {
+        match &self.data {
+            Data::Late(pieces) => Ok(pieces.to_vec()),
+            _ => Ok(Some(self.text()?).filter(|text| !text.is_empty()).map(Piece::Text).into_iter().collect()),
+        }
+    }
+
+    /// The pieces of a string that names a machine.
+    pub fn placement_pieces(&self) -> Result<Vec<Piece>> {
+        unsorted(self).pieces()
+    }
+
+    /// Splits a string at a separator that no id can hold.
+    pub fn split(&self, separator: &str) -> Result<Vec<Value>> {
+        let pieces = self.pieces()?;
+        if self.is_late() && !separator.contains([',', ' ', ';', '\n', '\t', '=', '|']) {
+            return Err(not_yet(&pieces));
+        }
+        let (mut parts, mut current) = (Vec::new(), TextBuilder::default());
+        for piece in &pieces {
+            let Piece::Text(text) = piece else {
+                current.push_piece(piece);
+                continue;
+            };
+            for (index, part) in text.split(separator).enumerate() {
+                if index > 0 {
+                    parts.push(std::mem::take(&mut current).finish());
+                }
+                current.push_str(part);
+            }
+        }
+        parts.push(current.finish());
+        let secret = self.is_secret();
+        Ok(parts.into_iter().map(|part| part.marked(secret)).collect())
+    }
+
+    /// Changes a string's literal text, and leaves the late pieces.
+    pub fn map_text(&self, change: impl Fn(&str, usize, usize) -> String) -> Result<Value> {
+        let pieces = self.pieces()?;
+        let mut changed = TextBuilder { secret: self.is_secret(), ..TextBuilder::default() };
+        for (before, piece) in pieces.iter().enumerate() {
+            match piece {
+                Piece::Text(text) => changed.push_str(&change(text, before, pieces.len() - before - 1)),
+                other => changed.push_piece(other),
+            }
+        }
+        Ok(changed.finish())
+    }
+
+    pub fn trimmed(&self) -> Result<Value> {
+        self.map_text(|text, before, after| {
+            let text = if before == 0 { text.trim_start() } else { text };
+            if after == 0 { text.trim_end() } else { text }.to_owned()
+        })
+    }
+}
+
+/// Joins text and values into a string that is late or sensitive if any of them is.
+#[derive(Default)]
+pub(crate) struct TextBuilder {
+    pieces: Vec<Piece>,
+    tail: String,
+    secret: bool,
+    weight: usize,
+}
+
+impl TextBuilder {
+    pub fn push_str(&mut self, text: &str) {
+        self.weight += text.len();
+        self.tail.push_str(text);
+    }
+
+    pub fn push_piece(&mut self, piece: &Piece) {
+        match piece {
+            Piece::Text(text) => self.push_str(text),
+            late => {
+                self.flush();
+                self.weight += ITEM_WEIGHT;
+                self.pieces.push(late.clone());
+            }
+        }
+    }
+
+    pub fn push(&mut self, value: &Value) -> Result<()> {
+        self.secret |= value.is_secret();
+        value.pieces()?.iter().for_each(|piece| self.push_piece(piece));
+        if self.weight > HEAVIEST { Err(too_large()) } else { Ok(()) }
+    }
+
+    fn flush(&mut self) {
+        if !self.tail.is_empty() {
+            self.pieces.push(Piece::Text(std::mem::take(&mut self.tail).into()));
+        }
+    }
+
+    pub fn finish(mut self) -> Value {
+        if self.pieces.is_empty() {
+            return Value::from(self.tail).marked(self.secret);
+        }
+        self.flush();
+        Value::from(Data::Late(self.pieces.into())).marked(self.secret)
+    }
+}
+
+pub(super) fn too_large() -> Fault {
+    Fault::fatal(format!("this value is larger than {} MiB", HEAVIEST >> 20))
+}

@@ -1,0 +1,131 @@
+//! Turns a plan's resources into ours, and names all that cannot be honoured.
+
+mod application;
+mod arguments;
+mod drafts;
+mod lifecycle;
+mod others;
+mod outputs;
+mod placement;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use orchestrate_core::{Problem, Reading};
+
+use super::language::{Fault, Result};
+use super::modules::{Declared, Module, Owner, Plan};
+use super::schema::Schema;
+use arguments::Instance;
+use drafts::Drafts;
+pub(super) use placement::{Target, targets};
+use report::Report;
+
+#[derive(Default)]
+struct Lowering {
+    drafts: Drafts,
+    report: Report,
+    /// Every resource that is deployed.
+    deployed: Vec<(Owner, Rc<Declared>)>,
+    /// The resources that have a provisioner.
+    provisioned: BTreeMap<Owner, Fault>,
+    providers: BTreeSet<String>,
+    notes: Vec<String>,
+}
+
+pub(super) fn lower(plan: &Plan) -> Reading {
+    let mut lowering = Lowering::default();
+    plan.problems.take().into_iter().for_each(|problem| lowering.report.add(problem));
+    plan.walk(0, &mut |module, declared| lowering.visit(module, declared));
+    let dependencies = lowering.dependencies(plan);
+    let Lowering { drafts, mut report, notes, deployed, .. } = lowering;
+    let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
+    let state = plan.folder.join("terraform.tfstate");
+    if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty()) {
+        let problem = Problem::warning("Terraform has made machines for this plan, and its state is not given");
+        report.add(problem.hint(format!("pass --state {}, or a machine with no unit is made again", state.display())));
+    }
+    let resources = drafts.finish(&dependencies, &mut report);
+    Reading { resources, problems: report.finish(), notes }
+}
+
+impl Lowering {
+    fn visit(&mut self, module: Module, declared: &Rc<Declared>) {
+        let address = module.address_of(declared);
+        let (result, is_needed) = match declared.kind.as_str() {
+            _ if declared.is_resource() && Schema::of(&declared.kind).is_some() => {
+                (self.resource(module, declared), declared.block.has_ident("resource"))
+            }
+            _ if declared.is_resource() => (module.arguments(declared).map(drop), false),
+            // Where its count is unknown, so is what it would deploy.
+            "module" => (module.children(declared).map(drop), module.expand(declared, |_, _| Ok(())).is_err()),
+            "var" if !module.instance.config.is_partial => (module.validate(declared).or_else(unless_unknown), false),
+            "output" if module.instance.caller.is_none() => {
+                (outputs::line(module, declared).map(|line| self.notes.push(line)), false)
+            }
+            _ => (lifecycle::ignored_block(declared).map_or(Ok(()), Err), false),
+        };
+        if let Err(fault) = result {
+            self.report.fault(&fault, Some(address).filter(|_| is_needed));
+        }
+    }
+
+    fn resource(&mut self, module: Module, declared: &Rc<Declared>) -> Result<()> {
+        let expansion = module.arguments(declared)?;
+        let owner = (module.instance.index, declared.address.clone());
+        let lifecycle = lifecycle::read(module, declared)?;
+        for (key, arguments) in &expansion.instances {
+            let address = format!("{}{key}", module.address_of(declared));
+            let instance = Instance { module, declared, address, arguments, lifecycle: &lifecycle };
+            match declared.kind.as_str() {
+                "juju_application" => application::lower(&instance, &mut self.drafts),
+                _ => others::lower(&instance, &mut self.drafts),
+            }?;
+            lifecycle::ignored_arguments(&instance).for_each(|fault| self.report.fault(&fault, None));
+        }
+        if expansion.instances.is_empty() || !declared.block.has_ident("resource") {
+            return Ok(());
+        }
+        if declared.block.body.has_blocks("provisioner") {
+            let message = format!("orchestrate cannot run the provisioner of {}", module.address_of(declared));
+            let fault = Fault::unknown(message).at(|| declared.origin_of("provisioner"));
+            self.report.fault(&fault, None);
+            self.provisioned.insert(owner.clone(), fault);
+        }
+        self.deployed.push((owner, declared.clone()));
+        if self.providers.insert(lifecycle::provider(module, declared)) && self.providers.len() == 2 {
+            let fault = Fault::fatal("the plan uses two configurations of the provider, and a run has one controller");
+            return Err(fault.at(|| declared.origin_of("provider")));
+        }
+        Ok(())
+    }
+
+    /// What `depends_on` puts before each resource. To depend on what is not honoured is a refusal.
+    fn dependencies(&mut self, plan: &Plan) -> BTreeMap<Owner, Vec<Owner>> {
+        let mut all = BTreeMap::new();
+        for (owner, declared) in &self.deployed {
+            let instance = plan.instance(owner.0);
+            let module = Module { plan, instance: &instance };
+            let explicit = module.dependencies(declared, false);
+            let mut faults: Vec<Fault> = explicit.iter().filter_map(|((index, _), it)| unavailable(plan, *index, it)).collect();
+            if !self.provisioned.is_empty() {
+                let referred = module.dependencies(declared, true);
+                faults.extend(referred.keys().filter_map(|other| self.provisioned.get(other)).cloned());
+            }
+            faults.iter().for_each(|fault| self.report.fault(fault, Some(module.address_of(declared))));
+            all.insert(owner.clone(), explicit.into_keys().collect());
+        }
+        all
+    }
+}
+
+fn unless_unknown(fault: Fault) -> Result<()> {
+    if fault.is_unknown() { Ok(()) } else { Err(fault) }
+}
+
+fn unavailable(plan: &Plan, index: usize, declared: &Rc<Declared>) -> Option<Fault> {
+    let instance = plan.instance(index);
+    let module = Module { plan, instance: &instance };
+    if declared.kind == "module" { module.children(declared).err() } else { module.arguments(declared).err() }
+}

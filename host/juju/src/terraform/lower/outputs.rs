@@ -1,0 +1,40 @@
+//! The root's outputs, as they are shown after an apply.
+
+use orchestrate_core::MASK;
+use orchestrate_input::is_credential_name;
+
+use crate::terraform::language::{Data, Piece, Result, Value};
+use crate::terraform::modules::{Declared, Module};
+
+pub(super) fn line(module: Module, output: &Declared) -> Result<String> {
+    Ok(entry(&output.name, &Value::deferred(module.value(output))?))
+}
+
+fn entry(name: &str, value: &Value) -> String {
+    let is_hidden = value.is_text() && is_credential_name(name);
+    format!("{name} = {}", if is_hidden { MASK.into() } else { shown(value) })
+}
+
+fn shown(value: &Value) -> String {
+    match &value.data {
+        Data::List(items) | Data::Set(items) => format!("[{}]", items.iter().map(shown).collect::<Vec<_>>().join(", ")),
+        Data::Map(entries) => {
+            let entries = entries.iter().filter(|(_, item)| !item.is_null() && item.known().is_ok());
+            format!("{{{}}}", entries.map(|(key, item)| entry(key, item)).collect::<Vec<_>>().join(", "))
+        }
+        _ if value.is_secret() => MASK.into(),
+        Data::Null => "null".into(),
+        Data::Bool(value) => value.to_string(),
+        Data::Number(number) => number.to_string(),
+        Data::Text(text) => serde_json::Value::from(&**text).to_string(),
+        Data::Late(pieces) => {
+            let piece = |piece: &Piece| match piece {
+                Piece::Text(text) => text.to_string(),
+                Piece::OfferUrl { model, name } => format!("{model}.{name}"),
+                other => format!("({})", other.describe()),
+            };
+            serde_json::Value::from(pieces.iter().map(piece).collect::<String>()).to_string()
+        }
+        Data::Unknown(fault) => format!("(unknown: {})", fault.message()),
+    }
+}

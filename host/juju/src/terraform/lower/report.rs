@@ -1,0 +1,59 @@
+//! Gathers faults, so that each is said once however many resources it touches.
+
+use std::collections::HashMap;
+
+use orchestrate_core::{Level, Problem};
+
+use crate::terraform::language::Fault;
+
+#[derive(Default)]
+pub(super) struct Report {
+    entries: Vec<Entry>,
+    by_text: HashMap<String, usize>,
+}
+
+struct Entry {
+    problem: Problem,
+    /// For something that cannot be honoured: the deployed resources that depend on it.
+    dependents: Option<Vec<String>>,
+}
+
+impl Report {
+    pub fn add(&mut self, problem: Problem) {
+        self.entry(problem);
+    }
+
+    /// What cannot be honoured is a warning, until it is reported with a `dependent`.
+    pub fn fault(&mut self, fault: &Fault, dependent: Option<String>) {
+        let entry = self.entry(fault.problem());
+        if fault.is_unknown() {
+            let dependents = entry.dependents.get_or_insert_default();
+            dependents.extend(dependent.filter(|dependent| !dependents.contains(dependent)).into_iter().collect::<Vec<_>>());
+        }
+    }
+
+    fn entry(&mut self, problem: Problem) -> &mut Entry {
+        let index = *self.by_text.entry(problem.to_string()).or_insert(self.entries.len());
+        if index == self.entries.len() {
+            self.entries.push(Entry { problem, dependents: None });
+        }
+        &mut self.entries[index]
+    }
+
+    pub fn finish(self) -> Vec<Problem> {
+        self.entries.into_iter().map(Entry::finish).collect()
+    }
+}
+
+impl Entry {
+    fn finish(self) -> Problem {
+        let (level, ending) = match self.dependents.as_deref() {
+            None => return self.problem,
+            Some([]) => (Level::Warning, ", so it is left out".to_owned()),
+            Some([only]) => (Level::Error, format!(", and {only} depends on it")),
+            Some([first, second]) => (Level::Error, format!(", and {first} and {second} depend on it")),
+            Some([first, more @ ..]) => (Level::Error, format!(", and {first} and {} more depend on it", more.len())),
+        };
+        Problem { level, message: self.problem.message + &ending, ..self.problem }
+    }
+}

@@ -1,0 +1,149 @@
+//! The values of variables: where they come from, and what they must satisfy.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hcl_edit::parser::parse_expr;
+use hcl_edit::structure::Block;
+use orchestrate_core::{Origin, Problem};
+
+use super::config::{Config, Declared, files_of};
+use super::{Module, json};
+use crate::terraform::Settings;
+use crate::terraform::language::{Budget, Data, Fault, File, Isolated, Result, Scope, Type, Value};
+
+fn isolated<'a>(budget: &'a Budget, file: Option<&'a File>) -> Scope<'a> {
+    Scope { environment: &Isolated, budget, file, bindings: None }
+}
+
+/// An error for each `--var` that is malformed or that no plan declares.
+pub(crate) fn unused_assignments(configs: &[Config], settings: Settings) -> Vec<Problem> {
+    let is_declared = |name| configs.iter().any(|config| config.get(&format!("var.{name}")).is_some());
+    let is_whole = configs.iter().all(|config| config.problems.is_empty());
+    let problem = |assignment: &String| match assignment.split_once('=') {
+        None => Some(Problem::error("--var takes NAME=VALUE")),
+        Some((name, _)) if is_declared(name.to_owned()) || !is_whole => None,
+        Some((name, _)) => Some(Problem::error(format!("--var sets `{name}`, which no Terraform plan here declares"))),
+    };
+    settings.variables.iter().filter_map(problem).collect()
+}
+
+/// The values given for the root's variables. As in Terraform, each source wins over the one before: the
+/// environment, `terraform.tfvars`, `*.auto.tfvars`, `--var-file`, `--var`.
+pub(super) fn given(config: &Config, settings: Settings, problems: &mut Vec<Problem>) -> BTreeMap<String, Result<Value>> {
+    let budget = &Budget::default();
+    let from_text = |name: &str, text: &str| {
+        let declared = config.get(&format!("var.{name}"))?;
+        Some((name.to_owned(), parse_assigned(declared, text, isolated(budget, Some(&declared.file)))))
+    };
+    let mut values: BTreeMap<_, _> = settings.environment.iter().filter_map(|(name, text)| from_text(name, text)).collect();
+    let files = files_of(&config.folder);
+    let named = |test: fn(&str) -> bool| {
+        files.iter().filter(move |path| path.file_name().is_some_and(|name| test(name.to_string_lossy().trim_end_matches(".json"))))
+    };
+    let automatic = named(|name| name == "terraform.tfvars").chain(named(|name| name.ends_with(".auto.tfvars")));
+    for path in automatic.chain(settings.variable_files) {
+        for (name, value, origin) in read_file(path, budget).map_err(|fault| problems.push(fault.problem())).unwrap_or_default() {
+            if config.get(&format!("var.{name}")).is_none() {
+                problems.push(Problem::warning(format!("the plan declares no variable `{name}`")).at(origin).without_snippet());
+            }
+            values.insert(name, Ok(value));
+        }
+    }
+    let assignments = settings.variables.iter().filter_map(|assignment| assignment.split_once('='));
+    values.extend(assignments.filter_map(|(name, text)| from_text(name, text)));
+    values
+}
+
+fn parse_assigned(declared: &Declared, text: &str, scope: Scope) -> Result<Value> {
+    if declared.argument("type").map_or(Ok(true), |kind| Type::parse(scope, kind).map(|kind| kind.is_primitive()))? {
+        return Ok(text.into());
+    }
+    let invalid = || Fault::invalid("the value given is not a constant in HCL, such as [\"a\"] or {a = 1}");
+    Scope { file: None, ..scope }.evaluate(&parse_expr(text.trim()).map_err(|_| invalid())?).map_err(|_| invalid())
+}
+
+fn read_file(path: &Path, budget: &Budget) -> Result<Vec<(String, Value, Origin)>> {
+    let file = File::new(orchestrate_input::load(path)?);
+    let hidden = |fault: Fault| Fault::from(fault.problem().without_snippet());
+    if path.extension().is_some_and(|extension| extension == "json") {
+        let origin = Origin { source: file.source.clone(), line: 1, column: 1 };
+        let values = Value::from(&json::value_of(&file).map_err(hidden)?);
+        let entries = values.entries().map_err(|fault| hidden(fault.at(|| origin.clone())))?;
+        return Ok(entries.iter().map(|(name, value)| (name.clone(), value.clone(), origin.clone())).collect());
+    }
+    let body = file.parse().map_err(hidden)?;
+    if let Some(block) = body.blocks().next() {
+        return Err(hidden(Fault::fatal("a variable's value is written NAME = VALUE").at(|| file.origin(block))));
+    }
+    let value = |expression| isolated(budget, Some(&file)).evaluate(expression).map_err(hidden);
+    body.attributes().map(|it| Ok((it.key.as_str().to_owned(), value(&it.value)?, file.origin(it)))).collect()
+}
+
+impl Module<'_> {
+    pub(super) fn variable(self, declared: &Declared) -> Result<Value> {
+        let scope = self.scope(declared);
+        let switch = |name, default| declared.argument(name).map_or(Ok(default), |value| scope.condition(value));
+        let given = match self.passed(&declared.name)? {
+            Some(value) if !value.is_null() || switch("nullable", true)? => Some(value),
+            _ => declared.argument("default").map(|default| scope.evaluate(default)).transpose()?,
+        };
+        let value = given.ok_or_else(|| self.no_value(declared))?;
+        let kind = declared.argument("type").map_or(Ok(Type::Any), |kind| Type::parse(scope, kind))?;
+        let value = kind.convert(&value).map_err(|fault| fault.within(self.address_of(declared)))?;
+        if !switch("sensitive", false)? {
+            return Ok(value);
+        }
+        value.any(&|part| {
+            if let Data::Text(text) = &part.data {
+                self.plan.settings.secrets.add(text);
+            }
+            false
+        });
+        Ok(value.marked(true))
+    }
+
+    fn passed(self, name: &str) -> Result<Option<Value>> {
+        let Some(caller) = &self.instance.caller else {
+            let given = self.plan.given.get(name).cloned().transpose();
+            return given.map_err(|fault| fault.within(format_args!("var.{name}")));
+        };
+        let parent = self.plan.instance(caller.parent);
+        let parent = Module { plan: self.plan, instance: &parent };
+        let argument = caller.call.argument(name);
+        argument.map(|value| caller.key.bind(parent.scope(&caller.call), |scope| scope.evaluate(value))).transpose()
+    }
+
+    fn no_value(self, declared: &Declared) -> Fault {
+        let name = &declared.name;
+        if let Some(caller) = &self.instance.caller {
+            let message = format!("{} needs a value for its variable `{name}`", caller.call.address);
+            return Fault::invalid(message).at(|| caller.call.origin.clone());
+        }
+        let message = format!("the variable `{name}` has no value");
+        let fault = if self.plan.is_lenient { Fault::unknown(message) } else { Fault::invalid(message) };
+        fault.hint(format!("give it with --var {name}=VALUE, --var-file or TF_VAR_{name}"))
+    }
+
+    /// Checks a variable's `validation` blocks. One that we cannot evaluate is left to Terraform.
+    pub fn validate(self, declared: &Declared) -> Result<()> {
+        self.value(declared)?;
+        let subject = self.address_of(declared);
+        declared.block.body.get_blocks("validation").try_for_each(|rule| require(self.scope(declared), rule, &subject))
+    }
+}
+
+/// Checks a block that has a `condition` and an `error_message`.
+pub(super) fn require(scope: Scope, rule: &Block, subject: &str) -> Result<()> {
+    let Some(condition) = rule.body.get_attribute("condition") else { return Ok(()) };
+    match scope.condition(&condition.value) {
+        Ok(false) => {
+            let message = rule.body.get_attribute("error_message").and_then(|it| scope.evaluate(&it.value).ok());
+            let message = message.filter(|text| !text.is_secret()).and_then(|text| text.text().ok());
+            let message = format!("{subject}: {}", message.as_deref().unwrap_or("its condition does not hold").trim());
+            Err(scope.place(Fault::fatal(message), &condition.value))
+        }
+        Err(fault) if !fault.is_unknown() => Err(fault),
+        _ => Ok(()),
+    }
+}

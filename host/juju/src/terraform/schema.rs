@@ -1,0 +1,203 @@
+//! The provider's resource types and data sources, in all the versions that plans are written for.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::language::{Data, Fault, Piece, Result, Value};
+use super::state::State;
+use crate::desired::MachineField;
+use crate::desired::naming::split_offer_url;
+
+pub(super) struct Schema {
+    /// As in an address: `juju_model`, or `data.juju_model`.
+    pub kind: &'static str,
+    pub arguments: &'static [&'static str],
+    /// Attributes that only Juju can give.
+    computed: &'static [&'static str],
+}
+
+const SCHEMAS: &[Schema] = &[
+    Schema {
+        kind: "juju_model",
+        arguments: &[
+            "name", "cloud", "config", "constraints", "credential", "annotations", "agent_version", "secret_backend",
+            "target_controller", "timeouts",
+        ],
+        computed: &["type", "credential", "agent_version"],
+    },
+    Schema {
+        kind: "juju_machine",
+        arguments: &[
+            "model", "model_uuid", "name", "base", "series", "constraints", "disks", "placement", "annotations",
+            "ssh_address", "public_key_file", "private_key_file", "wait_for_hostname", "timeouts",
+        ],
+        computed: &["id", "base", "series", "name"],
+    },
+    Schema {
+        kind: "juju_application",
+        arguments: &[
+            "model", "model_uuid", "name", "charm", "local_charm", "units", "machines", "placement", "config",
+            "constraints", "trust", "expose", "endpoint_bindings", "resources", "storage_directives", "storage",
+            "registry_credentials", "principal", "timeouts",
+        ],
+        computed: &["id", "model_type", "unit_numbers", "machines", "placement", "principal", "storage", "constraints"],
+    },
+    Schema {
+        kind: "juju_integration",
+        arguments: &["model", "model_uuid", "via", "application", "timeouts"],
+        computed: &["id"],
+    },
+    Schema {
+        kind: "juju_offer",
+        arguments: &[
+            "model", "model_uuid", "name", "application_name", "endpoint", "endpoints", "allow_force_destroy",
+            "timeouts",
+        ],
+        computed: &[],
+    },
+    Schema { kind: "data.juju_model", arguments: &["name", "owner", "uuid"], computed: &["owner", "type"] },
+    Schema { kind: "data.juju_application", arguments: &["model", "model_uuid", "name"], computed: &["id"] },
+    Schema { kind: "data.juju_machine", arguments: &["model", "model_uuid", "machine_id"], computed: &["id"] },
+    Schema {
+        kind: "data.juju_offer",
+        arguments: &["url", "offering_controller"],
+        computed: &["application_name", "endpoint", "endpoints"],
+    },
+];
+
+/// The arguments of a nested block, or of an object that stands in for one.
+pub(super) fn nested_arguments(block: &str) -> Option<&'static [&'static str]> {
+    Some(match block {
+        "charm" => &["name", "channel", "revision", "base", "series"],
+        "local_charm" => &["name", "path", "base"],
+        "cloud" => &["name", "region"],
+        "expose" => &["endpoints", "spaces", "cidrs"],
+        "application" => &["name", "endpoint", "offer_url", "offering_controller"],
+        "timeouts" => &["create", "read", "update", "delete"],
+        _ => return None,
+    })
+}
+
+/// A resource's arguments as the plan gives them.
+pub(super) type Arguments = BTreeMap<String, Value>;
+
+pub(super) fn given<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a Value> {
+    arguments.get(name).filter(|value| !value.is_null())
+}
+
+/// The target that `model` or `model_uuid` names.
+pub(super) fn model_of(arguments: &Arguments, default: &str) -> Result<Rc<str>> {
+    given(arguments, "model_uuid").or(given(arguments, "model")).map_or(Ok(default.into()), target)
+}
+
+fn target(model: &Value) -> Result<Rc<str>> {
+    match &model.pieces()?[..] {
+        [Piece::ModelUuid(target) | Piece::ModelName(target)] => Ok(target.clone()),
+        [] => Err("the model's name is empty".into()),
+        _ => model.text(),
+    }
+}
+
+/// The target of a `juju_model` resource or data source.
+pub(super) fn model_itself(arguments: &Arguments) -> Result<Rc<str>> {
+    let model = target(given(arguments, "uuid").or(given(arguments, "name")).ok_or("`name` is required")?)?;
+    match given(arguments, "owner").filter(|_| given(arguments, "uuid").is_none()) {
+        Some(owner) => Ok(format!("{}/{model}", owner.text()?).into()),
+        None => Ok(model),
+    }
+}
+
+/// The single nested block of that name.
+pub(super) fn block<'a>(arguments: &'a Arguments, name: &str) -> Result<Option<&'a Arguments>> {
+    match given(arguments, name).map(|value| (value, &value.data)) {
+        None => Ok(None),
+        Some((_, Data::List(blocks))) if blocks.len() > 1 => Err(format!("only one `{name}` block is allowed").into()),
+        Some((_, Data::List(blocks))) => blocks.first().map(Value::entries).transpose(),
+        Some((object, _)) => object.entries().map(Some),
+    }
+}
+
+/// An application is named after its charm by default, and an offer after its application.
+pub(super) fn name_of(arguments: &Arguments) -> Result<Value> {
+    let is_named = |name: &&Value| **name != "".into();
+    if let Some(name) = given(arguments, "name").filter(is_named).or(given(arguments, "application_name")) {
+        return name.stringified();
+    }
+    let charm = block(arguments, "charm")?.or(block(arguments, "local_charm")?);
+    charm.and_then(|charm| given(charm, "name")).ok_or("`name` is required")?.stringified()
+}
+
+/// `juju_machine.host[0]` is `host[0]`, and `module.db.juju_machine.host` is `module.db.host`.
+pub(super) fn machine_key(address: &str) -> String {
+    address.replacen("juju_machine.", "", 1)
+}
+
+impl Schema {
+    pub fn of(kind: &str) -> Option<&'static Self> {
+        SCHEMAS.iter().find(|schema| schema.kind == kind)
+    }
+
+    /// What a reference to one instance sees: its arguments, and what the provider adds to them.
+    pub fn attributes(&self, address: &str, arguments: &Arguments, default_model: &str, state: &State) -> Value {
+        let mut attributes: Arguments = self.arguments.iter().map(|name| ((*name).to_owned(), Value::null())).collect();
+        for name in self.computed {
+            let fault = Fault::unknown(format!("only Juju knows the {name} of {address}"));
+            attributes.insert((*name).to_owned(), fault.into());
+        }
+        attributes.extend(arguments.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())));
+        for (name, value) in self.derived(address, arguments, model_of(arguments, default_model), state) {
+            attributes.insert(name.into(), value.unwrap_or_else(Value::from));
+        }
+        attributes.into()
+    }
+
+    fn derived(
+        &self,
+        address: &str,
+        arguments: &Arguments,
+        model: Result<Rc<str>>,
+        state: &State,
+    ) -> Vec<(&'static str, Result<Value>)> {
+        let or_else = |name, default: Result<Value>| (name, given(arguments, name).cloned().map_or(default, Ok));
+        match self.kind {
+            "juju_model" | "data.juju_model" => {
+                let late = |piece: fn(Rc<str>) -> Piece| model_itself(arguments).map(|model| piece(model).into());
+                let uuid = or_else("uuid", late(Piece::ModelUuid));
+                vec![("id", uuid.1.clone()), uuid, or_else("name", late(Piece::ModelName))]
+            }
+            "juju_machine" => {
+                let field = |name, field| {
+                    let (key, known) = (machine_key(address).into(), state.attribute(address, name).map(Into::into));
+                    (name, model.clone().map(|model| Piece::Machine { model, key, field, known }.into()))
+                };
+                use MachineField::*;
+                vec![field("machine_id", Id), field("instance_id", InstanceId), field("hostname", Hostname)]
+            }
+            "juju_application" => {
+                let machines = given(arguments, "machines").map(|all| Ok::<_, Fault>(Value::set(all.members()?.to_vec())));
+                let count = machines.clone().map_or(Ok(1), |set| Ok(set?.members()?.len().max(1)));
+                let mut derived = vec![("name", name_of(arguments)), or_else("units", count.map(Value::from))];
+                derived.push(or_else("trust", Ok(false.into())));
+                derived.extend(machines.map(|machines| ("machines", machines)));
+                derived
+            }
+            "juju_offer" => {
+                let url = || Ok(Piece::OfferUrl { model: model.clone()?, name: name_of(arguments)?.text()? }.into());
+                vec![("name", name_of(arguments)), ("url", url()), ("id", url())]
+            }
+            "data.juju_offer" => {
+                let url = given(arguments, "url").cloned().ok_or(Fault::invalid("`url` is required"));
+                vec![("name", url.clone().and_then(|url| Ok(offer_at(&url)?.0.into()))), ("id", url)]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The name and the URL of an offer.
+pub(super) fn offer_at(url: &Value) -> Result<(String, String)> {
+    if let [Piece::OfferUrl { model, name }] = &url.pieces()?[..] {
+        return Ok((name.to_string(), format!("{model}.{name}")));
+    }
+    Ok(split_offer_url(&url.text()?).map(|(name, url)| (name.to_owned(), url.to_owned()))?)
+}
