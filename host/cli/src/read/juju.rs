@@ -84,8 +84,12 @@ pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Sec
     if reading.problems.iter().any(Problem::is_error) {
         return reading;
     }
-    let settings =
-        bundle::Settings { model: &input.model, include_folders: &args.terraform.include_folders, machine_prefix: "", secrets };
+    let settings = bundle::Settings {
+        model: &input.model,
+        include_folders: &args.terraform.include_folders,
+        machine_prefix: "",
+        secrets,
+    };
     let mut machines = BTreeSet::new();
     for (index, source) in bundles.into_iter().enumerate() {
         let mut next = bundle::read(source, &overlays, settings);
@@ -150,6 +154,14 @@ impl TerraformArgs {
         };
         let environment = &std::env::vars_os().filter_map(variable).collect();
         let Self { variables, variable_files, include_folders } = self;
-        work(terraform::Settings { model, variables, variable_files, environment, state: None, include_folders, secrets })
+        work(terraform::Settings {
+            model,
+            variables,
+            variable_files,
+            environment,
+            state: None,
+            include_folders,
+            secrets,
+        })
     }
 }

@@ -39,6 +39,8 @@ struct Candidate {
     declared: Rc<Declared>,
     instances: usize,
     obstacle: Option<String>,
+    /// It joins a list in which an item is more than one id.
+    joins_lists: bool,
 }
 
 /// Only files in or below `paths` are rewritten, and no downloaded module.
@@ -50,9 +52,10 @@ pub fn migrate(paths: &[PathBuf], settings: Settings) -> Migration {
         });
         let mut migration = Migration { rewrites: Vec::new(), problems };
         let mut files = BTreeMap::<PathBuf, (Arc<Source>, Vec<Edit>)>::new();
-        for ((path, _), Candidate { declared, instances, obstacle }) in candidates {
-            let unused = (instances == 0).then(|| "it has no instance with these variables, so nothing shows its placement".into());
-            match obstacle.or(unused).map_or_else(|| edits(&declared), Err) {
+        for ((path, _), Candidate { declared, instances, obstacle, joins_lists }) in candidates {
+            let unused = (instances == 0)
+                .then(|| "it has no instance with these variables, so nothing shows its placement".into());
+            match obstacle.or(unused).map_or_else(|| edits(&declared, joins_lists), Err) {
                 Ok(edits) => files.entry(path).or_insert((declared.file.source.clone(), Vec::new())).1.extend(edits),
                 Err(reason) => {
                     let message = format!("{} is left alone: {reason}", declared.address);
@@ -65,27 +68,34 @@ pub fn migrate(paths: &[PathBuf], settings: Settings) -> Migration {
     })
 }
 
-fn consider(module: Module, declared: &Rc<Declared>, paths: &[PathBuf], all: &mut BTreeMap<(PathBuf, String), Candidate>) {
+fn consider(
+    module: Module,
+    declared: &Rc<Declared>,
+    paths: &[PathBuf],
+    all: &mut BTreeMap<(PathBuf, String), Candidate>,
+) {
     if declared.kind != "juju_application" || declared.argument("placement").is_none() {
         return;
     }
     let Some(path) = declared.file.source.path.as_ref().and_then(|path| path.canonicalize().ok()) else { return };
-    let is_ours = paths.iter().filter_map(|given| given.canonicalize().ok()).any(|given| {
-        path.strip_prefix(given).is_ok_and(|below| !below.iter().any(|part| part == ".terraform"))
-    });
-    let fresh = Candidate { declared: declared.clone(), instances: 0, obstacle: None };
+    let is_ours = paths
+        .iter()
+        .filter_map(|given| given.canonicalize().ok())
+        .any(|given| path.strip_prefix(given).is_ok_and(|below| !below.iter().any(|part| part == ".terraform")));
+    let fresh = Candidate { declared: declared.clone(), instances: 0, obstacle: None, joins_lists: false };
     let candidate = all.entry((path, declared.address.clone())).or_insert(fresh);
-    let found = module.expand(declared, |scope, _| obstacle(scope, declared)).and_then(|expansion| {
-        candidate.instances += expansion.instances.len();
+    let mut inspect = |scope: Scope| {
+        let found = obstacle(scope, declared)?;
+        candidate.instances += 1;
+        candidate.joins_lists |= joins_lists(scope, declared);
+        Ok(found)
+    };
+    let found = match module.expand(declared, |scope, _| inspect(scope)) {
         // With no instance, the arguments may still say all that is needed.
-        if expansion.instances.is_empty() {
-            let found = obstacle(module.scope(declared), declared).ok();
-            candidate.instances += usize::from(found.is_some());
-            return Ok(found.flatten());
-        }
-        Ok(expansion.instances.into_iter().find_map(|(_, obstacle)| obstacle))
-    });
-    let found = found.unwrap_or_else(|fault| Some(fault.message().to_owned()));
+        Ok(expansion) if expansion.instances.is_empty() => inspect(module.scope(declared)).ok().flatten(),
+        Ok(expansion) => expansion.instances.into_iter().find_map(|(_, obstacle)| obstacle),
+        Err(fault) => Some(fault.message().to_owned()),
+    };
     let outside = (!is_ours).then(|| "its file is downloaded, or outside the paths given".to_owned());
     candidate.obstacle = candidate.obstacle.take().or(outside).or(found);
 }
@@ -107,7 +117,10 @@ fn obstacle(scope: Scope, declared: &Declared) -> Result<Option<String>> {
         "its placement is empty".into()
     } else if units != targets.len() {
         let comparison = if units > targets.len() { "more" } else { "fewer" };
-        format!("it has {comparison} units ({units}) than targets ({}), and machines gives one unit each", targets.len())
+        format!(
+            "it has {comparison} units ({units}) than targets ({}), and machines gives one unit each",
+            targets.len()
+        )
     } else if targets.iter().enumerate().any(is_repeated) {
         "it puts two units on one machine, and machines is a set".into()
     } else {
@@ -115,20 +128,33 @@ fn obstacle(scope: Scope, declared: &Declared) -> Result<Option<String>> {
     }))
 }
 
-fn edits(declared: &Declared) -> std::result::Result<Vec<Edit>, String> {
+fn joins_lists(scope: Scope, declared: &Declared) -> bool {
+    let list = declared.argument("placement").and_then(|placement| placement.as_func_call()?.args.get(1));
+    let is_one_id =
+        |item: &Value| item.split(",").is_ok_and(|ids| ids.len() == 1 && item.trimmed().ok() == ids.first().cloned());
+    list.and_then(|list| scope.evaluate(list).ok())
+        .is_some_and(|list| !list.members().is_ok_and(|all| all.iter().all(is_one_id)))
+}
+
+fn edits(declared: &Declared, joins_lists: bool) -> std::result::Result<Vec<Edit>, String> {
     let text = declared.file.source.text.as_str();
     let unplaced = || "it is written in JSON, or changed by an override file".to_owned();
-    let placement = declared.block.body.get_attribute("placement").filter(|_| declared.has_positions).ok_or_else(unplaced)?;
+    let placement =
+        declared.block.body.get_attribute("placement").filter(|_| declared.has_positions).ok_or_else(unplaced)?;
     let (key, value) = placement.key.span().zip(placement.value.span()).ok_or_else(unplaced)?;
     // The shorter name is padded where the equals signs are aligned.
-    let mut others = declared.block.body.attributes().filter(|other| !other.has_key("placement") && !other.has_key("units"));
+    let mut others =
+        declared.block.body.attributes().filter(|other| !other.has_key("placement") && !other.has_key("units"));
     let equals_column = |attribute: &Attribute| {
         let start = attribute.key.span()?.start;
         text[start..].find('=')
     };
     let is_aligned = others.any(|other| equals_column(other) == equals_column(placement));
     let mut edits = vec![(key, format!("machines{}", if is_aligned { " " } else { "" }))];
-    edits.push((value.clone(), as_list(&placement.value, text).unwrap_or_else(|| split_at_commas(&text[value]))));
+    edits.push((
+        value.clone(),
+        as_list(&placement.value, text).filter(|_| !joins_lists).unwrap_or_else(|| split_at_commas(&text[value])),
+    ));
     if let Some(units) = declared.block.body.get_attribute("units") {
         edits.push(removal(units.span().ok_or_else(unplaced)?, text));
     }
@@ -147,7 +173,9 @@ fn as_list(placement: &Expression, text: &str) -> Option<String> {
     let entries = match placement {
         Expression::String(ids) => ids.split(',').map(|id| format!("\"{}\"", id.trim())).collect(),
         Expression::StringTemplate(template) => template_entries(template, &written)?,
-        Expression::FuncCall(call) if call.name.name.as_str() == "join" && call.args.len() == 2 && !call.args.expand_final() => {
+        Expression::FuncCall(call)
+            if call.name.name.as_str() == "join" && call.args.len() == 2 && !call.args.expand_final() =>
+        {
             let is_commas = call.args.get(0)?.as_str()?.trim() == ",";
             let list = call.args.get(1)?;
             // Comments beside the list would be lost with the call.
@@ -160,8 +188,7 @@ fn as_list(placement: &Expression, text: &str) -> Option<String> {
 }
 
 fn is_machine_id(expression: &Expression) -> bool {
-    super::language::attribute_path(expression).last() == Some(&"machine_id")
-        && expression.as_traversal().is_some()
+    super::language::attribute_path(expression).last() == Some(&"machine_id") && expression.as_traversal().is_some()
 }
 
 fn template_entries(template: &StringTemplate, written: &dyn Fn(&Expression) -> Option<String>) -> Option<Vec<String>> {

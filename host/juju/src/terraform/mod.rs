@@ -106,7 +106,8 @@ fn roots(paths: &[PathBuf]) -> Vec<Root> {
 
 /// A data source adds nothing where a resource declares the same thing.
 fn drop_declared_elsewhere(resources: &mut Vec<Resource>) {
-    let is_existing = |resource: &Resource| resource.desired.as_ref().is_some_and(|body| body.value()["existing"] == true);
+    let is_existing =
+        |resource: &Resource| resource.desired.as_ref().is_some_and(|body| body.value()["existing"] == true);
     let identity = |resource: &Resource| (resource.target.clone(), resource.name.clone());
     let mut seen: BTreeSet<_> = resources.iter().filter(|resource| !is_existing(resource)).map(identity).collect();
     resources.retain(|resource| !is_existing(resource) || seen.insert(identity(resource)));

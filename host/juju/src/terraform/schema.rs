@@ -20,25 +20,61 @@ const SCHEMAS: &[Schema] = &[
     Schema {
         kind: "juju_model",
         arguments: &[
-            "name", "cloud", "config", "constraints", "credential", "annotations", "agent_version", "secret_backend",
-            "target_controller", "timeouts",
+            "name",
+            "cloud",
+            "config",
+            "constraints",
+            "credential",
+            "annotations",
+            "agent_version",
+            "secret_backend",
+            "target_controller",
+            "timeouts",
         ],
         computed: &["type", "credential", "agent_version"],
     },
     Schema {
         kind: "juju_machine",
         arguments: &[
-            "model", "model_uuid", "name", "base", "series", "constraints", "disks", "placement", "annotations",
-            "ssh_address", "public_key_file", "private_key_file", "wait_for_hostname", "timeouts",
+            "model",
+            "model_uuid",
+            "name",
+            "base",
+            "series",
+            "constraints",
+            "disks",
+            "placement",
+            "annotations",
+            "ssh_address",
+            "public_key_file",
+            "private_key_file",
+            "wait_for_hostname",
+            "timeouts",
         ],
         computed: &["id", "base", "series", "name"],
     },
     Schema {
         kind: "juju_application",
         arguments: &[
-            "model", "model_uuid", "name", "charm", "local_charm", "units", "machines", "placement", "config",
-            "constraints", "trust", "expose", "endpoint_bindings", "resources", "storage_directives", "storage",
-            "registry_credentials", "principal", "timeouts",
+            "model",
+            "model_uuid",
+            "name",
+            "charm",
+            "local_charm",
+            "units",
+            "machines",
+            "placement",
+            "config",
+            "constraints",
+            "trust",
+            "expose",
+            "endpoint_bindings",
+            "resources",
+            "storage_directives",
+            "storage",
+            "registry_credentials",
+            "principal",
+            "timeouts",
         ],
         computed: &["id", "model_type", "unit_numbers", "machines", "placement", "principal", "storage", "constraints"],
     },
@@ -50,7 +86,13 @@ const SCHEMAS: &[Schema] = &[
     Schema {
         kind: "juju_offer",
         arguments: &[
-            "model", "model_uuid", "name", "application_name", "endpoint", "endpoints", "allow_force_destroy",
+            "model",
+            "model_uuid",
+            "name",
+            "application_name",
+            "endpoint",
+            "endpoints",
+            "allow_force_destroy",
             "timeouts",
         ],
         computed: &[],
@@ -144,7 +186,9 @@ impl Schema {
             let fault = Fault::unknown(format!("only Juju knows the {name} of {address}"));
             attributes.insert((*name).to_owned(), fault.into());
         }
-        attributes.extend(arguments.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())));
+        attributes.extend(
+            arguments.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())),
+        );
         for (name, value) in self.derived(address, arguments, model_of(arguments, default_model), state) {
             attributes.insert(name.into(), value.unwrap_or_else(Value::from));
         }
@@ -174,7 +218,8 @@ impl Schema {
                 vec![field("machine_id", Id), field("instance_id", InstanceId), field("hostname", Hostname)]
             }
             "juju_application" => {
-                let machines = given(arguments, "machines").map(|all| Ok::<_, Fault>(Value::set(all.members()?.to_vec())));
+                let machines =
+                    given(arguments, "machines").map(|all| Ok::<_, Fault>(Value::set(all.members()?.to_vec())));
                 let count = machines.clone().map_or(Ok(1), |set| Ok(set?.members()?.len().max(1)));
                 let mut derived = vec![("name", name_of(arguments)), or_else("units", count.map(Value::from))];
                 derived.push(or_else("trust", Ok(false.into())));

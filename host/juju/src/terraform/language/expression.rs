@@ -174,7 +174,8 @@ impl Scope<'_> {
         if let Some(binding) = bindings.find(|binding| binding.name == root.as_str()) {
             return self.traverse(binding.value.clone(), operators);
         }
-        let names: Vec<&str> = std::iter::once(root.as_str()).chain(operators.iter().map_while(attribute_name)).collect();
+        let names: Vec<&str> =
+            std::iter::once(root.as_str()).chain(operators.iter().map_while(attribute_name)).collect();
         let (value, taken) = self.environment.resolve(&names, operators.get(names.len()).and_then(attribute_name))?;
         self.traverse(value, &operators[taken - 1..])
     }
@@ -211,11 +212,16 @@ impl Scope<'_> {
     }
 
     fn conditional(self, Conditional { cond_expr, true_expr, false_expr, .. }: &Conditional) -> Result<Value> {
-        let (chosen, other) = if self.condition(cond_expr)? { (true_expr, false_expr) } else { (false_expr, true_expr) };
+        let (chosen, other) =
+            if self.condition(cond_expr)? { (true_expr, false_expr) } else { (false_expr, true_expr) };
         let value = self.evaluate(chosen)?;
         // Terraform gives both results one type.
         let other_is_text = matches!(other, Expression::String(_));
-        if other_is_text && matches!(value.data, Data::Bool(_) | Data::Number(_)) { value.stringified() } else { Ok(value) }
+        if other_is_text && matches!(value.data, Data::Bool(_) | Data::Number(_)) {
+            value.stringified()
+        } else {
+            Ok(value)
+        }
     }
 
     fn binary(self, BinaryOp { lhs_expr, operator, rhs_expr, .. }: &BinaryOp) -> Result<Value> {
@@ -279,12 +285,15 @@ impl Scope<'_> {
                 None => &mut items,
             };
             if key_expr.is_some() && !grouping && !group.is_empty() {
-                return Err(Fault::invalid("two items have the same key").hint("write `...` after the value to group them"));
+                return Err(
+                    Fault::invalid("two items have the same key").hint("write `...` after the value to group them")
+                );
             }
             group.push(scope.deferred(value_expr)?);
             Ok(())
         })?;
-        let entry = |(key, mut group): (String, Vec<Value>)| (key, if *grouping { group.into() } else { group.remove(0) });
+        let entry =
+            |(key, mut group): (String, Vec<Value>)| (key, if *grouping { group.into() } else { group.remove(0) });
         Ok(if key_expr.is_some() { groups.into_iter().map(entry).collect() } else { items.into() })
     }
 }

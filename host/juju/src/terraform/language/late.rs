@@ -10,13 +10,24 @@ use crate::desired::MachineField;
 pub(crate) enum Piece {
     Text(Rc<str>),
     /// `known` is the field's value in Terraform's state.
-    Machine { model: Rc<str>, key: Rc<str>, field: MachineField, known: Option<Rc<str>> },
+    Machine {
+        model: Rc<str>,
+        key: Rc<str>,
+        field: MachineField,
+        known: Option<Rc<str>>,
+    },
     /// Each of these holds the model's target.
     ModelUuid(Rc<str>),
     ModelName(Rc<str>),
-    OfferUrl { model: Rc<str>, name: Rc<str> },
+    OfferUrl {
+        model: Rc<str>,
+        name: Rc<str>,
+    },
     /// The string that comes at `index` once all of `items` are known and sorted.
-    Sorted { items: Rc<[Value]>, index: usize },
+    Sorted {
+        items: Rc<[Value]>,
+        index: usize,
+    },
 }
 
 impl Piece {
@@ -78,7 +89,9 @@ pub(super) fn unsorted(value: &Value) -> Value {
     let mut text = TextBuilder { secret: value.is_secret(), ..TextBuilder::default() };
     for piece in pieces.iter() {
         match piece {
-            Piece::Sorted { items, index } => items[*index].pieces().iter().flatten().for_each(|it| text.push_piece(it)),
+            Piece::Sorted { items, index } => {
+                items[*index].pieces().iter().flatten().for_each(|it| text.push_piece(it))
+            }
             other => text.push_piece(other),
         }
     }

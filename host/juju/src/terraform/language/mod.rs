@@ -14,7 +14,7 @@ mod tests;
 mod types;
 mod value;
 
-pub(super) use expression::{Binding, Budget, Environment, Isolated, Scope};
+pub(super) use expression::{Budget, Environment, Isolated, Scope};
 pub(super) use fault::{Fault, Result};
 pub(super) use late::{Piece, TextBuilder};
 pub(super) use syntax::{File, attribute_path};

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use hcl_edit::expr::{Expression, TraversalOperator};
 use hcl_edit::structure::Body;
-use hcl_edit::template::HeredocTemplate;
-use hcl_edit::visit_mut::{VisitMut, visit_heredoc_template_mut};
+use hcl_edit::visit_mut::{VisitMut, visit_expr_mut};
 use hcl_edit::{Span, parser};
 use orchestrate_core::{Origin, Source};
 
+use super::template::dedented;
 use super::{Fault, Result};
 
 pub(crate) struct File {
@@ -24,7 +24,8 @@ impl File {
 
     pub fn parse(&self) -> Result<Body> {
         let mut body = parser::parse_body(&self.source.text).map_err(|error| {
-            Fault::fatal(format!("this is not valid HCL: {}", error.message())).at(|| self.at(error.location().offset()))
+            Fault::fatal(format!("this is not valid HCL: {}", error.message()))
+                .at(|| self.at(error.location().offset()))
         })?;
         Dedent(&self.source.text).visit_body_mut(&mut body);
         Ok(body)
@@ -41,31 +42,17 @@ impl File {
     }
 }
 
-/// The parser leaves the lines inside a `<<-` heredoc's directives indented, so those are read again.
+/// The parser takes the indentation off a `<<-` heredoc differently from Terraform, so those are read again.
 struct Dedent<'a>(&'a str);
 
 impl VisitMut for Dedent<'_> {
     fn visit_expr_mut(&mut self, expression: &mut Expression) {
-        let written = expression.span().and_then(|span| self.0.get(span));
-        match (expression, written) {
-            (Expression::HeredocTemplate(heredoc), Some(written)) if written.starts_with("<<-") => {
-                dedent(heredoc, written);
-            }
-            (Expression::HeredocTemplate(heredoc), _) => visit_heredoc_template_mut(self, heredoc),
-            (other, _) => hcl_edit::visit_mut::visit_expr_mut(self, other),
+        let written = expression.span().and_then(|span| self.0.get(span)).filter(|text| text.starts_with("<<-"));
+        let lines = written.and_then(|text| text.get(text.find('\n')? + 1..text.rfind('\n')? + 1));
+        match (expression, lines.and_then(|lines| parser::parse_template(lines).ok())) {
+            (Expression::HeredocTemplate(heredoc), Some(template)) => heredoc.template = dedented(template),
+            (other, _) => visit_expr_mut(self, other),
         }
-    }
-}
-
-fn dedent(heredoc: &mut HeredocTemplate, written: &str) {
-    let lines: Vec<&str> = written.split_inclusive('\n').skip(1).collect();
-    let Some((_delimiter, lines)) = lines.split_last() else { return };
-    let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-    let is_blank = |line: &str| line.trim().is_empty();
-    let indent = lines.iter().filter(|line| !is_blank(line)).map(|line| indent_of(line)).min().unwrap_or_default();
-    let text: String = lines.iter().map(|line| if is_blank(line) { line } else { &line[indent..] }).collect();
-    if let Ok(template) = parser::parse_template(&text) {
-        heredoc.template = template;
     }
 }
 

@@ -54,7 +54,8 @@ fn size(instance: &Instance, model: &str, body: &mut Application) -> Result<Vec<
         Ok(Some(units.count()?).filter(|count| *count <= MOST_UNITS).ok_or(format!("it is more than {MOST_UNITS}"))?)
     })?;
     let machines = instance.read("machines", |set| machines(set, model))?;
-    let placement = instance.read("placement", |text| targets(text, Some(model)))?.filter(|targets| !targets.is_empty());
+    let placement =
+        instance.read("placement", |text| targets(text, Some(model)))?.filter(|targets| !targets.is_empty());
     // Modules pass an empty set for "none", beside `units`.
     let machines = machines.filter(|targets| !targets.is_empty());
     let set = [("units", units.is_some()), ("machines", machines.is_some()), ("placement", placement.is_some())];
@@ -78,9 +79,12 @@ fn machines(set: &Value, model: &str) -> Result<Vec<Target>> {
 }
 
 fn charm(instance: &Instance) -> Result<Charm> {
-    let name = |block: &Arguments| Ok::<_, Fault>(text(block, "name")?.ok_or("`name` is required")?.trim_start_matches("ch:").to_owned());
+    let name = |block: &Arguments| {
+        Ok::<_, Fault>(text(block, "name")?.ok_or("`name` is required")?.trim_start_matches("ch:").to_owned())
+    };
     let in_store = instance.block("charm", |block| {
-        let revision = given(block, "revision").map(Value::integer).transpose().map_err(|fault| fault.within("revision"))?;
+        let revision =
+            given(block, "revision").map(Value::integer).transpose().map_err(|fault| fault.within("revision"))?;
         // The provider writes -1 for the latest.
         let revision = revision.and_then(|revision| revision.try_into().ok());
         Ok(Charm { name: name(block)?, path: None, channel: text(block, "channel")?, revision, base: base(block)? })
@@ -120,11 +124,14 @@ fn hide_late(value: &Value, key: &str, sensitive: &mut SensitiveFields) {
 fn parts(value: &Value, model: &str) -> Result<Vec<Part>> {
     let part = |piece: &Piece| match piece {
         Piece::Text(text) => Ok(Part::Text(text.to_string())),
-        Piece::Machine { model: own, key, field, .. } if **own == *model => Ok(Part::Machine { key: key.to_string(), field: *field }),
-        Piece::ModelUuid(own) if **own == *model => Ok(Part::ModelUuid),
-        Piece::Sorted { items, index } => {
-            Ok(Part::Sorted { items: items.iter().map(|item| parts(item, model)).collect::<Result<_>>()?, index: *index })
+        Piece::Machine { model: own, key, field, .. } if **own == *model => {
+            Ok(Part::Machine { key: key.to_string(), field: *field })
         }
+        Piece::ModelUuid(own) if **own == *model => Ok(Part::ModelUuid),
+        Piece::Sorted { items, index } => Ok(Part::Sorted {
+            items: items.iter().map(|item| parts(item, model)).collect::<Result<_>>()?,
+            index: *index,
+        }),
         other => Err(Fault::unknown(format!("orchestrate cannot put {} in an option", other.describe()))),
     };
     value.pieces()?.iter().map(part).collect()
@@ -157,8 +164,11 @@ fn resources(instance: &Instance, sensitive: &mut SensitiveFields) -> Result<BTr
             return Ok(CharmResource::Revision(revision));
         }
         // A login for `registry.example` must not go to `registry.example.org`.
-        let covers = |prefix: &str| reference.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.starts_with(['/', ':', '@']));
-        let (username, password) = logins.iter().rfind(|(prefix, _)| covers(prefix)).map(|(_, login)| login.clone()).unwrap_or_default();
+        let covers = |prefix: &str| {
+            reference.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.starts_with(['/', ':', '@']))
+        };
+        let (username, password) =
+            logins.iter().rfind(|(prefix, _)| covers(prefix)).map(|(_, login)| login.clone()).unwrap_or_default();
         if let Some(password) = &password {
             let parent = format!("{}/image", pointer_to("/resources", name));
             sensitive.consider(&parent, "password", &password.as_str().into(), true);

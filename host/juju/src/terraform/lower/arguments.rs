@@ -20,7 +20,9 @@ pub(super) struct Instance<'a> {
 impl Instance<'_> {
     /// Places a fault at the argument `name`.
     pub fn blame<T>(&self, name: &str, result: Result<T>) -> Result<T> {
-        result.map_err(|fault| fault.within(format_args!("`{name}` of {}", self.address)).at(|| self.declared.origin_of(name)))
+        result.map_err(|fault| {
+            fault.within(format_args!("`{name}` of {}", self.address)).at(|| self.declared.origin_of(name))
+        })
     }
 
     /// None where the argument is missing or null.
@@ -49,7 +51,9 @@ impl Instance<'_> {
     pub fn map<T>(&self, name: &str, mut read: impl FnMut(&str, &Value) -> Result<T>) -> Result<BTreeMap<String, T>> {
         let entries = self.read(name, |map| {
             let entries = map.entries()?.iter().filter(|(_, value)| !value.is_null());
-            entries.map(|(key, value)| Ok((key.clone(), read(key, value).map_err(|fault| fault.within(key))?))).collect()
+            entries
+                .map(|(key, value)| Ok((key.clone(), read(key, value).map_err(|fault| fault.within(key))?)))
+                .collect()
         });
         Ok(entries?.unwrap_or_default())
     }

@@ -104,7 +104,8 @@ impl Drafts {
     fn unify_machines(&mut self) {
         let id = |draft: &Draft, field: &str| Some((draft.model.clone(), draft.body.get(field)?.as_str()?.to_owned()));
         let declared = self.0.iter().filter(|draft| draft.name.kind == "machine" && !draft.is_existing());
-        let keys: BTreeMap<_, _> = declared.filter_map(|draft| Some((id(draft, "id")?, draft.name.name.clone()))).collect();
+        let keys: BTreeMap<_, _> =
+            declared.filter_map(|draft| Some((id(draft, "id")?, draft.name.name.clone()))).collect();
         self.0.retain(|draft| !(draft.is_existing() && id(draft, "id").is_some_and(|id| keys.contains_key(&id))));
         for draft in &mut self.0 {
             for field in ["machine", "host"] {

@@ -67,7 +67,8 @@ pub(super) fn provider(module: Module, declared: &Declared) -> String {
     let name = |expression: &Expression| attribute_path(expression).join(".");
     let own = declared.argument("provider").map_or("juju".to_owned(), name);
     module.callers().iter().fold(own, |inner, (_, call)| {
-        let mut passed = call.argument("providers").and_then(Expression::as_object).into_iter().flat_map(|all| all.iter());
+        let mut passed =
+            call.argument("providers").and_then(Expression::as_object).into_iter().flat_map(|all| all.iter());
         let is_inner = |key: &ObjectKey| match key {
             ObjectKey::Ident(key) => key.as_str() == inner,
             ObjectKey::Expression(key) => name(key) == inner,
@@ -79,8 +80,13 @@ pub(super) fn provider(module: Module, declared: &Declared) -> String {
 /// For a top-level block that asks for something that we do not do.
 pub(super) fn ignored_block(declared: &Declared) -> Option<Fault> {
     let fault = match declared.kind.as_str() {
-        "import" | "removed" | "check" | "action" => Fault::unknown(format!("orchestrate has no `{}` blocks", declared.kind)),
-        "provider" if declared.block.has_exact_labels(&["juju"]) && declared.block.body.attributes().any(|it| !it.has_key("alias")) => {
+        "import" | "removed" | "check" | "action" => {
+            Fault::unknown(format!("orchestrate has no `{}` blocks", declared.kind))
+        }
+        "provider"
+            if declared.block.has_exact_labels(&["juju"])
+                && declared.block.body.attributes().any(|it| !it.has_key("alias")) =>
+        {
             let fault = Fault::unknown("orchestrate does not read the provider's configuration");
             let fault = fault.hint("the controller is that of the juju command, or of JUJU_CONTROLLER_ADDRESSES");
             return Some(fault.at(|| declared.origin.clone()));

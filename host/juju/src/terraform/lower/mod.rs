@@ -42,7 +42,8 @@ pub(super) fn lower(plan: &Plan) -> Reading {
     let Lowering { drafts, mut report, notes, deployed, .. } = lowering;
     let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
     let state = plan.folder.join("terraform.tfstate");
-    if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty()) {
+    if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty())
+    {
         let problem = Problem::warning("Terraform has made machines for this plan, and its state is not given");
         report.add(problem.hint(format!("pass --state {}, or a machine with no unit is made again", state.display())));
     }
@@ -108,7 +109,8 @@ impl Lowering {
             let instance = plan.instance(owner.0);
             let module = Module { plan, instance: &instance };
             let explicit = module.dependencies(declared, false);
-            let mut faults: Vec<Fault> = explicit.iter().filter_map(|((index, _), it)| unavailable(plan, *index, it)).collect();
+            let mut faults: Vec<Fault> =
+                explicit.iter().filter_map(|((index, _), it)| unavailable(plan, *index, it)).collect();
             if !self.provisioned.is_empty() {
                 let referred = module.dependencies(declared, true);
                 faults.extend(referred.keys().filter_map(|other| self.provisioned.get(other)).cloned());

@@ -101,16 +101,22 @@ fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
 fn integration(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     let model = instance.model()?;
     let ends = instance.read("application", |blocks| {
-        blocks.members()?.iter().map(|block| end(block.entries()?, instance, &model, drafts)).collect::<Result<Vec<_>>>()
+        blocks
+            .members()?
+            .iter()
+            .map(|block| end(block.entries()?, instance, &model, drafts))
+            .collect::<Result<Vec<_>>>()
     })?;
-    let ends = <[End; 2]>::try_from(ends.unwrap_or_default()).map_err(|_| "exactly two such blocks are required".into());
+    let ends =
+        <[End; 2]>::try_from(ends.unwrap_or_default()).map_err(|_| "exactly two such blocks are required".into());
     let mut ends = instance.blame("application", ends)?;
     ends.sort();
     if ends[0].application == ends[1].application {
         return instance.blame("application", Err(format!("both ends are named {}", ends[0].application).into()));
     }
     let via = instance.blame("via", comma_list(instance.arguments, "via"))?;
-    drafts.add(instance, &model, "", &Relation { ends: ends.clone(), via, ..Relation::default() }).ends = Some(ends);
+    let body = Relation { ends: ends.clone(), via, ..Relation::default() };
+    drafts.add(instance, &model, "", &body).ends = Some(ends);
     Ok(())
 }
 
@@ -132,7 +138,8 @@ fn end(block: &Arguments, instance: &Instance, model: &str, drafts: &mut Drafts)
 }
 
 fn offer(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
-    let listed = instance.read("endpoints", |set| set.members()?.iter().map(|it| Ok(it.text()?.to_string())).collect())?;
+    let listed =
+        instance.read("endpoints", |set| set.members()?.iter().map(|it| Ok(it.text()?.to_string())).collect())?;
     let mut endpoints: Vec<String> = listed.unwrap_or_default();
     endpoints.extend(instance.text("endpoint")?);
     endpoints.sort();

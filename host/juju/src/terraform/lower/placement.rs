@@ -53,7 +53,8 @@ impl Target {
         let mut host = TextBuilder::default();
         host.push_str(after);
         rest.iter().for_each(|piece| host.push_piece(piece));
-        let host = if after.contains(':') { Self::Directive(after.into()) } else { Self::parse(&host.finish(), model)? };
+        let host =
+            if after.contains(':') { Self::Directive(after.into()) } else { Self::parse(&host.finish(), model)? };
         match host {
             Self::Anywhere => Ok(Self::Container(scope.into(), None)),
             host if host.is_machine() => Ok(Self::Container(scope.into(), Some(host.into()))),
@@ -79,7 +80,14 @@ impl Target {
     }
 
     /// Places the new machine `key`, and adds its host if that is new too.
-    pub(super) fn place(&self, key: &str, machine: &mut Machine, instance: &Instance, model: &str, drafts: &mut Drafts) {
+    pub(super) fn place(
+        &self,
+        key: &str,
+        machine: &mut Machine,
+        instance: &Instance,
+        model: &str,
+        drafts: &mut Drafts,
+    ) {
         match self {
             Self::Directive(directive) => machine.directive = Some(directive.clone()),
             Self::Container(kind, host) => {
@@ -87,7 +95,12 @@ impl Target {
                 machine.host = host.as_ref().and_then(|host| host.key(instance, model, drafts)).or_else(|| {
                     let (base, constraints) = (machine.base.clone(), machine.constraints.clone());
                     let key = format!("{key}-host");
-                    drafts.add(instance, model, &key, &Machine { implied: true, base, constraints, ..Machine::default() });
+                    drafts.add(
+                        instance,
+                        model,
+                        &key,
+                        &Machine { implied: true, base, constraints, ..Machine::default() },
+                    );
                     Some(key)
                 });
             }

@@ -28,7 +28,8 @@ impl Report {
         let entry = self.entry(fault.problem());
         if fault.is_unknown() {
             let dependents = entry.dependents.get_or_insert_default();
-            dependents.extend(dependent.filter(|dependent| !dependents.contains(dependent)).into_iter().collect::<Vec<_>>());
+            dependents
+                .extend(dependent.filter(|dependent| !dependents.contains(dependent)).into_iter().collect::<Vec<_>>());
         }
     }
 

@@ -51,7 +51,8 @@ impl Module<'_> {
     /// The calls that lead here, innermost first.
     pub fn callers(self) -> Vec<(usize, Rc<Declared>)> {
         let of = |caller: &Option<Caller>| caller.as_ref().map(|caller| (caller.parent, caller.call.clone()));
-        std::iter::successors(of(&self.instance.caller), |(parent, _)| of(&self.plan.instance(*parent).caller)).collect()
+        std::iter::successors(of(&self.instance.caller), |(parent, _)| of(&self.plan.instance(*parent).caller))
+            .collect()
     }
 
     fn load(self, call: &Declared) -> Result<Rc<Config>> {
@@ -63,13 +64,18 @@ impl Module<'_> {
             self.downloaded(call, &source)?
         };
         let real = folder.canonicalize().map_err(|error| {
-            Fault::fatal(format!("cannot read the module {}: {error}", folder.display())).at(|| call.origin_of("source"))
+            Fault::fatal(format!("cannot read the module {}: {error}", folder.display()))
+                .at(|| call.origin_of("source"))
         })?;
         let callers = self.callers().into_iter().map(|(parent, _)| self.plan.instance(parent).config.folder.clone());
-        if callers.chain([self.instance.config.folder.clone()]).any(|above| above.canonicalize().is_ok_and(|it| it == real)) {
+        if callers
+            .chain([self.instance.config.folder.clone()])
+            .any(|above| above.canonicalize().is_ok_and(|it| it == real))
+        {
             return Err(Fault::fatal(format!("{} calls itself", self.address_of(call))));
         }
-        let config = self.plan.configs.borrow_mut().entry(real).or_insert_with(|| Config::load(&folder, None).into()).clone();
+        let config =
+            self.plan.configs.borrow_mut().entry(real).or_insert_with(|| Config::load(&folder, None).into()).clone();
         config.problems.first().map_or(Ok(config.clone()), |problem| Err(problem.clone().into()))
     }
 
@@ -81,7 +87,8 @@ impl Module<'_> {
         let manifest = std::fs::read(self.plan.folder.join(data).join("modules/modules.json")).unwrap_or_default();
         let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
         let entry = manifest["Modules"].as_array().into_iter().flatten().find(|entry| entry["Key"] == names.join("."));
-        let folder = entry.and_then(|entry| Some((self.plan.folder.join(entry["Dir"].as_str()?), entry["Source"].as_str()?)));
+        let folder =
+            entry.and_then(|entry| Some((self.plan.folder.join(entry["Dir"].as_str()?), entry["Source"].as_str()?)));
         // Terraform records a source in a longer form, but its query, which holds the ref, as it was written.
         let query = |source: &str| source.split_once('?').map(|(_, query)| query.replace("%2F", "/"));
         let state = match folder.filter(|(folder, _)| folder.is_dir()) {
@@ -90,15 +97,19 @@ impl Module<'_> {
             None if source.starts_with('/') => return Ok(source.into()),
             None => "has not been downloaded",
         };
-        let fault = Fault::unknown(format!("{} {state}", self.address_of(call))).hint("run `terraform init` or `terraform get`");
+        let fault = Fault::unknown(format!("{} {state}", self.address_of(call)))
+            .hint("run `terraform init` or `terraform get`");
         Err(fault.at(|| call.origin_of("source")))
     }
 }
 
 fn check_arguments(call: &Declared, config: &Config) -> Result<()> {
     let names = call.block.body.attributes().map(|attribute| attribute.key.as_str());
-    match names.filter(|name| !META_ARGUMENTS.contains(name)).find(|name| config.get(&format!("var.{name}")).is_none()) {
-        Some(name) => Err(Fault::fatal(format!("{} has no variable `{name}`", call.address)).at(|| call.origin_of(name))),
+    match names.filter(|name| !META_ARGUMENTS.contains(name)).find(|name| config.get(&format!("var.{name}")).is_none())
+    {
+        Some(name) => {
+            Err(Fault::fatal(format!("{} has no variable `{name}`", call.address)).at(|| call.origin_of(name)))
+        }
         None => Ok(()),
     }
 }

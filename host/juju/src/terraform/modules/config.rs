@@ -84,7 +84,8 @@ impl Config {
     pub fn load(folder: &Path, only: Option<&[PathBuf]>) -> Self {
         let mut config = Self { folder: folder.into(), ..Self::default() };
         let mut files: Vec<_> = files_of(folder).into_iter().filter(|path| stem(path).is_some()).collect();
-        let missing = only.into_iter().flatten().filter(|path| !files.iter().any(|file| file.file_name() == path.file_name()));
+        let missing =
+            only.into_iter().flatten().filter(|path| !files.iter().any(|file| file.file_name() == path.file_name()));
         files.extend(missing.cloned().collect::<Vec<_>>());
         let role = |path: &Path| match stem(path) {
             _ if only.is_some_and(|only| !only.iter().any(|file| file.file_name() == path.file_name())) => Role::Beside,
@@ -146,7 +147,8 @@ impl Config {
             (Role::Beside, _) if earlier.is_some() || !is_lent => {}
             (Role::Override, Some(index)) => self.declarations[index] = overridden(&self.declarations[index], declared),
             (_, Some(index)) => {
-                let message = format!("{} is declared already, at {}", declared.address, self.declarations[index].origin);
+                let message =
+                    format!("{} is declared already, at {}", declared.address, self.declarations[index].origin);
                 self.problems.push(Problem::error(message).at(declared.origin));
             }
             (_, None) => {
@@ -177,10 +179,14 @@ fn identify(block: &Block) -> Result<(String, String), Fault> {
         ("variable", [name]) => ("var".to_owned(), *name),
         ("locals", [name]) => ("local".to_owned(), *name),
         (kind @ ("module" | "output"), [name]) => (kind.to_owned(), *name),
-        (kind @ ("terraform" | "moved" | "import" | "removed"), []) | (kind @ ("provider" | "check"), [_]) | (kind @ "action", [_, _]) => {
+        (kind @ ("terraform" | "moved" | "import" | "removed"), [])
+        | (kind @ ("provider" | "check"), [_])
+        | (kind @ "action", [_, _]) => {
             return Ok((kind.to_owned(), String::new()));
         }
-        (other, _) => return Err(Fault::fatal(format!("Terraform has no `{other}` block with {} labels", labels.len()))),
+        (other, _) => {
+            return Err(Fault::fatal(format!("Terraform has no `{other}` block with {} labels", labels.len())));
+        }
     };
     Ident::try_new(name).map_err(|_| Fault::fatal(format!("{name:?} is not a valid name")))?;
     Ok((kind, name.to_owned()))
@@ -190,7 +196,9 @@ fn identify(block: &Block) -> Result<(String, String), Fault> {
 fn overridden(base: &Declared, over: Declared) -> Rc<Declared> {
     let name = |part: &Structure| match part {
         Structure::Attribute(attribute) => attribute.key.to_string(),
-        Structure::Block(block) if block.has_ident("dynamic") => block.labels.iter().map(|label| label.as_str()).collect(),
+        Structure::Block(block) if block.has_ident("dynamic") => {
+            block.labels.iter().map(|label| label.as_str()).collect()
+        }
         Structure::Block(block) => block.ident.to_string(),
     };
     let name = |part: &Structure| name(part).trim().to_owned();

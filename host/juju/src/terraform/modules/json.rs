@@ -26,7 +26,9 @@ pub(super) fn parse(file: &File) -> Result<Body> {
 fn labels(parent: &str, name: &str) -> Option<usize> {
     match (parent, name) {
         ("", "resource" | "data" | "ephemeral") => Some(2),
-        ("", "variable" | "output" | "module" | "provider" | "check") | ("resource", "dynamic" | "provisioner") => Some(1),
+        ("", "variable" | "output" | "module" | "provider" | "check") | ("resource", "dynamic" | "provisioner") => {
+            Some(1)
+        }
         ("", _) | ("dynamic", "content") | ("variable", "validation") | ("resource" | "data", "lifecycle") => Some(0),
         ("lifecycle" | "output", "precondition" | "postcondition") => Some(0),
         ("resource", _) => nested_arguments(name).map(|_| 0),
@@ -36,7 +38,9 @@ fn labels(parent: &str, name: &str) -> Option<usize> {
 
 fn body(json: &Value, parent: &str) -> Result<Body> {
     let mut body = Body::new();
-    for (name, value) in json.as_object().ok_or("a block must be a JSON object")?.iter().filter(|(name, _)| *name != "//") {
+    for (name, value) in
+        json.as_object().ok_or("a block must be a JSON object")?.iter().filter(|(name, _)| *name != "//")
+    {
         let ident = Ident::try_new(name.as_str()).map_err(|_| format!("{name:?} is not a valid name"))?;
         match labels(parent, name) {
             Some(count) => add_blocks(&mut body, Block::new(ident), count, value)?,
@@ -87,7 +91,8 @@ fn expression(json: &Value, strings: Strings) -> Result<Expression> {
         Value::String(text) => string(text, strings)?,
         Value::Array(items) => items.iter().map(|item| expression(item, strings)).collect::<Result<Array>>()?.into(),
         Value::Object(entries) => {
-            let entry = |(key, item): (&String, _)| Ok((ObjectKey::from(string(key, strings)?), expression(item, strings)?));
+            let entry =
+                |(key, item): (&String, _)| Ok((ObjectKey::from(string(key, strings)?), expression(item, strings)?));
             entries.iter().map(entry).collect::<Result<Object>>()?.into()
         }
         scalar => string(&scalar.to_string(), Strings::Expressions)?,
@@ -95,7 +100,8 @@ fn expression(json: &Value, strings: Strings) -> Result<Expression> {
 }
 
 fn string(text: &str, strings: Strings) -> Result<Expression> {
-    let invalid = |error: hcl_edit::parser::Error| Fault::invalid(format!("a string is not valid: {}", error.message()));
+    let invalid =
+        |error: hcl_edit::parser::Error| Fault::invalid(format!("a string is not valid: {}", error.message()));
     match strings {
         Strings::Literal => Ok(text.into()),
         Strings::Expressions => parse_expr(text).map_err(invalid),

@@ -84,8 +84,21 @@ impl<'a> Plan<'a> {
             return Err(problems);
         }
         let (instances, configs, pending, included) = Default::default();
-        let (folder, budget, state, problems) = (config.folder.clone(), Budget::default(), state.into(), problems.into());
-        let plan = Self { settings, budget, state, folder, problems, is_lenient, given, instances, configs, pending, included };
+        let (folder, budget, state, problems) =
+            (config.folder.clone(), Budget::default(), state.into(), problems.into());
+        let plan = Self {
+            settings,
+            budget,
+            state,
+            folder,
+            problems,
+            is_lenient,
+            given,
+            instances,
+            configs,
+            pending,
+            included,
+        };
         plan.add_instance(config.into(), String::new(), None);
         Ok(plan)
     }
@@ -169,7 +182,8 @@ impl Module<'_> {
                 let mut rules = declared.block.body.get_blocks("precondition");
                 rules.try_for_each(|rule| variables::require(scope, rule, &self.address_of(declared)))?;
                 let value = scope.evaluate(declared.argument("value").ok_or("an output needs a `value`")?)?;
-                let is_sensitive = declared.argument("sensitive").map_or(Ok(false), |switch| scope.condition(switch))?;
+                let is_sensitive =
+                    declared.argument("sensitive").map_or(Ok(false), |switch| scope.condition(switch))?;
                 Ok(if is_sensitive { value.marked(true) } else { value })
             }
             _ => self.resource(declared),
@@ -187,7 +201,11 @@ impl Module<'_> {
         let config = &self.instance.config;
         config.get(&address).filter(|declared| declared.kind != "output").map(|it| (it, taken)).ok_or_else(|| {
             let fault = Fault::fatal(format!("{address} is not declared"));
-            if config.is_partial { fault.hint("give the whole folder, to read the resources of its other files") } else { fault }
+            if config.is_partial {
+                fault.hint("give the whole folder, to read the resources of its other files")
+            } else {
+                fault
+            }
         })
     }
 
@@ -211,7 +229,10 @@ impl Environment for Module<'_> {
             _ => {
                 let (declared, taken) = self.declared(names)?;
                 let is_call = declared.kind == "module";
-                return Ok((if is_call { self.outputs(declared, &names[2..], then) } else { self.value(declared) }?, taken));
+                return Ok((
+                    if is_call { self.outputs(declared, &names[2..], then) } else { self.value(declared) }?,
+                    taken,
+                ));
             }
         };
         Ok((text.into(), 2))

@@ -11,7 +11,8 @@ use crate::desired::naming::MOST_UNITS;
 use crate::terraform::language::{Data, Fault, Result, Scope, Value, attribute_path};
 use crate::terraform::schema::{Arguments, Schema, nested_arguments};
 
-const META_ARGUMENTS: [&str; 7] = ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
+const META_ARGUMENTS: [&str; 7] =
+    ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
 
 #[derive(Clone)]
 pub(crate) enum Key {
@@ -22,11 +23,14 @@ pub(crate) enum Key {
 
 impl Key {
     pub(super) fn bind<T>(&self, scope: Scope, work: impl FnOnce(Scope) -> T) -> T {
-        let object = |entries: &[(&str, Value)]| entries.iter().map(|(key, value)| ((*key).to_owned(), value.clone())).collect();
+        let object =
+            |entries: &[(&str, Value)]| entries.iter().map(|(key, value)| ((*key).to_owned(), value.clone())).collect();
         match self {
             Self::Single => work(scope),
             Self::Count(index) => scope.with("count", object(&[("index", (*index).into())]), work),
-            Self::Each(key, value) => scope.with("each", object(&[("key", key.as_str().into()), ("value", value.clone())]), work),
+            Self::Each(key, value) => {
+                scope.with("each", object(&[("key", key.as_str().into()), ("value", value.clone())]), work)
+            }
         }
     }
 }
@@ -55,7 +59,10 @@ impl<T> Expansion<T> {
     /// One value, a list for `count`, or a map for `for_each`.
     pub(super) fn shaped(&self, mut value: impl FnMut(&Key, &T) -> Result<Value>) -> Result<Value> {
         let mut values = self.instances.iter().map(|(key, item)| value(key, item)).collect::<Result<Vec<_>>>()?;
-        let names = self.instances.iter().filter_map(|(key, _)| if let Key::Each(name, _) = key { Some(name.clone()) } else { None });
+        let names = self
+            .instances
+            .iter()
+            .filter_map(|(key, _)| if let Key::Each(name, _) = key { Some(name.clone()) } else { None });
         Ok(match () {
             () if self.is_keyed => names.zip(values).collect(),
             () if self.is_single() => values.remove(0),
@@ -65,7 +72,11 @@ impl<T> Expansion<T> {
 }
 
 impl Module<'_> {
-    pub fn expand<T>(self, declared: &Declared, mut each: impl FnMut(Scope, &Key) -> Result<T>) -> Result<Expansion<T>> {
+    pub fn expand<T>(
+        self,
+        declared: &Declared,
+        mut each: impl FnMut(Scope, &Key) -> Result<T>,
+    ) -> Result<Expansion<T>> {
         let scope = self.scope(declared);
         let placed = |name: &'static str| move |fault: Fault| fault.within(name).at(|| declared.origin_of(name));
         let keys = match (declared.argument("count"), declared.argument("for_each")) {
@@ -90,8 +101,11 @@ impl Module<'_> {
                 return expansion.map(Rc::new).map_err(|fault| if fault.is_unknown() { unsupported } else { fault });
             };
             let expansion = self.expand(declared, |scope, key| {
-                let rules = declared.block.body.get_blocks("lifecycle").flat_map(|it| it.body.get_blocks("precondition"));
-                rules.into_iter().try_for_each(|rule| require(scope, rule, &format!("{}{key}", self.address_of(declared))))?;
+                let rules =
+                    declared.block.body.get_blocks("lifecycle").flat_map(|it| it.body.get_blocks("precondition"));
+                rules
+                    .into_iter()
+                    .try_for_each(|rule| require(scope, rule, &format!("{}{key}", self.address_of(declared))))?;
                 evaluate_body(scope, &declared.block.body, &declared.kind, schema.arguments, &META_ARGUMENTS)
             });
             expansion.map(Rc::new)
@@ -102,7 +116,9 @@ impl Module<'_> {
         let (address, schema) = (self.address_of(declared), Schema::of(&declared.kind));
         self.arguments(declared)?.shaped(|key, arguments| {
             let (model, state) = (self.plan.settings.model, self.plan.state.borrow());
-            Ok(schema.map_or(Value::null(), |schema| schema.attributes(&format!("{address}{key}"), arguments, model, &state)))
+            Ok(schema.map_or(Value::null(), |schema| {
+                schema.attributes(&format!("{address}{key}"), arguments, model, &state)
+            }))
         })
     }
 }
@@ -118,7 +134,9 @@ fn keyed(collection: &Value) -> Result<Vec<Key>> {
     let keys: Vec<_> = match &collection.data {
         _ if is_secret => return Err("a sensitive value cannot be a key, since keys are shown".into()),
         Data::Map(entries) => entries.iter().map(|(key, value)| Key::Each(key.clone(), value.clone())).collect(),
-        Data::Set(items) => items.iter().map(|item| Ok(Key::Each(key(item)?.to_string(), item.clone()))).collect::<Result<_>>()?,
+        Data::Set(items) => {
+            items.iter().map(|item| Ok(Key::Each(key(item)?.to_string(), item.clone()))).collect::<Result<_>>()?
+        }
         // A condition between `[]` and a set gives a set.
         Data::List(items) if items.is_empty() => Vec::new(),
         _ => return Err(collection.mismatch("a map or a set of strings")),
@@ -131,18 +149,25 @@ fn evaluate_body(scope: Scope, body: &Body, kind: &str, allowed: &[&str], skippe
     for part in body.iter() {
         let name = match part {
             Structure::Attribute(attribute) => attribute.key.as_str(),
-            Structure::Block(block) if block.has_ident("dynamic") => block.labels.first().map_or("", |label| label.as_str()),
+            Structure::Block(block) if block.has_ident("dynamic") => {
+                block.labels.first().map_or("", |label| label.as_str())
+            }
             Structure::Block(block) => block.ident.as_str(),
         };
         let refused = |message: String| scope.place(Fault::fatal(message), part);
         let value = match part {
             _ if skipped.contains(&name) => continue,
-            _ if !allowed.contains(&name) => return Err(refused(format!("{kind} has no argument `{name}` that orchestrate knows"))),
+            _ if !allowed.contains(&name) => {
+                return Err(refused(format!("{kind} has no argument `{name}` that orchestrate knows")));
+            }
             Structure::Attribute(attribute) => scope.deferred(&attribute.value)?,
             Structure::Block(block) => {
-                let inner = nested_arguments(name).ok_or_else(|| refused(format!("`{name}` is set with `=`, not as a block")))?;
+                let inner = nested_arguments(name)
+                    .ok_or_else(|| refused(format!("`{name}` is set with `=`, not as a block")))?;
                 let earlier = arguments.get(name).map_or(Ok(Vec::new()), Value::items);
-                Value::deferred(blocks(scope, block, name, inner).and_then(|more| Ok([earlier?, more].concat().into())))?
+                Value::deferred(
+                    blocks(scope, block, name, inner).and_then(|more| Ok([earlier?, more].concat().into())),
+                )?
             }
         };
         arguments.insert(name.to_owned(), value);

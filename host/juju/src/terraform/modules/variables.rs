@@ -30,22 +30,33 @@ pub(crate) fn unused_assignments(configs: &[Config], settings: Settings) -> Vec<
 
 /// The values given for the root's variables. As in Terraform, each source wins over the one before: the
 /// environment, `terraform.tfvars`, `*.auto.tfvars`, `--var-file`, `--var`.
-pub(super) fn given(config: &Config, settings: Settings, problems: &mut Vec<Problem>) -> BTreeMap<String, Result<Value>> {
+pub(super) fn given(
+    config: &Config,
+    settings: Settings,
+    problems: &mut Vec<Problem>,
+) -> BTreeMap<String, Result<Value>> {
     let budget = &Budget::default();
     let from_text = |name: &str, text: &str| {
         let declared = config.get(&format!("var.{name}"))?;
         Some((name.to_owned(), parse_assigned(declared, text, isolated(budget, Some(&declared.file)))))
     };
-    let mut values: BTreeMap<_, _> = settings.environment.iter().filter_map(|(name, text)| from_text(name, text)).collect();
+    let mut values: BTreeMap<_, _> =
+        settings.environment.iter().filter_map(|(name, text)| from_text(name, text)).collect();
     let files = files_of(&config.folder);
     let named = |test: fn(&str) -> bool| {
-        files.iter().filter(move |path| path.file_name().is_some_and(|name| test(name.to_string_lossy().trim_end_matches(".json"))))
+        files.iter().filter(move |path| {
+            path.file_name().is_some_and(|name| test(name.to_string_lossy().trim_end_matches(".json")))
+        })
     };
     let automatic = named(|name| name == "terraform.tfvars").chain(named(|name| name.ends_with(".auto.tfvars")));
     for path in automatic.chain(settings.variable_files) {
-        for (name, value, origin) in read_file(path, budget).map_err(|fault| problems.push(fault.problem())).unwrap_or_default() {
+        for (name, value, origin) in
+            read_file(path, budget).map_err(|fault| problems.push(fault.problem())).unwrap_or_default()
+        {
             if config.get(&format!("var.{name}")).is_none() {
-                problems.push(Problem::warning(format!("the plan declares no variable `{name}`")).at(origin).without_snippet());
+                problems.push(
+                    Problem::warning(format!("the plan declares no variable `{name}`")).at(origin).without_snippet(),
+                );
             }
             values.insert(name, Ok(value));
         }

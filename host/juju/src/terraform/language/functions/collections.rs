@@ -75,7 +75,11 @@ fn coalesce(args: &[Value]) -> Result<Value> {
     for argument in args {
         if !is_blank(argument)? {
             let is_scalar = matches!(argument.data, Data::Number(_) | Data::Bool(_));
-            return if is_scalar && args.iter().any(Value::is_text) { argument.stringified() } else { Ok(argument.clone()) };
+            return if is_scalar && args.iter().any(Value::is_text) {
+                argument.stringified()
+            } else {
+                Ok(argument.clone())
+            };
         }
     }
     Err("every argument is null or empty".into())
@@ -192,7 +196,9 @@ fn setproduct(args: &[Value]) -> Result<Value> {
         if rows.len().saturating_mul(items.len()).saturating_mul(args.len()) > 1_000_000 {
             return Err(too_large());
         }
-        let longer = |row: &Vec<Value>| items.iter().map(|item| [&row[..], std::slice::from_ref(item)].concat()).collect::<Vec<_>>();
+        let longer = |row: &Vec<Value>| {
+            items.iter().map(|item| [&row[..], std::slice::from_ref(item)].concat()).collect::<Vec<_>>()
+        };
         rows = rows.iter().flat_map(longer).collect();
     }
     let rows = rows.into_iter().map(Value::from);

@@ -32,12 +32,12 @@ pub(super) fn digest(name: &str) -> Option<fn(&[u8]) -> String> {
         bytes.iter().map(|byte| format!("{byte:02x}")).collect()
     }
     Some(match name {
-        "md5" => |bytes| hex(&md5::Md5::digest(bytes)),
-        "sha1" => |bytes| hex(&sha1::Sha1::digest(bytes)),
-        "sha256" => |bytes| hex(&<Sha256 as Digest>::digest(bytes)),
-        "sha512" => |bytes| hex(&<Sha512 as Digest>::digest(bytes)),
-        "base64sha256" => |bytes| STANDARD.encode(<Sha256 as Digest>::digest(bytes)),
-        "base64sha512" => |bytes| STANDARD.encode(<Sha512 as Digest>::digest(bytes)),
+        "md5" => |bytes| hex(&<md5::Md5 as md5::Digest>::digest(bytes)),
+        "sha1" => |bytes| hex(&<sha1::Sha1 as sha1::Digest>::digest(bytes)),
+        "sha256" => |bytes| hex(&Sha256::digest(bytes)),
+        "sha512" => |bytes| hex(&Sha512::digest(bytes)),
+        "base64sha256" => |bytes| STANDARD.encode(Sha256::digest(bytes)),
+        "base64sha512" => |bytes| STANDARD.encode(Sha512::digest(bytes)),
         _ => return None,
     })
 }

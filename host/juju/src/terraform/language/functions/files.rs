@@ -66,8 +66,15 @@ fn fileset(environment: &dyn Environment, folder: &Path, pattern: &str) -> Resul
         return Ok(Value::set([]));
     }
     let folder = environment.confine(folder)?;
-    let wildcards = [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (r"\}", ")")];
-    let classes = [(r"\[", "["), (r"\]", "]"), (r"\-", "-"), (r"[\^", "[^"), (",", if pattern.contains('{') { "|" } else { "," })];
+    let wildcards =
+        [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (r"\}", ")")];
+    let classes = [
+        (r"\[", "["),
+        (r"\]", "]"),
+        (r"\-", "-"),
+        (r"[\^", "[^"),
+        (",", if pattern.contains('{') { "|" } else { "," }),
+    ];
     let escaped = regex::escape(&cleaned(pattern));
     let translated = wildcards.iter().chain(&classes).fold(escaped, |text, (glob, regex)| text.replace(glob, regex));
     let matcher = Regex::new(&format!("^{translated}$")).map_err(|_| "the pattern is not valid")?;
@@ -103,8 +110,9 @@ impl Environment for Variables<'_> {
 
 fn render(scope: Scope, text: &str, values: &Value) -> Result<Value> {
     values.entries()?;
-    let template = parse_template(text)
-        .map_err(|error| format!("line {} of the template is not valid: {}", error.location().line(), error.message()))?;
+    let template = parse_template(text).map_err(|error| {
+        format!("line {} of the template is not valid: {}", error.location().line(), error.message())
+    })?;
     let environment = &Variables { values, outer: scope.environment };
     Scope { environment, file: None, bindings: None, ..scope }.template(&template)
 }

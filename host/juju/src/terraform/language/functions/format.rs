@@ -35,8 +35,10 @@ pub(super) fn format(pattern: &str, arguments: &[Value]) -> Result<Value> {
         };
         next = number(4).unwrap_or(next + 1);
         used = used.max(next);
-        let argument = next.checked_sub(1).and_then(|index| arguments.get(index)).ok_or("there are too few arguments")?;
-        let verb = Verb { flags: &captures[1], precision: number(3).map(|digits| digits.min(WIDEST)), letter: &captures[5] };
+        let argument =
+            next.checked_sub(1).and_then(|index| arguments.get(index)).ok_or("there are too few arguments")?;
+        let verb =
+            Verb { flags: &captures[1], precision: number(3).map(|digits| digits.min(WIDEST)), letter: &captures[5] };
         text.push(&verb.padded(verb.render(argument)?, number(2).unwrap_or_default())?)?;
     }
     if used < arguments.len() {

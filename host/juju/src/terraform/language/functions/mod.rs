@@ -85,3 +85,8 @@ fn first_that_works(scope: Scope, call: &FuncCall) -> Result<Value> {
     }
     Err(last)
 }
+
+#[cfg(test)]
+pub(super) fn names() -> Vec<&'static str> {
+    COMPUTING.into_iter().chain([collections::FUNCTIONS]).flatten().map(|(name, ..)| *name).collect()
+}

@@ -39,7 +39,11 @@ impl Prefix {
     }
 
     fn address(&self, number: u128) -> String {
-        if self.bits == 32 { Ipv4Addr::from_bits(number as u32).to_string() } else { Ipv6Addr::from_bits(number).to_string() }
+        if self.bits == 32 {
+            Ipv4Addr::from_bits(number as u32).to_string()
+        } else {
+            Ipv6Addr::from_bits(number).to_string()
+        }
     }
 
     fn host_bits(&self, new_bits: usize) -> Result<usize> {

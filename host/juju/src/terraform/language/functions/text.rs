@@ -60,7 +60,8 @@ fn formatlist(args: &[Value]) -> Result<Value> {
     let pattern = args[0].text()?;
     let mut weight = 0;
     let row = |row: usize| {
-        let cells = columns.iter().zip(&args[1..]).map(|(column, scalar)| column.as_ref().map_or(scalar, |all| &all[row]));
+        let cells =
+            columns.iter().zip(&args[1..]).map(|(column, scalar)| column.as_ref().map_or(scalar, |all| &all[row]));
         let text = format::format(&pattern, &cells.cloned().collect::<Vec<_>>())?;
         weight += text.weight();
         if weight > HEAVIEST { Err(too_large()) } else { Ok(text) }
@@ -95,13 +96,55 @@ fn substitute(text: &Value, old: &str, new: &str) -> Result<Value> {
 }
 
 fn compile(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|_| "the regular expression is not valid".into())
+    Regex::new(&from_go(pattern)).map_err(|_| "the regular expression is not valid".into())
+}
+
+/// Go's classes are ASCII, and it takes as text a few things that the regex crate refuses or gives a meaning.
+fn from_go(pattern: &str) -> String {
+    let mut translated = String::new();
+    let (mut rest, mut in_class, mut after_escape) = (pattern, false, false);
+    while let Some(c) = rest.chars().next() {
+        let through = |end: char| rest.find(end).map_or(rest, |at| &rest[..=at]);
+        let is_count = || {
+            through('}')
+                .trim_matches(['{', '}'])
+                .splitn(2, ',')
+                .enumerate()
+                .all(|(index, number)| number.parse::<u32>().is_ok() || (index == 1 && number.is_empty()))
+        };
+        let mut characters = rest.char_indices().map(|(at, _)| at);
+        let token = match c {
+            '\\' if rest[1..].starts_with(['p', 'P', 'x']) && rest[2..].starts_with('{') => through('}'),
+            '\\' => &rest[..characters.nth(2).unwrap_or(rest.len())],
+            '{' if !in_class && is_count() => through('}'),
+            '[' if in_class && rest.starts_with("[:") => through(']'),
+            _ => &rest[..c.len_utf8()],
+        };
+        translated.push_str(match token {
+            r"\d" => "[0-9]",
+            r"\D" => "[^0-9]",
+            r"\w" => "[0-9A-Za-z_]",
+            r"\W" => "[^0-9A-Za-z_]",
+            r"\<" | r"\>" => &token[1..],
+            "{" => r"\{",
+            "-" if in_class && after_escape => r"\-",
+            "[" if in_class => r"\[",
+            "&" => r"\&",
+            "~" => r"\~",
+            other => other,
+        });
+        in_class = (in_class || token == "[") && token != "]";
+        after_escape = [r"\d", r"\w", r"\s"].contains(&token);
+        rest = &rest[token.len()..];
+    }
+    translated
 }
 
 fn replace(args: &[Value]) -> Result<Value> {
     let old = args[1].text()?;
     let Some(pattern) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
-        return joined(&args[0].split(&old)?, &args[2]);
+        let is_empty = old.is_empty() && args[0].pieces()?.is_empty();
+        return if is_empty { args[2].stringified() } else { joined(&args[0].split(&old)?, &args[2]) };
     };
     let (regex, text, new) = (compile(pattern)?, args[0].text()?, args[2].text()?);
     let growth = (regex.find_iter(&text).count() * new.len()).saturating_add(new.matches('$').count() * text.len());
@@ -137,7 +180,11 @@ fn title(args: &[Value]) -> Result<Value> {
     let mut titled = String::new();
     let mut in_word = false;
     for c in args[0].text()?.chars() {
-        if in_word { titled.push(c) } else { titled.extend(c.to_uppercase()) }
+        if in_word {
+            titled.push(c)
+        } else {
+            titled.extend(c.to_uppercase())
+        }
         in_word = c.is_alphanumeric() || c == '_';
     }
     Ok(titled.into())
