@@ -1,14 +1,14 @@
 //! `orchestrate migrate`.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use orchestrate_core::Problem;
+use orchestrate_core::{Problem, Secrets};
 use orchestrate_juju::terraform::{self, Rewrite};
 
 use crate::app::App;
 use crate::failure::{Exit, Outcome};
-use crate::read::juju::TerraformArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct MigrateArgs {
@@ -23,6 +23,39 @@ pub(crate) struct MigrateArgs {
     write: bool,
     #[command(flatten)]
     terraform: TerraformArgs,
+}
+
+/// What evaluating a Terraform plan takes. The commands that read input share these flags.
+#[derive(clap::Args, Clone, Default)]
+pub(crate) struct TerraformArgs {
+    /// Set a Terraform variable
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    pub variables: Vec<String>,
+    /// Read Terraform variables from this file
+    #[arg(long = "var-file", value_name = "FILE")]
+    pub variable_files: Vec<PathBuf>,
+    /// Let bundles and Terraform files read files in this folder too
+    #[arg(long = "allow-include", value_name = "FOLDER")]
+    pub include_folders: Vec<PathBuf>,
+}
+
+impl TerraformArgs {
+    pub fn with_settings<T>(&self, model: &str, secrets: &Secrets, work: impl FnOnce(terraform::Settings) -> T) -> T {
+        let variable = |(name, value): (OsString, OsString)| {
+            Some((name.to_str()?.strip_prefix("TF_VAR_")?.to_owned(), value.into_string().ok()?))
+        };
+        let environment = &std::env::vars_os().filter_map(variable).collect();
+        let Self { variables, variable_files, include_folders } = self;
+        work(terraform::Settings {
+            model,
+            variables,
+            variable_files,
+            environment,
+            state: None,
+            include_folders,
+            secrets,
+        })
+    }
 }
 
 pub(crate) fn run(app: &App, args: &MigrateArgs) -> Outcome {

@@ -1,7 +1,6 @@
 //! Hands bundles and Terraform files to their readers.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ pub(crate) use orchestrate_juju::bundle::is_bundle;
 use orchestrate_juju::{bundle, terraform};
 
 use super::Input;
+use crate::commands::migrate::TerraformArgs;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Bundles and Terraform")]
@@ -22,20 +22,6 @@ pub(crate) struct JujuReadArgs {
     state: Option<PathBuf>,
     #[command(flatten)]
     terraform: TerraformArgs,
-}
-
-/// What evaluating a Terraform plan takes.
-#[derive(clap::Args, Clone, Default)]
-pub(crate) struct TerraformArgs {
-    /// Set a Terraform variable
-    #[arg(long = "var", value_name = "NAME=VALUE")]
-    variables: Vec<String>,
-    /// Read Terraform variables from this file
-    #[arg(long = "var-file", value_name = "FILE")]
-    variable_files: Vec<PathBuf>,
-    /// Let bundles and Terraform files read files in this folder too
-    #[arg(long = "allow-include", value_name = "FOLDER")]
-    include_folders: Vec<PathBuf>,
 }
 
 impl JujuReadArgs {
@@ -145,23 +131,4 @@ pub(crate) fn read_terraform(paths: &[PathBuf], input: &Input, secrets: &Secrets
     terraform.with_settings(&input.model, secrets, |settings| {
         terraform::read(paths, terraform::Settings { state: state.as_deref(), ..settings })
     })
-}
-
-impl TerraformArgs {
-    pub fn with_settings<T>(&self, model: &str, secrets: &Secrets, work: impl FnOnce(terraform::Settings) -> T) -> T {
-        let variable = |(name, value): (OsString, OsString)| {
-            Some((name.to_str()?.strip_prefix("TF_VAR_")?.to_owned(), value.into_string().ok()?))
-        };
-        let environment = &std::env::vars_os().filter_map(variable).collect();
-        let Self { variables, variable_files, include_folders } = self;
-        work(terraform::Settings {
-            model,
-            variables,
-            variable_files,
-            environment,
-            state: None,
-            include_folders,
-            secrets,
-        })
-    }
 }
