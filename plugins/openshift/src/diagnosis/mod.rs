@@ -33,6 +33,7 @@ fn unserved(subject: &Resource) -> Option<Cause> {
     let (rule, missing) = match built_in_kind(subject) {
         "Service" if subject.live().at("spec.type").is("LoadBalancer") => ("load-balancer", "load balancers"),
         "Ingress" => ("ingress", "controller for it"),
+        "Route" if !subject.live().at("status.ingress.0").exists() => ("route", "router for it"),
         _ => return None,
     };
     let hint = format!("if this cluster has no {missing}, --disable-rule openshift/{rule} stops the wait");

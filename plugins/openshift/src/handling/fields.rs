@@ -22,25 +22,43 @@ pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
     let applied = || batch.resources().iter().filter(|resource| resource.intent() == Intent::Present);
     let scaled: HashSet<_> = applied().filter_map(scale_target).collect();
     for resource in applied() {
-        let mut leave = |fields: Vec<Field>, rule, reason| {
-            if !fields.is_empty() {
-                handling.add(
-                    resource,
-                    Treatment::LeaveFields(fields.into_iter().map(Field::pointer).collect()),
-                    rule,
-                    reason,
-                );
+        let mut leave = |pointers: Vec<String>, rule, reason| {
+            if !pointers.is_empty() {
+                handling.add(resource, Treatment::LeaveFields(pointers), rule, reason);
             }
         };
+        let pointers = |fields: Vec<Field>| fields.into_iter().map(Field::pointer).collect();
         if kinds::is_workload(resource) {
-            leave(triggered_images(resource), "triggered-image", "an image trigger sets it");
+            leave(pointers(triggered_images(resource)), "triggered-image", "an image trigger sets it");
+        }
+        if matches!(built_in_kind(resource), "DeploymentConfig" | "BuildConfig") {
+            leave(trigger_records(resource), "triggered-image", "a trigger records what it last did");
         }
         if scaled.contains(&identity(resource)) || is_scaled_from_outside(batch, resource) {
-            leave(resource.desired().all("spec.replicas"), "autoscaled-replicas", "an autoscaler sets it");
+            leave(pointers(resource.desired().all("spec.replicas")), "autoscaled-replicas", "an autoscaler sets it");
         }
-        leave(ca_bundles(resource), "ca-bundle", "the CA bundle is injected");
-        leave(assigned(resource), "assigned-field", "the input leaves it blank for the cluster to fill");
+        leave(pointers(ca_bundles(resource)), "ca-bundle", "the CA bundle is injected");
+        leave(pointers(assigned(resource)), "assigned-field", "the input leaves it blank for the cluster to fill");
     }
+}
+
+/// The input lacks these, but a list of triggers is written as a whole, and a trigger that forgets fires again.
+fn trigger_records(config: &Resource) -> Vec<String> {
+    let mut pointers = Vec::new();
+    for (index, trigger) in config.desired().at("spec.triggers").items().enumerate() {
+        for (key, record) in [("imageChangeParams", "lastTriggeredImage"), ("imageChange", "lastTriggeredImageID")] {
+            let parameters = trigger.get(key);
+            if !parameters.exists() {
+                continue;
+            }
+            pointers.push(format!("{}/{record}", parameters.pointer()));
+            let live_namespace = config.live().at(&format!("spec.triggers.{index}.{key}.from.namespace")).text();
+            if parameters.at("from.namespace").text().is_none() && live_namespace == config.namespace() {
+                pointers.push(format!("{}/from/namespace", parameters.pointer()));
+            }
+        }
+    }
+    pointers
 }
 
 fn triggered_images(workload: &Resource) -> Vec<Field<'_>> {

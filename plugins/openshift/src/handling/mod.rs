@@ -25,7 +25,8 @@ const OPTIONS: &[(&str, Option<&str>, Treatment, &str)] = &[
 pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
     for resource in batch.resources().iter().filter(|resource| resource.has_desired()) {
         options(resource, handling);
-        let hook = Hook::of(resource);
+        // A misspelt hook stays in the run, where it is refused with its line.
+        let hook = Hook::of(resource).filter(|hook| hook.unknown_events().next().is_none());
         if let Some(hook) = &hook {
             run_hook(batch, resource, hook, handling);
         }
@@ -59,25 +60,23 @@ fn may_recreate(resource: &Resource) -> bool {
 }
 
 fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling: &mut Handling) {
-    let reason = format!("{} is `{}`", hook.key, hook.value);
-    let mut add = |treatment| handling.add(resource, treatment, "hook", &reason);
-    let on_delete = hook.timing(Occasion::Delete).is_some();
-    let runs = match batch.operation() {
+    let mut add = |treatment| handling.add(resource, treatment, "hook", format!("{} is `{}`", hook.key, hook.value));
+    let may_have_run = resource.has_live() || hook.events().any(|(occasion, _)| occasion != Occasion::Never);
+    let takes_part = match batch.operation() {
         // Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
-        Operation::Delete if on_delete && (batch.is_offline() || !batch.is_first_run()) => {
+        Operation::Delete
+            if hook.timing(Occasion::Delete).is_some() && (batch.is_offline() || !batch.is_first_run()) =>
+        {
             add(Treatment::OnDelete);
             true
         }
-        Operation::Delete if on_delete || hook.apply_timing(batch).is_some() || resource.has_live() => return,
-        Operation::Delete if hook.timing(Occasion::Upgrade).is_some() => return,
+        Operation::Delete if may_have_run && hook.value != "Skip" => return,
         Operation::Delete => false,
-        Operation::Observe => {
-            resource.has_live() && hook.apply_timing(batch).is_some()
-                || runs_in_apply(batch, resource, hook) && batch.is_first_run()
-        }
+        Operation::Observe if batch.is_first_run() => hook.timing(Occasion::Install).is_some(),
+        Operation::Observe => resource.has_live() && hook.apply_timing(batch).is_some(),
         Operation::Apply => runs_in_apply(batch, resource, hook),
     };
-    if !runs {
+    if !takes_part {
         add(Treatment::Skip);
     } else if hook.runs_anew() && may_recreate(resource) {
         add(Treatment::Recreate);
@@ -111,8 +110,8 @@ fn clean_up(batch: &Batch, resource: &Resource, hook: Option<&Hook>, handling: &
         }
     }
     let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
-    if is_looked_for && (on_success || deletes_itself(resource)) {
-        handling.add(resource, Treatment::Skip, "hook", "it is removed once it has run");
+    if is_looked_for && deletes_itself(resource) {
+        handling.add(resource, Treatment::Skip, "hook", "it deletes itself once it has run");
     }
 }
 

@@ -1,0 +1,65 @@
+use super::*;
+
+fn reading(config: &str) -> Value {
+    json!({"spec": {"template": {"spec": {"containers": [{"envFrom": [{"configMapRef": {"name": config}}]}]}}}})
+}
+
+fn edges(order: &Order, rule: &str) -> Vec<Edge> {
+    order.edges.iter().filter(|edge| edge.rule == rule).cloned().collect()
+}
+
+#[test]
+fn what_only_the_live_version_uses_goes_after_the_update() {
+    let web = wanted("Deployment/shop/web", reading("new")).with_live(reading("old"));
+    let order = Test::new().order([web, live("ConfigMap/shop/old", json!({})).with_intent(Intent::Pruned)]);
+    let needs: Vec<_> = edges(&order, "pod-config").into_iter().map(|edge| (edge.needs, edge.phase)).collect();
+    assert_eq!(
+        needs,
+        [(Node::key("ConfigMap/shop/new"), Phase::Both), (Node::key("ConfigMap/shop/old"), Phase::Handover)]
+    );
+    assert_eq!(edges(&order, "prune-last")[0].phase, Phase::Handover);
+}
+
+#[test]
+fn a_renamed_route_waits_for_its_host() {
+    let host = |name| json!({"spec": {"host": name}});
+    let old = live("Route/shop/old", host("a.example")).with_intent(Intent::Pruned);
+    let order = Test::new().order([
+        old,
+        wanted("Route/shop/new", host("a.example")),
+        wanted("Route/shop/other", host("b.example")),
+    ]);
+    let [edge] = &edges(&order, "address-in-use")[..] else { panic!("{order:?}") };
+    assert_eq!((&edge.dependent, &edge.gate), (&Node::Step("Route/shop/new".into()), &Gate::Gone));
+}
+
+#[test]
+fn a_webhook_reads_the_labels_of_a_namespace_outside_the_input() {
+    let rule = json!({"operations": ["*"], "apiGroups": [""], "resources": ["configmaps"]});
+    let webhooks = json!({"webhooks": [{"rules": [rule], "namespaceSelector": {"matchLabels": {"checked": "yes"}}}]});
+    let input = [wanted("ValidatingWebhookConfiguration/check", webhooks), wanted("ConfigMap/shop/rates", json!({}))];
+    let labelled = Test::new().related([live("Namespace/shop", json!({})).with_label("checked", "yes")]);
+    assert_eq!([labelled, Test::new()].map(|test| edges(&test.order(input.clone()), "webhook").len()), [1, 0]);
+}
+
+#[test]
+fn edges_grow_linearly_within_one_namespace() {
+    let count = |size: usize| {
+        let binding = json!({"subjects": [{"kind": "ServiceAccount", "name": "default"}], "roleRef": {"kind": "Role", "name": "r"}});
+        let kinds = [
+            ("Deployment", reading("rates")),
+            ("Service", json!({})),
+            ("RoleBinding", binding),
+            ("ResourceQuota", json!({})),
+            ("LimitRange", json!({})),
+            ("PersistentVolumeClaim", json!({})),
+            ("Subscription", json!({})),
+            ("Widget", json!({})),
+        ];
+        let objects = (0..size)
+            .flat_map(|n| kinds.iter().map(move |(kind, rest)| wanted(&format!("{kind}/shop/n{n}"), rest.clone())));
+        let pruned = (0..size).map(|n| live(&format!("ConfigMap/shop/n{n}"), json!({})).with_intent(Intent::Pruned));
+        Test::new().order(objects.chain(pruned)).edges.len()
+    };
+    assert_eq!(count(200), 2 * count(100));
+}
