@@ -2,5 +2,6 @@
 
 pub mod cluster;
 mod command;
+pub mod juju;
 
 pub use command::{Orchestrate, Outcome, corpus, repository};

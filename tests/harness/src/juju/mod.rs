@@ -1,0 +1,198 @@
+//! The Juju simulator behind real TLS websockets on loopback.
+//!
+//! Where the corpus is present, every request and reply is checked against the facade schemas of the simulated
+//! version, and a [`Controller`] that saw a violation fails its test when it is dropped.
+
+mod schema;
+mod server;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use orchestrate_juju::simulator::{Behaviour, Charm, Settings, Simulator, Timing, Version};
+pub use schema::Schemas;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use crate::{Orchestrate, Outcome};
+
+/// The arguments that spare a test Juju's quiet period.
+pub const QUICK: [&str; 2] = ["--set", "juju.quiet-period=0s"];
+/// The model of machines that every controller starts with, and that is the current one.
+pub const MODEL: &str = "default";
+pub const PASSWORD: &str = "correct-horse-battery";
+
+/// What becomes of one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    None,
+    /// The socket closes, and the request has no effect.
+    DropBefore,
+    /// The request takes effect, and the socket closes in place of the reply.
+    DropAfter,
+    /// It is refused with `try again`.
+    Busy,
+    /// The request takes effect, and no reply ever comes.
+    Silence,
+    /// Every socket closes, as when the controller restarts.
+    Restart,
+}
+
+type Faults = Box<dyn FnMut(&str) -> Fault + Send>;
+
+#[derive(Default)]
+struct Record {
+    calls: Vec<(String, Value)>,
+    violations: Vec<String>,
+    faults: Option<Faults>,
+}
+
+struct Shared {
+    simulator: Simulator,
+    schemas: Option<&'static Schemas>,
+    record: Mutex<Record>,
+    restarts: tokio::sync::watch::Sender<()>,
+}
+
+impl Shared {
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Controller {
+    pub simulator: Simulator,
+    /// `127.0.0.1:PORT`.
+    pub address: String,
+    /// PEM.
+    pub authority: String,
+    /// That of [`MODEL`].
+    pub model_uuid: String,
+    shared: Arc<Shared>,
+    client_files: TempDir,
+    _runtime: Runtime,
+}
+
+impl Controller {
+    pub fn start(version: Version) -> Self {
+        Self::with(Self::settings(version))
+    }
+
+    /// Those of [`Self::start`], under which a machine takes a tenth of a second.
+    pub fn settings(version: Version) -> Settings {
+        Settings { version, timing: Timing::TYPICAL.faster(1000), ..Settings::default() }
+    }
+
+    pub fn with(mut settings: Settings) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.expect("a runtime");
+        let listeners = runtime.block_on(server::Listeners::bind());
+        let (address, authority) = (listeners.address(), listeners.authority.clone());
+        settings.password = PASSWORD.into();
+        settings.model_config.push(("charmhub-url".into(), listeners.store_url()));
+        let (schemas, simulator) = (Schemas::of(settings.version), Simulator::new(settings));
+        let model_uuid = simulator.add_model(MODEL, false);
+        let restarts = tokio::sync::watch::Sender::new(());
+        let shared = Arc::new(Shared { simulator: simulator.clone(), schemas, record: Mutex::default(), restarts });
+        runtime.spawn(listeners.serve(shared.clone()));
+        let client_files = write_client_files(&address, &authority);
+        Self { simulator, address, authority, model_uuid, shared, client_files, _runtime: runtime }
+    }
+
+    /// What `JUJU_DATA` points at.
+    pub fn client_files(&self) -> &Path {
+        self.client_files.path()
+    }
+
+    /// The binary, logged in to this controller as the Juju client would be.
+    pub fn user(&self) -> Orchestrate {
+        self.configure(Orchestrate::new())
+    }
+
+    pub fn configure(&self, orchestrate: Orchestrate) -> Orchestrate {
+        orchestrate.env("JUJU_DATA", self.client_files())
+    }
+
+    /// Runs with [`QUICK`] and a time limit that keeps a failing test short.
+    pub fn run(&self, user: &Orchestrate, arguments: &[&str]) -> Outcome {
+        let waits = ["apply", "delete", "wait"].contains(&arguments[0]) && !arguments.contains(&"--timeout");
+        user.run(&[arguments, &QUICK, if waits { &["--timeout", "90s"] } else { &[] }].concat())
+    }
+
+    /// Puts a charm in the store, from the text of its metadata.
+    pub fn publish(&self, metadata: &str, behaviour: Behaviour) {
+        let mut charm = Charm::from_yaml(metadata).expect("metadata with a name");
+        charm.behaviour = behaviour;
+        self.simulator.publish(charm);
+    }
+
+    /// `choose` is asked about each request from now on, by its `Facade.Method`.
+    pub fn set_faults(&self, choose: impl FnMut(&str) -> Fault + Send + 'static) {
+        self.shared.record().faults = Some(Box::new(choose));
+    }
+
+    /// Each request since the last time, as `Facade.Method` and its parameters.
+    pub fn calls(&self) -> Vec<(String, Value)> {
+        std::mem::take(&mut self.shared.record().calls)
+    }
+
+    /// The names of those of [`Self::calls`] that could have changed something.
+    pub fn writes(&self) -> Vec<String> {
+        let reads = ["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve"];
+        let names = self.calls().into_iter().map(|(name, _)| name);
+        names.filter(|name| !reads.iter().any(|word| name.contains(word))).collect()
+    }
+
+    /// The model's `FullStatus`.
+    #[track_caller]
+    pub fn status(&self, model: &str) -> Value {
+        self.simulator.status(model).expect("the model exists")
+    }
+
+    /// The id of the machine of each of an application's units, by the unit's name.
+    pub fn units(&self, model: &str, application: &str) -> BTreeMap<String, String> {
+        let status = self.status(model);
+        let units = status["applications"][application]["units"].as_object().into_iter().flatten();
+        units.map(|(name, unit)| (name.clone(), unit["machine"].as_str().unwrap_or_default().into())).collect()
+    }
+
+    /// The ids of all machines and containers that are not on their way out.
+    pub fn machines(&self, model: &str) -> Vec<String> {
+        fn ids(machines: &Value) -> Vec<String> {
+            let living = machines.as_object().into_iter().flatten().filter(|(_, it)| it["agent-status"]["life"] == "");
+            living.flat_map(|(id, machine)| [vec![id.clone()], ids(&machine["containers"])].concat()).collect()
+        }
+        ids(&self.status(model)["machines"])
+    }
+
+    /// Whether the model holds nothing but what is on its way out by itself: machines whose last unit has gone.
+    pub fn is_empty(&self, model: &str) -> bool {
+        let status = self.status(model);
+        let none = |key: &str| status[key] == json!({}) || status[key] == json!([]);
+        ["applications", "relations", "offers", "remote-applications"].into_iter().all(none)
+            && self.machines(model).is_empty()
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        let violations = std::mem::take(&mut self.shared.record().violations);
+        assert!(violations.is_empty() || std::thread::panicking(), "frames broke Juju's schemas: {violations:#?}");
+    }
+}
+
+fn write_client_files(address: &str, authority: &str) -> TempDir {
+    let folder = TempDir::new().expect("a temporary folder");
+    let files = [
+        ("controllers.yaml", json!({"api-endpoints": [address], "ca-cert": authority})),
+        ("accounts.yaml", json!({"user": "admin", "password": PASSWORD})),
+        ("models.yaml", json!({"current-model": format!("admin/{MODEL}")})),
+    ];
+    for (name, entry) in files {
+        let text = format!("controllers:\n  test: {entry}\ncurrent-controller: test\n");
+        std::fs::write(folder.path().join(name), text).expect("a writable file");
+    }
+    folder
+}

@@ -1,0 +1,198 @@
+//! The sockets: Juju's API over TLS, and the one question that python-libjuju asks Charmhub directly.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures::stream::FuturesUnordered;
+use futures::{SinkExt, StreamExt};
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use orchestrate_juju::simulator::Conversation;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Message, Role};
+
+use super::{Fault, PASSWORD, Shared};
+
+pub(super) struct Listeners {
+    api: TcpListener,
+    store: TcpListener,
+    tls: TlsAcceptor,
+    pub authority: String,
+}
+
+impl Listeners {
+    pub async fn bind() -> Self {
+        let listen = async || TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+        let (tls, authority) = certificates().expect("certificates can be made");
+        Self { api: listen().await, store: listen().await, tls, authority }
+    }
+
+    pub fn address(&self) -> String {
+        self.api.local_addr().expect("it is bound").to_string()
+    }
+
+    pub fn store_url(&self) -> String {
+        format!("http://{}", self.store.local_addr().expect("it is bound"))
+    }
+
+    pub async fn serve(self, shared: Arc<Shared>) {
+        loop {
+            let (shared, tls) = (shared.clone(), self.tls.clone());
+            tokio::select! {
+                Ok((stream, _)) = self.store.accept() => tokio::spawn(serve_http(stream, shared)),
+                Ok((stream, _)) = self.api.accept() => tokio::spawn(async move {
+                    stream.set_nodelay(true).ok();
+                    if let Ok(stream) = tls.accept(stream).await {
+                        serve_http(stream, shared).await;
+                    }
+                }),
+                else => return,
+            };
+        }
+    }
+}
+
+/// As on a real controller, the certificate does not name the address.
+fn certificates() -> Result<(TlsAcceptor, String), Box<dyn std::error::Error>> {
+    let mut authority = CertificateParams::default();
+    authority.distinguished_name.push(DnType::CommonName, "juju-ca");
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let (authority, key) = (CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?, KeyPair::generate()?);
+    let mut leaf = CertificateParams::new(["juju-apiserver".to_owned(), "anything".to_owned()])?;
+    leaf.use_authority_key_identifier_extension = true;
+    let leaf = leaf.signed_by(&key, &authority)?;
+    #[allow(deprecated, reason = "the provider that kube uses too")]
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into()?)?;
+    Ok((Arc::new(config).into(), authority.pem()))
+}
+
+async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, shared: Arc<Shared>) {
+    let service = hyper::service::service_fn(move |request| {
+        let shared = shared.clone();
+        async move { Ok::<_, Infallible>(respond(request, shared).await) }
+    });
+    // A client may hang up at any time.
+    hyper::server::conn::http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await
+        .ok();
+}
+
+async fn respond(request: Request<Incoming>, shared: Arc<Shared>) -> Response<Full<Bytes>> {
+    let path = request.uri().path().to_owned();
+    let (status, body) =
+        match (&path.split('/').skip(1).collect::<Vec<_>>()[..], request.headers().get("sec-websocket-key")) {
+            (route @ (["api"] | ["model", _, "api"]), Some(key)) => {
+                let accept = derive_accept_key(key.as_bytes());
+                let conversation = shared.simulator.converse(route.get(1).copied());
+                tokio::spawn(async move {
+                    if let Ok(upgraded) = hyper::upgrade::on(request).await {
+                        let socket = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None).await;
+                        talk(socket, &conversation, &shared).await;
+                    }
+                });
+                let reply =
+                    Response::builder().status(101).header("upgrade", "websocket").header("connection", "upgrade");
+                return reply.header("sec-websocket-accept", accept).body(Full::default()).expect("valid headers");
+            }
+            (["v2", "charms", "info", name], _) => {
+                (200, json!({"default-release": {"revision": {"subordinate": shared.simulator.is_subordinate(name)}}}))
+            }
+            _ => upload(request, &shared).await,
+        };
+    let mut reply = Response::builder().status(status).header("content-type", "application/json");
+    let mut body = body.to_string();
+    // Juju 4 gives the URL of an uploaded charm in a header only.
+    if let Some(url) = charm_url(&body).filter(|_| path.starts_with("/model-")) {
+        reply = reply.header("juju-curl", url);
+        body.clear();
+    }
+    reply.body(body.into()).expect("valid headers")
+}
+
+fn charm_url(body: &str) -> Option<String> {
+    serde_json::from_str::<Value>(body).ok()?["charm-url"].as_str().map(Into::into)
+}
+
+async fn upload(request: Request<Incoming>, shared: &Shared) -> (u16, Value) {
+    let (head, body) = request.into_parts();
+    let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("user-admin:{PASSWORD}")));
+    if head.headers.get("authorization").is_none_or(|given| *given != expected) {
+        return (401, json!({"error": "no credentials provided"}));
+    }
+    let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let record = json!({"path": head.uri.to_string(), "content": String::from_utf8_lossy(&body)});
+    shared.record().calls.push((format!("HTTP.{}", head.method), record));
+    shared.simulator.upload(head.method.as_str(), &head.uri.to_string(), &body)
+}
+
+/// Answers requests side by side, as Juju does, until either end hangs up.
+async fn talk(mut socket: WebSocketStream<TokioIo<Upgraded>>, conversation: &Conversation, shared: &Shared) {
+    let (mut answering, mut restarts) = (FuturesUnordered::new(), shared.restarts.subscribe());
+    loop {
+        tokio::select! {
+            // A request that has arrived takes effect, even if the client has gone since.
+            biased;
+            _ = restarts.changed() => return,
+            Some(reply) = answering.next() => {
+                let Some(reply): Option<Value> = reply else { return };
+                if socket.send(Message::text(reply.to_string())).await.is_err() {
+                    return;
+                }
+            }
+            message = socket.next() => match message {
+                Some(Ok(Message::Text(text))) => {
+                    answering.push(answer(serde_json::from_str(&text).unwrap_or_default(), conversation, shared));
+                }
+                Some(Ok(_)) => {}
+                _ => return,
+            },
+        }
+    }
+}
+
+/// None closes the socket.
+async fn answer(request: Value, conversation: &Conversation, shared: &Shared) -> Option<Value> {
+    let name = ["type", "request"].map(|key| request[key].as_str().unwrap_or_default()).join(".");
+    let fault = {
+        let mut record = shared.record();
+        record.calls.push((name.clone(), request["params"].clone()));
+        record.violations.extend(shared.schemas.iter().flat_map(|schemas| schemas.check_request(&request)));
+        record.faults.as_mut().map_or(Fault::None, |choose| choose(&name))
+    };
+    match fault {
+        Fault::DropBefore => return None,
+        Fault::Restart => {
+            shared.restarts.send_replace(());
+            return None;
+        }
+        Fault::Busy => {
+            let id = &request["request-id"];
+            return Some(json!({"request-id": id, "error": "try again", "error-code": "try again", "response": {}}));
+        }
+        Fault::None | Fault::DropAfter | Fault::Silence => {}
+    }
+    let reply = conversation.answer(&request).await;
+    let violations = shared.schemas.map(|schemas| schemas.check_reply(&request, &reply));
+    shared.record().violations.extend(violations.unwrap_or_default());
+    if fault == Fault::Silence {
+        std::future::pending::<()>().await;
+    }
+    (fault != Fault::DropAfter).then_some(reply)
+}
