@@ -25,6 +25,10 @@ fn an_unchanged_apply_writes_nothing_and_reads_a_kind_with_one_list() {
         object(rbac, "RoleBinding", "a", json!({"roleRef": {"kind": "Role", "name": "a"}, "subjects": subjects})),
         with(deployment("web"), &["spec", "template", "spec", "containers", "0", "env"], env),
     ];
+    let limits = json!({"limits": {"cpu": 0.5, "memory": "1024Mi"}});
+    let untidy = with(deployment("untidy"), &["spec", "template", "spec", "containers", "0", "resources"], limits);
+    let untidy = with(with(untidy, &["metadata", "annotations"], json!({})), &["spec", "strategy"], json!({}));
+    objects.push(with(untidy, &["spec", "template", "spec", "hostNetwork"], false));
     objects.extend(config_maps("many", 40));
     run(&cluster, "apply", &objects).succeeds();
     cluster.forget_requests();

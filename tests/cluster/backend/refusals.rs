@@ -104,3 +104,16 @@ fn what_goes_with_a_terminating_namespace_is_made_again() {
     run(&cluster, "apply", &objects).succeeds();
     assert!(cluster.get("ConfigMap", &format!("{home}/a")).is_some());
 }
+
+#[test]
+fn an_unknown_field_is_left_out_when_it_is_null_or_on_request() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let spec = json!({"portalIP": null, "ports": [{"port": 80}]});
+    let service = [object("v1", "Service", "web", json!({"spec": spec}))];
+    run(&cluster, "apply", &service).succeeds().says("left out .spec.portalIP");
+
+    let web = with(deployment("web"), &["spec", "triggers"], json!([]));
+    let web = [with(web, &["spec", "template", "spec", "containers", "0", "imag"], "a")];
+    run(&cluster, "apply", &web).exits(1).says("Deployment has no field .spec.").says("--validate=warn");
+    run(&cluster, "apply --validate=warn", &web).succeeds().says("left out .spec.triggers").says(".imag");
+}

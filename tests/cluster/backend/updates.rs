@@ -83,6 +83,10 @@ fn an_autoscalers_replicas_are_left_alone() {
     run(&cluster, "apply --no-wait", &[deployment("web"), scaler.clone()]).succeeds();
     cluster.patch("Deployment", "web", json!({"spec": {"replicas": 3}}));
 
+    cluster.forget_requests();
+    run(&cluster, "apply --no-wait", &[deployment("web"), scaler.clone()]).succeeds();
+    assert_eq!(writes(&cluster), NONE);
+
     let newer = with(deployment("web"), &["spec", "template", "spec", "containers", "0", "image"], "app:2");
     run(&cluster, "apply --no-wait", &[newer, scaler]).succeeds();
     let spec = &cluster.get("Deployment", "web").unwrap()["spec"];

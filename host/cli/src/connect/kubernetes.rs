@@ -19,9 +19,24 @@ pub(crate) struct KubernetesArgs {
     #[arg(long)]
     force_conflicts: bool,
 
+    /// What to do with a field that its kind does not have
+    #[arg(long, value_name = "MODE", value_enum, default_value_t)]
+    validate: Validation,
+
     /// Try a request to a cluster again when it has no reply after this long [default: 40s]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     request_timeout: Option<Duration>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
+enum Validation {
+    /// Fail the object
+    #[default]
+    #[value(alias = "true")]
+    Strict,
+    /// Leave the field out, and say so
+    #[value(aliases = ["ignore", "false"])]
+    Warn,
 }
 
 impl KubernetesArgs {
@@ -30,6 +45,7 @@ impl KubernetesArgs {
         options.kubeconfig = self.kubeconfig.clone();
         options.namespace = namespace.map(Into::into);
         options.force_conflicts = self.force_conflicts;
+        options.drop_unknown_fields = self.validate == Validation::Warn;
         // As with kubectl, zero means no limit.
         options.request_timeout = match self.request_timeout {
             Some(Duration::ZERO) => Duration::MAX,

@@ -20,12 +20,14 @@ mod ownership;
 mod preview;
 mod projects;
 mod prospects;
+mod quantity;
 mod record;
 mod refusal;
 mod removal;
 mod server;
 mod survey;
 mod unchanged;
+mod undeclared;
 mod watches;
 mod write;
 
@@ -56,6 +58,8 @@ pub struct Options {
     pub namespace: Option<String>,
     /// Take fields and objects from their other owners.
     pub force_conflicts: bool,
+    /// Leave out the fields that a kind does not have, in place of failing.
+    pub drop_unknown_fields: bool,
     pub request_timeout: Duration,
     /// Makes the names that the backend draws repeatable.
     pub(crate) seed: Option<u64>,
@@ -65,7 +69,14 @@ impl Default for Options {
     fn default() -> Self {
         // An admission webhook may take 30 seconds.
         let request_timeout = Duration::from_secs(40);
-        Self { kubeconfig: None, namespace: None, force_conflicts: false, request_timeout, seed: None }
+        Self {
+            kubeconfig: None,
+            namespace: None,
+            force_conflicts: false,
+            drop_unknown_fields: false,
+            request_timeout,
+            seed: None,
+        }
     }
 }
 

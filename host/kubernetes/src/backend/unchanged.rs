@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::MANAGER;
 use super::catalog::is_built_in;
 use super::metadata::{Object, items};
+use super::quantity;
 use crate::object::group_of;
 
 /// Values that the server fills in, or leaves out, inside built-in fields that it records only as a whole.
@@ -21,17 +22,40 @@ const DEFAULTS: [(&str, &str); 6] = [
     ("scope", "*"),
 ];
 
-pub(super) fn is_unchanged(desired: &Value, live: &Value) -> bool {
+/// Built-in fields that the server stores by leaving them out when they are false or zero.
+const PLAIN: [&str; 10] = [
+    "hostIPC",
+    "hostNetwork",
+    "hostPID",
+    "initialDelaySeconds",
+    "minReadySeconds",
+    "paused",
+    "publishNotReadyAddresses",
+    "readOnly",
+    "stdin",
+    "tty",
+];
+
+/// Built-in mappings that are shared key by key, so that an empty one asks for nothing.
+const SHARED: [&str; 6] = ["annotations", "labels", "resources", "securityContext", "strategy", "updateStrategy"];
+
+/// With `leaves_fields`, a field that has the wanted value need not be ours.
+pub(super) fn is_unchanged(desired: &Value, live: &Value, leaves_fields: bool) -> bool {
     let ours = live.managers().iter().find(|entry| is_our_apply(entry));
     if ours.is_some_and(|entry| entry["apiVersion"] != desired["apiVersion"]) {
         return false;
     }
     let owned = ours.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
-    let comparison =
-        Comparison { is_built_in: is_built_in(group_of(desired["apiVersion"].as_str().unwrap_or_default())) };
+    let is_built_in = is_built_in(group_of(desired["apiVersion"].as_str().unwrap_or_default()));
+    let comparison = Comparison { is_built_in, leaves_fields, has_quantities: false };
     let (Some(fields), Some(metadata)) = (desired.as_object(), desired["metadata"].as_object()) else { return false };
     comparison.mapping(fields, live, owned, &["apiVersion", "kind", "metadata"])
-        && comparison.mapping(metadata, &live["metadata"], &owned["f:metadata"], &["name", "namespace"])
+        && Comparison { is_built_in: true, ..comparison }.mapping(
+            metadata,
+            &live["metadata"],
+            &owned["f:metadata"],
+            &["name", "namespace"],
+        )
 }
 
 pub(super) fn is_our_apply(entry: &Value) -> bool {
@@ -50,8 +74,11 @@ pub(super) fn satisfies(live: &Value, desired: &Value) -> bool {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Comparison {
     is_built_in: bool,
+    leaves_fields: bool,
+    has_quantities: bool,
 }
 
 impl Comparison {
@@ -61,11 +88,21 @@ impl Comparison {
             Value::Object(fields) if has_parts => self.mapping(fields, live, owned, &[]),
             Value::Array(wanted) if has_parts => self.list(wanted, items(live), owned),
             _ if has_parts => false,
-            _ if owned.is_null() => is_empty(desired) && self.is_built_in && (live.is_null() || desired == live),
-            // The server stores a built-in field's zero value by leaving it out.
-            _ if live.is_null() && self.is_built_in => is_blank(desired),
-            _ => self.whole(desired, live),
+            _ if self.is_built_in && is_empty(desired) && (live.is_null() || desired == live) => true,
+            _ if owned.is_null() => self.leaves_fields && self.whole(desired, live),
+            _ => self.whole(desired, live) || (self.is_built_in && live.is_null() && desired == ""),
         }
+    }
+
+    fn entry(&self, key: &str, desired: &Value, live: &Value, owned: &Value) -> bool {
+        let is_stored_as_nothing = PLAIN.contains(&key) && is_blank(desired) && live.is_null();
+        let asks_for_nothing = SHARED.contains(&key) && is_blank(desired) && parts(owned).next().is_none();
+        (self.is_built_in && (is_stored_as_nothing || asks_for_nothing)) || self.below(key).field(desired, live, owned)
+    }
+
+    fn below(&self, key: &str) -> Self {
+        let has_quantities = self.has_quantities || (self.is_built_in && quantity::HOLDERS.contains(&key));
+        Self { has_quantities, ..*self }
     }
 
     fn mapping(&self, desired: &Map<String, Value>, live: &Value, owned: &Value, skipped: &[&str]) -> bool {
@@ -75,7 +112,7 @@ impl Comparison {
             && fields.all(|(key, field)| {
                 // A manifest that a program wrote often has one, and the server ignores it.
                 (key == "creationTimestamp" && field.is_null())
-                    || self.field(field, &live[key], &owned[format!("f:{key}")])
+                    || self.entry(key, field, &live[key], &owned[format!("f:{key}")])
             })
     }
 
@@ -98,14 +135,14 @@ impl Comparison {
                 .keys()
                 .chain(present.keys().filter(|key| !wanted.contains_key(*key)))
                 .all(|key| match (wanted.get(key), present.get(key)) {
-                    (Some(wanted), Some(present)) => self.whole(wanted, present),
+                    (Some(wanted), Some(present)) => self.below(key).whole(wanted, present),
                     (Some(only), None) => self.is_built_in && key == "apiGroup" && only == "",
                     (None, only) => self.is_built_in && only.is_some_and(|value| is_default(key, value)),
                 }),
             (Value::Array(wanted), Value::Array(present)) => {
                 wanted.len() == present.len() && wanted.iter().zip(present).all(|(a, b)| self.whole(a, b))
             }
-            _ => desired == live,
+            _ => desired == live || (self.has_quantities && quantity::are_equal(desired, live)),
         }
     }
 }
@@ -156,7 +193,7 @@ mod tests {
     fn only_the_same_fields_with_the_same_values_are_unchanged() {
         let selector = json!({"disk": "ssd", "zone": "a"});
         let (a, b) = (json!({"name": "A", "value": "1"}), json!({"name": "B"}));
-        assert!(is_unchanged(&desired(json!({"nodeSelector": selector, "env": [a, b]})), &live()));
+        assert!(is_unchanged(&desired(json!({"nodeSelector": selector, "env": [a, b]})), &live(), false));
         let changes = [
             ("a dropped field", json!({"env": [a, b]})),
             ("a dropped key of a whole", json!({"nodeSelector": {"disk": "ssd"}, "env": [a, b]})),
@@ -167,7 +204,7 @@ mod tests {
             ("a new zero", json!({"nodeSelector": selector, "env": [a, b], "enableServiceLinks": false})),
         ];
         for (change, spec) in changes {
-            assert!(!is_unchanged(&desired(spec), &live()), "{change}");
+            assert!(!is_unchanged(&desired(spec), &live(), false), "{change}");
         }
     }
 }

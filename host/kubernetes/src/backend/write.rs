@@ -13,7 +13,10 @@ use super::metadata::{Object, content, desired_version, digest, mapping_at, set_
 use super::record::PART_OF;
 use super::refusal::Refusal;
 use super::unchanged::{is_unchanged, satisfies};
-use super::{fields, instances, projects};
+use super::{fields, instances, projects, undeclared};
+
+/// A reader's mark on what came from a format whose own tools ignore unknown fields.
+const LENIENT: &str = "orchestrate-input/lenient";
 
 /// How often an object is read again because it changed between our read and our write.
 const RACES: usize = 4;
@@ -27,6 +30,8 @@ pub(super) struct Update<'a> {
     pub(super) name: String,
     pub(super) live: Option<Body>,
     pub(super) notes: Vec<String>,
+    /// The paths of the fields that the kind turned out not to have.
+    undeclared: Vec<String>,
 }
 
 impl Cluster {
@@ -69,7 +74,16 @@ impl Cluster {
         let at = Collection::of(kind, Some(name.namespace.as_deref().unwrap_or(&self.namespace)));
         let name = if instances::is_generated(resource) { self.instances.name_for(name) } else { name.name.clone() };
         let live = server.journal.latest(resource).filter(|live| live.name() == name);
-        Ok(Some(Update { cluster: self, resource, handling, at, name, live, notes: Vec::new() }))
+        Ok(Some(Update {
+            cluster: self,
+            resource,
+            handling,
+            at,
+            name,
+            live,
+            notes: Vec::new(),
+            undeclared: Vec::new(),
+        }))
     }
 
     /// What is to be sent for a resource, given what is live.
@@ -109,6 +123,12 @@ impl Cluster {
                     "it conflicts with fields that others manage: {claims}; take them with --force-conflicts, or drop them from the file"
                 ))
             }
+            Refusal::Final if !undeclared::paths(&status).is_empty() => {
+                let (kind, paths) = (&resource.name.kind, undeclared::paths(&status).join(", "));
+                BackendError::fatal(format!(
+                    "this cluster's {kind} has no field {paths}; --validate=warn leaves such fields out"
+                ))
+            }
             _ => status.into(),
         }
     }
@@ -134,6 +154,7 @@ impl Update<'_> {
     pub(super) fn manifest(&self) -> Value {
         let mut object = self.cluster.manifest(self.resource, self.handling, self.live.as_ref());
         set_meta(&mut object, "name", &self.name);
+        self.undeclared.iter().for_each(|path| drop(undeclared::remove(&mut object, path)));
         if self.at.namespace.is_none() {
             mapping_at(&mut object, &["metadata"]).remove("namespace");
         }
@@ -168,7 +189,8 @@ impl Update<'_> {
         }
         self.handling.create_only
             || self.cluster.run().shared.contains(&self.resource.name)
-            || (fields::takeover(live.value()).is_none() && is_unchanged(&self.manifest(), live.value()))
+            || (fields::takeover(live.value()).is_none()
+                && is_unchanged(&self.manifest(), live.value(), !self.handling.leave_fields.is_empty()))
     }
 
     async fn store(&mut self) -> ApiResult<Stored> {
@@ -226,10 +248,24 @@ impl Update<'_> {
         loop {
             match self.apply_once(dry_run).await {
                 Err(status) if status.code == 409 && status.sorted() == Refusal::Passing && races < RACES => races += 1,
+                Err(status) if self.drop_undeclared(&status) => continue,
                 other => return other,
             }
             self.read_again().await?;
         }
+    }
+
+    /// Whether the fields that a refusal names may be left out. One that is null never said anything.
+    fn drop_undeclared(&mut self, status: &Status) -> bool {
+        let (paths, mut object) = (undeclared::paths(status), self.manifest());
+        let is_lenient = self.cluster.options.drop_unknown_fields || self.resource.annotations.contains_key(LENIENT);
+        let may_go = |path: &String| undeclared::remove(&mut object, path).is_some_and(|it| is_lenient || it.is_null());
+        if paths.is_empty() || !paths.iter().all(may_go) {
+            return false;
+        }
+        self.notes.extend(paths.iter().map(|path| format!("left out {path}, which the kind does not have")));
+        self.undeclared.extend(paths);
+        true
     }
 
     async fn apply_once(&mut self, dry_run: bool) -> ApiResult<Stored> {
