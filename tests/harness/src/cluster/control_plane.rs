@@ -17,6 +17,7 @@ use super::{definitions, gateway, objects, stand_ins, tools, user};
 pub(super) const SERVERS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
 /// The user of the harness's own requests, which the audit log leaves out.
 const HARNESS: &str = "stand-in";
+pub(super) const CONTROLLER_MANAGER: &str = "controller-manager";
 const STARTUP_LIMIT: Duration = Duration::from_secs(600);
 
 /// The node lifecycle controller is left out, as it would evict everything from a node that sends no heartbeat.
@@ -108,13 +109,19 @@ impl ControlPlane {
         write("server.pub", server.key.public_key_pem());
         write("address", format!("https://127.0.0.1:{port}"));
         authority.user("front-proxy", "none").save(&self.folder, "front-proxy");
-        let credentials = user::credentials(&authority.user(HARNESS, "system:masters"));
-        write("kubeconfig", user::kubeconfig(&self.folder, credentials, "default"));
+        for (file, name) in [("kubeconfig", HARNESS), ("controllers.kubeconfig", CONTROLLER_MANAGER)] {
+            let credentials = user::credentials(&authority.user(name, "system:masters"));
+            write(file, user::kubeconfig(&self.folder, credentials, "default"));
+        }
 
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
             "rules": [
-                {"level": "None", "users": [HARNESS, "system:apiserver", "system:aggregator", "system:anonymous"]},
+                {"level": "Metadata", "users": [CONTROLLER_MANAGER], "verbs": ["update"], "resources": [
+                    {"group": "apps", "resources": ["deployments/status"]},
+                    {"group": "batch", "resources": ["jobs/status"]},
+                ]},
+                {"level": "None", "users": [HARNESS, CONTROLLER_MANAGER, "system:apiserver", "system:aggregator"]},
                 {"level": "Metadata"},
             ],
         });
@@ -185,7 +192,7 @@ fn api_server_flags(etcd_port: u16, port: u16) -> String {
 
 fn controller_manager_flags() -> String {
     format!(
-        "--kubeconfig=kubeconfig --controllers={CONTROLLERS} --secure-port=0 --leader-elect=false
+        "--kubeconfig=controllers.kubeconfig --controllers={CONTROLLERS} --secure-port=0 --leader-elect=false
          --kube-api-qps=500 --kube-api-burst=1000 --pvclaimbinder-sync-period=3s
          --service-account-private-key-file=server.key --root-ca-file=ca.crt --flex-volume-plugin-dir=volume-plugins"
     )

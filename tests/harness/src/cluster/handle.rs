@@ -1,6 +1,5 @@
 //! One test's use of the control plane.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,27 +10,13 @@ use tempfile::TempDir;
 
 use super::api::{Api, Call, items, text};
 use super::audit::{self, Request};
-use super::control_plane::{ControlPlane, Flavour, SERVERS, is_running, kept_folder};
+use super::control_plane::{CONTROLLER_MANAGER, ControlPlane, Flavour, SERVERS, is_running, kept_folder};
 use super::pki::Authority;
+use super::sweeper::Sweeper;
 use super::turns::Turn;
 use super::user::{self, User};
 use super::{definitions, objects, tools};
 use crate::Orchestrate;
-
-/// What an exclusive test may leave behind that would disturb the next, in the order of removal.
-const CLUSTER_WIDE: [&str; 10] = [
-    "ValidatingWebhookConfiguration",
-    "MutatingWebhookConfiguration",
-    "ValidatingAdmissionPolicyBinding",
-    "APIService",
-    "CustomResourceDefinition",
-    "ClusterRoleBinding",
-    "ClusterRole",
-    "PriorityClass",
-    "IngressClass",
-    "Namespace",
-];
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 /// A namespace, users and an audit trail of one test's own.
 ///
@@ -43,8 +28,8 @@ pub struct Cluster {
     admin: User,
     files: TempDir,
     audit_offset: AtomicU64,
-    /// The cluster-wide objects that were there before an exclusive turn.
-    found: Option<BTreeSet<(usize, String)>>,
+    /// Before the turn, so that it is dropped while the turn is still held.
+    sweeper: Option<Sweeper>,
     _turn: Turn,
 }
 
@@ -59,7 +44,7 @@ impl Cluster {
     pub fn exclusive() -> Option<Self> {
         let folder = running()?;
         let mut cluster = Self::new(folder, Turn::exclusive(folder));
-        cluster.found = Some(cluster.cluster_wide());
+        cluster.sweeper = Some(Sweeper::new(cluster.api.clone(), &cluster.namespace));
         Some(cluster)
     }
 
@@ -78,7 +63,7 @@ impl Cluster {
             audit_offset: audit::length(control_plane).into(),
             namespace,
             files,
-            found: None,
+            sweeper: None,
             _turn: turn,
         };
         cluster.create_namespace(&cluster.namespace);
@@ -243,6 +228,15 @@ impl Cluster {
 
     /// What this test's users have asked of the server, in the order of arrival.
     pub fn requests(&self) -> Vec<Request> {
+        self.audited().into_iter().filter(|request| request.user.contains(&self.namespace)).collect()
+    }
+
+    /// When Kubernetes' controllers wrote the status of this test's Deployments and Jobs.
+    pub fn status_writes(&self) -> Vec<Request> {
+        self.audited().into_iter().filter(|request| request.user == CONTROLLER_MANAGER).collect()
+    }
+
+    fn audited(&self) -> Vec<Request> {
         self.let_audit_log_catch_up();
         audit::read(&self.control_plane, self.audit_offset.load(Ordering::Relaxed), &self.namespace)
     }
@@ -269,64 +263,6 @@ impl Cluster {
     fn path(&self, kind: &str, name: &str) -> Option<String> {
         let (namespace, name) = name.split_once('/').unwrap_or((&self.namespace, name));
         Some(format!("{}/{name}", self.api.endpoint(kind)?.collection(namespace)))
-    }
-
-    /// Paths, each with the place of its kind in `CLUSTER_WIDE`.
-    fn cluster_wide(&self) -> BTreeSet<(usize, String)> {
-        let mut paths = BTreeSet::new();
-        for (place, kind) in CLUSTER_WIDE.iter().enumerate() {
-            let Some(collection) = self.api.endpoint(kind).map(|endpoint| endpoint.collection("")) else { continue };
-            let (_, list) = self.api.call(Call::get(&collection).media(METADATA_ONLY));
-            let names = items(&list["items"]).iter().map(|item| text(&item["metadata"]["name"]));
-            // Namespaces with a unique name disturb nobody, and are slow to delete.
-            paths.extend(
-                names
-                    .filter(|name| !name.ends_with(&self.namespace) || *kind != "Namespace")
-                    .map(|name| (place, format!("{collection}/{name}"))),
-            );
-        }
-        paths
-    }
-
-    fn remove_leftovers(&self, found: &BTreeSet<(usize, String)>) {
-        let leftovers = &self.cluster_wide() - found;
-        for (_, path) in &leftovers {
-            self.request("DELETE", path, None);
-        }
-        // Bounded without a panic, since this also runs while a failed test unwinds.
-        for _ in 0..240 {
-            let remaining: Vec<_> = leftovers
-                .iter()
-                .map(|(_, path)| self.request("GET", path, None))
-                .filter(|(code, _)| *code == 200)
-                .collect();
-            if remaining.is_empty() {
-                return;
-            }
-            for (_, definition) in remaining.iter().filter(|(_, object)| object["kind"] == "CustomResourceDefinition") {
-                self.release_objects_of(definition);
-            }
-            std::thread::sleep(Duration::from_millis(250));
-        }
-    }
-
-    fn release_objects_of(&self, definition: &Value) {
-        let spec = &definition["spec"];
-        let api_version = format!("{}/{}", text(&spec["group"]), text(&definition["status"]["storedVersions"][0]));
-        let collection = |namespace| super::api::collection(&api_version, text(&spec["names"]["plural"]), namespace);
-        let (_, list) = self.request("GET", &collection(""), None);
-        for metadata in items(&list["items"]).iter().map(|object| &object["metadata"]) {
-            let path = format!("{}/{}", collection(text(&metadata["namespace"])), text(&metadata["name"]));
-            self.request("PATCH", &path, Some(json!({"metadata": {"finalizers": null}})));
-        }
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        if let Some(found) = &self.found {
-            self.remove_leftovers(found);
-        }
     }
 }
 

@@ -49,7 +49,8 @@ pub(super) fn cache_folder() -> PathBuf {
         .join("orchestrate-dev")
 }
 
-fn on_path(name: &str) -> Option<PathBuf> {
+/// For a program that is used only where it happens to be installed.
+pub fn on_path(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 

@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
+use futures::StreamExt;
 use serde_json::{Value, json};
 
+use super::api::{APPLY, Api, Call, wait};
+use super::objects::documents;
 use super::pki::{Identity, base64};
 use super::tools;
 use crate::{Orchestrate, Outcome};
@@ -29,6 +33,25 @@ impl User {
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.kubeconfig.parent().expect("a file has a folder"));
         command
+    }
+
+    /// Sends each group's server-side applies, given as paths and manifests, that many at a time. Returns the time.
+    pub fn apply_at_once(&self, groups: Vec<Vec<(String, String)>>, connections: usize) -> Duration {
+        let api = Api::connect(&self.kubeconfig);
+        let call = |(path, yaml): (String, String)| {
+            Call::new("PATCH", format!("{path}?fieldManager=bare"), documents(&yaml).pop()).media(APPLY)
+        };
+        let groups: Vec<Vec<_>> = groups.into_iter().map(|group| group.into_iter().map(call).collect()).collect();
+        wait(async move {
+            let start = Instant::now();
+            for calls in groups {
+                let mut answers = futures::stream::iter(calls).map(|call| api.send(call)).buffer_unordered(connections);
+                while let Some((code, answer)) = answers.next().await {
+                    assert!(matches!(code, 200 | 201), "an apply answered {code}: {answer}");
+                }
+            }
+            start.elapsed()
+        })
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Outcome {

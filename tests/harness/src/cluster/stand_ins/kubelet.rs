@@ -45,11 +45,10 @@ fn start(world: &World, pass: &mut Pass, pod: &Object) -> State {
         pass.warn(pod, "Failed", &format!("Failed to pull image {image}: manifest unknown"));
         return State::Waiting { reason: "ImagePullBackOff", message: format!("Back-off pulling image {image}") };
     }
-    if let Some(name) = secret_made_by(pod).filter(|name| world.get("Secret", pod.namespace(), name).is_none()) {
-        pass.create(
-            "secrets",
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": pod.namespace()}}),
-        );
+    if let Some((kind, name)) = made_by(pod).filter(|(kind, name)| world.get(kind, pod.namespace(), name).is_none()) {
+        let object =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": pod.namespace()}});
+        pass.create(&format!("{}s", kind.to_lowercase()), object);
         return creating;
     }
     if let Some(message) = missing(variables(pod)) {
@@ -149,13 +148,16 @@ fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
     items(&pod["spec"]["initContainers"]).iter().chain(items(&pod["spec"]["containers"]))
 }
 
-/// What the programs of ingress-nginx and Argo CD do, and the rest of their pods count on.
-fn secret_made_by(pod: &Object) -> Option<&str> {
+/// What the programs of ingress-nginx, Argo CD and Istio create, and the rest of their pods count on.
+fn made_by(pod: &Object) -> Option<(&'static str, &str)> {
     containers(pod).find_map(|container| {
         let words: Vec<_> = items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect();
         match words.as_slice() {
-            ["create", flags @ ..] => flags.iter().find_map(|flag| flag.strip_prefix("--secret-name=")),
-            ["argocd", "admin", "redis-initial-password"] => Some("argocd-redis"),
+            ["create", flags @ ..] => {
+                Some(("Secret", flags.iter().find_map(|flag| flag.strip_prefix("--secret-name="))?))
+            }
+            ["argocd", "admin", "redis-initial-password"] => Some(("Secret", "argocd-redis")),
+            ["discovery", ..] => Some(("ConfigMap", "istio-ca-root-cert")),
             _ => None,
         }
     })

@@ -1,0 +1,105 @@
+//! Measures an `orchestrate` binary beside kubectl, Helm and kapp. docs/performance.md gives the method.
+
+mod live;
+mod manifests;
+mod offline;
+mod table;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::Command;
+
+use clap::{Parser, ValueEnum};
+use orchestrate_harness::cluster::{ControlPlane, Flavour, tool};
+use tempfile::TempDir;
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+#[derive(Parser)]
+#[command(about = "Measures an orchestrate binary beside kubectl, Helm and kapp")]
+struct Options {
+    /// The binary to measure, which should be a release build
+    orchestrate: PathBuf,
+    /// What to run [default: all]
+    workloads: Vec<Workload>,
+    /// How often each tool runs each workload
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// Divide every size and delay by this, to try the benchmark out
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=100))]
+    shrink: u16,
+    /// Write the generated inputs into this folder and leave them there, for profiling
+    #[arg(long, value_name = "FOLDER")]
+    keep: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Workload {
+    /// Plans of 100 and 10,000 objects, and the very first run
+    Plan,
+    /// Plans of 100,000 objects, in four shapes
+    Scale,
+    /// 1,000 new objects, and the same again
+    Bulk,
+    /// Stacks of workloads that wait for each other
+    Chains,
+    /// 20 objects, before and after 10,000 others arrive
+    Crowd,
+}
+
+struct Bench {
+    orchestrate: PathBuf,
+    kubectl: PathBuf,
+    folder: PathBuf,
+    runs: usize,
+    shrink: usize,
+}
+
+impl Bench {
+    fn write(&self, name: &str, content: &str) -> Outcome<PathBuf> {
+        let path = self.folder.join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        std::fs::write(&path, content)?;
+        Ok(path)
+    }
+
+    /// Keeps a command from the developer's project file and caches.
+    fn isolate(&self, mut command: Command) -> Command {
+        command.current_dir(&self.folder).env("XDG_CACHE_HOME", self.folder.join("cache"));
+        command
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    run(Options::parse()).inspect_err(|error| eprintln!("error: {error}")).map_or(1, |()| 0).into()
+}
+
+fn run(options: Options) -> Outcome {
+    let scratch = TempDir::new()?;
+    let bench = Bench {
+        orchestrate: options
+            .orchestrate
+            .canonicalize()
+            .map_err(|error| format!("{}: {error}", options.orchestrate.display()))?,
+        kubectl: tool("kubectl").ok_or("kubectl is needed")?,
+        folder: std::path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?,
+        runs: options.runs.into(),
+        shrink: options.shrink.into(),
+    };
+    let wants = |workload| options.workloads.is_empty() || options.workloads.contains(&workload);
+    println!("Medians of {} runs, on {} cores.", bench.runs, std::thread::available_parallelism()?);
+    offline::warm_up(&bench)?;
+    if wants(Workload::Plan) {
+        offline::plan(&bench)?;
+    }
+    if wants(Workload::Scale) {
+        offline::scale(&bench)?;
+    }
+    let live: [(_, fn(&Bench, &ControlPlane) -> Outcome); 3] =
+        [(Workload::Bulk, live::bulk), (Workload::Chains, live::chains), (Workload::Crowd, live::crowd)];
+    for (_, measure) in live.into_iter().filter(|(workload, _)| wants(*workload)) {
+        // A fresh one, so that no workload pays for what another left.
+        measure(&bench, &ControlPlane::start(Flavour::Kubernetes)?)?;
+    }
+    Ok(())
+}
