@@ -1,1 +1,13 @@
 //! Third-party plugins: the sandbox, the tools for authors and registries.
+
+mod cache;
+mod calls;
+mod cases;
+mod check;
+mod compatibility;
+mod languages;
+mod limits;
+mod loading;
+mod recording;
+mod registry;
+mod support;

@@ -14,10 +14,13 @@ use serde_json::{Value, json};
 use crate::app::{App, virtual_runtime};
 use crate::args::{InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::{count, position};
+use crate::output::{count, position, render};
 
 /// The rule of a problem that no plugin found.
 const INPUT_RULE: &str = "orchestrate/input";
+
+/// Quoting a line reads its file anew, and nobody reads more than this many.
+const MOST_SNIPPETS: usize = 50;
 
 #[derive(clap::Args)]
 pub(crate) struct CheckArgs {
@@ -164,7 +167,9 @@ fn examine(
 
 fn print_text(app: &App, plan: &Plan, problems: &[Problem]) {
     app.console.problems(problems);
-    app.console.problems(&plan.findings.iter().map(Problem::from).collect::<Vec<_>>());
+    for (number, finding) in plan.findings.iter().enumerate() {
+        app.console.print_raw(&render(&app.console, &finding.into(), number < MOST_SNIPPETS));
+    }
     for (finding, reason) in &plan.waived {
         app.console.print(&format!("waived: {} for {}: {reason}", finding.why.rule, finding.id));
     }
