@@ -116,7 +116,7 @@ fn a_plugin_that_fails_in_a_run_never_counts_as_ready() {
 
 #[test]
 fn a_plugin_that_fails_in_a_run_never_counts_as_delete() {
-    for action in ["live-panic", "live-loop", "nameless"] {
+    for action in ["live-panic", "live-loop", "nameless", "greedy"] {
         let outcome = told("deletion", action).run(&words("delete --simulate -o json input.yaml"));
         let outcome = outcome.exits(2).says("plugin fixture failed in deletion");
         assert!(outcome.events().iter().all(|event| event["event"] != "gone"), "{action}: {}", outcome.stdout);

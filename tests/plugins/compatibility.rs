@@ -12,7 +12,7 @@ use crate::support::{FIXTURE, with_fixture, words};
 fn the_fixture_is_the_one_that_was_released() {
     assert_eq!(
         orchestrate_sandbox::digest(FIXTURE),
-        "sha256:be6a76dafa8e7f8c3eb33ccfae3c4a71bd3b3f29782a4bf23b4cc5d42ce5ce74"
+        "sha256:678f806db708f4b28af3f353ba49b1bbe48e9cb5cfa71a25094db2ece843d0ed"
     );
 }
 

@@ -133,3 +133,19 @@ fn the_time_to_compile() {
     let outcome = project.run(&["plugin", "inspect", "fixture.wasm", "--compile-timeout", "1ms"]);
     outcome.exits(2).says("plugin fixture.wasm did not compile within the limit of 1ms");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn plugins_run_where_address_space_is_limited() {
+    let project = crate::support::told("policy", "deny");
+    let binary = project.command(&[]).get_program().to_owned();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#"ulimit -v 4000000 && exec "$0" --no-bundled-plugins check input.yaml"#]).arg(binary);
+    let output = shell
+        .env_clear()
+        .env("HOME", project.folder())
+        .env("MALLOC_ARENA_MAX", "2")
+        .current_dir(project.folder())
+        .output();
+    orchestrate_harness::Outcome::from(output.unwrap()).exits(2).says("fixture/all");
+}

@@ -122,6 +122,7 @@ kinds that it is asked about:
 
 kinds that it may look up:
   kubernetes Pod
+  kubernetes Deployment in apps
 
 rules:
   fixture/all    Says everything

@@ -1,4 +1,4 @@
-//! The engine's settings, and compiling within a time limit.
+//! The engine's settings, and compiling within limits.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -13,6 +13,9 @@ use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails};
 use crate::cache::Entry;
 use crate::{Refusal, SandboxedPlugin, binary, limits, os};
 
+/// How often a compilation's time and memory are looked at.
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+
 pub(crate) type Bytes = Arc<Cow<'static, [u8]>>;
 
 /// A compilation that is taking a while.
@@ -26,6 +29,8 @@ pub struct Options {
     /// Where compiled components are kept. It is made if missing, and ignored if others can write to it.
     pub cache: Option<PathBuf>,
     pub compile_time: Duration,
+    /// How many bytes the process may grow by while it compiles. Only Linux says, so elsewhere there is no limit.
+    pub compile_memory: u64,
     /// Called after a second of compiling, and then every ten.
     pub progress: fn(&Compiling<'_>),
 }
@@ -33,11 +38,18 @@ pub struct Options {
 impl Default for Options {
     /// No cache, and no reports of progress.
     fn default() -> Self {
-        Self { cache: None, compile_time: limits::COMPILE_TIME, progress: |_| {} }
+        Self {
+            cache: None,
+            compile_time: limits::COMPILE_TIME,
+            compile_memory: limits::COMPILE_MEMORY,
+            progress: |_| {},
+        }
     }
 }
 
 /// Loads components. It is cheap to make and to clone.
+///
+/// A compilation that passes a limit cannot be stopped, so a program should end once a load has failed.
 #[derive(Clone)]
 pub struct Sandbox {
     options: Arc<Options>,
@@ -86,21 +98,33 @@ impl Sandbox {
         bytes: usize,
         receiver: &mpsc::Receiver<Result<Component, Refusal>>,
     ) -> Result<Component, Refusal> {
-        let (start, limit) = (Instant::now(), self.options.compile_time);
-        let mut pause = Duration::from_secs(1);
+        let Options { compile_time, compile_memory, progress, .. } = *self.options;
+        let (start, resident) = (Instant::now(), os::resident_bytes());
+        let mut next_report = Duration::from_secs(1);
         loop {
-            match receiver.recv_timeout(pause.min(limit.saturating_sub(start.elapsed()))) {
+            match receiver.recv_timeout(WATCH_INTERVAL.min(compile_time)) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Disconnected) => return Err(Refusal::new("made the compiler fail")),
-                Err(RecvTimeoutError::Timeout) if start.elapsed() >= limit => {
-                    let limit = humantime::format_duration(limit);
-                    return Err(Refusal::new(format!("did not compile within the limit of {limit}"))
-                        .hint("on a slow machine, raise the limit with --compile-timeout"));
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    (self.options.progress)(&Compiling { label, bytes, elapsed: start.elapsed() });
-                    pause = Duration::from_secs(10);
-                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            let elapsed = start.elapsed();
+            if elapsed >= compile_time {
+                let limit = humantime::format_duration(compile_time);
+                return Err(Refusal::new(format!("did not compile within the limit of {limit}"))
+                    .hint("on a slow machine, raise the limit with --compile-timeout"));
+            }
+            if os::resident_bytes()
+                .zip(resident)
+                .is_some_and(|(now, before)| now.saturating_sub(before) > compile_memory)
+            {
+                return Err(Refusal::new(format!(
+                    "took more memory to compile than the limit of {} MiB",
+                    compile_memory >> 20
+                )));
+            }
+            if elapsed >= next_report {
+                progress(&Compiling { label, bytes, elapsed });
+                next_report += Duration::from_secs(10);
             }
         }
     }

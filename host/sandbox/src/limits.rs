@@ -10,6 +10,9 @@ pub const COMPONENT_BYTES: usize = 64 * MIB;
 /// A Python or JavaScript component takes up to a minute of one core.
 pub const COMPILE_TIME: Duration = Duration::from_secs(300);
 
+/// Several times what a Python component takes.
+pub(crate) const COMPILE_MEMORY: u64 = 4 << 30;
+
 /// A quarter of the 2 MiB that tokio's and rayon's threads have. Overrunning the thread's own stack aborts.
 pub(crate) const STACK_BYTES: usize = 512 << 10;
 

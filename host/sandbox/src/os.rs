@@ -2,6 +2,13 @@
 
 pub(crate) use platform::*;
 
+/// The memory that this process holds. None where there is no `/proc`.
+pub(crate) fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod platform {

@@ -100,8 +100,11 @@ impl SandboxedPlugin {
     ) -> Answer<T> {
         let budget = wire::budget(context, question);
         let reply = self.call(capability, (&wire::context(context), &question.to_wire()), budget);
-        reply.and_then(|reply| read(&Answers { budget, resources: question.resources() }, reply)).map_err(|message| {
-            PluginError { plugin: self.loaded.descriptor.name.clone(), function: capability.name(), message }
+        let answers = Answers { descriptor: self.descriptor(), budget, resources: question.resources() };
+        reply.and_then(|reply| read(&answers, reply)).map_err(|message| PluginError {
+            plugin: self.loaded.descriptor.name.clone(),
+            function: capability.name(),
+            message,
         })
     }
 

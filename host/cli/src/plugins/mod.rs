@@ -112,7 +112,8 @@ impl<'a> Loader<'a> {
     pub fn new(console: &'a Console, request: &'a Request<'a>) -> Self {
         let compile_time = request.args.compile_timeout.unwrap_or(limits::COMPILE_TIME);
         let cache = store::cache_folder().map(|folder| folder.join("compiled"));
-        Self { sandbox: Sandbox::new(Options { cache, compile_time, progress: report_compiling }), console, request }
+        let options = Options { cache, compile_time, progress: report_compiling, ..Options::default() };
+        Self { sandbox: Sandbox::new(options), console, request }
     }
 
     /// Those that are named, and the bundled ones that they do not replace.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use orchestrate_core::rules::{
-    Cascade, Cause, Companion, Decision, Health, Instruction, LogSource, Query, Remark, Reply, Ruling, Treatment,
-    Verdict, View,
+    Cascade, Cause, Companion, Decision, Descriptor, Health, Instruction, LogSource, Query, Remark, Reply, Ruling,
+    Treatment, Verdict, View,
 };
 use orchestrate_core::{Level, Name};
 
@@ -17,6 +17,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Reads the answer to one question.
 pub(crate) struct Answers<'a> {
+    pub descriptor: &'a Descriptor,
     pub budget: Budget,
     pub resources: &'a [&'a View],
 }
@@ -86,7 +87,7 @@ impl Answers<'_> {
             decision: decision(ruling.decision),
             rule: line(ruling.rule),
             reason: line(ruling.reason),
-            companions: ruling.companions.into_iter().map(companion).collect::<Result<_, _>>()?,
+            companions: ruling.companions.into_iter().map(|each| self.companion(each)).collect::<Result<_, _>>()?,
             losses: lines(ruling.losses),
         })))
     }
@@ -140,6 +141,21 @@ impl Answers<'_> {
             message: line(finding.message),
             field: finding.field.map(line),
         }
+    }
+
+    fn companion(&self, companion: deletion::Companion) -> Result<Companion, String> {
+        let deletion::Companion { group, kind, namespace, name, reason, .. } = companion;
+        let name = Name { group: line(group), kind: line(kind), namespace: namespace.map(line), name: line(name) };
+        // Backends put names in paths, where an empty one or `..` would stand for a whole collection.
+        let parts = [&name.kind, &name.name].into_iter().chain(&name.namespace);
+        if parts.flat_map(|part| part.split('/')).any(|segment| matches!(segment, "" | "." | ".." | "*")) {
+            return Err(format!("its companion `{name}` does not name one object"));
+        }
+        // So that its descriptor tells a reviewer all that it could have deleted.
+        if !self.resources.iter().any(|subject| self.descriptor.may_see(subject.provider, &name.group, &name.kind)) {
+            return Err(format!("its companion `{name}` is of a kind that it does not declare"));
+        }
+        Ok(Companion { name, reason: line(reason) })
     }
 
     /// An id that came from the input must still match it, whatever it holds.
@@ -197,15 +213,4 @@ fn decision(decision: deletion::Decision) -> Decision {
         deletion::Decision::Refuse => Decision::Refuse,
         deletion::Decision::Keep => Decision::Keep,
     }
-}
-
-// Backends put names in paths, where an empty one or `..` would stand for a whole collection.
-fn companion(companion: deletion::Companion) -> Result<Companion, String> {
-    let deletion::Companion { group, kind, namespace, name, reason, .. } = companion;
-    let name = Name { group: line(group), kind: line(kind), namespace: namespace.map(line), name: line(name) };
-    let parts = [&name.kind, &name.name].into_iter().chain(&name.namespace);
-    if parts.flat_map(|part| part.split('/')).any(|segment| matches!(segment, "" | "." | ".." | "*")) {
-        return Err(format!("its companion `{name}` does not name one object"));
-    }
-    Ok(Companion { name, reason: line(reason) })
 }

@@ -12,8 +12,8 @@ use crate::plugins::Call;
 /// Returns the calls that are answered differently now.
 pub(super) fn run(path: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String>, Problem> {
     let unreadable = |reason: String| Problem::error(format!("cannot read the recording {}: {reason}", path.display()));
-    let text = std::fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let source = orchestrate_input::load(path)?;
+    let text = &source.text;
     let mut calls = serde_json::Deserializer::from_str(text).into_iter::<Call>();
     let (mut faults, mut start, mut line) = (Vec::new(), 0, 1);
     loop {
