@@ -129,16 +129,17 @@ impl<'p> Schedule<'p> {
         self.settle();
     }
 
-    /// The chain that set the run's length, first to last: each step was the last to let the next one go on.
-    pub fn critical_path(&self) -> Vec<StepIndex> {
-        let mut path = Vec::new();
-        let mut point = self.last_ended.map(|step| (step, true));
-        while let Some((step, had_to_finish)) = point {
-            path.extend((self.plan.steps[step].action != Action::Group).then_some(step));
+    /// The chain that set the run's length, first to last: each step was the last to let the next one go on,
+    /// by reaching the gate beside it.
+    pub fn critical_path(&self) -> Vec<(StepIndex, &'p Gate)> {
+        let earlier = |&(step, gate): &(StepIndex, &Gate)| {
             let [start, readiness] = self.gates[step];
-            let link = readiness.last_opened.filter(|_| had_to_finish).or(start.last_opened);
-            point = link.map(|link| (link.step, link.gate == Gate::Ready));
-        }
+            let link = readiness.last_opened.filter(|_| *gate == Gate::Ready).or(start.last_opened)?;
+            Some((link.step, &link.gate))
+        };
+        let mut path: Vec<_> =
+            std::iter::successors(self.last_ended.map(|step| (step, &Gate::Ready)), earlier).collect();
+        path.retain(|&(step, _)| self.plan.steps[step].action != Action::Group);
         path.reverse();
         path
     }

@@ -1,6 +1,6 @@
 //! One run's rules, targets and backends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -191,7 +191,9 @@ impl Session {
     }
 
     fn disclose_names(&self) {
-        self.secrets.disclose(self.resources.iter().map(|resource| resource.id.as_str()));
+        let origins = self.resources.iter().filter_map(|resource| resource.origin.as_ref());
+        let files: BTreeSet<_> = origins.map(|origin| origin.source.name.as_str()).collect();
+        self.secrets.disclose(self.resources.iter().map(|resource| resource.id.as_str()).chain(files));
     }
 }
 

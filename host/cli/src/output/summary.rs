@@ -53,7 +53,7 @@ impl Account<'_> {
     }
 
     fn is_in_flight(&self, step: usize) -> bool {
-        self.summary.states[step] == State::Running && self.history[step].started_at.is_some()
+        self.summary.states[step] == State::Running && self.history[step].has_started
     }
 
     fn unfinished(&self) -> Vec<String> {
@@ -70,23 +70,15 @@ impl Account<'_> {
         lines
     }
 
-    /// Each step with its share: the time until it let the next one go on.
     fn critical_path(&self) -> Vec<String> {
         let path = &self.summary.critical_path;
         if !self.summary.succeeded() || path.is_empty() {
             return Vec::new();
         }
         let mut lines = vec!["Critical path:".to_owned()];
-        let mut until_now = self.history[path[0]].started_at.unwrap_or_default();
-        for (position, &step) in path.iter().enumerate() {
-            let record = &self.history[step];
-            let ended_at = record.last.as_ref().map_or(until_now, |event| event.at);
-            // The next one either started when this one let it, or was running and became ready after it.
-            let next_start = path.get(position + 1).and_then(|&next| self.history[next].started_at);
-            let until = next_start.filter(|start| *start >= until_now).map_or(ended_at, |start| start.min(ended_at));
-            lines.push(format!("  {:>7}  {}", duration(until.saturating_sub(until_now)), self.plan.steps[step].id));
-            until_now = until_now.max(until);
-        }
+        lines.extend(
+            path.iter().map(|&(step, share)| format!("  {:>7}  {}", duration(share), self.plan.steps[step].id)),
+        );
         if path.len() > 2 * MOST_NAMED {
             lines.splice(MOST_NAMED..lines.len() - MOST_NAMED, [format!("  {:>7}  ...", "")]);
         }

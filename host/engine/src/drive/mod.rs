@@ -57,7 +57,8 @@ pub struct Summary {
     pub states: Vec<State>,
     /// By step: what its write did.
     pub changes: Vec<Option<Change>>,
-    pub critical_path: Vec<StepIndex>,
+    /// The chain of steps that set the run's length, each with its share of it.
+    pub critical_path: Vec<(StepIndex, Duration)>,
     pub elapsed: Duration,
     pub was_interrupted: bool,
     pub plugin_failed: bool,
@@ -145,6 +146,8 @@ struct Run<'a, F> {
     on_event: F,
     started_at: Instant,
     urgencies: Vec<u64>,
+    /// When each step reached each gate. Its end counts as `Ready`.
+    reached_at: HashMap<(StepIndex, Gate), Duration>,
     blockers: HashMap<StepIndex, signal::Sender<Blockers>>,
     /// Why no further step starts.
     stop_reason: Option<String>,
@@ -161,6 +164,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
             on_event,
             started_at: Instant::now(),
             urgencies: remaining_paths(plan),
+            reached_at: HashMap::new(),
             blockers: blocked.map(|(index, _)| (index, signal::Sender::new(Blockers::Pending))).collect(),
             stop_reason: None,
             summary: Summary { changes: vec![None; plan.steps.len()], ..Summary::default() },
@@ -232,10 +236,14 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
         match progress {
             Progress::Said(kind, message) => self.emit(step, kind, message),
             Progress::Wrote(change) => self.summary.changes[step] = Some(change),
-            Progress::Reached(gate) => self.schedule.reach(step, &gate),
+            Progress::Reached(gate) => {
+                self.schedule.reach(step, &gate);
+                self.reached_at.entry((step, gate)).or_insert(self.started_at.elapsed());
+            }
             Progress::PluginFailed => self.summary.plugin_failed = true,
             Progress::Ended(end) => {
                 self.schedule.end(step, end);
+                self.reached_at.insert((step, Gate::Ready), self.started_at.elapsed());
                 if end == End::Failed && self.shared.options.fail_fast {
                     self.stop(format!("{} failed, and --fail-fast stops the run", self.shared.plan.steps[step].id));
                 }
@@ -289,10 +297,22 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
         (self.on_event)(Event { at: self.started_at.elapsed(), step, kind, message });
     }
 
+    fn critical_path(&self) -> Vec<(StepIndex, Duration)> {
+        let mut so_far = Duration::ZERO;
+        let share = |(step, gate): (StepIndex, &Gate)| {
+            let reached_at =
+                [gate.clone(), Gate::Ready].into_iter().find_map(|gate| self.reached_at.get(&(step, gate)));
+            let share = reached_at.map_or(Duration::ZERO, |at| at.saturating_sub(so_far));
+            so_far += share;
+            (step, share)
+        };
+        self.schedule.critical_path().into_iter().map(share).collect()
+    }
+
     fn into_summary(self) -> Summary {
         Summary {
             states: (0..self.urgencies.len()).map(|step| self.schedule.state(step)).collect(),
-            critical_path: self.schedule.critical_path(),
+            critical_path: self.critical_path(),
             elapsed: self.started_at.elapsed(),
             ..self.summary
         }

@@ -37,6 +37,8 @@ pub(super) struct Watch<'a> {
     changed_at: Instant,
     next_diagnosis: Instant,
     causes: Vec<Cause>,
+    /// The reason for waiting that the causes explain.
+    explained: String,
 }
 
 impl<'a> Watch<'a> {
@@ -53,6 +55,7 @@ impl<'a> Watch<'a> {
             changed_at: now,
             next_diagnosis: now + FIRST_DIAGNOSIS,
             causes: Vec::new(),
+            explained: String::new(),
         }
     }
 
@@ -130,6 +133,10 @@ impl<'a> Watch<'a> {
 
     /// Looks into a stall when that is due, and fails the step if it is hopeless.
     pub async fn diagnose_if_due(&mut self, task: &Task<'a>, reason: &str) -> Result<(), Halt> {
+        if self.explained != reason {
+            self.explained = reason.to_owned();
+            self.causes.clear();
+        }
         if !task.shared.options.diagnose || Instant::now() < self.next_diagnosis {
             return Ok(());
         }

@@ -28,7 +28,10 @@ async fn each_step_starts_the_moment_its_own_gates_open() {
     ];
     let run = World::default().apply(resources).await;
     assert_eq!(["c", "d", "e"].map(|name| run.time(name, Started)), [1, 8, 0]);
-    assert_eq!((run.summary.elapsed.as_secs(), run.summary.critical_path), (10, vec![1, 3]));
+    assert_eq!(
+        (run.summary.elapsed.as_secs(), run.summary.critical_path),
+        (10, vec![(1, seconds(8)), (3, seconds(2))])
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -66,6 +69,23 @@ async fn a_timeout_gives_the_reason_the_cause_and_masked_logs() {
     assert_eq!(run.event("a", Failed), (90, message));
     assert_eq!(run.event("a", Waiting), (5, "0 of 1; it crashes"));
     assert_eq!(run.event("b", Failed).1, "timed out after 20s: too early");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cause_is_not_repeated_once_the_wait_has_moved_on() {
+    let then = json!([[7, {"state": "starting"}], [8, {"state": "ready"}]]);
+    let run = World::default()
+        .apply(vec![thing("a", json!({"state": "pulling", "cause": "it is slow", "then": then}))])
+        .await;
+    assert_eq!(run.event("a", Waiting), (7, "starting"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_critical_path_goes_through_what_a_readiness_waited_for() {
+    let run = World::default()
+        .apply(vec![slow("app", 18, json!({"uses": "build", "ready-after": "build"})), slow("build", 15, json!({}))])
+        .await;
+    assert_eq!(run.summary.critical_path, [(0, seconds(15)), (1, seconds(3))]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -26,7 +26,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn write(self, app: &App, title: &str, plan: &Plan, summary: &Summary) -> Result<(), Problem> {
-        let run = pictures::Run { title, events: &self.events, critical_path: &summary.critical_path };
+        let critical_path: Vec<_> = summary.critical_path.iter().map(|&(step, _)| step).collect();
+        let run = pictures::Run { title, events: &self.events, critical_path: &critical_path };
         std::fs::write(self.file, pictures::html(plan, Some(&run), &app.secrets))
             .map_err(|error| self.cannot_write(&error))
     }

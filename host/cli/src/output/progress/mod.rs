@@ -2,9 +2,7 @@
 
 mod board;
 
-use std::time::Duration;
-
-use orchestrate_core::{Event, EventKind, Plan};
+use orchestrate_core::{Action, Event, EventKind, Plan};
 use serde::Serialize;
 
 use self::board::Board;
@@ -14,8 +12,7 @@ use crate::args::Format;
 /// What the summary needs to know of one step.
 #[derive(Clone, Default)]
 pub(crate) struct Record {
-    pub started_at: Option<Duration>,
-    pub accepted_at: Option<Duration>,
+    pub has_started: bool,
     /// The event that ended it, or else the latest.
     pub last: Option<Event>,
     /// What it was doing when the run was stopped.
@@ -38,6 +35,8 @@ pub(crate) struct Progress<'a> {
     is_verbose: bool,
     board: Option<Board>,
     history: Vec<Record>,
+    /// In a log: a write whose line waits for the next event, since most things are ready as they are written.
+    held: Option<Event>,
 }
 
 impl<'a> Progress<'a> {
@@ -45,7 +44,15 @@ impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, plan: &'a Plan, format: Format, is_verbose: bool, in_real_time: bool) -> Self {
         let has_board = format == Format::Text && in_real_time && !is_verbose && console.is_interactive();
         let board = has_board.then(|| Board::new(console, plan));
-        Self { console, plan, format, is_verbose, board, history: vec![Record::default(); plan.steps.len()] }
+        Self {
+            console,
+            plan,
+            format,
+            is_verbose,
+            board,
+            history: vec![Record::default(); plan.steps.len()],
+            held: None,
+        }
     }
 
     /// Says something from another thread without tearing the board.
@@ -73,7 +80,7 @@ impl<'a> Progress<'a> {
                 }
             }
             (None, _) if event.kind == EventKind::Started && !self.is_verbose => {}
-            (None, _) => self.console.note_raw(&self.line(&event)),
+            (None, _) => self.log(event.clone()),
         }
         self.remember(event);
     }
@@ -81,7 +88,23 @@ impl<'a> Progress<'a> {
     /// Takes the board down, and returns a record for each step.
     pub fn finish(self) -> Vec<Record> {
         self.board.iter().for_each(Board::clear);
+        self.held.iter().for_each(|held| self.console.note_raw(&self.line(held)));
         self.history
+    }
+
+    fn log(&mut self, mut event: Event) {
+        match self.held.take() {
+            Some(write) if write.step == event.step && event.kind == EventKind::Ready => {
+                event.message = format!("{}; {}", write.message, event.message);
+            }
+            Some(write) => self.console.note_raw(&self.line(&write)),
+            None => {}
+        }
+        if event.kind == EventKind::Accepted && self.plan.steps[event.step].action == Action::Apply {
+            self.held = Some(event);
+        } else {
+            self.console.note_raw(&self.line(&event));
+        }
     }
 
     fn line(&self, Event { at, step, kind, message }: &Event) -> String {
@@ -104,11 +127,7 @@ impl<'a> Progress<'a> {
 
     fn remember(&mut self, event: Event) {
         let record = &mut self.history[event.step];
-        match event.kind {
-            EventKind::Started => record.started_at = Some(event.at),
-            EventKind::Accepted => record.accepted_at = Some(event.at),
-            _ => {}
-        }
+        record.has_started |= event.kind == EventKind::Started;
         if !ends_step(event.kind) {
             record.activity.clone_from(&event.message);
         }

@@ -1,0 +1,80 @@
+//! The manual says what the program does.
+
+use std::path::PathBuf;
+
+use orchestrate_harness::{Orchestrate, Outcome, repository};
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages
+        .chain([repository().join("README.md")])
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
+}
+
+/// Runs each `$ orchestrate` line of a `console` block that uses the examples and needs no server. Each line
+/// under it must be in the output.
+#[test]
+fn the_transcripts_are_true() {
+    let orchestrate = Orchestrate::new();
+    let mut checked = 0;
+    for (page, text) in pages() {
+        let blocks = text.split("```console\n").skip(1).map(|block| block.split("```").next().unwrap());
+        for transcript in blocks.flat_map(|block| block.split("$ ").skip(1)) {
+            let (command, expected) = transcript.split_once('\n').unwrap();
+            let words: Vec<_> = command.split(" #").next().unwrap().split_whitespace().collect();
+            let is_offline =
+                words.iter().any(|word| ["plan", "explain", "check", "rehearse", "--simulate"].contains(word));
+            if words[0] != "orchestrate"
+                || !is_offline
+                || !command.contains(" examples/")
+                || command.contains(['|', '>', '\''])
+            {
+                continue;
+            }
+            let outcome = Outcome::from(orchestrate.command(&words[1..]).current_dir(repository()).output().unwrap());
+            let output = format!("{}{}", outcome.stderr, outcome.stdout);
+            assert!(outcome.code == Some(0) || !expected.is_empty(), "{}: {command}\n{output}", page.display());
+            for line in expected.lines().map(str::trim).filter(|line| *line != "...") {
+                assert!(output.contains(line), "{}: `{command}` does not print {line:?} in\n{output}", page.display());
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked >= 5, "only {checked} transcripts were found");
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap());
+        for link in links.filter(|link| !link.is_empty() && !link.contains("://")) {
+            assert!(page.with_file_name(link).exists(), "{} links to {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn every_flag_is_in_the_manual() {
+    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
+    let orchestrate = Orchestrate::new();
+    for command in
+        ["plan", "apply", "delete", "diff", "status", "wait", "list", "check", "explain", "rehearse", "migrate"]
+    {
+        let help = orchestrate.run(&[command, "--help"]).succeeds().stdout;
+        let flags = help
+            .split([' ', '\n'])
+            .filter(|word| word.starts_with("--"))
+            .map(|flag| flag.trim_end_matches(['.', ',', ';']));
+        let missing: Vec<_> = flags.filter(|flag| !manual.contains(flag)).collect();
+        assert!(missing.is_empty(), "the manual lacks {missing:?} of {command}");
+    }
+}
+
+#[test]
+fn completions_and_the_manual_page_know_the_commands() {
+    let orchestrate = Orchestrate::new();
+    orchestrate.run(&["completions", "bash"]).succeeds().says("--keep-order");
+    orchestrate.run(&["man"]).succeeds().says(".TH orchestrate").says("rehearse");
+}

@@ -1,0 +1,89 @@
+//! The commands that have a backend, on the simulator.
+
+use super::{SHOP, config_map, shop};
+
+#[test]
+fn a_run_prints_plain_lines_and_a_summary_with_the_critical_path() {
+    let outcome = shop().run(&["apply", "--simulate", "shop.yaml"]).succeeds();
+    insta::assert_snapshot!(format!("{}---\n{}", outcome.stderr, outcome.stdout), @r#"
+    Applying 3 resources to a simulated cluster
+       0.0s ready    Namespace/shop: created; it exists
+       0.0s ready    Secret/shop/login: created; it exists
+       0.0s accepted Deployment/shop/till: created
+       0.0s waiting  Deployment/shop/till: its controller has not seen this version yet
+       0.1s waiting  Deployment/shop/till: 0 of 1 replicas available
+       3.1s ready    Deployment/shop/till: 1 of 1 replicas available
+    ---
+    Critical path:
+         0.0s  Namespace/shop
+         0.0s  Secret/shop/login
+         3.1s  Deployment/shop/till
+    3 ready in 3.1s of simulated time (3 created).
+    "#);
+}
+
+#[test]
+fn json_is_one_event_a_line_and_nothing_else() {
+    let events = shop().run(&["delete", "--simulate", "-o", "json", "shop.yaml"]).succeeds().events();
+    let gone: Vec<_> = events.iter().filter(|event| event["event"] == "gone").map(|event| &event["id"]).collect();
+    assert_eq!(gone, ["Deployment/shop/till", "Secret/shop/login", "Namespace/shop"]);
+    assert!(events.is_sorted_by_key(|event| event["t"].as_f64().unwrap()));
+    assert!(events.iter().all(|event| event["message"].is_string()));
+}
+
+#[test]
+fn a_timeout_names_the_object_and_its_cause_and_skips_what_follows() {
+    let shop = shop();
+    shop.write("late.yaml", config_map("late", "orchestrate/after: Deployment/shop/till"));
+    let outcome = shop.run(&["apply", "--simulate", "--timeout", "1s", "."]).exits(1);
+    outcome
+        .says("error: Deployment/shop/till: timed out after 1s: 0 of 1")
+        .says("Skipped ConfigMap/default/late: Deployment/shop/till failed");
+}
+
+#[test]
+fn one_run_creates_some_and_deletes_what_is_marked_absent() {
+    let shop = shop();
+    shop.write("old.yaml", config_map("old", "orchestrate/ensure: absent"));
+    shop.run(&["apply", "--simulate", "."]).succeeds().says("ConfigMap/default/old: deleting").says("3 ready, 1 gone");
+}
+
+#[test]
+fn deleting_warns_when_a_bundled_plugin_is_off() {
+    let outcome = shop().run(&["delete", "--simulate", "--no-bundled-plugins", "--plugin", "openshift", "."]);
+    outcome.succeeds().says("bundled plugins are off (gcp, juju, operators)");
+}
+
+#[test]
+fn with_nothing_configured_it_fails_and_mentions_the_simulator() {
+    let shop = shop();
+    for command in ["apply", "delete", "diff", "status", "wait"] {
+        shop.run(&[command, "shop.yaml"]).exits(2).says("--simulate");
+    }
+    shop.run(&["list"]).exits(2).says("--simulate");
+}
+
+#[test]
+fn status_and_wait_change_nothing_and_report_readiness() {
+    let shop = shop();
+    let status = shop.run(&["status", "--simulate", "-o", "json", "."]).succeeds().json();
+    assert_eq!((&status["version"], &status["resources"][0]["state"]), (&1.into(), &"ready".into()));
+    shop.run(&["wait", "--simulate", "."]).succeeds().says("3 ready").never_says("accepted");
+    shop.write("saved.yaml", SHOP).run(&["status", "--observed", "saved.yaml"]).exits(1).says("2 of 3 ready");
+}
+
+#[test]
+fn no_command_prints_a_secret_at_any_verbosity() {
+    let shop = shop().env("RUST_LOG", "trace");
+    let run = ["--simulate", "--report", "report.html", "--record", "calls.json"];
+    for arguments in
+        [&["plan"][..], &["diff", "--simulate"], &[&["apply"][..], &run].concat(), &["delete", "--simulate"]]
+    {
+        let outcome = shop.run(&[arguments, &["-vvv", "shop.yaml"]].concat()).says("Secret/shop/login");
+        outcome.never_says("open-sesame").never_says("b3Blbi1zZXNhbWU");
+    }
+    for file in ["report.html", "calls.json"] {
+        let text = std::fs::read_to_string(shop.folder().join(file)).unwrap();
+        assert!(text.contains("login") && !text.contains("open-sesame") && !text.contains("b3Blbi1zZXNhbWU"), "{file}");
+    }
+}
