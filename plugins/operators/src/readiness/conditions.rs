@@ -66,7 +66,7 @@ fn read(condition: Condition, has_summary: bool) -> Option<State> {
             // `Complete` with the reason `JobFailed`.
             Some(Sense::Good) if reason == Some(Sense::Final) && !is_summary(&condition) => Some(State::Failed(said())),
             Some(Sense::Good) => Some(State::Ready(said())),
-            None => None,
+            None => (reason == Some(Sense::Good)).then(|| State::Ready(said())),
         };
     }
     match kind {

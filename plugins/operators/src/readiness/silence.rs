@@ -27,7 +27,7 @@ pub(super) fn wait(seen: &Observation, expectation: Expectation, unclear: Option
     let reason = unclear.unwrap_or_else(|| "its operator has not reported on it yet".into());
     let waiting = Verdict::progressing("first-status", reason).generic();
     if seen.is_offline() {
-        return Ok((is_tended || expectation != Expectation::Unknown).then_some(waiting));
+        return Ok((is_tended || expectation != Expectation::Unknown || is_saved_request(live)).then_some(waiting));
     }
 
     let Clock { elapsed, left, .. } = seen.clock();
@@ -44,11 +44,22 @@ pub(super) fn wait(seen: &Observation, expectation: Expectation, unclear: Option
     })
 }
 
-/// Whether some controller has begun to look after it, and has yet to say anything.
+/// Whether some controller looks after it, or has to, and has yet to say anything.
 fn is_tended(live: Field) -> bool {
     let status = live.get("status");
     let is_blank = status.entries().all(|(key, _)| matches!(key, "conditions" | "observedGeneration"));
-    is_blank && (status.is_object() || live.at("metadata.finalizers.0").exists())
+    let has_pods = ["spec.replicas", "spec.template.spec.containers"].iter().any(|path| live.at(path).exists());
+    status.get("conditions").is_list()
+        || (is_blank && (status.is_object() || has_pods || live.at("metadata.finalizers.0").exists()))
+}
+
+/// Whether an object that a server returned asks for something, by its looks. Its definition is not at hand.
+fn is_saved_request(live: Field) -> bool {
+    let settings = ["Class", "Config", "Configuration", "Monitor", "Options", "Policy", "Profile", "Rule", "Settings"];
+    let is_from_server =
+        ["uid", "resourceVersion", "creationTimestamp"].iter().any(|key| live.get("metadata").get(key).exists());
+    let is_setting = settings.iter().any(|ending| live.get("kind").scalar().ends_with(ending));
+    is_from_server && !is_setting && live.get("spec").exists() && !live.get("status").exists()
 }
 
 fn is_defined_without_status(seen: &Observation) -> Result<bool> {

@@ -23,7 +23,7 @@ pub(super) enum Reading {
     Special(fn(Field) -> Option<State>),
 }
 
-/// A group with its subgroups, kinds, and their reading. The first match counts.
+/// Groups with their subgroups, kinds, and their reading. The first match counts.
 ///
 /// A kind that is named is waited for until it reports. `*` stands for the group's other kinds, which are waited
 /// for only so long, as some may never report.
@@ -52,12 +52,11 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("gateway.envoyproxy.io", "*", Usual),
     ("microgateway.airlock.com", "*", Usual),
     ("projectcontour.io", "HTTPProxy ExtensionService", Needs("Valid")),
-    ("gateway.solo.io", "*", Special(special::gloo)),
-    ("gloo.solo.io", "*", Special(special::gloo)),
+    ("gateway.solo.io gloo.solo.io", "*", Special(special::gloo)),
     ("install.istio.io", "IstioOperator", In("status.status", "HEALTHY|3")),
     ("istio.io", "*", Passive),
-    ("traefik.io", "*", Passive),
-    ("traefik.containo.us", "*", Passive),
+    ("traefik.io traefik.containo.us metallb.io cilium.io projectcalico.org linkerd.io", "*", Passive),
+    ("configuration.konghq.com elbv2.k8s.aws k8s.cni.cncf.io", "*", Passive),
     ("kiali.io", "Kiali OSSMConsole", Special(special::ansible_operator)),
     ("operator.openshift.io", "IngressController", Needs("Available")),
     ("nmstate.io", "NodeNetworkConfigurationPolicy", Special(special::network_policy)),
@@ -69,9 +68,7 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("operator.knative.dev", "KnativeServing KnativeEventing", Needs("Ready")),
     ("serving.knative.dev", "Service Configuration Revision Route DomainMapping", Needs("Ready")),
     ("eventing.knative.dev", "Broker Trigger", Needs("Ready")),
-    ("messaging.knative.dev", "*", Usual),
-    ("sources.knative.dev", "*", Usual),
-    ("flows.knative.dev", "*", Usual),
+    ("messaging.knative.dev sources.knative.dev flows.knative.dev", "*", Usual),
     ("caching.internal.knative.dev", "Image", Passive),
     ("serving.kserve.io", "InferenceService", Special(special::inference_service)),
     ("keda.sh", "ScaledObject ScaledJob", Special(special::scaled)),
@@ -123,8 +120,7 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("postgresql.cnpg.io", "Pooler ScheduledBackup ImageCatalog ClusterImageCatalog", Passive),
     ("acid.zalan.do", "postgresql", In("status.PostgresClusterStatus", "Running")),
     ("percona.com", "PerconaXtraDBCluster PerconaServerMongoDB PerconaServerMySQL PerconaPGCluster", In("status.state", "ready")),
-    ("k8s.mariadb.com", "MariaDB *", Usual),
-    ("mariadb.mmontes.io", "MariaDB *", Usual),
+    ("k8s.mariadb.com mariadb.mmontes.io", "MariaDB *", Usual),
     ("db.atlasgo.io", "AtlasSchema AtlasMigration", Needs("Ready")),
     ("mongodbcommunity.mongodb.com", "MongoDBCommunity", Usual),
     ("altinity.com", "ClickHouseInstallation ClickHouseKeeperInstallation", In("status.status", "Completed")),
@@ -146,6 +142,8 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("numaplane.numaproj.io", "*", Usual),
     ("flink.apache.org", "FlinkDeployment FlinkSessionJob", Special(special::flink)),
     ("sparkoperator.k8s.io", "SparkApplication", Special(special::spark)),
+    ("crunchydata.com redislabs.com dragonflydb.io k8ssandra.io datastax.com scylladb.com pingcap.com", "*", Usual),
+    ("kubeflow.org ray.io", "*", Usual),
     ("k8s.keycloak.org", "Keycloak KeycloakRealmImport", Usual),
 
     // Observability
@@ -159,8 +157,7 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("opentelemetry.io", "Instrumentation", Passive),
     ("jaegertracing.io", "Jaeger", Usual),
     ("core.humio.com", "*", In("status.state", "Exists|Running|Ready")),
-    ("datadoghq.com", "*", Usual),
-    ("coralogix.com", "*", Usual),
+    ("datadoghq.com coralogix.com loki.grafana.com tempo.grafana.com dynatrace.com", "*", Usual),
 
     // Storage and machines
     ("snapshot.storage.k8s.io", "VolumeSnapshot VolumeSnapshotContent", Usual),
@@ -195,8 +192,7 @@ const KINDS: &[(&str, &str, Reading)] = &[
     ("stacks.crossplane.io", "*", Usual),
     ("crossplane.io", "*", Needs("Ready")),
     ("upbound.io", "*", Needs("Ready")),
-    ("services.k8s.aws", "*", Usual),
-    ("azure.com", "*", Usual),
+    ("services.k8s.aws azure.com app.terraform.io infra.contrib.fluxcd.io secrets.hashicorp.com", "*", Usual),
     ("services.cloud.sap.com", "ServiceInstance ServiceBinding", Usual),
     ("iammanager.keikoproj.io", "Iamrole", In("status.state", "Ready")),
 ];
@@ -207,7 +203,7 @@ const PASSIVE_ENDINGS: [&str; 4] = ["Template", "ProviderConfig", "ProviderConfi
 pub(super) fn find(group: &str, kind: &str) -> (Reading, Expectation) {
     let is_within =
         |domain: &str| group.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    let mut rows = KINDS.iter().filter(|(domain, ..)| is_within(domain));
+    let mut rows = KINDS.iter().filter(|(domains, ..)| domains.split(' ').any(is_within));
     let found = rows.find_map(|&(_, kinds, reading)| {
         match kinds.split(' ').find(|&listed| listed == kind || listed == "*")? {
             "*" => Some((reading, Expectation::Likely)),
