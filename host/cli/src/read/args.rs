@@ -29,6 +29,9 @@ pub(crate) struct ReadArgs {
     /// Store Templates on the cluster instead of processing them
     #[arg(long)]
     store_templates: bool,
+    /// Whether `Input::namespace` is from `-n` or the project file.
+    #[arg(skip)]
+    pub namespace_is_given: bool,
     /// From `orchestrate.toml`, where they rank below the files that flags name.
     #[arg(skip)]
     configured: Vec<Setting>,
@@ -101,6 +104,7 @@ pub(super) fn options(input: &Input, problems: &mut Vec<Problem>) -> Options {
     Options {
         target: Target::new(PROVIDER, &input.context),
         namespace: input.namespace.clone(),
+        namespace_is_given: args.namespace_is_given,
         parameters,
         answers: args.answers.clone(),
         store_templates: args.store_templates,

@@ -7,6 +7,8 @@ mod nulecule;
 mod observed;
 mod parameters;
 mod template;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,6 +28,8 @@ pub struct Options {
     pub target: Target,
     /// For objects that name none.
     pub namespace: String,
+    /// The user chose it, so it also replaces the one in a Nulecule's answers.
+    pub namespace_is_given: bool,
     pub parameters: Parameters,
     /// Read in place of the `answers.conf` beside a Nulecule file.
     pub answers: Option<PathBuf>,

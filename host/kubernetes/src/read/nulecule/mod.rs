@@ -33,7 +33,9 @@ pub(super) fn read(reader: &Reader, document: &Document, reading: &mut Reading) 
         None => Answers::default(),
     };
     reader.learnt().declared_parameters.insert("provider".into());
-    let answered = answers.get(GENERAL, "namespace").filter(|_| reader.options.namespace == "default");
+    // Every generated answers file says `default`, which is no choice of the user's.
+    let answered =
+        answers.get(GENERAL, "namespace").filter(|&name| name != "default" && !reader.options.namespace_is_given);
     let namespace = answered.unwrap_or(&reader.options.namespace).to_owned();
     let values = Values::from([("namespace".into(), namespace.clone())]);
     let mut walk = Walk { reader, reading, answers, namespace, above: Vec::new(), files: 0 };

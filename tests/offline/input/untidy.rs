@@ -1,0 +1,62 @@
+//! Files and folders as people really keep them.
+
+use orchestrate_harness::Orchestrate;
+
+use super::ids;
+
+const CLEAN: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    café\n---\n\
+                     apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b\n";
+const BOTH: [&str; 2] = ["ConfigMap/default/a", "ConfigMap/default/b"];
+
+#[test]
+fn however_a_file_is_saved_the_plan_is_the_same() {
+    let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
+    let powershell: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let tabs = CLEAN.replace("kind: ", "kind:\t").replace("---", "---\t");
+    for content in [windows.as_bytes(), &powershell, tabs.as_bytes(), CLEAN.trim_end().as_bytes()] {
+        let run = Orchestrate::new();
+        run.write("mon café/App [1].YML", content);
+        assert_eq!(ids(run.run(&["plan", "mon café", "-o", "json"])), BOTH);
+        assert_eq!(ids(run.run_with_input(&["plan", "-", "-o", "json"], content)), BOTH);
+    }
+}
+
+#[test]
+fn what_is_passed_over_in_a_folder_is_named() {
+    let run = Orchestrate::new();
+    run.write("app/a.yaml", CLEAN).write("app/README.md", CLEAN).write("app/.github/ci.yaml", "on: [push");
+    run.write("app/values.yaml", "replicas: 2\n").write("app/old.yaml.bak", CLEAN);
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(".", run.folder().join("app/loop")).unwrap();
+    let outcome =
+        run.run(&["plan", "app", "-o", "json"]).says("skipped app/values.yaml").says("skipped app/old.yaml.bak");
+    assert_eq!(ids(outcome.never_says("README")), BOTH);
+    run.run(&["plan", "app/values.yaml"]).exits(2).says("no apiVersion");
+}
+
+#[test]
+fn a_misspelt_file_in_a_folder_is_not_passed_over() {
+    let run = Orchestrate::new();
+    run.write("app/a.yaml", CLEAN).write("app/b.yaml", "api_version: v1\nKind: Pod\nmetadata: {name: c}\n");
+    run.run(&["plan", "app"]).exits(2).says("write apiVersion, not api_version").says("write kind, not Kind");
+}
+
+#[test]
+fn what_has_to_be_rendered_gets_the_command() {
+    let run = Orchestrate::new();
+    run.write("chart/Chart.yaml", "name: c\n").write("chart/templates/a.yaml", "{{- if .Values.on }}\nkind: Pod\n");
+    run.write("base/kustomization.yaml", "resources: [a.yaml]\n").write("base/a.yaml", CLEAN);
+    run.run(&["plan", "chart", "base"]).exits(2).says("helm template chart |").says("kustomize build base |");
+    run.run(&["plan", "chart/templates"]).exits(2).says("has not been rendered");
+    run.run(&["plan", "base/kustomization.yaml"]).exits(2).says("kustomize build");
+}
+
+#[test]
+fn all_errors_come_in_one_run_and_none_shows_a_secret() {
+    let run = Orchestrate::new();
+    run.write("a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  port: 80\n");
+    run.write("b.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  a: hunter2: x\n");
+    run.write("c.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: c}\ndata:\n  a: hunter3\n");
+    let outcome = run.run(&["plan", "a.yaml", "b.yaml", "c.yaml", "d.yaml"]).exits(2);
+    outcome.says("a.yaml:6").says("port: 80").says("b.yaml:4").says("c.yaml:5").says("d.yaml").never_says("hunter");
+}
