@@ -38,6 +38,8 @@ pub(super) fn find(paths: &[PathBuf]) -> Found {
             found.problems.push(problem.hint("pipe it in: `curl -fsSL URL | orchestrate plan -`"));
         } else if path != Path::new("-") && path.is_dir() {
             found.add_folder(path);
+        } else if is_head(path) && path.is_file() {
+            found.add_head(path);
         } else if is_terraform(path) {
             found.terraform.push(path.clone());
         } else {
@@ -86,7 +88,8 @@ impl Found {
     }
 
     fn add_head(&mut self, head: &Path) {
-        let folder = folder_of(head).display();
+        let folder =
+            Some(folder_of(head)).filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).display();
         let (what, command) = match name_of(head).as_str() {
             "nulecule" => return self.files.push(File { path: head.to_owned(), is_named: true }),
             "chart.yaml" => ("a Helm chart, which has to be rendered", "helm template"),

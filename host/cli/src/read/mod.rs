@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
 use orchestrate_input::{Document, Scalars, map_documents};
+use orchestrate_juju::backend::read_status;
 use orchestrate_kubernetes::read::{Reader, is_meant};
 use rayon::prelude::*;
 
@@ -66,6 +67,9 @@ pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
         all.problems.extend(terraform.iter().map(has_no_status).map(Problem::error));
         let reader = Reader::new(args::options(input, &mut all.problems), secrets);
         read_files(&files, &mut all, |document| {
+            if let Some(resources) = read_status(&document.value, &document.origin) {
+                return Part::Read { is_meant: true, reading: Reading { resources, ..Reading::default() } };
+            }
             let is_meant = is_meant(&document.value) || document.value.get("status").is_some();
             Part::Read { is_meant, reading: reader.observed(document) }
         });

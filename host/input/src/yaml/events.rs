@@ -89,6 +89,10 @@ fn repair(text: &str, error: &ScanError) -> Option<String> {
         "':' must be followed by a valid YAML whitespace" if left.ends_with('\t') => {
             Some(format!("{before}{left} {right}"))
         }
+        // The last word of `[cat, -]`.
+        info if info.starts_with("plain scalar cannot start with '-'") => {
+            right.strip_prefix('-').map(|after| format!("{before}{left}'-'{after}"))
+        }
         info if info.starts_with("comments must be separated") && right.starts_with('#') => {
             Some(format!("{before}{left} {right}"))
         }
