@@ -121,3 +121,13 @@ fn a_project_gets_its_labels_only_from_a_user_who_may_set_them() {
     assert_eq!(cluster.get("Namespace", &name).unwrap()["metadata"]["labels"]["team"], "a");
     run(&cluster, "diff", &project).succeeds();
 }
+
+#[test]
+fn an_old_server_is_discovered_group_by_group() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (proxy, user) = (super::proxy::Proxy::old_server(&cluster), Orchestrate::new());
+    user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
+    run_as(&user, "apply -vv", &[deployment("web"), config_map("a", json!({}))])
+        .succeeds()
+        .says("GET /apis/apps/v1: 200");
+}

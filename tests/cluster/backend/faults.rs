@@ -126,7 +126,7 @@ fn killed_and_disturbed_runs_end_like_clean_ones() {
     let mut injected = BTreeMap::<Fault, usize>::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let Some(cluster) = Cluster::shared() else { return };
-        let (proxy, user) = (Proxy::start(&cluster, seed), Orchestrate::new());
+        let (proxy, user) = (Proxy::faulty(&cluster, seed), Orchestrate::new());
         user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
         for (stage, clean_state) in stages().iter().zip(&clean_states) {
             let context = format!("seed {seed}, {}", stage.command);

@@ -52,6 +52,7 @@ pub struct Proxy {
 struct Shared {
     upstream: String,
     state: Mutex<State>,
+    is_old: bool,
     is_closed: AtomicBool,
 }
 
@@ -68,13 +69,22 @@ struct State {
 }
 
 impl Proxy {
-    pub fn start(cluster: &Cluster, seed: u64) -> Self {
+    pub fn faulty(cluster: &Cluster, seed: u64) -> Self {
+        Self::start(cluster, Some(seed))
+    }
+
+    /// Makes no faults, and passes for a server from before aggregated discovery.
+    pub fn old_server(cluster: &Cluster) -> Self {
+        Self::start(cluster, None)
+    }
+
+    fn start(cluster: &Cluster, seed: Option<u64>) -> Self {
         let mut kubectl = cluster.admin().command(&tool("kubectl").expect("it comes with the control plane"));
         kubectl.args(["proxy", "--address=127.0.0.1", "--port=0"]).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut upstream = kubectl.spawn().unwrap();
         let greeting = BufReader::new(upstream.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let state = State {
-            random: StdRng::seed_from_u64(seed),
+            random: StdRng::seed_from_u64(seed.unwrap_or_default()),
             victim: None,
             down_until: Instant::now(),
             has_token_expired: false,
@@ -83,7 +93,12 @@ impl Proxy {
             injected: BTreeMap::new(),
         };
         let upstream_address = greeting.rsplit(' ').next().unwrap().to_owned();
-        let shared = Arc::new(Shared { upstream: upstream_address, state: state.into(), is_closed: false.into() });
+        let shared = Arc::new(Shared {
+            upstream: upstream_address,
+            state: state.into(),
+            is_old: seed.is_none(),
+            is_closed: false.into(),
+        });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let accepting = shared.clone();
@@ -171,9 +186,10 @@ impl Shared {
     }
 
     fn relay(&self, mut client: TcpStream) -> io::Result<()> {
-        let (line, request) = read_request(&client)?;
+        let (line, request) = read_request(&client, self.is_old)?;
         let is_watch = line.contains("watch=1");
-        let fault = self.state.lock().unwrap().draw(!line.starts_with("GET"), is_watch);
+        let is_write = !line.starts_with("GET");
+        let fault = if self.is_old { None } else { self.state.lock().unwrap().draw(is_write, is_watch) };
         let status = |code: u16| json!({"kind": "Status", "code": code, "message": "an injected fault"});
         match fault {
             Some(Fault::DroppedConnection | Fault::Restart) => return Ok(()),
@@ -196,10 +212,11 @@ impl Shared {
 }
 
 /// The first line, and the whole request with a header that ends the connection after it.
-fn read_request(client: &TcpStream) -> io::Result<(String, Vec<u8>)> {
+fn read_request(client: &TcpStream, is_old: bool) -> io::Result<(String, Vec<u8>)> {
     let mut reader = BufReader::new(client);
     let head = reader.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
-    let head = head.collect::<io::Result<Vec<_>>>()?;
+    let mut head = head.collect::<io::Result<Vec<_>>>()?;
+    head.retain(|line| !(is_old && line.contains("apidiscovery")));
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;

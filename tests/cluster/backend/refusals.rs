@@ -117,3 +117,15 @@ fn an_unknown_field_is_left_out_when_it_is_null_or_on_request() {
     run(&cluster, "apply", &web).exits(1).says("Deployment has no field .spec.").says("--validate=warn");
     run(&cluster, "apply --validate=warn", &web).succeeds().says("left out .spec.triggers").says(".imag");
 }
+
+#[test]
+fn an_object_whose_api_is_down_does_not_pass_for_deleted() {
+    let Some(cluster) = Cluster::exclusive() else { return };
+    let service = json!({"namespace": "default", "name": "nowhere"});
+    let spec = json!({"group": "down.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": service});
+    cluster
+        .apply(&object("apiregistration.k8s.io/v1", "APIService", "v1.down.test", json!({"spec": spec})).to_string());
+    let delete = || run(&cluster, "delete --yes", &[object("down.test/v1", "Gauge", "a", json!({}))]);
+    cluster.wait_until("discovery has the group", || cluster.request("GET", "/apis/down.test", None).0 == 200);
+    cluster.wait_until("the delete is refused", || delete().stderr.contains("the API of down.test is down"));
+}

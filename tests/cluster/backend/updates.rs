@@ -129,3 +129,24 @@ fn a_job_that_deletes_itself_is_judged_by_its_last_state() {
     let end = |name| &events.iter().rfind(|event| event["id"].as_str().unwrap().ends_with(name)).unwrap()["event"];
     assert_eq!((end("good"), end("bad")), (&json!("ready"), &json!("failed")));
 }
+
+#[test]
+fn a_deleted_converter_is_repaired_although_its_objects_cannot_be_read() {
+    let Some(cluster) = Cluster::exclusive() else { return };
+    let mut widgets = definition("repaired.test", "Namespaced");
+    let second = with(with(widgets["spec"]["versions"][0].clone(), &["name"], "v2"), &["storage"], false);
+    widgets["spec"]["versions"].as_array_mut().unwrap().push(second);
+    let client = json!({"service": {"namespace": cluster.namespace(), "name": "converter"}});
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
+    widgets["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    let spec = json!({"selector": {"app": "converter"}, "ports": [{"port": 443}]});
+    let service = object("v1", "Service", "converter", json!({"spec": spec}));
+    let objects = [widgets, service, deployment("converter"), object("repaired.test/v2", "Widget", "a", json!({}))];
+    run(&cluster, "apply", &objects).succeeds();
+
+    cluster.delete("Deployment", "converter");
+    let path = format!("/apis/repaired.test/v2/namespaces/{}/widgets/a", cluster.namespace());
+    cluster.wait_until("conversion fails", || cluster.request("GET", &path, None).0 == 500);
+    run(&cluster, "apply", &objects).succeeds().says("cannot be read");
+    run(&cluster, "delete --yes", &objects).succeeds();
+}

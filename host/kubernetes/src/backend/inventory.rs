@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use orchestrate_core::{Body, Problem, Resource};
+use orchestrate_core::{Body, Intent, Problem, Resource};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::metadata::{Object, desired_version};
@@ -66,6 +66,20 @@ impl<'a> Inventory<'a> {
         (at.kind.stored && !at.namespace.as_deref().is_some_and(|namespace| self.is_missing(namespace))).then_some(at)
     }
 
+    /// What is to be deleted must not pass for gone only because its API is down.
+    pub(super) fn check_reachable(&mut self, resources: &[Resource]) {
+        for group in &self.server.catalog.discovery().stale_groups {
+            let is_removed = |resource: &&Resource| resource.intent != Intent::Present;
+            let mut removed = resources.iter().filter(is_removed);
+            let is_api_removed =
+                removed.clone().any(|each| each.name.kind == "APIService" && each.name.name.ends_with(group));
+            if let Some(unseen) = removed.find(|each| each.name.group == *group && self.home(each).is_none()) {
+                let message = format!("cannot tell whether {} exists: the API of {group} is down", unseen.id);
+                self.problems.push(if is_api_removed { Problem::warning(message) } else { Problem::error(message) });
+            }
+        }
+    }
+
     /// Gives the resources at `indexes` their live bodies.
     pub(super) async fn fill(
         &mut self,
@@ -97,6 +111,10 @@ impl<'a> Inventory<'a> {
                     self.problems.push(problem.at(resource.origin.clone()));
                 }
                 Err(Status { code: 400 | 403, .. }) => {}
+                Err(status) if status.is_conversion_down() && resource.intent == Intent::Present => {
+                    let message = format!("{} cannot be read, and counts as missing: {status}", resource.id);
+                    self.problems.extend(refused.insert(at).then(|| Problem::warning(message)));
+                }
                 Err(status) => return Err(status),
             }
         }
@@ -118,6 +136,7 @@ impl<'a> Inventory<'a> {
             }
             match optional(patiently(|| server.api.list(at, everything, Some(2 * wanted.len() + 10))).await) {
                 Err(Status { code: 400 | 403 | 405, .. }) => Ok(None),
+                Err(status) if status.is_conversion_down() => Ok(None),
                 other => other,
             }
         });

@@ -22,17 +22,21 @@ impl Cluster {
         if instances::is_generated(resource) {
             mapping_at(&mut after, &["metadata"]).remove("name");
         }
-        Ok(Preview { before: resource.live.as_ref().map(|live| self.shown(live.value())), after: self.shown(&after) })
+        let before = resource.live.as_ref().map(|live| self.shown(resource, live.value()));
+        Ok(Preview { before, after: self.shown(resource, &after) })
     }
 
-    fn shown(&self, object: &Value) -> Body {
+    fn shown(&self, resource: &Resource, object: &Value) -> Body {
         let mut object = content(object);
         let annotations = mapping_at(&mut object, &["metadata", "annotations"]);
         annotations.remove(LAST_APPLIED);
         if annotations.is_empty() {
             mapping_at(&mut object, &["metadata"]).remove("annotations");
         }
-        object::body(&object, &self.server.secrets)
+        // Only the reader knows where a hidden parameter went, and the value before it was as secret.
+        let mut sensitive = object::sensitive_fields(&object, &self.server.secrets);
+        sensitive.extend(resource.desired.iter().flat_map(Body::sensitive).cloned());
+        Body::with_sensitive(object, sensitive)
     }
 }
 

@@ -70,7 +70,7 @@ impl Update<'_> {
 
     /// The patch that gives a project the labels and annotations that the input has and it lacks.
     pub(super) fn unset_metadata(&self, project: &Body) -> Option<Value> {
-        let wanted = self.resource.desired.as_ref()?;
+        let wanted = self.wanted();
         let mut patch = Value::Null;
         for field in ["labels", "annotations"] {
             for (key, value) in wanted.meta(field).as_object().into_iter().flatten() {

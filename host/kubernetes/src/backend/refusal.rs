@@ -43,9 +43,11 @@ const MISSING: [(&str, &str); 8] = [
     ("rolebindings.rbac.authorization.k8s.io \"", "RoleBinding"),
 ];
 
+const CONVERSION: &str = "conversion webhook for";
+
 const EARLY: [&str; 8] = [
     "failed calling webhook",
-    "conversion webhook for",
+    CONVERSION,
     "status unknown for quota",
     "not yet ready to handle request",
     "custom resource definition is terminating",
@@ -104,6 +106,10 @@ impl Status {
             }
             (sorted, _) => sorted,
         }
+    }
+
+    pub(super) fn is_conversion_down(&self) -> bool {
+        self.message.contains(CONVERSION)
     }
 
     fn missing(&self) -> Option<Refusal<'_>> {
@@ -166,13 +172,16 @@ impl Backoff {
     }
 }
 
-/// Repeats a request through passing faults. A failed precondition is the caller's to deal with.
+/// Repeats a request through passing faults. A failed precondition is the caller's to deal with, and so
+/// is a conversion webhook, which may be down until this very run repairs it.
 pub(super) async fn patiently<T, F: Future<Output = ApiResult<T>>>(request: impl Fn() -> F) -> ApiResult<T> {
     let mut backoff = Backoff::default();
     let mut first_failure = None;
     loop {
         match request().await {
-            Err(status) if status.code != 409 && status.sorted() == Refusal::Passing => {
+            Err(status)
+                if status.code != 409 && !status.is_conversion_down() && status.sorted() == Refusal::Passing =>
+            {
                 if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                     return Err(status);
                 }

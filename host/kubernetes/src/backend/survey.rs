@@ -84,6 +84,7 @@ impl Cluster {
     async fn read_input(&self, survey: &mut Survey, inventory: &mut Inventory<'_>, request: &Request) -> ApiResult<()> {
         let resources = &mut survey.resources;
         let all = 0..resources.len();
+        inventory.check_reachable(resources);
         inventory.fill(resources, all.clone()).await?;
         let settled = settle_generated(resources, request.operation, &self.server.secrets);
         survey.problems.extend(settled.problems);

@@ -11,7 +11,7 @@ use super::catalog::group_kind;
 use super::cluster::Cluster;
 use super::metadata::{Object, content, desired_version, digest, mapping_at, set_label, set_meta};
 use super::record::PART_OF;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, optional};
 use super::unchanged::{is_unchanged, satisfies};
 use super::{fields, instances, projects, undeclared};
 
@@ -151,6 +151,11 @@ fn encode_string_data(secret: &mut Value) {
 }
 
 impl Update<'_> {
+    /// The object as the input has it.
+    pub(super) fn wanted(&self) -> &Value {
+        self.resource.desired.as_ref().map_or(&Value::Null, Body::value)
+    }
+
     pub(super) fn manifest(&self) -> Value {
         let mut object = self.cluster.manifest(self.resource, self.handling, self.live.as_ref());
         set_meta(&mut object, "name", &self.name);
@@ -201,12 +206,7 @@ impl Update<'_> {
         if !self.at.kind.stored {
             return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
         }
-        if self
-            .resource
-            .desired
-            .as_ref()
-            .is_some_and(|body| body.value()["spec"]["ttlSecondsAfterFinished"].is_number())
-        {
+        if self.wanted()["spec"]["ttlSecondsAfterFinished"].is_number() {
             self.cluster.watches.watch_ahead(self.resource).await;
         }
         match self.apply(false).await {
@@ -223,8 +223,8 @@ impl Update<'_> {
             self.note_unset_metadata(&stored.object);
             return Ok(stored);
         }
-        let wanted = self.resource.desired.as_ref().map_or(&Value::Null, Body::value);
-        self.live.clone().filter(|live| satisfies(live.value(), wanted)).map(Stored::found).ok_or(denial)
+
+        self.live.clone().filter(|live| satisfies(live.value(), self.wanted())).map(Stored::found).ok_or(denial)
     }
 
     /// Some aggregated servers cannot create by apply, and some cannot apply at all.
@@ -271,7 +271,7 @@ impl Update<'_> {
     async fn apply_once(&mut self, dry_run: bool) -> ApiResult<Stored> {
         let api = &self.cluster.server.api;
         if let Some(patch) = self.live.as_ref().and_then(|live| fields::takeover(live.value())).filter(|_| !dry_run) {
-            self.live = super::refusal::optional(api.patch(&self.at, &self.name, &patch).await)?;
+            self.live = optional(api.patch(&self.at, &self.name, &patch).await)?;
         }
         let sent = self.manifest();
         let conflict = match api.apply(&self.at, &self.name, &sent, WriteOptions { force: false, dry_run }).await {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::transport::{Call, Transport};
 use super::wire::Url;
 use crate::backend::api::{ApiResult, Discovery, ServedKind, Status};
+use crate::backend::refusal::patiently;
 use crate::object::text_at;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -56,19 +57,28 @@ async fn ask_each(transport: &Transport, versions: Vec<(&str, &str)>, found: &mu
     let mut requests = Vec::new();
     for &(group, version) in &versions {
         let call = Call::get(Url::group_version(group, version)?);
-        requests.push(async move { transport.send(&call).await?.json() });
+        // One fault among dozens of requests must not cost them all. A 503 means that the group is down.
+        let ask = async move {
+            let once = || async {
+                match transport.send(&call).await {
+                    Err(Status { code: 403 | 404 | 503, .. }) if !group.is_empty() => Ok(None),
+                    reply => reply?.json().map(Some),
+                }
+            };
+            patiently(once).await
+        };
+        requests.push(ask);
     }
     for (reply, (group, version)) in join_all(requests).await.into_iter().zip(versions) {
-        match reply {
-            Ok(list) => {
+        match reply? {
+            Some(list) => {
                 let resources = items(&list["resources"]).filter(|entry| !text_at(entry, "/name").contains('/'));
                 found.kinds.extend(resources.map(|resource| {
                     let names = (text_at(resource, "/kind"), text_at(resource, "/name"));
                     served((group, version), names, resource["namespaced"] == true, resource)
                 }));
             }
-            Err(Status { code: 403 | 404 | 503, .. }) if !group.is_empty() => found.stale_groups.push(group.into()),
-            Err(status) => return Err(status),
+            None => found.stale_groups.push(group.into()),
         }
     }
     Ok(())
