@@ -282,11 +282,13 @@ pub(super) async fn elsewhere(server: &Server, record: &Record) -> Option<Proble
     let Record { application, namespace, .. } = record;
     let mut found = applications(server, namespace, None).await.unwrap_or_default();
     found.retain(|each| each.name == *application);
-    let message = format!("namespace {namespace} holds no record of application {application}");
-    match found.first() {
-        _ if found.iter().any(|each| each.location == *namespace) => None,
-        Some(other) => Some(Problem::error(message).hint(format!("add -n {}, where it is recorded", other.location))),
-        None => Some(Problem::warning(message).hint("`orchestrate list` shows the applications")),
+    // No error, since a delete may be repeated, and one name often serves in several namespaces.
+    let problem = Problem::warning(format!("namespace {namespace} holds no record of application {application}"));
+    let places: Vec<_> = found.iter().map(|each| each.location.as_str()).collect();
+    match places[..] {
+        _ if places.contains(&namespace.as_str()) => None,
+        [] => Some(problem.hint("`orchestrate list` shows the applications")),
+        _ => Some(problem.hint(format!("there is one of that name in {}; -n chooses", places.join(", ")))),
     }
 }
 
