@@ -68,6 +68,12 @@ fn layout_that_only_go_yaml_allows_is_read() {
 }
 
 #[test]
+fn tabs_may_indent_inside_brackets_and_quotes() {
+    let text = "v:\n  a: {\n\t\"b\": [\n\t\tcat,\n\t\t-]\n  }\n  c: \"x\n\ty\"\n";
+    assert_eq!(values(text)[0]["v"], json!({"a": {"b": ["cat", "-"]}, "c": "x y"}));
+}
+
+#[test]
 fn no_document_is_lost_between_markers() {
     let text = "# c\n---\n--- # c\na: 1\n...\na: 2\n\u{feff}---\na: 3\n...\n%YAML 1.1\n---\na: 4\n--- {a: 5}\n---";
     assert_eq!(values(text), json!([{"a": 1}, {"a": 2}, {"a": 3}, {"a": 4}, {"a": 5}]));

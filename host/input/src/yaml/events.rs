@@ -89,6 +89,11 @@ fn repair(text: &str, error: &ScanError) -> Option<String> {
         "':' must be followed by a valid YAML whitespace" if left.ends_with('\t') => {
             Some(format!("{before}{left} {right}"))
         }
+        info if rest.starts_with(&padding) && info.starts_with("tab") => None,
+        "tab cannot be used as indentation" => Some(format!("{before}{padding}{rest}")),
+        info if info.starts_with("tabs disallowed") && ends_inside_brackets(before) => {
+            Some(format!("{before}{padding}{rest}"))
+        }
         // The last word of `[cat, -]`.
         info if info.starts_with("plain scalar cannot start with '-'") => {
             right.strip_prefix('-').map(|after| format!("{before}{left}'-'{after}"))
@@ -98,6 +103,11 @@ fn repair(text: &str, error: &ScanError) -> Option<String> {
         }
         _ => None,
     }
+}
+
+fn ends_inside_brackets(text: &str) -> bool {
+    let error = Parser::new_from_str(text).find_map(Result::err);
+    error.is_some_and(|error| error.info().contains("flow") || error.info().ends_with("expected node content"))
 }
 
 /// The length of the quoted scalar that `text` starts with.
