@@ -1,6 +1,6 @@
 //! What one run knows of its model beyond status: which resource is which, annotations and storage.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use orchestrate_core::{Name, Resource};
@@ -26,6 +26,8 @@ pub(super) struct Ledger {
     pub adding: Option<Adding>,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
+    /// The ids of the machines that Juju removes by itself, which the run only awaits.
+    pub followers: HashSet<String>,
     /// The ends of the relations that have no desired body, by name.
     pub relations: HashMap<String, [End; 2]>,
     /// By the unit that it is attached to, or else under the empty name.

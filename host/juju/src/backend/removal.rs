@@ -20,7 +20,9 @@ impl Session {
         let snapshot = self.monitor.current().await?;
         let live = {
             let ledger = lock(&self.ledger);
-            ledger.live(&ledger.subject(resource), &snapshot)
+            let follows =
+                |live: &Live| matches!(live, Live::Machine(machine) if ledger.followers.contains(&machine.id));
+            ledger.live(&ledger.subject(resource), &snapshot).filter(|live| !follows(live))
         };
         let Some(live) = live.filter(|live| self.options.force || !is_going(live)) else { return Ok(()) };
         if is_existing(resource) || matches!(&live, Live::Machine(machine) if machine.adopted) {

@@ -13,16 +13,20 @@ use super::ledger::{Ledger, is_sized_by_juju, tag_of};
 use super::link::OpenModel;
 use super::live::{self, Live};
 use super::records::{self, Membership};
-use super::session::Session;
-use super::snapshot::{Snapshot, full_name};
+use super::session::{Session, is_existing};
+use super::snapshot::{Snapshot, application_of, full_name};
 use super::{checks, matching};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Constraints, Desired, Unit};
+use crate::desired::{Constraints, Desired, Model, Unit};
 
 impl Session {
     pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> RpcResult<Survey> {
         let snapshot = self.monitor.current().await?;
-        if snapshot.is_caas() {
+        let is_caas = match resources.iter().find_map(Model::of) {
+            Some(model) if snapshot.model.is_none() => self.link.controller.is_kubernetes(model.cloud.as_deref()).await,
+            _ => snapshot.model.is_some().then(|| snapshot.is_caas()),
+        };
+        if is_caas == Some(true) {
             resources.retain(|resource| Unit::of(resource).is_none_or(|unit| unit.machine.is_some()));
         }
         let input = Arc::new(Input::new(&resources, request.application.clone()));
@@ -50,7 +54,7 @@ impl Session {
             resource.live = Some(live.body());
         }
         *lock(&self.ledger) = ledger;
-        Ok(Survey { resources, facts: self.facts(&snapshot), first_run, problems })
+        Ok(Survey { resources, facts: self.facts(&snapshot, is_caas), first_run, problems })
     }
 
     fn match_up(&self, ledger: &mut Ledger, snapshot: &Snapshot) -> Vec<Problem> {
@@ -62,17 +66,18 @@ impl Session {
         doubts.iter().map(|doubt| Problem::error(doubt.to_string()).hint(doubt.hint())).collect()
     }
 
-    fn facts(&self, snapshot: &Snapshot) -> Map<String, Value> {
+    fn facts(&self, snapshot: &Snapshot, is_caas: Option<bool>) -> Map<String, Value> {
         let mut facts = Map::new();
         let name = snapshot.model.as_ref().map_or(&self.link.name.name, |model| &model.name);
         facts.insert("model-name".into(), name.as_str().into());
         facts.insert("model-exists".into(), snapshot.model.is_some().into());
+        facts.extend(is_caas.map(|is_caas| ("model-type".into(), if is_caas { "caas" } else { "iaas" }.into())));
         facts.insert("destroy-storage".into(), self.options.destroy_storage.into());
         if let Some(model) = &snapshot.model {
             let charm = |it: &live::Application| json!({"name": it.charm.name, "subordinate": it.subordinate});
             let charms = snapshot.applications.iter().map(|(name, application)| (name.clone(), charm(application)));
             facts.insert("charms".into(), charms.collect());
-            facts.insert("model-type".into(), model.model_type.as_str().into());
+
             facts.insert("version".into(), model.version.as_str().into());
         }
         facts
@@ -139,6 +144,7 @@ impl Extras<'_> {
         if intent != Intent::Present {
             self.add_units(intent);
             self.add_spares(intent);
+            self.add_followers(intent);
         }
     }
 
@@ -235,6 +241,26 @@ impl Extras<'_> {
                 let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
                 resource.annotations.extend(kept.then(|| (records::KEEP.into(), "true".into())));
                 self.resources.push(resource);
+            }
+        }
+    }
+
+    /// The machines outside the input that Juju removes with the applications that go, so that the run awaits them.
+    fn add_followers(&mut self, intent: Intent) {
+        let goes = |it: &&Resource| {
+            let is_kept = records::says_keep(&it.annotations) || self.ledger.is_kept(&tags::application(&it.name.name));
+            it.name.kind == "application" && it.intent != Intent::Present && !is_kept && !is_existing(it)
+        };
+        let going: HashSet<String> = self.resources.iter().filter(goes).map(|it| it.name.name.clone()).collect();
+        for machine in self.snapshot.machines.values().filter(|it| !it.units.is_empty() && it.containers.is_empty()) {
+            let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)));
+            if emptied && self.ledger.matches.key(&machine.id).is_none() {
+                let is_taken = self.ledger.matches.id(&machine.id).is_some();
+                let longer = format!("@{}", machine.id);
+                let name = self.free_name("machine", if is_taken { &longer } else { &machine.id }, longer.clone());
+                self.ledger.matches.bind(&name.name, &machine.id, false);
+                self.ledger.followers.insert(machine.id.clone());
+                self.add(name, intent);
             }
         }
     }

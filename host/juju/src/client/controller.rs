@@ -57,6 +57,20 @@ impl Controller {
         Ok(reply["user-models"].items().iter().map(|entry| ModelEntry::of(&entry["model"])).collect())
     }
 
+    /// Whether a new model would be one of Kubernetes, as another on its cloud is. The default cloud is that of the
+    /// controller's own model.
+    pub async fn is_kubernetes(&self, cloud: Option<&str>) -> Option<bool> {
+        let entities: Value =
+            self.models().await.ok()?.iter().map(|it| json!({"tag": tags::model(&it.uuid)})).collect();
+        let reply =
+            self.connection.repeatable("ModelManager", "ModelInfo", json!({"entities": entities})).await.ok()?;
+        let is_sibling = |model: &&Value| match cloud {
+            Some(cloud) => model["cloud-tag"].text().strip_prefix("cloud-") == Some(cloud),
+            None => model["is-controller"].is_true(),
+        };
+        Some(reply["results"].items().iter().map(|it| &it["result"]).find(is_sibling)?["type"] == "caas")
+    }
+
     /// With no owner named: the user's own model of that name, or else the only one.
     pub async fn find(&self, wanted: &ModelName) -> RpcResult<Option<ModelEntry>> {
         let mut models = self.models().await?;

@@ -42,8 +42,11 @@ const IN_USE: [&str; 6] = [
     "model not empty",
 ];
 
-/// The refusals of the same sort that come with no code of their own, in 3.6's words and in 4.0's.
-const IN_USE_TEXTS: [&str; 6] = [
+/// The refusals of the same sort that come with no code of their own, in 3.6's words and in 4.0's. The first two
+/// mean that the model changed after the last look at it.
+const IN_USE_TEXTS: [&str; 8] = [
+    "not alive",
+    "application already exists",
     "machine has units",
     "machine has containers",
     "application is used by",

@@ -25,6 +25,9 @@ use crate::desired::{Application, Desired, Saas};
 
 const CURRENT_MODEL: &str = "default";
 const ROUND_TRIP: Duration = Duration::from_millis(20);
+/// With a seed, status is as slow as on a busy controller, which also keeps a rehearsal's polls few.
+const STATUS_PER_ENTITY: Duration = Duration::from_millis(100);
+const SLOWEST_STATUS: Duration = Duration::from_secs(15);
 /// With a seed, the share of calls whose socket drops, before or after they take effect.
 const DROP_RATE: f64 = 0.01;
 
@@ -92,6 +95,11 @@ impl InProcessSocket {
 impl Socket for InProcessSocket {
     async fn exchange(&self, frame: Value) -> RpcResult<Value> {
         self.travel().await?;
+        if self.transport.random.is_some() && frame["request"] == "FullStatus" {
+            let size: usize =
+                self.transport.simulator.world().models.values().map(|it| it.machines.len() + it.units.len()).sum();
+            tokio::time::sleep(SLOWEST_STATUS.min(STATUS_PER_ENTITY * size as u32)).await;
+        }
         let reply = self.conversation.answer(&frame).await;
         self.travel().await.map(|()| reply)
     }

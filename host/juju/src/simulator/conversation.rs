@@ -57,7 +57,7 @@ impl Conversation {
             Ok(()) => self.call(facade, method, frame),
         };
         match answer {
-            Ok(response) => json!({"request-id": frame["request-id"], "response": response}),
+            Ok(response) => Value::from_iter([("request-id", frame["request-id"].clone()), ("response", response)]),
             Err(it) => {
                 json!({"request-id": frame["request-id"], "error": it.message, "error-code": it.code, "response": {}})
             }
@@ -185,7 +185,7 @@ impl Conversation {
 }
 
 /// Asking after something that has just gone breaks no law.
-const READS_OF_WHAT_MAY_HAVE_GONE: [&str; 2] = ["FullStatus", "ApplicationsInfo"];
+const READS_OF_WHAT_MAY_HAVE_GONE: [&str; 3] = ["FullStatus", "ApplicationsInfo", "ModelInfo"];
 
 fn item_errors(response: &Value) -> Vec<&str> {
     let items = ["results", "Results", "machines"].into_iter().flat_map(|key| response[key].items());
@@ -227,6 +227,7 @@ fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
         ("Charms", "AddCharm") => store::add_charm,
         ("Charms", "CharmInfo") => store::charm_info,
         ("Charms", "ResolveCharms") => store::resolve,
+
         ("MachineManager", "AddMachines") => machines::add,
         ("MachineManager", "DestroyMachineWithParams") => machines::destroy,
         ("ModelConfig", "GetModelConstraints") => |mut call| Ok(json!({"constraints": call.model()?.constraints})),

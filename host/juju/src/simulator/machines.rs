@@ -17,7 +17,8 @@ pub(super) fn add(mut call: Call) -> Answer {
             scope @ ("lxd" | "kvm") => (scope, placement["directive"].text()),
             _ => (params["container-type"].text(), params["parent-id"].text()),
         };
-        let base = base_in(params).unwrap_or(MACHINE_BASE.into());
+        let default = Some(model.config["default-base"].text()).filter(|base| !base.is_empty());
+        let base = base_in(params).unwrap_or(default.unwrap_or(MACHINE_BASE).into());
         Ok(json!({"machine": add_machine(model, kind, host, &base, &params["constraints"])?}))
     };
     Ok(json!({"machines": each(&params["params"], add)["results"]}))

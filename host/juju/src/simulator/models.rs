@@ -43,6 +43,11 @@ pub(super) fn info(call: Call) -> Answer {
     }))
 }
 
+/// Every cloud exists, and its name tells its type.
+pub(super) fn is_kubernetes(cloud: &str) -> bool {
+    cloud.contains("k8s") || cloud.contains("kube")
+}
+
 pub(super) fn create(call: Call) -> Answer {
     let (params, name) = (call.params, call.params["name"].text());
     let owner = params["qualifier"].as_str().unwrap_or(params["owner-tag"].text().trim_start_matches("user-"));
@@ -53,8 +58,7 @@ pub(super) fn create(call: Call) -> Answer {
         );
     }
     let cloud = params["cloud-tag"].text().strip_prefix("cloud-");
-    let by_cloud = cloud.is_some_and(|cloud| cloud.contains("k8s") || cloud.contains("kube"));
-    let kubernetes = call.world.expected_types.get(name).copied().unwrap_or(by_cloud);
+    let kubernetes = cloud.map_or(call.world.expected_types.get(name) == Some(&true), is_kubernetes);
     let model = call.world.add_model(name, owner, None, kubernetes);
     cloud.into_iter().for_each(|cloud| model.cloud = cloud.into());
     params["region"].as_str().into_iter().for_each(|region| model.region = region.into());

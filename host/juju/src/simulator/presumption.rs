@@ -9,7 +9,7 @@ use super::charm::{Charm, Endpoint, Role};
 use super::model::{self, Model, Phase, Progress, host_of};
 use super::settings::USER;
 use super::world::World;
-use super::{applications, store};
+use super::{applications, models, store};
 use crate::client::{ModelName, is_uuid};
 use crate::desired::{self, Application, CharmResource, Desired, Format, Machine, Offer, Relation};
 
@@ -28,7 +28,12 @@ impl World {
             it.kubernetes || (it.common.format == Format::Terraform && it.charm.name.ends_with("-k8s") && !has_machines)
         };
         let kubernetes = applications.values().any(on_kubernetes);
-        if resources.iter().filter_map(desired::Model::of).any(|model| !model.common.existing) {
+        if let Some(new) = resources.iter().filter_map(desired::Model::of).find(|model| !model.common.existing) {
+            // A client learns the type of a cloud from the models that are on it.
+            if let Some(cloud) = new.cloud {
+                let sibling = ModelName::parse(&format!("presumed/on-{cloud}"));
+                self.presume_model(&sibling, models::is_kubernetes(&cloud)).cloud = cloud.clone();
+            }
             self.expected_types.insert(name.name.clone(), kubernetes);
             return;
         }

@@ -23,7 +23,7 @@ pub(super) struct World {
     pub models: BTreeMap<String, Model>,
     /// By name.
     pub store: HashMap<String, Arc<Charm>>,
-    /// Whether each model that is yet to be created will be one of Kubernetes, by its name.
+    /// Whether each model that is yet to be created will be one of Kubernetes if it names no cloud, by its name.
     pub expected_types: HashMap<String, bool>,
     pub refusals: Vec<String>,
     /// Signalled by every call that may have changed something.
