@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use orchestrate_harness::juju::{MODEL, PASSWORD};
+use orchestrate_harness::juju::{Controller, MODEL, PASSWORD, Settings, Version};
 use orchestrate_harness::{Outcome, repository};
 use serde_json::{Value, json};
 
@@ -38,12 +38,14 @@ fn python() -> Option<&'static PathBuf> {
 /// The model as python-libjuju sees it once it is idle, after deploying if `action` says so.
 fn seen_by_libjuju(site: &Site, action: &str) -> Option<Value> {
     let controller = &site.controller;
+    controller.set_foreign_client(true);
     let output = Command::new(python()?)
         .arg(repository().join("tests/juju/controller/libjuju_client.py"))
         .args([action, &controller.address, &controller.model_uuid, PASSWORD, &controller.authority])
         .env_clear()
         .env("HOME", site.user.folder())
         .output();
+    controller.set_foreign_client(false);
     Some(Outcome::from(output.unwrap()).succeeds().json())
 }
 
@@ -53,7 +55,8 @@ fn libjuju_deploys_relates_and_waits_and_orchestrate_adopts_the_result() {
 machines: {"7": {}}
 applications: {db: {charm: db, num_units: 1, to: ["7"], options: {size: 5}}, web: {charm: web, num_units: 2}, agent: {charm: agent}}
 relations: [[web, db], [agent, web]]"#;
-    let site = Site::new(bundle);
+    let model_config = vec![("default-base".into(), "ubuntu@22.04".into())];
+    let site = Site::on(Controller::with(Settings { model_config, ..Controller::settings(Version::V3) }), bundle);
     let Some(seen) = seen_by_libjuju(&site, "deploy") else { return };
     assert_eq!(seen["units"]["db/0"], json!({"machine": "0", "workload": "active"}));
     assert_eq!(seen["units"].as_object().unwrap().len(), 5);

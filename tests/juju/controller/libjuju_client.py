@@ -8,7 +8,7 @@ from juju.model import Model
 
 
 async def deploy(model):
-    machine = await model.add_machine(series="jammy")
+    machine = await model.add_machine()
     await model.block_until(lambda: machine.agent_status == "started")
     await model.deploy("db", to=machine.id, config={"size": 5})
     await model.deploy("web", num_units=2)

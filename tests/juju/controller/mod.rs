@@ -11,6 +11,7 @@ mod login;
 mod observed;
 mod readiness;
 mod removal;
+mod schedule;
 
 use orchestrate_harness::juju::{Behaviour, Controller, Version};
 use orchestrate_harness::{Orchestrate, Outcome};

@@ -46,6 +46,7 @@ type Faults = Box<dyn FnMut(&str) -> Fault + Send>;
 struct Record {
     calls: Vec<(String, Value)>,
     violations: Vec<String>,
+    foreign_client: bool,
     faults: Option<Faults>,
 }
 
@@ -133,6 +134,11 @@ impl Controller {
         self.shared.record().faults = Some(Box::new(choose));
     }
 
+    /// While a client that is not ours is connected, only the replies are checked against the schemas.
+    pub fn set_foreign_client(&self, connected: bool) {
+        self.shared.record().foreign_client = connected;
+    }
+
     /// Each request since the last time, as `Facade.Method` and its parameters.
     pub fn calls(&self) -> Vec<(String, Value)> {
         std::mem::take(&mut self.shared.record().calls)
@@ -167,12 +173,10 @@ impl Controller {
         ids(&self.status(model)["machines"])
     }
 
-    /// Whether the model holds nothing but what is on its way out by itself: machines whose last unit has gone.
     pub fn is_empty(&self, model: &str) -> bool {
         let status = self.status(model);
         let none = |key: &str| status[key] == json!({}) || status[key] == json!([]);
-        ["applications", "relations", "offers", "remote-applications"].into_iter().all(none)
-            && self.machines(model).is_empty()
+        ["machines", "applications", "relations", "offers", "remote-applications"].into_iter().all(none)
     }
 }
 

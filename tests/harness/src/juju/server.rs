@@ -173,7 +173,8 @@ async fn answer(request: Value, conversation: &Conversation, shared: &Shared) ->
     let fault = {
         let mut record = shared.record();
         record.calls.push((name.clone(), request["params"].clone()));
-        record.violations.extend(shared.schemas.iter().flat_map(|schemas| schemas.check_request(&request)));
+        let schemas = shared.schemas.filter(|_| !record.foreign_client);
+        record.violations.extend(schemas.iter().flat_map(|schemas| schemas.check_request(&request)));
         record.faults.as_mut().map_or(Fault::None, |choose| choose(&name))
     };
     match fault {
