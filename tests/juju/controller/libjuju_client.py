@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import os
 import sys
+import traceback
 
-from juju.model import Model
+from juju.model import Model  # type: ignore[import-not-found]
 
 
-async def deploy(model):
+async def deploy(model: Model) -> None:
     machine = await model.add_machine()
     await model.block_until(lambda: machine.agent_status == "started")
     await model.deploy("db", to=machine.id, config={"size": 5})
@@ -18,13 +20,12 @@ async def deploy(model):
     await model.block_until(lambda: len(model.applications["agent"].units) == 2)
 
 
-async def describe(model):
+async def describe(model: Model) -> dict[str, object]:
     config = await model.applications["db"].get_config()
     return {
         "machines": sorted(model.machines),
         "units": {
-            name: {"machine": unit.machine.id, "workload": unit.workload_status}
-            for name, unit in model.units.items()
+            name: {"machine": unit.machine.id, "workload": unit.workload_status} for name, unit in model.units.items()
         },
         "relations": sorted(relation.key for relation in model.relations),
         "exposed": [name for name, it in model.applications.items() if it.exposed],
@@ -32,7 +33,7 @@ async def describe(model):
     }
 
 
-async def main(action, address, uuid, password, authority):
+async def main(action: str, address: str, uuid: str, password: str, authority: str) -> None:
     model = Model()
     await model.connect(
         endpoint=address,
@@ -48,4 +49,13 @@ async def main(action, address, uuid, password, authority):
     await model.disconnect()
 
 
-asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), timeout=60))
+async def main_or_exit() -> None:
+    try:
+        await asyncio.wait_for(main(*sys.argv[1:]), timeout=120)
+    except Exception:
+        # A model that is still connected would keep the process alive.
+        traceback.print_exc()
+        os._exit(1)
+
+
+asyncio.run(main_or_exit())

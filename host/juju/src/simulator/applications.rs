@@ -50,8 +50,9 @@ fn deploy_one(call: &mut Call, params: &Value) -> Answer {
     let charm = call.world.charm(store::name_in_url(params["CharmName"].text()));
     let model = call.model()?;
     check_provisioned(model, &params["Placement"])?;
-    let source =
-        store::release(&charm.name, params["channel"].text(), params["revision"].as_u64(), store::base_in(params));
+    let placed = model.machines.get(params["Placement"][0]["directive"].text()).map(|machine| machine.base.clone());
+    let base = store::base_in(params).or(placed);
+    let source = store::release(&charm.name, params["channel"].text(), params["revision"].as_u64(), base);
     let name = Some(params["ApplicationName"].text()).filter(|name| !name.is_empty()).unwrap_or(&charm.name);
     let mut application = Application::new(charm.clone(), source.clone());
     application.trust = params["Trust"].is_true();
