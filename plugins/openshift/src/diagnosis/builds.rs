@@ -29,11 +29,9 @@ pub(super) fn build(seen: &Observation, build: &Resource) -> Result<Option<Cause
     let (name, status) = (build.name(), build.live().get("status"));
     let pod = build.annotation("openshift.io/build.pod-name").map_or_else(|| format!("{name}-build"), String::from);
     let pods = seen.lookup(Query::new("", "Pod").within(build.namespace()).named(&pod))?;
-    let mut details: Vec<_> =
-        ["reason", "message"].iter().filter_map(|key| status.get(key).text()).map(String::from).collect();
     if matches!(status.get("phase").scalar(), "Failed" | "Error") {
-        let cause =
-            Cause::new(RULE, format!("build {name} has failed: {}", details.join(": ")).trim_end_matches([':', ' ']));
+        // The verdict has the build's own message.
+        let cause = Cause::new(RULE, format!("{} in pod {pod}", status.get("reason").text().unwrap_or("it failed")));
         let logs = LogSource::new("Pod", build.namespace(), &pod);
         return Ok(Some(
             match (status.get("logSnippet").text(), pods.first().and_then(|it| crate::readiness::trouble(it.live()))) {
@@ -46,10 +44,7 @@ pub(super) fn build(seen: &Observation, build: &Resource) -> Result<Option<Cause
     if let Some(cause) = workloads::in_pods(seen, &pods.found().iter().collect::<Vec<_>>())? {
         return Ok(Some(cause));
     }
-    if details.is_empty() {
-        details.extend(latest_warning(seen, build)?);
-    }
-    Ok((!details.is_empty()).then(|| Cause::new(RULE, format!("build {name}: {}", details.join(": ")))))
+    Ok(latest_warning(seen, build)?.map(|warning| Cause::new(RULE, warning)))
 }
 
 /// Why a tag has no image, if it has none.
@@ -60,9 +55,7 @@ pub(super) fn missing_image(seen: &Observation, image: &Image) -> Result<Option<
     let (streams, configs, name) = (streams?, configs?, image.name());
     let Some(stream) = streams.first() else {
         let id = key("ImageStream", namespace, &image.stream);
-        return Ok(streams
-            .is_known()
-            .then(|| Cause::new(RULE, format!("it waits for the image {name}, and there is no {id}"))));
+        return Ok(streams.is_known().then(|| Cause::new(RULE, format!("there is no {id}"))));
     };
     let is_filled =
         |tag: Field| image.tag.as_deref().is_none_or(|it| tag.get("tag").is(it)) && tag.at("items.0").exists();
@@ -77,7 +70,7 @@ pub(super) fn missing_image(seen: &Observation, image: &Image) -> Result<Option<
             format!("BuildConfig {} has not pushed it yet", config.name())
         }
         Some(config) => format!("no build has started: try `oc start-build {}`", config.name()),
-        None => "its stream has no such image".into(),
+        None => format!("nothing has pushed or imported {name}"),
     };
-    Ok(Some(Cause::new(RULE, format!("it waits for the image {name}, and {why}"))))
+    Ok(Some(Cause::new(RULE, why)))
 }

@@ -36,8 +36,10 @@ fn unserved(subject: &Resource) -> Option<Cause> {
         "Route" if !subject.live().at("status.ingress.0").exists() => ("route", "router for it"),
         _ => return None,
     };
-    let hint = format!("if this cluster has no {missing}, --disable-rule openshift/{rule} stops the wait");
-    Some(Cause::new("events", format!("nothing has given it an address; {hint}")))
+    Some(Cause::new(
+        "events",
+        format!("if this cluster has no {missing}, --disable-rule openshift/{rule} stops the wait"),
+    ))
 }
 
 /// `Reason: message` of the latest warning about an object.

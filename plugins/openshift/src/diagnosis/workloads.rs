@@ -113,11 +113,11 @@ pub(super) fn in_pods(seen: &Observation, pods: &[&Resource]) -> Result<Option<C
         return Ok(None);
     };
     let logs = running.map(|name| LogSource::new("Pod", pod.namespace(), pod.name()).container(name));
-    Ok(Some(logs.into_iter().fold(Cause::new("pod-trouble", format!("pod {}: {reason}", pod.name())), Cause::logs)))
+    Ok(Some(logs.into_iter().fold(Cause::new("pod-trouble", about(seen, pod, reason)), Cause::logs)))
 }
 
 fn in_container(seen: &Observation, pod: &Resource, trouble: &Trouble) -> Result<Cause> {
-    let mut cause = Cause::new("pod-trouble", format!("pod {}: {trouble}", pod.name()));
+    let mut cause = Cause::new("pod-trouble", about(seen, pod, trouble.to_string()));
     let elapsed = seen.clock().elapsed;
     // A trigger is about to replace the image.
     let is_final_image = images::triggers(seen.subject(), seen.subject().live()).is_empty();
@@ -146,6 +146,11 @@ fn in_container(seen: &Observation, pod: &Resource, trouble: &Trouble) -> Result
         cause = cause.logs(if trouble.is_waiting { logs.previous() } else { logs });
     }
     Ok(cause)
+}
+
+/// A Pod's own verdict has the same words, and the host leaves out a cause that only repeats them.
+fn about(seen: &Observation, pod: &Resource, words: String) -> String {
+    if pod.id() == seen.subject().id() { words } else { format!("pod {}: {words}", pod.name()) }
 }
 
 fn pull_error<'a>(seen: &'a Observation, pod: &Resource) -> Result<Option<&'a str>> {

@@ -40,6 +40,9 @@ fn addresses(resource: &Resource, body: fn(&Resource) -> Field<'_>) -> Vec<Strin
             let address = spec().get("clusterIP").text().filter(|address| *address != "None");
             ports.map(|port| format!("node port {}", port.scalar())).chain(address.map(Into::into)).collect()
         }
+        "OperatorGroup" => {
+            vec![format!("the one OperatorGroup's place in {}", resource.namespace().unwrap_or_default())]
+        }
         _ => Vec::new(),
     }
 }

@@ -69,7 +69,7 @@ fn a_failed_build_shows_its_log() {
         .related([build])
         .diagnose(live("BuildConfig/shop/web", json!({"status": {"lastVersion": 1}})))
         .unwrap();
-    assert_eq!((&*cause.message, &*cause.logs[0].name), ("build web-1 has failed: FetchSourceFailed", "web-1-build"));
+    assert_eq!((&*cause.message, &*cause.logs[0].name), ("FetchSourceFailed in pod web-1-build", "web-1-build"));
 }
 
 #[test]
