@@ -98,7 +98,10 @@ fn path(plan: &Plan, from: StepIndex, to: StepIndex) -> Option<Vec<Wait<'_>>> {
                 chain.reverse();
                 return Some(chain);
             }
-            for wait in waits_of(plan, step).filter(|wait| is_ready || !wait.holds_readiness) {
+            // Of two waits for one step, the one for its readiness is the one that takes time.
+            let mut waits: Vec<_> = waits_of(plan, step).filter(|wait| is_ready || !wait.holds_readiness).collect();
+            waits.sort_by_key(|wait| wait.link.gate == Gate::Exists);
+            for wait in waits {
                 let next = (wait.link.step, wait.link.gate == Gate::Ready);
                 if next != origin && !reached_by.contains_key(&next) {
                     reached_by.insert(next, (point, wait));

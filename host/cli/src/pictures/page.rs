@@ -1,6 +1,7 @@
 //! One web page that needs nothing else.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex};
@@ -76,9 +77,12 @@ fn overview(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
     };
     let steps = || plan.steps.iter().enumerate();
     let failures = steps().filter_map(|(step, _)| history.outcome(step)).filter(|end| end.kind == EventKind::Failed);
+    let mut reached = Duration::ZERO;
     let critical = history.critical_path.iter().filter_map(|&step| {
-        let (start, end) = history.span(step).filter(|_| plan.steps[step].action != Action::Group)?;
-        Some(item(step, &format!("{}, from {} to {}", duration(end - start), duration(start), duration(end))))
+        let (_, end) = history.span(step).filter(|_| plan.steps[step].action != Action::Group)?;
+        let added = end.saturating_sub(reached);
+        reached += added;
+        Some(item(step, &format!("adds {}, ending at {}", duration(added), duration(end))))
     });
     let deletions = steps().filter(|(_, step)| step.action == Action::Delete);
     let findings = plan.findings.iter().map(|finding| {
