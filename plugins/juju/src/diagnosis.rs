@@ -6,12 +6,16 @@ use crate::inventory::is_going;
 use crate::readiness::{described, machine_error, unit_error};
 use crate::workload;
 
+/// In seconds. A new instance updates its packages before its agent starts, which takes minutes.
+const AGENT_START: f64 = 300.0;
+
 pub(crate) fn diagnose(seen: &Observation) -> Option<Cause> {
     let (subject, live) = (seen.subject(), seen.subject().live());
+    let is_overdue = seen.clock().unchanged >= AGENT_START;
     match subject.kind() {
-        "machine" => machine(live),
-        "unit" => unit(live),
-        "application" => live.get("units").items().find_map(unit).or_else(|| blocked(subject)),
+        "machine" => machine(live, is_overdue),
+        "unit" => unit(live, is_overdue),
+        "application" => live.get("units").items().find_map(|it| unit(it, is_overdue)).or_else(|| blocked(subject)),
         "offer" if is_going(subject) && live.get("connections").exists() => {
             Some(Cause::new("in-use", "another model is still related to it; `juju offers` shows which"))
         }
@@ -19,22 +23,24 @@ pub(crate) fn diagnose(seen: &Observation) -> Option<Cause> {
     }
 }
 
-fn machine(machine: Field) -> Option<Cause> {
+fn machine(machine: Field, is_overdue: bool) -> Option<Cause> {
     let id = machine.get("id").scalar();
     if let Some(error) = machine_error(machine) {
         return Some(Cause::new("error", format!("{error}; once that is mended, run `juju retry-provisioning {id}`")));
     }
     let message = match (machine.at("agent.status").scalar(), machine.at("instance.status").scalar()) {
-        ("pending", "running") => "runs, but its agent has not reached the controller; check the network between them",
+        ("pending", "running") if is_overdue => {
+            "runs, but its agent has not reached the controller; check the network between them"
+        }
         ("down", _) => "has lost its connection to the controller",
         _ => return None,
     };
     Some(Cause::new("machine", format!("machine {id} {message}")))
 }
 
-fn unit(unit: Field) -> Option<Cause> {
+fn unit(unit: Field, is_overdue: bool) -> Option<Cause> {
     let name = unit.get("name").scalar();
-    machine(unit.get("machine")).or_else(|| {
+    machine(unit.get("machine"), is_overdue).or_else(|| {
         let message = format!("{}; once that is mended, run `juju resolved {name}`", unit_error(unit)?);
         Some(Cause::new("error", message).logs(LogSource::new("unit", None, name)))
     })

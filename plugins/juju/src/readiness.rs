@@ -59,6 +59,9 @@ fn machine(machine: Field, needs_hostname: bool) -> Verdict {
     let (id, agent) = (machine.get("id").scalar(), machine.at("agent.status").text().unwrap_or("pending"));
     let verdict = match machine_error(machine) {
         Some(error) => Verdict::failed("error", error),
+        None if agent == "pending" && machine.at("instance.status").is("running") => {
+            Verdict::progressing("machine", format!("machine {id} runs, and its agent is being installed"))
+        }
         None if agent == "pending" => {
             Verdict::progressing("machine", format!("machine {id} is {}", described(machine.get("instance"))))
         }

@@ -129,20 +129,24 @@ pub(super) fn given<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a Valu
 
 /// The target that `model` or `model_uuid` names.
 pub(super) fn model_of(arguments: &Arguments, default: &str) -> Result<Rc<str>> {
-    given(arguments, "model_uuid").or(given(arguments, "model")).map_or(Ok(default.into()), target)
+    given(arguments, "model_uuid").or(given(arguments, "model")).map_or(Ok(default.into()), |it| target(it, default))
 }
 
-fn target(model: &Value) -> Result<Rc<str>> {
+/// Modules often default their model to empty text, for which `-m` may stand in.
+fn target(model: &Value, default: &str) -> Result<Rc<str>> {
     match &model.pieces()?[..] {
         [Piece::ModelUuid(target) | Piece::ModelName(target)] => Ok(target.clone()),
-        [] => Err("the model's name is empty".into()),
+        [] if default.is_empty() => {
+            Err(Fault::invalid("it is empty").hint("set its variable, or name a model with -m"))
+        }
+        [] => Ok(default.into()),
         _ => model.text(),
     }
 }
 
 /// The target of a `juju_model` resource or data source.
-pub(super) fn model_itself(arguments: &Arguments) -> Result<Rc<str>> {
-    let model = target(given(arguments, "uuid").or(given(arguments, "name")).ok_or("`name` is required")?)?;
+pub(super) fn model_itself(arguments: &Arguments, default: &str) -> Result<Rc<str>> {
+    let model = target(given(arguments, "uuid").or(given(arguments, "name")).ok_or("`name` is required")?, default)?;
     match given(arguments, "owner").filter(|_| given(arguments, "uuid").is_none()) {
         Some(owner) => Ok(format!("{}/{model}", owner.text()?).into()),
         None => Ok(model),
@@ -189,7 +193,7 @@ impl Schema {
         attributes.extend(
             arguments.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())),
         );
-        for (name, value) in self.derived(address, arguments, model_of(arguments, default_model), state) {
+        for (name, value) in self.derived(address, arguments, default_model, state) {
             attributes.insert(name.into(), value.unwrap_or_else(Value::from));
         }
         attributes.into()
@@ -199,13 +203,16 @@ impl Schema {
         &self,
         address: &str,
         arguments: &Arguments,
-        model: Result<Rc<str>>,
+        default_model: &str,
         state: &State,
     ) -> Vec<(&'static str, Result<Value>)> {
+        let model = model_of(arguments, default_model);
         let or_else = |name, default: Result<Value>| (name, given(arguments, name).cloned().map_or(default, Ok));
         match self.kind {
             "juju_model" | "data.juju_model" => {
-                let late = |piece: fn(Rc<str>) -> Piece| model_itself(arguments).map(|model| piece(model).into());
+                let late = |piece: fn(Rc<str>) -> Piece| {
+                    model_itself(arguments, default_model).map(|model| piece(model).into())
+                };
                 let uuid = or_else("uuid", late(Piece::ModelUuid));
                 vec![("id", uuid.1.clone()), uuid, or_else("name", late(Piece::ModelName))]
             }

@@ -63,7 +63,7 @@ impl Lowering {
             "module" => (module.children(declared).map(drop), module.expand(declared, |_, _| Ok(())).is_err()),
             "var" if !module.instance.config.is_partial => (module.validate(declared).or_else(unless_unknown), false),
             "output" if module.instance.caller.is_none() => {
-                (outputs::line(module, declared).map(|line| self.notes.push(line)), false)
+                (outputs::line(module, declared).map(|line| self.notes.extend(line)), false)
             }
             _ => (lifecycle::ignored_block(declared).map_or(Ok(()), Err), false),
         };

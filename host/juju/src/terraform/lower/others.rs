@@ -16,7 +16,8 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         "juju_integration" => integration(instance, drafts)?,
         "juju_offer" => offer(instance, drafts)?,
         "data.juju_model" => {
-            let target = instance.blame("name", model_itself(instance.arguments))?;
+            let target =
+                instance.blame("name", model_itself(instance.arguments, instance.module.plan.settings.model))?;
             let name = target.rsplit(['/', ':']).next().unwrap_or_default();
             drafts.add(instance, &target, name, &Model { common, ..Model::default() });
         }

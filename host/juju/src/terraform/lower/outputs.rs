@@ -6,8 +6,10 @@ use orchestrate_input::is_credential_name;
 use crate::terraform::language::{Data, Piece, Result, Value};
 use crate::terraform::modules::{Declared, Module};
 
-pub(super) fn line(module: Module, output: &Declared) -> Result<String> {
-    Ok(entry(&output.name, &Value::deferred(module.value(output))?))
+/// None for null, which Terraform does not show either.
+pub(super) fn line(module: Module, output: &Declared) -> Result<Option<String>> {
+    let value = Value::deferred(module.value(output))?;
+    Ok((!value.is_null()).then(|| entry(&output.name, &value)))
 }
 
 fn entry(name: &str, value: &Value) -> String {
