@@ -16,7 +16,7 @@ use orchestrate_sdk::prelude::*;
 
 struct Juju;
 
-const RULES: [(&str, &str); 25] = [
+const RULES: &[(&str, &str)] = &[
     ("model-first", "What is in a model needs the model"),
     ("container-host", "A container needs its host to exist"),
     ("unit-application", "A unit needs its application to exist"),
@@ -29,6 +29,7 @@ const RULES: [(&str, &str); 25] = [
     ("relations-leave-first", "Relations and offers are removed before units"),
     ("replace-then-remove", "An application's new units are up before its old ones go"),
     ("last-unit", "Juju removes a machine with its last unit"),
+    ("machine-in-option", "An option that holds a machine's id or name waits for that machine"),
     ("depends-on", "Terraform's depends_on"),
     ("existing", "Data sources and machines named by id are never written"),
     ("machines-exclusive", "machines excludes units and placement"),
@@ -44,7 +45,7 @@ const RULES: [(&str, &str); 25] = [
     ("in-use", "Machines and offers are removed only once nothing uses them"),
 ];
 
-const PROTECTIVE_RULES: [(&str, &str); 5] = [
+const PROTECTIVE_RULES: &[(&str, &str)] = &[
     ("storage", "Storage is destroyed only with --destroy-storage"),
     ("adopted-machine", "A machine adopted by inference is never deleted"),
     ("kept-machine", "No removal may make Juju destroy a kept machine"),

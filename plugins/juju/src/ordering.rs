@@ -21,6 +21,7 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
         edges.depends_on(resource);
         match resource.kind() {
             "machine" => edges.machine(resource),
+            "application" => edges.late_options(resource),
             "unit" => edges.unit(resource),
             "relation" => edges.relation(resource),
             "offer" => edges.offer(resource),
@@ -104,6 +105,21 @@ impl<'a> Edges<'a, '_> {
                 let reason = "Juju removes the machine with its last unit, so it is made anew afterwards";
                 self.order.add(Edge::new(machine, *unit, "last-unit", reason).gate(Gate::Gone));
             }
+        }
+    }
+
+    fn late_options(&mut self, application: &'a Resource) {
+        let mut parts = application.desired().all("late-options.*");
+        let mut needed = BTreeSet::new();
+        while let Some(part) = parts.pop() {
+            parts.extend(part.items().chain(part.at("sorted.items").items()));
+            needed.extend(part.at("machine.key").text().map(|key| (key, part.at("machine.field").is("id"))));
+        }
+        for (key, is_id) in needed {
+            let Some(machine) = self.inventory.find("machine", key) else { continue };
+            let edge =
+                Edge::new(application, machine, "machine-in-option", "an option holds what Juju gives this machine");
+            self.order.add(edge.gate(if is_id { Gate::Exists } else { Gate::Ready }).phase(Phase::Apply));
         }
     }
 
