@@ -37,6 +37,15 @@ fn a_folder_gives_its_bundle_without_the_overlays_beside_it() {
 }
 
 #[test]
+fn an_overlay_finds_the_bundle_among_the_inputs_of_a_project() {
+    let user = Orchestrate::new();
+    let project = repository().join("examples/database-and-web/orchestrate.toml");
+    user.write("more.yaml", "applications: {postgresql: {num_units: 3}}");
+    let plan = user.run(&["plan", "-o", "json", "--config", project.to_str().unwrap(), "--overlay", "more.yaml"]);
+    assert!(ids(plan).contains(&"unit/postgresql/2".into()));
+}
+
+#[test]
 fn two_bundles_do_not_share_their_machine_zero() {
     let user = Orchestrate::new();
     user.write("a.yaml", BUNDLE).write("b.yaml", BUNDLE.replace("db", "web"));

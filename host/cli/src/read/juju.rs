@@ -22,6 +22,9 @@ pub(crate) struct JujuReadArgs {
     state: Option<PathBuf>,
     #[command(flatten)]
     terraform: TerraformArgs,
+    /// The overlays come from flags, which reach every input of a project, also one with no bundle.
+    #[arg(skip)]
+    overlays_are_shared: bool,
 }
 
 impl JujuReadArgs {
@@ -35,7 +38,9 @@ impl JujuReadArgs {
             };
             items.iter().map(|item| item.as_str().map(|path| folder.join(path)).ok_or_else(invalid)).collect()
         };
-        self.overlays.splice(..0, paths("overlays")?);
+        let overlays = paths("overlays")?;
+        self.overlays_are_shared = overlays.is_empty();
+        self.overlays.splice(..0, overlays);
         self.terraform.variable_files.splice(..0, paths("var-files")?);
         self.terraform.include_folders.splice(..0, paths("allow-include")?);
         self.state = self.state.take().or(paths("state")?.pop());
@@ -55,6 +60,9 @@ impl JujuReadArgs {
 pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Secrets) -> Reading {
     let args = &input.args.juju;
     let mut reading = Reading::default();
+    if sources.is_empty() && args.overlays_are_shared {
+        return reading;
+    }
     let mut overlays = Vec::new();
     for path in &args.overlays {
         match orchestrate_input::load(path) {

@@ -45,6 +45,8 @@ pub(super) fn read(
     let constraints = entry.get("constraints").map(|node| node.parse(parse_constraints));
     let mut bindings = each(entry, "bindings", Node::text, problems);
     bindings.retain(|_, space| !space.is_empty());
+    let mut resources = each(entry, "resources", |node| resource(node, settings), problems);
+    resources.retain(|_, resource| !resource.is_latest());
     let body = Application {
         charm: charm::read(entry, default_base).or_report(problems).unwrap_or_default(),
         units: units(entry).or_report(problems).unwrap_or_default(),
@@ -55,7 +57,7 @@ pub(super) fn read(
         bindings,
         storage: each(entry, "storage", |node| node.parse(str::parse), problems),
         devices: each(entry, "devices", |node| node.parse(str::parse), problems),
-        resources: each(entry, "resources", |node| resource(node, settings), problems),
+        resources,
         expose: is_exposed.then_some(endpoints),
         trust: switch("trust").or_report(problems).unwrap_or_default(),
         annotations,

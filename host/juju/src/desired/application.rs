@@ -86,6 +86,13 @@ pub enum CharmResource {
     },
 }
 
+impl CharmResource {
+    /// The revision -1 asks for what Juju gives anyway, and is not the name of an image.
+    pub(crate) fn is_latest(&self) -> bool {
+        matches!(self, Self::Image { reference, .. } if reference == "-1")
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exposure {

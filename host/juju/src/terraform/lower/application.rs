@@ -27,6 +27,7 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         trust: instance.switch("trust")?,
         ..Application::default()
     };
+    body.resources.retain(|_, resource| !resource.is_latest());
     options(instance, &model, &mut body, &mut sensitive)?;
     let mut places = size(instance, &model, &mut body)?;
     places.resize(body.units, Target::Anywhere);

@@ -82,7 +82,12 @@ impl Module<'_> {
         let keys = match (declared.argument("count"), declared.argument("for_each")) {
             (None, None) => vec![Key::Single],
             (Some(count), None) => counted(&scope.evaluate(count)?).map_err(placed("count"))?,
-            (None, Some(collection)) => keyed(&scope.evaluate(collection)?).map_err(placed("for_each"))?,
+            (None, Some(collection)) => {
+                let value = scope.evaluate(collection)?;
+                // A choice between a set and a list in brackets gives a set.
+                let is_set = collection.is_conditional() && value.is_sequence();
+                keyed(&if is_set { Value::set(value.items()?) } else { value }).map_err(placed("for_each"))?
+            }
             _ => return Err(format!("{} has both count and for_each", declared.address).into()),
         };
         self.plan.budget.spend(100 * keys.len())?;
@@ -137,7 +142,6 @@ fn keyed(collection: &Value) -> Result<Vec<Key>> {
         Data::Set(items) => {
             items.iter().map(|item| Ok(Key::Each(key(item)?.to_string(), item.clone()))).collect::<Result<_>>()?
         }
-        // A condition between `[]` and a set gives a set.
         Data::List(items) if items.is_empty() => Vec::new(),
         _ => return Err(collection.mismatch("a map or a set of strings")),
     };
