@@ -7,6 +7,7 @@ mod inventory;
 mod ordering;
 mod policy;
 mod readiness;
+mod removals;
 mod replacement;
 #[cfg(test)]
 mod tests;

@@ -16,6 +16,7 @@ struct Edges<'a, 'o> {
 
 pub(crate) fn order(batch: &Batch, order: &mut Order) {
     let mut edges = Edges { batch, inventory: Inventory::new(batch), order, grouped: BTreeSet::new() };
+    crate::removals::check(batch, &edges.inventory, edges.order);
     for resource in batch.resources() {
         edges.in_model(resource);
         edges.depends_on(resource);

@@ -108,16 +108,16 @@ fn a_machine_that_loses_its_last_unit_is_made_anew_or_spared_by_a_newcomer() {
     let last_unit =
         |resources| test().order(resources).edges.into_iter().find(|edge| edge.rule == "last-unit").unwrap();
     let mut resources = emptied(juju("machine/m"));
-    assert!(test().check(resources.clone())[0].message.contains("made anew"));
+    assert!(test().order(resources.clone()).findings[0].message.contains("made anew"));
     assert_eq!(last_unit(resources.clone()).gate, Gate::Gone);
     resources.push(juju("unit/b/0").with_desired(json!({"application": "b", "machine": "m"})));
-    assert_eq!(test().check(resources.clone()).len(), 0);
+    assert_eq!(test().order(resources.clone()).findings.len(), 0);
     assert_eq!(last_unit(resources).phase, Phase::Handover);
 }
 
 #[test]
 fn the_last_unit_may_not_leave_a_kept_machine() {
-    let findings = test().check(emptied(juju("machine/m").with_annotation("orchestrate/keep", "true")));
+    let findings = test().order(emptied(juju("machine/m").with_annotation("orchestrate/keep", "true"))).findings;
     assert_eq!((findings[0].level, &*findings[0].rule), (Level::Deny, "kept-machine"));
 }
 

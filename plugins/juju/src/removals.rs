@@ -1,0 +1,60 @@
+//! What a run's removals do to machines.
+//!
+//! That takes all of the removals together, in a `delete` too, and only ordering is asked so. Hence these
+//! findings are part of the order.
+
+use std::collections::BTreeSet;
+
+use orchestrate_sdk::prelude::*;
+
+use crate::inventory::{Inventory, application_of, is_existing, is_going, is_kept, listed};
+
+pub(crate) fn check<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut Order) {
+    let going = batch.of_kind("", "machine").filter(|machine| is_going(machine));
+    going.filter_map(|machine| occupied(machine, inventory)).for_each(|finding| order.add(finding));
+    emptied_machines(batch, inventory, order);
+}
+
+/// Whether a unit or a container stays because it, its application or something in it is kept.
+fn is_spared<'a>(tenant: &'a Resource, inventory: &Inventory<'a>) -> bool {
+    let is_held =
+        |it: &'a Resource| is_kept(it) || inventory.find("application", application_of(it)).is_some_and(is_kept);
+    is_held(tenant) || (tenant.kind() == "machine" && inventory.tenants_of(tenant).iter().any(|inner| is_held(inner)))
+}
+
+fn occupied<'a>(machine: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {
+    let staying = inventory.staying_on(machine.live());
+    let is_needed = inventory.tenants_of(machine).iter().any(|tenant| is_spared(tenant, inventory));
+    if staying.is_empty() || is_needed || is_kept(machine) || machine.live().get("adopted").is_true() {
+        return None;
+    }
+    let message = format!("it holds {}, which this run does not remove", listed(staying));
+    Some(Finding::deny(machine, "in-use", message))
+}
+
+/// Juju removes a machine with its last unit, unless the machine has containers.
+fn emptied_machines<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut Order) {
+    let is_spared = |unit| is_spared(unit, inventory);
+    let mut reported = BTreeSet::new();
+    for unit in batch.of_kind("", "unit").filter(|unit| is_going(unit)) {
+        let (live, declared) = (unit.live().get("machine"), inventory.machine_under(unit));
+        let Some(name) = declared.map(Resource::name).or(live.get("id").text()) else { continue };
+        let tenants = declared.map_or(&[][..], |machine| inventory.tenants_of(machine));
+        let is_occupied = is_spared(unit)
+            || tenants.iter().any(|tenant| !is_going(tenant) || is_spared(tenant))
+            || !inventory.staying_on(live).is_empty();
+        if is_occupied || !(unit.has_live() || batch.is_offline()) || !reported.insert(name) {
+            continue;
+        }
+        let message = format!("Juju removes machine {name} with this unit, its last");
+        if live.get("keep").is_true() || declared.is_some_and(is_kept) {
+            let message = format!("{message}, but that machine is to be kept; keep the application as well");
+            order.add(Finding::deny(unit, "kept-machine", message));
+        } else if declared.is_some_and(is_existing) || live.get("adopted").is_true() {
+            order.add(Finding::warn(unit, "last-unit", format!("{message}, although the machine is not ours")));
+        } else if declared.is_some_and(|machine| !is_going(machine)) {
+            let message = format!("{message}; the input still has that machine, so it is then made anew");
+            order.add(Finding::warn(unit, "last-unit", message));
+        }
+    }
+}
