@@ -153,7 +153,7 @@ impl Subject {
             let news = self.news(&mirror.state(), &real_name);
             match news {
                 Some(news) => return Ok(news?.map(|object| server.marked(&object))),
-                None => drop(select(pin!(changed), pin!(deleted)).await),
+                None => _ = select(pin!(changed), pin!(deleted)).await,
             }
         }
     }
