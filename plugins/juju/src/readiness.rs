@@ -98,7 +98,9 @@ pub(crate) fn unit_activity(unit: Field) -> Option<String> {
     } else if !agent.get("status").is("idle") && !is_routine {
         Some(format!("{name} is {}", described(agent)))
     } else {
-        unit.get("upgrading").is_true().then(|| format!("{name} still runs the old charm"))
+        // Juju 2.9 reports every subordinate unit as upgrading, for ever.
+        let is_upgrading = unit.get("upgrading").is_true() && !unit.get("principal").exists();
+        is_upgrading.then(|| format!("{name} still runs the old charm"))
     }
 }
 
