@@ -115,6 +115,16 @@ fn a_plugin_that_fails_in_a_run_never_counts_as_ready() {
 }
 
 #[test]
+fn an_endless_loop_is_not_run_again_for_every_resource() {
+    let project = with_fixture();
+    project.write("input.yaml", (0..9).map(|n| config_map(&format!("c{n}"), "readiness", "loop")).collect::<String>());
+    let events = project.run(&words("apply --simulate -o json input.yaml")).exits(2).events();
+    let count =
+        |text| events.iter().filter(|event| event["message"].as_str().is_some_and(|it| it.contains(text))).count();
+    assert_eq!((count("endless loop"), count("it is no longer called")), (8, 1));
+}
+
+#[test]
 fn a_plugin_that_fails_in_a_run_never_counts_as_delete() {
     for action in ["live-panic", "live-loop", "nameless", "greedy"] {
         let outcome = told("deletion", action).run(&words("delete --simulate -o json input.yaml"));

@@ -126,6 +126,29 @@ fn the_size_of_a_file() {
 }
 
 #[test]
+fn the_number_of_declarations() {
+    // Each kind pattern takes 32 bytes: `tiny` as its provider and as its kind, and the rest empty.
+    let pattern = r"\80\00\00\00\04\00\00\00\00\00\00\00\00\00\00\00";
+    let declare = |count: u32| {
+        let items = &format!(r#"(data (i32.const 1024) "{}")"#, pattern.repeat(2 * count as usize));
+        let describe =
+            &format!("(i32.store (i32.const 32) (i32.const 1024)) (i32.store (i32.const 36) (i32.const {count}))");
+        Tiny { items, describe, ..Tiny::default() }.component()
+    };
+    boundary(declare, 2000, 2001, "more than 2000 kinds, rules and settings");
+}
+
+#[test]
+fn components_that_double_at_each_level() {
+    let nested = |levels| {
+        let double = |inner, _| format!("(component {inner} (instance (instantiate 0)) (instance (instantiate 0)))");
+        wat::parse_str((0..levels).fold("(component)".to_owned(), double)).unwrap()
+    };
+    inspect(&nested(16)).exits(2).says("plugin tiny.wasm does not export orchestrate:rules/describe");
+    inspect(&nested(17)).exits(2).says("plugin tiny.wasm nests components that could make more than 65536 instances");
+}
+
+#[test]
 fn the_time_to_compile() {
     let project = crate::support::with_fixture();
     let cache = project.folder().join("cache");

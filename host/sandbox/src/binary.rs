@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use wasmparser::BinaryReader;
+use wasmparser::{BinaryReader, ComponentInstance, Parser, Payload};
 
 use crate::Refusal;
-use crate::limits::COMPONENT_BYTES;
+use crate::limits::{COMPONENT_BYTES, NESTED_INSTANCES};
 
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE_VERSION: &[u8] = &[1, 0, 0, 0];
@@ -56,6 +56,30 @@ fn find_stamp(bytes: &[u8]) -> wasmparser::Result<Option<Stamp<'_>>> {
         }
     }
     Ok(stamp)
+}
+
+/// Refuses components that instantiate each other many times over. The compiler expands every instance, so a
+/// few hundred bytes could take all the memory that it may have.
+pub(crate) fn check_nesting(bytes: &[u8]) -> Result<(), Refusal> {
+    // How many instances each module or component that is being read has made.
+    let mut open: Vec<usize> = Vec::new();
+    let mut product = 1_usize;
+    // What cannot be parsed is left to the compiler, which says why.
+    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+        match (payload, open.last_mut()) {
+            (Payload::Version { .. }, _) => open.push(0),
+            (Payload::ComponentInstanceSection(section), Some(made)) => {
+                let instances = section.into_iter().map_while(Result::ok);
+                *made += instances.filter(|it| matches!(it, ComponentInstance::Instantiate { .. })).count();
+            }
+            (Payload::End(_), _) => product = product.saturating_mul(open.pop().unwrap_or(0).max(1)),
+            _ => {}
+        }
+    }
+    if product > NESTED_INSTANCES {
+        return Err(Refusal::new(format!("nests components that could make more than {NESTED_INSTANCES} instances")));
+    }
+    Ok(())
 }
 
 /// The part of a component that decides its compiled code, so that stamping it keeps its cache entry.

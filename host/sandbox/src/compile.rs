@@ -137,6 +137,7 @@ fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<Entry>) -> Result<C
     {
         return Ok(component);
     }
+    binary::check_nesting(bytes)?;
     let component = Component::from_binary(engine, bytes).map_err(|error| {
         Refusal::new(format!("is not a valid component: {}", error.root_cause()))
             .hint("download or build it again, without threads, exceptions, garbage collection or async functions")

@@ -55,7 +55,9 @@ impl Guest {
 
     pub fn print(&mut self, bytes: &[u8]) -> wasmtime::Result<()> {
         self.count_log(bytes.len())?;
-        tracing::info!("{}: {}", self.label, text::line(String::from_utf8_lossy(bytes).into()));
+        for line in String::from_utf8_lossy(bytes).lines().filter(|line| !line.trim().is_empty()) {
+            tracing::info!("{}: {}", self.label, text::line(line.into()));
+        }
         self.printed.extend(bytes);
         self.printed.drain(..self.printed.len().saturating_sub(limits::MESSAGE_CHARS / 2));
         Ok(())

@@ -25,6 +25,9 @@ pub(crate) const MEMORIES: usize = 16;
 /// Core instances, and tables. A Python component links a few dozen modules.
 pub(crate) const INSTANCES: usize = 1000;
 
+/// The product, over a component and those inside it, of how many components each instantiates.
+pub(crate) const NESTED_INSTANCES: usize = 65_536;
+
 /// Longer messages are cut.
 pub(crate) const MESSAGE_CHARS: usize = 2000;
 
@@ -33,6 +36,9 @@ pub(crate) const DECLARATIONS: usize = 2000;
 
 /// Queries, companions and log sources in one answer. Each costs a request to the backend.
 pub(crate) const REQUESTS: usize = 1000;
+
+/// Calls that may use up their fuel. Otherwise an endless loop would be run anew for each of thousands of resources.
+pub(crate) const EXHAUSTED_CALLS: usize = 8;
 
 /// The host's own work burns no fuel, so each call to it is charged about what it takes.
 pub(crate) const HOST_CALL_FUEL: u64 = 2000;

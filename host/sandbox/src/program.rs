@@ -1,13 +1,14 @@
 //! A compiled and linked component, and calls into its instances.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use orchestrate_core::rules::Capability;
-use wasmtime::Store;
 use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Lift, Lower};
+use wasmtime::{Store, Trap};
 
 use crate::guest::Guest;
-use crate::limits::Budget;
+use crate::limits::{self, Budget};
 use crate::wire::{self, deletion, diagnosis, handling, ordering, policy, readiness};
 use crate::{PACKAGE, Refusal, VERSION, imports};
 
@@ -16,6 +17,8 @@ pub(crate) struct Program {
     linked: InstancePre<Guest>,
     /// In the order of `Capability::ALL`.
     functions: [Option<ComponentExportIndex>; 6],
+    /// How many calls have used up their fuel.
+    exhausted: AtomicUsize,
 }
 
 /// An instance between calls. One that has trapped is dropped.
@@ -55,7 +58,7 @@ impl Program {
         })?;
         let functions =
             Capability::ALL.map(|capability| export(component, capability.name(), function_name(capability)));
-        let program = Self { label: label.into(), linked, functions };
+        let program = Self { label: label.into(), linked, functions, exhausted: AtomicUsize::new(0) };
 
         let mut running =
             program.start(Budget::default()).map_err(|cause| Refusal::new(format!("failed at start: {cause}")))?;
@@ -113,11 +116,17 @@ impl Program {
         budget: Budget,
     ) -> Result<Reply, String> {
         let function = self.functions[capability as usize].ok_or("it does not have this capability")?;
+        if self.exhausted.load(Ordering::Relaxed) >= limits::EXHAUSTED_CALLS {
+            return Err(format!("it is no longer called, having used up its fuel {} times", limits::EXHAUSTED_CALLS));
+        }
         let Running { store, instance } = running;
         allow(store, budget);
         let answer = instance
             .get_typed_func::<_, (Result<Reply, String>,)>(&mut *store, function)
             .and_then(|function| function.call(&mut *store, arguments));
+        if answer.as_ref().is_err_and(|error| error.downcast_ref() == Some(&Trap::OutOfFuel)) {
+            self.exhausted.fetch_add(1, Ordering::Relaxed);
+        }
         answer.map_err(|error| store.data().explain(&error))?.0.map_err(crate::text::line)
     }
 }
