@@ -8,7 +8,7 @@ use orchestrate_core::Problem;
 use crate::args::{BackendArgs, InputArgs};
 use crate::config::{Config, InputConfig};
 use crate::connect::kubernetes::default_namespace;
-use crate::read::Input;
+use crate::read::{Input, ReadArgs};
 
 pub(crate) struct Inputs {
     pub each: Vec<Input>,
@@ -33,9 +33,10 @@ pub(crate) fn resolve(
     let namespace = Key::new("--namespace", &flags.namespace, configured, |input| &input.namespace)?;
     let model = Key::new("--model", &flags.model, configured, |input| &input.model)?;
 
-    let input = |paths, args, config: Option<&InputConfig>| {
+    let input = |paths, mut args: ReadArgs, config: Option<&InputConfig>| {
         let context = context.of(config).unwrap_or_default();
         let of_context = || default_namespace(&backend.filter(|backend| !backend.simulate)?.kubernetes, &context);
+        args.namespace_is_given = namespace.of(config).is_some();
         let namespace = namespace.of(config).or_else(of_context).unwrap_or_else(|| "default".into());
         Input { paths, context, namespace, model: model.of(config).unwrap_or_default(), args }
     };

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orchestrate_core::backend::Simulation;
+use orchestrate_core::backend::{Application, Simulation};
 use orchestrate_core::directives::{Directives, ENSURE};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Plan, Problem, Resource, Target, assign_ids};
@@ -52,8 +52,7 @@ impl<'a> Live<'a> {
             {
                 let records =
                     runtime.block_on(connect::records(&connectors, &input.target, &inputs.each, &app.console))?;
-                scope.targets =
-                    records.into_iter().filter(|(_, each)| each.name == *name).map(|(target, _)| target).collect();
+                scope.targets = holders(name, records);
                 if scope.targets.is_empty() {
                     let problem = Problem::warning(format!("no application named {name} is recorded here"));
                     app.console.problems(&[
@@ -114,6 +113,15 @@ impl<'a> Live<'a> {
             Ok(())
         })
     }
+}
+
+/// The targets that have a record of the application `name`. Failing that, the clusters: a deletion that was
+/// killed may have taken the record with its namespace, and left members that only their label gives away.
+fn holders(name: &str, records: Vec<(Target, Vec<Application>)>) -> Vec<Target> {
+    let (holding, others): (Vec<_>, Vec<_>) =
+        records.into_iter().partition(|(_, all)| all.iter().any(|each| each.name == name));
+    let clusters = others.into_iter().filter(|(target, _)| target.provider == KUBERNETES);
+    if holding.is_empty() { clusters.collect() } else { holding }.into_iter().map(|(target, _)| target).collect()
 }
 
 /// The apply that brings about the state from which a run of `scope` starts. None if that is the empty state.

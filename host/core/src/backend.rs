@@ -53,7 +53,8 @@ pub trait Backend: Send + Sync {
 
     /// The live body now and after each change, None while there is none.
     ///
-    /// No item is older than this run's last write to the resource. Items may be skipped, but for the last
+    /// No item is older than this run's last write to the resource, nor, where the body tells of other
+    /// resources, than the writes to those before this call. Items may be skipped, but for the last
     /// one before it vanishes. The stream mends its own connection, and may go on after an error.
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>>;
 

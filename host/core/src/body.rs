@@ -29,8 +29,7 @@ impl Body {
 
     /// Keeps only the text, which takes a tenth of the tree's memory.
     pub fn compact(value: &Value, sensitive: Vec<String>) -> Self {
-        let text = Arc::<str>::from(value.to_string());
-        Self(Arc::new(Forms { text: text.into(), value: OnceLock::new(), sensitive }))
+        Self(Arc::new(Forms { text: text_of(value).into(), value: OnceLock::new(), sensitive }))
     }
 
     /// The real content, secrets included.
@@ -40,7 +39,7 @@ impl Body {
 
     /// The real content as JSON text, secrets included.
     pub fn json(&self) -> &Arc<str> {
-        self.0.text.get_or_init(|| self.value().to_string().into())
+        self.0.text.get_or_init(|| text_of(self.value()))
     }
 
     pub fn sensitive(&self) -> &[String] {
@@ -64,13 +63,18 @@ impl Body {
         if self.sensitive().is_empty() && !secrets.occur_in(self.json()) {
             return self.json().clone();
         }
-        self.masked_value(secrets).to_string().into()
+        text_of(&self.masked_value(secrets))
     }
 
     fn parse(&self) -> Value {
         let text = self.0.text.get().expect("a body has one form or the other");
         serde_json::from_str(text).expect("readers limit nesting to what serde_json reads back")
     }
+}
+
+/// Faster than `to_string`, which goes through the formatting machinery.
+fn text_of(value: &Value) -> Arc<str> {
+    serde_json::to_string(value).expect("a value always serialises").into()
 }
 
 /// Keys stay, so that a rule can still tell which entries a secret has.

@@ -25,6 +25,7 @@ pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
     let simulation = args.backend.simulate.then(Simulation::default);
     let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
     let records = real_runtime()?.block_on(connect::records(&connectors, &args.target, &inputs.each, &app.console))?;
+    let records: Vec<_> = records.iter().flat_map(|(target, all)| all.iter().map(move |each| (target, each))).collect();
     match args.output {
         Format::Json => {
             let entries = records.iter().map(|(target, each)| {

@@ -35,7 +35,7 @@ pub(crate) async fn records(
     flags: &TargetArgs,
     inputs: &[Input],
     console: &Console,
-) -> Result<Vec<(Target, Application)>, Vec<Problem>> {
+) -> Result<Vec<(Target, Vec<Application>)>, Vec<Problem>> {
     let cluster = flags.context.as_deref().or(flags.namespace.as_ref().map(|_| ""));
     let named = [(KUBERNETES, cluster), (JUJU, flags.model.as_deref())];
     let mut targets: BTreeSet<_> =
@@ -55,7 +55,7 @@ pub(crate) async fn records(
     for (target, backend) in targets.into_iter().zip(opened) {
         match backend {
             Ok(backend) => match backend.applications().await {
-                Ok(found) => records.extend(found.into_iter().map(|application| (target.clone(), application))),
+                Ok(found) => records.push((target, found)),
                 Err(error) => problems.push(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
             },
             // Few users have both providers, and a connector that is not set up says to try the simulator.

@@ -43,6 +43,13 @@ pub struct View {
 
 impl View {
     pub fn of(resource: &Resource, secrets: &Secrets) -> Self {
+        Self {
+            live: resource.live.as_ref().map(|body| body.masked_json(secrets)),
+            ..Self::without_live(resource, secrets)
+        }
+    }
+
+    pub fn without_live(resource: &Resource, secrets: &Secrets) -> Self {
         let masked = |(key, value): (&String, &String)| (key.clone(), secrets.mask(value).into_owned());
         Self {
             id: resource.id.clone(),
@@ -52,7 +59,7 @@ impl View {
             annotations: resource.annotations.iter().map(masked).collect(),
             intent: resource.intent,
             desired: resource.desired.as_ref().map(|body| body.masked_json(secrets)),
-            live: resource.live.as_ref().map(|body| body.masked_json(secrets)),
+            live: None,
         }
     }
 }

@@ -9,14 +9,11 @@ use orchestrate_core::{Action, EventKind};
 use tokio::time::{Instant, timeout_at};
 
 use super::task::{Blockers, Halt, Progress, Task};
-use super::watch::Watch;
+use super::watch::{LAST_LOOK, Watch};
 use crate::inspect::UNJUDGED;
 
 /// A plugin that asks to be called again at once must not keep a core busy.
 const SHORTEST_RECHECK: Duration = Duration::from_millis(100);
-
-/// A look that begins just before the deadline still gets to finish.
-const LAST_LOOK: Duration = Duration::from_secs(5);
 
 impl<'a> Task<'a> {
     pub async fn await_readiness(&mut self, written: Option<Written>) -> Result<(), Halt> {
@@ -30,8 +27,13 @@ impl<'a> Task<'a> {
             None => watch.open(self).await?,
         }
         let mut streak = None;
+        let mut was_blocked = self.blockers.is_some();
         loop {
             let is_blocked = self.is_blocked()?;
+            // What was seen before the blockers were written would make it look ready without them.
+            if std::mem::replace(&mut was_blocked, is_blocked) && !is_blocked {
+                watch.open(self).await?;
+            }
             let mut verdict = self.verdict(&mut watch).await?;
             self.open_gates(&watch, &verdict);
             if is_blocked && verdict.health == Health::Ready {

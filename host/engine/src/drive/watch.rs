@@ -22,6 +22,9 @@ const LONGEST_BETWEEN_DIAGNOSES: Duration = Duration::from_secs(30);
 /// A diagnosis only adds to a message, so it must not hold one up for long.
 const DIAGNOSIS_LIMIT: Duration = Duration::from_secs(10);
 
+/// A look that begins just before the deadline still gets to finish.
+pub(super) const LAST_LOOK: Duration = Duration::from_secs(5);
+
 /// More would bury the cause.
 const MOST_LOGS: usize = 3;
 
@@ -46,7 +49,7 @@ impl<'a> Watch<'a> {
         let (session, now) = (task.shared.session, Instant::now());
         Self {
             counsel: Counsel::watching(session, &task.resource.target),
-            view: View { live: None, ..View::of(task.resource, &session.secrets) },
+            view: View::without_live(task.resource, &session.secrets),
             live: None,
             last_seen: None,
             written_generation: None,
@@ -90,10 +93,11 @@ impl<'a> Watch<'a> {
     /// Reads the resource as it is now.
     pub async fn open(&mut self, task: &mut Task<'a>) -> Result<(), Halt> {
         let (backend, resource) = (task.backend(), task.resource);
-        let updates = self.updates.get_or_insert_with(|| backend.watch(resource));
+        let updates = self.updates.insert(backend.watch(resource));
+        let limit = task.deadline.max(Instant::now()) + LAST_LOOK;
         let mut trouble = "the backend did not answer".to_owned();
         loop {
-            match tokio::time::timeout_at(task.deadline, updates.next()).await.map(sound) {
+            match tokio::time::timeout_at(limit, updates.next()).await.map(sound) {
                 Ok(Ok(Ok(live))) => {
                     self.see(live);
                     return Ok(());
