@@ -1,1 +1,12 @@
-//! Whole applications, deployed and deleted.
+//! Whole applications, deployed and deleted through the binary.
+
+mod corpus;
+mod deleting;
+mod diagnosis;
+mod hooks;
+mod manifests;
+mod operators;
+mod parks;
+pub(crate) mod trial;
+mod updates;
+mod webhooks;
