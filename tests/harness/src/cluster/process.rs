@@ -70,3 +70,29 @@ fn shell(script: &str) -> Command {
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn a_server_is_killed_when_the_pipe_closes() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let mut server = Server::start(Path::new("/bin/sleep"), &["600".into()], folder.path()).unwrap();
+        assert_eq!(server.check(), Ok(()));
+        drop(server.child.stdin.take());
+        assert_eq!(server.child.wait().unwrap().signal(), Some(9));
+        assert!(server.check().is_err());
+    }
+
+    #[test]
+    fn the_folder_goes_when_the_pipe_closes() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let mut janitor = remove_afterwards(folder.path()).unwrap();
+        assert!(folder.path().exists());
+        janitor.wait().unwrap();
+        assert!(!folder.path().exists());
+    }
+}
