@@ -1,6 +1,6 @@
 //! The state of one cluster, and the clock that moves its controllers. Nothing here waits or does I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,14 +11,15 @@ use serde_json::{Value, json};
 use super::blame::{Obstacle, Pair};
 use super::controllers::{self, Next, operators::Grants};
 use super::fields::{TIMESTAMP, is, map_at, set};
-use super::input::{Input, Key, Provider, of_kind};
+use super::input::{Input, Key, Provider};
 use super::kinds::{PROJECT, STORAGE};
+use super::table::Table;
 use super::timing::{Timing, Work, digest};
 
 pub(super) struct Object {
     pub body: Body,
-    /// What the last write asked for.
-    pub requested: Body,
+    /// As the last write left it, before any controller.
+    pub written: Body,
     pub generation: i64,
     /// How far its controller has come with this generation, or with its deletion.
     pub stage: u8,
@@ -53,7 +54,7 @@ pub(super) struct Change {
 
 pub(super) struct Cluster {
     pub input: Input,
-    pub objects: BTreeMap<Key, Object>,
+    pub objects: Table<Object>,
     /// Every change so far. Its length is the version of a list.
     pub changes: Vec<Change>,
     pub timing: Timing,
@@ -65,7 +66,7 @@ pub(super) struct Cluster {
     pub assumed: BTreeSet<Key>,
     /// For each subject and what it should have waited for: how far, and the cluster's words.
     pub broken_laws: BTreeMap<Pair, (Gate, String)>,
-    histories: BTreeMap<Key, History>,
+    histories: HashMap<Key, History>,
     /// For each generated name, the prefix.
     pub generated: BTreeMap<Name, Name>,
     timers: BTreeMap<(Duration, u64), Key>,
@@ -76,7 +77,7 @@ impl Cluster {
     pub fn new(timing: Timing) -> Self {
         Self {
             input: Input::default(),
-            objects: BTreeMap::new(),
+            objects: Table::default(),
             changes: Vec::new(),
             timing,
             now: Duration::ZERO,
@@ -85,7 +86,7 @@ impl Cluster {
             grants: Grants::default(),
             assumed: BTreeSet::new(),
             broken_laws: BTreeMap::new(),
-            histories: BTreeMap::new(),
+            histories: HashMap::new(),
             generated: BTreeMap::new(),
             timers: BTreeMap::new(),
             alarms: 0,
@@ -96,14 +97,14 @@ impl Cluster {
     pub fn expect<'a>(&mut self, resources: impl Iterator<Item = (&'a Name, &'a Body)>) {
         let earlier = std::mem::take(&mut self.input);
         let mut held = earlier.held;
-        held.retain(|key, _| match key.group.as_str() {
+        held.retain(|key| match key.group.as_str() {
             PROJECT => self.histories.contains_key(&Name::new("", "Namespace", None, &key.name)),
             _ => self.histories.contains_key(key),
         });
         for (name, body) in resources {
             match held.get_mut(name) {
                 Some(known) => *known = body.clone(),
-                None => drop(held.insert(Arc::new(name.clone()), body.clone())),
+                None => held.insert(Arc::new(name.clone()), body.clone()),
             }
         }
         self.input = Input::new(held);
@@ -111,7 +112,7 @@ impl Cluster {
             for (kind, custom) in kinds {
                 let before = earlier.custom.get(group).and_then(|kinds| kinds.get(kind));
                 let given = before.is_some_and(|before| before.provider == Provider::Cluster);
-                if given && of_kind(&self.objects, group, kind).next().is_some() {
+                if given && self.objects.of_kind(group, kind).next().is_some() {
                     custom.provider = Provider::Cluster;
                 }
             }
@@ -127,8 +128,7 @@ impl Cluster {
         for namespace in unheld.map(|name| Name::new("", "Namespace", None, name)).collect::<Vec<_>>() {
             self.presume(&namespace, json!({"apiVersion": "v1", "status": {"phase": "Active"}}));
         }
-        if !of_kind(&self.input.held, STORAGE, "StorageClass").any(|(_, class)| controllers::is_default(class.value()))
-        {
+        if !self.input.held.of_kind(STORAGE, "StorageClass").any(|(_, class)| controllers::is_default(class.value())) {
             let class = json!({
                 "apiVersion": "storage.k8s.io/v1",
                 "metadata": {"annotations": {controllers::DEFAULT_CLASS: "true"}},
@@ -141,7 +141,7 @@ impl Cluster {
     /// Makes an object that is taken to have been there, and at work, all along.
     pub fn presume(&mut self, name: &Name, object: Value) {
         if !self.histories.contains_key(name) {
-            let key = self.insert(name, object, None);
+            let key = self.insert(name, object);
             self.object_mut(&key).working = true;
         }
     }
@@ -160,7 +160,7 @@ impl Cluster {
     }
 
     /// Stores a new object. No controller looks at it until [`Self::wake`].
-    pub fn insert(&mut self, name: &Name, mut object: Value, requested: Option<Body>) -> Key {
+    pub fn insert(&mut self, name: &Name, mut object: Value) -> Key {
         let key = self.input.held.get_key_value(name).map_or_else(|| Arc::new(name.clone()), |(key, _)| key.clone());
         let history = self.histories.entry(key.clone()).or_default();
         history.lives += 1;
@@ -177,7 +177,7 @@ impl Cluster {
         metadata.insert("creationTimestamp".into(), TIMESTAMP.into());
         let body = self.publish(&key, object);
         let object = Object {
-            requested: requested.unwrap_or_else(|| body.clone()),
+            written: body.clone(),
             body,
             generation: 1,
             stage: 0,
@@ -202,7 +202,7 @@ impl Cluster {
             "uid": parent["metadata"]["uid"], "controller": true,
         }]);
         set(&mut object, &["metadata"], "ownerReferences", reference);
-        let child = self.insert(name, object, None);
+        let child = self.insert(name, object);
         self.object_mut(owner).children.push(child.clone());
         child
     }

@@ -1,14 +1,15 @@
 //! What a run's input holds. Whatever it only names is taken to exist.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use std::sync::{Arc, OnceLock};
 
 use orchestrate_core::{Body, Name};
 use serde_json::Value;
 
 use super::fields::{annotation, beside, filled, is, items, text};
 use super::kinds::{self, CRD, EXTENSIONS, OLM, PROJECT, REGISTRATION};
+use super::table::Table;
 use crate::backend::api::ServedKind;
 
 pub(super) type Key = Arc<Name>;
@@ -31,9 +32,9 @@ pub(super) struct CustomKind {
 
 #[derive(Default)]
 pub(super) struct Input {
-    pub held: BTreeMap<Key, Body>,
+    pub held: Table<Body>,
     /// What the current run deletes.
-    pub removed: BTreeSet<Name>,
+    pub removed: HashSet<Name>,
     /// By group, then kind.
     pub custom: BTreeMap<String, BTreeMap<String, CustomKind>>,
     /// Versions of built-in kinds beyond the usual one. The user's cluster may be older or newer than ours.
@@ -41,15 +42,17 @@ pub(super) struct Input {
     /// For a Secret, the object whose controller writes it.
     pub secret_makers: BTreeMap<Name, Key>,
     pub has_projects: bool,
+    /// What each cloud resource refers to, worked out on first need.
+    pub cloud_references: OnceLock<HashMap<Key, Vec<Name>>>,
 }
 
 impl Input {
-    pub fn new(held: BTreeMap<Key, Body>) -> Self {
+    pub fn new(held: Table<Body>) -> Self {
         let mut input = Self::default();
-        for (key, body) in of_kind(&held, EXTENSIONS, CRD) {
+        for (key, body) in held.of_kind(EXTENSIONS, CRD) {
             input.define(key, &body.value()["spec"]);
         }
-        for (key, body) in &held {
+        for (key, body) in held.iter() {
             input.note_kind(key, body.value(), &held);
             if let Some(secret) = secret_made_by(key, body.value()) {
                 input.secret_makers.insert(beside(key, "", "Secret", secret), key.clone());
@@ -99,7 +102,7 @@ impl Input {
         self.custom.entry(group.into()).or_default().insert(kind.into(), custom);
     }
 
-    fn note_kind(&mut self, name: &Name, object: &Value, held: &BTreeMap<Key, Body>) {
+    fn note_kind(&mut self, name: &Name, object: &Value, held: &Table<Body>) {
         let version = version_of(object);
         let is_known = |custom: &CustomKind| {
             matches!(custom.provider, Provider::Definition(_)) || custom.versions.iter().any(|it| it.version == version)
@@ -119,9 +122,9 @@ impl Input {
     }
 }
 
-fn provider_of(name: &Name, held: &BTreeMap<Key, Body>) -> Provider {
+fn provider_of(name: &Name, held: &Table<Body>) -> Provider {
     let serves_group = |(_, body): &(&Key, &Body)| body.value()["spec"]["group"] == *name.group;
-    if let Some((service, _)) = of_kind(held, REGISTRATION, "APIService").find(serves_group) {
+    if let Some((service, _)) = held.of_kind(REGISTRATION, "APIService").find(serves_group) {
         return Provider::ApiService(service.clone());
     }
     if kinds::is_platform(&name.group) {
@@ -131,7 +134,7 @@ fn provider_of(name: &Name, held: &BTreeMap<Key, Body>) -> Provider {
         let shared_words = subscription.name.split('-').filter(|word| name.group.contains(word)).count();
         (shared_words, subscription.namespace == name.namespace)
     };
-    let likeliest = of_kind(held, OLM, "Subscription").map(|(key, _)| key).max_by_key(likeness);
+    let likeliest = held.of_kind(OLM, "Subscription").map(|(key, _)| key).max_by_key(likeness);
     likeliest.map_or(Provider::Cluster, |subscription| Provider::Subscription(subscription.clone()))
 }
 
@@ -150,26 +153,4 @@ pub(super) fn secret_made_by<'a>(name: &'a Name, object: &'a Value) -> Option<&'
         ("bitnami.com", "SealedSecret") => Some(&name.name),
         _ => None,
     }
-}
-
-/// The entries of one kind, which names sort next to each other.
-pub(super) fn of_kind<'a, T>(
-    map: &'a BTreeMap<Key, T>,
-    group: &'a str,
-    kind: &'a str,
-) -> impl Iterator<Item = (&'a Key, &'a T)> {
-    in_scope(map, group, kind, None)
-}
-
-/// The entries of one kind in one namespace, or in all.
-pub(super) fn in_scope<'a, T>(
-    map: &'a BTreeMap<Key, T>,
-    group: &'a str,
-    kind: &'a str,
-    namespace: Option<&'a str>,
-) -> impl Iterator<Item = (&'a Key, &'a T)> {
-    let first = Name::new(group, kind, namespace, "");
-    map.range::<Name, _>((Bound::Included(&first), Bound::Unbounded)).take_while(move |(key, _)| {
-        is(key, group, kind) && (namespace.is_none() || key.namespace.as_deref() == namespace)
-    })
 }

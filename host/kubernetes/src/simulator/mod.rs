@@ -12,6 +12,7 @@ mod input;
 mod kinds;
 mod pods;
 mod server;
+mod table;
 #[cfg(test)]
 mod tests;
 mod timing;

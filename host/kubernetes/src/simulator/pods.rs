@@ -2,8 +2,6 @@
 //!
 //! A workload's pods are not objects here: they are admitted, scheduled and started as one.
 
-use std::collections::BTreeMap;
-
 use orchestrate_core::Name;
 use orchestrate_core::rules::Gate;
 use serde_json::{Value, json};
@@ -11,8 +9,9 @@ use serde_json::{Value, json};
 use super::blame::Obstacle;
 use super::cluster::Cluster;
 use super::fields::{annotation, beside, filled, is, items, text};
-use super::input::{Key, in_scope, of_kind};
+use super::input::Key;
 use super::kinds::{APPS, BATCH, CLAIM, OPENSHIFT_APPS, SECURITY};
+use super::table::Table;
 use super::webhooks;
 use super::writes::Denial;
 
@@ -31,11 +30,8 @@ pub(super) fn is_workload(name: &Name) -> bool {
     is(name, BATCH, "Job") || SERVERS.iter().any(|(group, kind)| is(name, group, kind))
 }
 
-pub(super) fn servers<'a, T>(
-    map: &'a BTreeMap<Key, T>,
-    namespace: Option<&'a str>,
-) -> impl Iterator<Item = (&'a Key, &'a T)> {
-    SERVERS.iter().flat_map(move |(group, kind)| in_scope(map, group, kind, namespace))
+pub(super) fn servers<'a, T>(map: &'a Table<T>, namespace: Option<&'a str>) -> impl Iterator<Item = (&'a Key, &'a T)> {
+    SERVERS.iter().flat_map(move |(group, kind)| map.in_scope(group, kind, namespace))
 }
 
 /// The `metadata` and `spec` of a workload's pods.
@@ -106,7 +102,10 @@ fn is_allowed_its_privileges(cluster: &Cluster, workload: &Name, pod: &Value) ->
         let user = format!("system:serviceaccount:{}:{}", account.namespace.unwrap_or_default(), account.name);
         items(&constraints["users"]).iter().any(|listed| *listed == user)
     };
-    let fitting: Vec<&Key> = of_kind(&cluster.input.held, SECURITY, "SecurityContextConstraints")
+    let fitting: Vec<&Key> = cluster
+        .input
+        .held
+        .of_kind(SECURITY, "SecurityContextConstraints")
         .filter(|(key, body)| {
             required.map_or_else(|| is_granted_by(body.value()) && is_privileged(), |it| it == key.name)
         })
@@ -124,7 +123,7 @@ fn is_allowed_its_privileges(cluster: &Cluster, workload: &Name, pod: &Value) ->
 /// Quota's checks of a pod with `spec`, or else of a claim. Amounts are not added up: no order would change them.
 pub(super) fn within_quota(cluster: &Cluster, name: &Name, spec: Option<&Value>) -> Result<(), Obstacle> {
     let namespace = name.namespace.as_deref();
-    for (key, quota) in in_scope(&cluster.objects, "", "ResourceQuota", namespace) {
+    for (key, quota) in cluster.objects.in_scope("", "ResourceQuota", namespace) {
         let terms = &quota.body.value()["spec"];
         if !terms["scopes"].is_null() || !terms["scopeSelector"].is_null() {
             continue;
@@ -143,7 +142,7 @@ pub(super) fn within_quota(cluster: &Cluster, name: &Name, spec: Option<&Value>)
             let is_silent =
                 |container: &Value| [section, "limits"].iter().all(|it| container["resources"][it][resource].is_null());
             if per_container && spec.is_some_and(|spec| containers(spec).any(is_silent)) {
-                let ranges: Vec<_> = in_scope(&cluster.input.held, "", "LimitRange", namespace).collect();
+                let ranges: Vec<_> = cluster.input.held.in_scope("", "LimitRange", namespace).collect();
                 if let Some((range, _)) = ranges.first().filter(|_| ranges.iter().all(|(it, _)| cluster.lacks(it))) {
                     let message = format!("failed quota: {}: must specify {limited}", key.name);
                     return Err(Obstacle::order(range, Gate::Exists, message));

@@ -1,5 +1,6 @@
 //! The API server's verbs, over a cluster whose time is tokio's.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -120,9 +121,9 @@ impl Server {
 
     async fn store(&self, name: &Name, object: &Value, options: WriteOptions, is_create: bool) -> ApiResult<Stored> {
         let is_view = name.group == PROJECT;
-        let mut object = object.clone();
+        let mut object = Cow::Borrowed(object);
         if is_view {
-            set(&mut object, &[], "apiVersion", "v1");
+            set(object.to_mut(), &[], "apiVersion", "v1");
         }
         if let Some(prefix) = filled(&object["metadata"]["generateName"]) {
             let prefix = Name { name: prefix.into(), ..name.clone() };
@@ -136,7 +137,7 @@ impl Server {
             }
             let (object, created) = match options.dry_run {
                 true => (cluster.dry_run(&stored, &object)?, !exists),
-                false => cluster.write(&stored, &Body::new(object))?,
+                false => cluster.write(&stored, &object)?,
             };
             Ok(Stored { object: if is_view { as_project(&object) } else { object }, created, warnings: Vec::new() })
         };
@@ -183,12 +184,12 @@ impl Api for Server {
     }
 
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body> {
-        let name = stored_name(&name_in(at, name));
+        let name = stored_name(&name_in(at, name)).into_owned();
         self.with(|cluster| {
             check(&find(cluster, &name)?, "resourceVersion", patch["metadata"]["resourceVersion"].as_str())?;
-            let mut object = cluster.objects[&name].requested.value().clone();
+            let mut object = cluster.objects[&name].written.value().clone();
             merge(&mut object, patch);
-            Ok(cluster.write(&name, &Body::new(object))?.0)
+            Ok(cluster.write(&name, &object)?.0)
         })
     }
 
@@ -224,13 +225,12 @@ fn name_in(at: &Collection, name: &str) -> Name {
     Name::new(&at.kind.group, &at.kind.kind, at.namespace.as_deref(), name)
 }
 
-fn stored_name(name: &Name) -> Name {
-    if name.group == PROJECT { Name::new("", "Namespace", None, &name.name) } else { name.clone() }
+fn stored_name(name: &Name) -> Cow<'_, Name> {
+    if name.group == PROJECT { Cow::Owned(Name::new("", "Namespace", None, &name.name)) } else { Cow::Borrowed(name) }
 }
 
 fn find(cluster: &Cluster, name: &Name) -> ApiResult<Body> {
-    let object =
-        if name.group == PROJECT { cluster.objects.get(&stored_name(name)) } else { cluster.objects.get(name) };
+    let object = cluster.objects.get(&stored_name(name));
     let missing = || Status::new(404, "NotFound", format!("{} not found", describe(cluster, name)));
     object.map(|object| object.body.clone()).ok_or_else(missing)
 }

@@ -30,7 +30,7 @@ impl Trial {
     fn write(&mut self, order: &[usize]) -> Vec<u16> {
         let write = |&index: &usize| {
             let (name, body) = &self.objects[index];
-            let code = self.cluster.write(name, body).map_or_else(|denial| denial.code, |_| 200);
+            let code = self.cluster.write(name, body.value()).map_or_else(|denial| denial.code, |_| 200);
             self.settle();
             code
         };

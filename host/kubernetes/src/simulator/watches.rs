@@ -7,7 +7,6 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::cluster::{Change, Cluster, as_project};
 use super::fields::{is, parse_selector, selects};
-use super::input::in_scope;
 use super::kinds::PROJECT;
 use crate::backend::api::{Changes, Collection, Filter, Listing, Observed, WatchEvent};
 
@@ -34,7 +33,9 @@ pub(super) fn list(cluster: &Cluster, at: &Collection, filter: &Filter, limit: O
     let selection = Selection::new(at, filter);
     let is_view = at.kind.group == PROJECT;
     let (group, kind) = if is_view { ("", "Namespace") } else { (&*at.kind.group, &*at.kind.kind) };
-    let mut found = in_scope(&cluster.objects, group, kind, at.namespace.as_deref())
+    let mut found = cluster
+        .objects
+        .in_scope(group, kind, at.namespace.as_deref())
         .filter(|(key, object)| selection.picks(key, &object.body))
         .map(|(_, object)| if is_view { as_project(&object.body) } else { object.body.clone() });
     let items = found.by_ref().take(limit.unwrap_or(usize::MAX)).collect();

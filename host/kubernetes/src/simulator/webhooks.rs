@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::blame::Obstacle;
 use super::cluster::Cluster;
 use super::fields::{covers, filled, has_labels, is, items, selects, text};
-use super::input::{of_kind, version_of};
+use super::input::version_of;
 use super::kinds::ADMISSION;
 use super::pods;
 use crate::object::group_of;
@@ -18,7 +18,7 @@ pub(super) fn admit(cluster: &Cluster, name: &Name, object: &Value, operation: &
         return Ok(());
     }
     let kinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
-    for (configuration, stored) in kinds.into_iter().flat_map(|kind| of_kind(&cluster.objects, ADMISSION, kind)) {
+    for (configuration, stored) in kinds.into_iter().flat_map(|kind| cluster.objects.of_kind(ADMISSION, kind)) {
         for webhook in items(&stored.body.value()["webhooks"]) {
             if webhook["failurePolicy"] == "Ignore" || !intercepts(cluster, webhook, name, object, operation) {
                 continue;
@@ -33,7 +33,7 @@ pub(super) fn admit(cluster: &Cluster, name: &Name, object: &Value, operation: &
 
 /// Evaluates no policy, but denies what a binding matches while the parameters that it insists on are missing.
 pub(super) fn validate(cluster: &Cluster, name: &Name, object: &Value, operation: &str) -> Result<(), Obstacle> {
-    for (key, binding) in of_kind(&cluster.objects, ADMISSION, "ValidatingAdmissionPolicyBinding") {
+    for (key, binding) in cluster.objects.of_kind(ADMISSION, "ValidatingAdmissionPolicyBinding") {
         let spec = &binding.body.value()["spec"];
         let policy = Name::new(ADMISSION, "ValidatingAdmissionPolicy", None, text(&spec["policyName"]));
         let Some(policy) = cluster.objects.get(&policy).map(|policy| &policy.body.value()["spec"]) else { continue };

@@ -29,17 +29,17 @@ impl Obstacle {
 
 impl Cluster {
     /// Creates or replaces an object, and says whether it is new. There is only ever one field manager.
-    pub fn write(&mut self, name: &Name, requested: &Body) -> Result<(Body, bool), Denial> {
-        let admitted = self.admit(name, requested.value());
+    pub fn write(&mut self, name: &Name, requested: &Value) -> Result<(Body, bool), Denial> {
+        let admitted = self.admit(name, requested);
         admitted.inspect_err(|denial| self.blame(name, &denial.obstacle))?;
         let known = self.objects.get_key_value(name).map(|(key, _)| key.clone());
         let created = known.is_none();
         match known {
             Some(key) => self.update(&key, requested),
             None => {
-                let mut object = self.with_defaults(name, requested.value());
+                let mut object = self.with_defaults(name, requested);
                 controllers::initialise(name, &mut object);
-                let key = self.insert(name, object, Some(requested.clone()));
+                let key = self.insert(name, object);
                 self.start_controller(&key);
             }
         }
@@ -71,31 +71,31 @@ impl Cluster {
     pub fn dry_run(&self, name: &Name, requested: &Value) -> Result<Body, Denial> {
         self.admit(name, requested)?;
         Ok(match self.objects.get(name) {
-            Some(object) if object.requested.value() == requested => object.body.clone(),
-            Some(_) => Body::new(self.updated(name, requested)),
+            Some(old) => self.updated(name, requested).map_or_else(|| old.body.clone(), Body::new),
             None => Body::new(self.with_defaults(name, requested)),
         })
     }
 
-    fn update(&mut self, key: &Key, requested: &Body) {
-        if self.objects[key].requested.value() == requested.value() {
-            return;
-        }
-        let updated = self.updated(key, requested.value());
+    fn update(&mut self, key: &Key, requested: &Value) {
+        let Some(updated) = self.updated(key, requested) else { return };
         let generation = updated["metadata"]["generation"].as_i64().unwrap_or_default();
         self.replace(key, updated);
         let object = self.object_mut(key);
-        object.requested = requested.clone();
+        object.written = object.body.clone();
         if std::mem::replace(&mut object.generation, generation) != generation && !object.deleting {
             object.stage = 0;
             self.start_controller(key);
         }
     }
 
-    fn updated(&self, name: &Name, requested: &Value) -> Value {
+    /// None if the write changes nothing.
+    fn updated(&self, name: &Name, requested: &Value) -> Option<Value> {
         let old = &self.objects[name];
         let live = old.body.value();
-        let mut object = self.with_defaults(name, requested);
+        let (mut object, before) = (self.with_defaults(name, requested), old.written.value());
+        if content(&object).eq(content(before)) {
+            return None;
+        }
         for field in ["name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "finalizers"] {
             if let Some(value) = live["metadata"].get(field) {
                 set(&mut object, &["metadata"], field, value.clone());
@@ -104,9 +104,9 @@ impl Cluster {
         if let Some(status) = live.get("status") {
             set(&mut object, &[], "status", status.clone());
         }
-        let changed = old.requested.value()["spec"] != requested["spec"];
+        let changed = before["spec"] != object["spec"];
         set(&mut object, &["metadata"], "generation", old.generation + i64::from(changed));
-        object
+        Some(object)
     }
 
     fn start_controller(&mut self, key: &Key) {
@@ -252,6 +252,14 @@ impl Cluster {
         let message = format!("{resource}.{RBAC} \"{}\" not found", role.name);
         Err(Denial { code: 404, detail: Some(resource), obstacle: Obstacle::order(&role, Gate::Exists, message) })
     }
+}
+
+/// The fields that are the writer's.
+fn content(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let fields =
+        object.as_object().into_iter().flatten().filter(|(key, _)| !["metadata", "status"].contains(&key.as_str()));
+    let metadata = ["labels", "annotations"].map(|key| (key, &object["metadata"][key]));
+    fields.map(|(key, field)| (key.as_str(), field)).chain(metadata)
 }
 
 pub(super) fn role_of(binding: &Name, object: &Value) -> Name {

@@ -6,7 +6,7 @@ use super::{Subject, network};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{condition, text};
-use crate::simulator::input::{Key, of_kind};
+use crate::simulator::input::Key;
 
 pub(super) fn empty_namespace(cluster: &mut Cluster, subject: &Subject) -> Result<(), Obstacle> {
     let inside = cluster.objects.keys().filter(|key| key.namespace.as_ref() == Some(&subject.key.name));
@@ -23,7 +23,7 @@ pub(super) fn empty_namespace(cluster: &mut Cluster, subject: &Subject) -> Resul
 
 pub(super) fn empty_kind(cluster: &mut Cluster, subject: &Subject) -> Result<(), Obstacle> {
     let (group, kind) = (text(&subject.spec()["group"]), text(&subject.spec()["names"]["kind"]));
-    let objects: Vec<Key> = of_kind(&cluster.objects, group, kind).map(|(key, _)| key.clone()).collect();
+    let objects: Vec<Key> = cluster.objects.of_kind(group, kind).map(|(key, _)| key.clone()).collect();
     delete_all(cluster, &objects)?;
     cluster.kinds_version += 1;
     Ok(())

@@ -10,7 +10,7 @@ use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{annotation, condition};
 use crate::simulator::input::Key;
-use crate::simulator::kinds::is_cloud;
+
 use crate::simulator::pods;
 use crate::simulator::timing::Work;
 
@@ -24,7 +24,7 @@ pub(super) fn provision(cluster: &mut Cluster, subject: &Subject) -> Progress {
     if subject.stage > 0 {
         return subject.settle(cluster, status(subject, "UpToDate", "The resource is up to date"));
     }
-    for target in references(&cluster.input, key).into_iter().chain(prerequisites(&cluster.input, key)) {
+    for target in [references(&cluster.input, key), &prerequisites(&cluster.input, key)].concat() {
         let (reason, outcome) = match target.kind.as_str() {
             "Secret" => ("DependencyNotFound", pods::has_secret(cluster, &target)),
             _ if cluster.works(&target) || is_mutual(&cluster.input, key, &target) => continue,
@@ -48,8 +48,8 @@ pub(super) fn release(cluster: &mut Cluster, subject: &Subject) -> Result<(), Ob
         return Ok(());
     }
     let uses_it = |user: &Key| references(&cluster.input, user).contains(key) && !is_mutual(&cluster.input, user, key);
-    let mut made = cluster.objects.iter().filter(|(user, object)| is_cloud(&user.group) && object.scheduled);
-    let Some((user, _)) = made.find(|(user, _)| uses_it(user)) else { return Ok(()) };
+    let user = cluster.objects.iter().find(|(user, object)| object.scheduled && uses_it(user));
+    let Some((user, _)) = user else { return Ok(()) };
     let message = format!("Delete call failed: the resource '{}' is already being used by {user}", key.name);
     let obstacle = Obstacle::order(user, Gate::Gone, message);
     cluster.set_status(key, status(subject, "DeleteFailed", &obstacle.message));

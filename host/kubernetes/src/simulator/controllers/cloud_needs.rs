@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::referent;
 use crate::simulator::fields::{annotation, filled, items, text};
-use crate::simulator::input::{Input, of_kind};
+use crate::simulator::input::Input;
 use crate::simulator::kinds::is_cloud;
 
 /// What the cloud wants to be there first, though no reference says so.
@@ -23,7 +23,7 @@ pub(super) fn prerequisites(input: &Input, user: &Name) -> Vec<Name> {
     let mut found = Vec::new();
     let mut add = |product: &str, kind: &str, is_needed: &dyn Fn(&Name, &Value) -> bool| {
         let group = format!("{product}.cnrm.cloud.google.com");
-        let needed = of_kind(&input.held, &group, kind).filter(|(key, body)| is_needed(key, body.value()));
+        let needed = input.held.of_kind(&group, kind).filter(|(key, body)| is_needed(key, body.value()));
         found.extend(needed.map(|(key, _)| Name::clone(key)).filter(|key| key != user));
     };
     add("resourcemanager", "Project", &|key, it| project == Some(cloud_id(key, it)));
@@ -51,21 +51,28 @@ fn cloud_id<'a>(name: &'a Name, object: &'a Value) -> &'a str {
 
 /// Whether `target` leads back to `user`. The cloud sets one such reference after the other.
 pub(super) fn is_mutual(input: &Input, user: &Name, target: &Name) -> bool {
-    let (mut seen, mut open) = (BTreeSet::new(), vec![target.clone()]);
+    let (mut seen, mut open) = (BTreeSet::new(), vec![target]);
     while let Some(next) = open.pop() {
-        if next == *user {
+        if next == user {
             return true;
         }
-        open.extend(references(input, &next).into_iter().filter(|further| seen.insert(further.clone())));
+        open.extend(references(input, next).iter().filter(|further| seen.insert(*further)));
     }
     false
 }
 
 /// The Secrets, and the cloud resources of the input, that a resource's spec refers to.
-pub(super) fn references(input: &Input, user: &Name) -> Vec<Name> {
+pub(super) fn references<'a>(input: &'a Input, user: &Name) -> &'a [Name] {
+    let all = input.cloud_references.get_or_init(|| {
+        let users = input.held.iter().filter(|(user, _)| is_cloud(&user.group));
+        users.map(|(user, body)| (user.clone(), find_references(input, user, &body.value()["spec"]))).collect()
+    });
+    all.get(user).map_or(&[], Vec::as_slice)
+}
+
+fn find_references(input: &Input, user: &Name, spec: &Value) -> Vec<Name> {
     let mut found = Vec::new();
-    let spec = input.held.get(user).filter(|_| is_cloud(&user.group)).map(|body| &body.value()["spec"]);
-    let mut open: Vec<(&str, &Value)> = spec.map(|spec| ("spec", spec)).into_iter().collect();
+    let mut open = vec![("spec", spec)];
     while let Some((field, value)) = open.pop() {
         match value {
             Value::Array(items) => open.extend(items.iter().map(|item| (field, item))),

@@ -8,7 +8,7 @@ use super::{Next, Progress, Subject, referent};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{TIMESTAMP, annotation, beside, filled, items, map_at, set, text};
-use crate::simulator::input::{Key, of_kind};
+use crate::simulator::input::Key;
 use crate::simulator::kinds::{BUILD, IMAGE};
 use crate::simulator::pods;
 use crate::simulator::timing::{Work, digest};
@@ -53,7 +53,7 @@ impl Tag {
     }
 
     fn builder<'a>(&self, cluster: &'a Cluster) -> Option<&'a Key> {
-        let mut configs = of_kind(&cluster.input.held, BUILD, "BuildConfig");
+        let mut configs = cluster.input.held.of_kind(BUILD, "BuildConfig");
         let builds_it = |key: &Name, spec: &Value| {
             builds_by_itself(spec) && Self::of(key, &spec["output"]["to"]).is_some_and(|output| output == *self)
         };

@@ -8,7 +8,7 @@ use super::{Next, Progress, Subject};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{beside, condition, filled, items, set, text};
-use crate::simulator::input::{Key, of_kind, secret_made_by};
+use crate::simulator::input::{Key, secret_made_by};
 use crate::simulator::kinds::{REGISTRATION, ROUTE};
 use crate::simulator::timing::Work;
 use crate::simulator::webhooks::outage;
@@ -54,7 +54,9 @@ pub(super) fn route(cluster: &mut Cluster, subject: &Subject) -> Progress {
     let (key, spec) = (&subject.key, subject.spec());
     let status = |admitted: Value| json!({"ingress": [{"host": spec["host"], "routerName": "default", "conditions": [admitted]}]});
     let has_address = |other: &Value| other["host"] == spec["host"] && text(&other["path"]) == text(&spec["path"]);
-    let holder = of_kind(&cluster.objects, ROUTE, "Route")
+    let holder = cluster
+        .objects
+        .of_kind(ROUTE, "Route")
         .find(|(other, route)| route.working && *other != key && has_address(&route.body.value()["spec"]));
     let Some((holder, _)) = holder else {
         return subject.settle(cluster, status(condition("Admitted", true, "", "")));
@@ -70,7 +72,7 @@ pub(in crate::simulator) fn claim_ports(cluster: &Cluster, name: &Name, service:
         items(&service["spec"]["ports"]).iter().filter_map(|port| port["nodePort"].as_u64()).filter(|port| *port != 0)
     }
     for port in ports(service) {
-        let mut others = of_kind(&cluster.objects, "", "Service").filter(|(other, _)| ***other != *name);
+        let mut others = cluster.objects.of_kind("", "Service").filter(|(other, _)| ***other != *name);
         if let Some((holder, _)) = others.find(|(_, other)| ports(other.body.value()).any(|taken| taken == port)) {
             return Err(taken_by(
                 cluster,
@@ -104,7 +106,7 @@ pub(super) fn api_service(cluster: &mut Cluster, subject: &Subject) -> Progress 
 
 /// Blames the deletion of a Service or workload that an APIService still points at.
 pub(super) fn notice_stranded_apis(cluster: &mut Cluster, leaving: &Key) {
-    let apis: Vec<Key> = of_kind(&cluster.objects, REGISTRATION, "APIService").map(|(key, _)| key.clone()).collect();
+    let apis: Vec<Key> = cluster.objects.of_kind(REGISTRATION, "APIService").map(|(key, _)| key.clone()).collect();
     for api in apis {
         let service = &cluster.objects[&api].body.value()["spec"]["service"];
         let is_its_service = leaving.kind == "Service"
@@ -119,7 +121,7 @@ pub(super) fn notice_stranded_apis(cluster: &mut Cluster, leaving: &Key) {
 
 /// An aggregated API that does not answer, which no namespace can be deleted without.
 pub(super) fn broken_api(cluster: &Cluster) -> Option<Obstacle> {
-    of_kind(&cluster.objects, REGISTRATION, "APIService").find_map(|(api, object)| {
+    cluster.objects.of_kind(REGISTRATION, "APIService").find_map(|(api, object)| {
         let down = outage(cluster, &object.body.value()["spec"]["service"])?;
         Some(Obstacle::natural(discovery_failure(api, &down.why)))
     })

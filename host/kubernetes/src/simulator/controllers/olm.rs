@@ -8,7 +8,6 @@ use super::{Next, Progress, Subject, operators};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{beside, condition, filled, set, text};
-use crate::simulator::input::in_scope;
 use crate::simulator::kinds::OLM;
 use crate::simulator::timing::Work;
 
@@ -70,8 +69,7 @@ pub(super) fn subscription(cluster: &mut Cluster, subject: &Subject) -> Progress
     });
     // It has no owner: deleting a Subscription leaves its operator running.
     if !cluster.objects.contains_key(&operator) {
-        let operator =
-            cluster.insert(&operator, json!({"apiVersion": API_VERSION, "status": {"phase": "Pending"}}), None);
+        let operator = cluster.insert(&operator, json!({"apiVersion": API_VERSION, "status": {"phase": "Pending"}}));
         cluster.wake(&operator, Work::Notice);
     }
     set(&mut status, &[], "installedCSV", operator.name);
@@ -105,7 +103,7 @@ fn has_catalog(cluster: &Cluster, spec: &Value) -> Result<(), Obstacle> {
 }
 
 fn has_group(cluster: &Cluster, name: &Name) -> Result<(), Obstacle> {
-    let mut groups = in_scope(&cluster.input.held, OLM, "OperatorGroup", name.namespace.as_deref());
+    let mut groups = cluster.input.held.in_scope(OLM, "OperatorGroup", name.namespace.as_deref());
     match groups.find(|(group, _)| cluster.lacks(group)) {
         Some((group, _)) => {
             Err(Obstacle::order(group, Gate::Exists, "no operator group found that is managing this namespace".into()))

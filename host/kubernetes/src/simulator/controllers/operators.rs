@@ -11,7 +11,7 @@ use super::{Next, Progress, Subject, olm, referent};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{condition, covers, items, set, text};
-use crate::simulator::input::{Input, Key, Provider, of_kind};
+use crate::simulator::input::{Input, Key, Provider};
 use crate::simulator::kinds::{OLM, RBAC};
 use crate::simulator::pods;
 use crate::simulator::timing::Work;
@@ -111,7 +111,7 @@ fn find_grants(input: &Input, name: &Name) -> Vec<Grant> {
             grants
         }
         Some(Provider::Subscription(_)) => {
-            let subscriptions = of_kind(&input.held, OLM, "Subscription");
+            let subscriptions = input.held.of_kind(OLM, "Subscription");
             let operators = subscriptions.map(|(key, body)| olm::installed_by(key, &body.value()["spec"]));
             operators.map(|workload| Grant { workload, rights: Vec::new(), namespace: None, explicit: true }).collect()
         }
@@ -127,7 +127,7 @@ fn grants_by_role(input: &Input, name: &Name) -> Vec<Grant> {
             && (covers(&rule["verbs"], "update") || covers(&rule["verbs"], "patch"))
     };
     let mut grants = Vec::new();
-    for (binding, body) in ["ClusterRoleBinding", "RoleBinding"].iter().flat_map(|it| of_kind(&input.held, RBAC, it)) {
+    for (binding, body) in ["ClusterRoleBinding", "RoleBinding"].iter().flat_map(|it| input.held.of_kind(RBAC, it)) {
         let role = role_of(binding, body.value());
         let rules = input.held.get(&role).map_or(&[][..], |role| items(&role.value()["rules"]));
         let groups: Vec<&Value> = rules.iter().filter(may_update).flat_map(|rule| items(&rule["apiGroups"])).collect();

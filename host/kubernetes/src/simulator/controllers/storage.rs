@@ -8,7 +8,7 @@ use super::{Next, Progress, Subject};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{annotation, filled, set};
-use crate::simulator::input::{Key, in_scope, of_kind};
+use crate::simulator::input::Key;
 use crate::simulator::kinds::{BATCH, CLAIM, STORAGE};
 use crate::simulator::pods;
 use crate::simulator::timing::Work;
@@ -20,7 +20,7 @@ pub(in crate::simulator) fn is_default(class: &Value) -> bool {
 }
 
 pub(super) fn fill_in(cluster: &Cluster, claim: &mut Value) {
-    let default = of_kind(&cluster.objects, STORAGE, "StorageClass").find(|(_, class)| is_default(class.body.value()));
+    let default = cluster.objects.of_kind(STORAGE, "StorageClass").find(|(_, class)| is_default(class.body.value()));
     if let Some((class, _)) = default.filter(|_| claim["spec"]["storageClassName"].is_null()) {
         set(claim, &["spec"], "storageClassName", &*class.name);
     }
@@ -71,8 +71,7 @@ pub(super) fn attach(cluster: &mut Cluster, workload: &Name, pod: &Value) -> Res
 
 pub(super) fn release_claim(cluster: &Cluster, claim: &Key) -> Result<(), Obstacle> {
     let namespace = claim.namespace.as_deref();
-    let workloads =
-        pods::servers(&cluster.objects, namespace).chain(in_scope(&cluster.objects, BATCH, "Job", namespace));
+    let workloads = pods::servers(&cluster.objects, namespace).chain(cluster.objects.in_scope(BATCH, "Job", namespace));
     for (key, workload) in workloads.filter(|(_, workload)| workload.scheduled) {
         if pods::claims(key, pods::template(key, workload.body.value())).any(|used| used == **claim) {
             let message = format!("kubernetes.io/pvc-protection holds the claim while the pods of {key} use it");
@@ -83,7 +82,7 @@ pub(super) fn release_claim(cluster: &Cluster, claim: &Key) -> Result<(), Obstac
 }
 
 pub(super) fn release_volume(cluster: &Cluster, volume: &Key) -> Result<(), Obstacle> {
-    let mut claims = of_kind(&cluster.objects, "", CLAIM);
+    let mut claims = cluster.objects.of_kind("", CLAIM);
     match claims.find(|(_, claim)| claim.body.value()["spec"]["volumeName"] == *volume.name) {
         Some((claim, _)) => {
             let message = format!("kubernetes.io/pv-protection holds the volume while {claim} is bound to it");
