@@ -1,1 +1,5 @@
-//! Simulated runs and rehearsals.
+//! `--simulate` and `rehearse`, through the binary.
+
+mod corpus;
+mod rehearse;
+mod teeth;

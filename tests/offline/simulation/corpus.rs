@@ -1,0 +1,135 @@
+//! Real applications and bundles, on the simulators.
+//!
+//! `ORCHESTRATE_REHEARSALS` sets how many runs each gets.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use orchestrate_harness::cluster::{documents, tool};
+use orchestrate_harness::{Orchestrate, corpus};
+use rayon::prelude::*;
+use regex::Regex;
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn folders_below(top: &Path) -> Vec<PathBuf> {
+    let folders = walkdir::WalkDir::new(top).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    folders.filter(|path| path.is_dir()).collect()
+}
+
+/// `prepare` may write an application into the working folder, and gives the arguments that read it.
+fn all_pass(applications: &[PathBuf], prepare: impl Fn(&Orchestrate, &Path) -> Vec<String> + Sync) {
+    assert!(!applications.is_empty());
+    let runs = std::env::var("ORCHESTRATE_REHEARSALS").unwrap_or_else(|_| "3".into());
+    let fault = |application: &PathBuf| {
+        let orchestrate = Orchestrate::new();
+        let input = prepare(&orchestrate, application);
+        let commands = [&["apply", "--simulate"][..], &["delete", "--simulate"], &["rehearse", "--runs", &runs]];
+        commands.into_iter().find_map(|command| {
+            let arguments: Vec<&str> = command.iter().copied().chain(input.iter().map(String::as_str)).collect();
+            let outcome = orchestrate.run(&arguments);
+            let last_lines: Vec<&str> = outcome.stderr.lines().rev().take(15).collect();
+            let stderr = last_lines.into_iter().rev().collect::<Vec<_>>().join("\n");
+            (outcome.code != Some(0)).then(|| format!("{command:?} {application:?}:\n{}{stderr}", outcome.stdout))
+        })
+    };
+    let faults: Vec<String> = applications.par_iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+fn as_it_is(_: &Orchestrate, path: &Path) -> Vec<String> {
+    vec![path.display().to_string()]
+}
+
+fn with_parameters<'a>(path: &Path, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.map(|name| format!("-p{name}=1234567")).chain([path.display().to_string()]).collect()
+}
+
+#[test]
+fn manifests() {
+    let Some(apps) = corpus("k8s/apps") else { return };
+    let is_plain = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        name == "olm-install"
+            || !["config-connector", "nulecule", "olm-", "template-"].iter().any(|it| name.starts_with(it))
+    };
+    all_pass(&entries(&apps).into_iter().filter(is_plain).collect::<Vec<_>>(), as_it_is);
+}
+
+#[test]
+fn templates() {
+    let Some(apps) = corpus("k8s/apps") else { return };
+    let folders = entries(&apps).into_iter().filter(|path| path.to_string_lossy().contains("/template-"));
+    all_pass(&folders.flat_map(|folder| entries(&folder)).collect::<Vec<_>>(), |_, path| {
+        let template = documents(&std::fs::read_to_string(path).unwrap()).remove(0);
+        let parameters = template["parameters"].as_array().into_iter().flatten();
+        let unset = parameters.filter(|it| it["required"] == true && it["generate"].is_null());
+        let unset = unset.filter(|it| it["value"].as_str().is_none_or(str::is_empty));
+        with_parameters(path, unset.filter_map(|it| it["name"].as_str()))
+    });
+}
+
+#[test]
+fn nulecules() {
+    let Some(top) = corpus("k8s/apps/nulecule") else { return };
+    all_pass(&entries(&top), |_, path| {
+        let nulecule = documents(&std::fs::read_to_string(path.join("Nulecule")).unwrap()).remove(0);
+        let items = nulecule["graph"].as_array().into_iter().flatten().chain([&nulecule]);
+        let parameters = items.flat_map(|item| item["params"].as_array().into_iter().flatten());
+        with_parameters(path, parameters.filter(|it| it["default"].is_null()).filter_map(|it| it["name"].as_str()))
+    });
+}
+
+#[test]
+fn kustomizations() {
+    let Some((apps, kustomize)) = corpus("k8s/apps").and_then(|apps| Some((apps, tool("kustomize")?))) else { return };
+    let build = |folder: &Path| Command::new(&kustomize).arg("build").arg(folder).output().unwrap();
+    let mut folders = folders_below(&apps);
+    // A few name bases that the corpus lacks.
+    folders.retain(|folder| folder.join("kustomization.yaml").exists() && build(folder).status.success());
+    all_pass(&folders, |orchestrate, folder| {
+        orchestrate.write("built.yaml", build(folder).stdout);
+        vec!["built.yaml".into()]
+    });
+}
+
+#[test]
+fn config_connector_samples() {
+    let Some(top) = corpus("k8s/apps/config-connector") else { return };
+    let placeholder = Regex::new(r"\$\{\w+\?\}").unwrap();
+    let mut samples = folders_below(&top);
+    samples.retain(|folder| entries(folder).iter().all(|path| path.is_file()));
+    all_pass(&samples, |orchestrate, folder| {
+        for (number, file) in entries(folder).iter().enumerate() {
+            let text = std::fs::read_to_string(file).unwrap();
+            orchestrate.write(&format!("sample/{number}.yaml"), &*placeholder.replace_all(&text, "filled-in"));
+        }
+        vec!["sample".into()]
+    });
+}
+
+/// Some are fragments, or need files or variables that the corpus lacks.
+fn those_that_plan(mut applications: Vec<PathBuf>) -> Vec<PathBuf> {
+    let all = applications.len();
+    applications.retain(|path| Orchestrate::new().run(&["plan", path.to_str().unwrap()]).code == Some(0));
+    assert!(applications.len() * 3 > all, "only {} of {all} plan", applications.len());
+    applications
+}
+
+#[test]
+fn bundles() {
+    let Some(top) = corpus("juju/bundles") else { return };
+    all_pass(&those_that_plan(entries(&top).iter().map(|folder| folder.join("bundle.yaml")).collect()), as_it_is);
+}
+
+#[test]
+fn terraform_modules() {
+    let Some(top) = corpus("juju/terraform") else { return };
+    let mut modules = folders_below(&top);
+    modules.retain(|folder| entries(folder).iter().any(|path| path.extension().is_some_and(|it| it == "tf")));
+    all_pass(&those_that_plan(modules), as_it_is);
+}

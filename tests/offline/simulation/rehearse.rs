@@ -1,0 +1,86 @@
+//! What `rehearse` reports.
+
+use orchestrate_harness::{Orchestrate, Outcome, repository};
+use serde_json::json;
+
+use super::teeth::missing_edges;
+
+const ACCOUNT: &str = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web, annotations: {ACCOUNT}}}";
+const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web, annotations: {POD}},
+  spec: {serviceAccountName: web, containers: [{name: main, image: example.invalid/web}]}}";
+
+/// A pod and its account, with these annotations and without the rule that orders them.
+fn rehearse(on_pod: &str, on_account: &str, arguments: &[&str]) -> Outcome {
+    let input = format!("---\n{}\n---\n{}", POD.replace("POD", on_pod), ACCOUNT.replace("ACCOUNT", on_account));
+    let command = ["rehearse", "--disable-rule", "openshift/service-account", "-"];
+    Orchestrate::new().run_with_input(&[&command, arguments].concat(), input)
+}
+
+#[test]
+fn the_example_passes_with_nothing_configured() {
+    let parks = repository().join("examples/parks");
+    let outcome = Orchestrate::new().run(&["rehearse", "--runs", "20", parks.to_str().unwrap()]).succeeds();
+    assert_eq!(outcome.stdout, "20 runs of apply and delete passed, with no deadlock and no refusal\n");
+}
+
+#[test]
+fn a_refusal_that_heals_is_reported_and_the_advice_cures_it() {
+    let advice = "orchestrate/after: ServiceAccount/default/web exists";
+    rehearse("", "", &["--runs", "20"])
+        .exits(1)
+        .says("refusal in apply: Pod/default/web")
+        .says("serviceaccount \"web\" not found")
+        .says("missing edge: Pod/default/web waits until ServiceAccount/default/web exists")
+        .says(&format!("annotate Pod/default/web with `{advice}`"));
+    rehearse(advice, "", &["--runs", "20"]).succeeds();
+}
+
+#[test]
+fn a_wait_that_never_ends_is_a_deadlock() {
+    let report = rehearse("", "orchestrate/after: Pod/default/web", &["--runs", "2", "-o", "json"]).exits(1).json();
+    assert_eq!(missing_edges(&report), ["apply: ServiceAccount/default/web exists < Pod/default/web"]);
+    assert_eq!((&report["faults"][0]["kind"], &report["failed"]), (&json!("deadlock"), &json!(2)));
+}
+
+#[test]
+fn a_seed_repeats_its_run() {
+    let report = |arguments: &[&str]| rehearse("", "", &[arguments, &["-o", "json"]].concat()).json();
+    let all = report(&["--seed", "100", "--runs", "8"]);
+    assert_eq!(all, report(&["--seed", "100", "--runs", "8"]));
+    let fails = |seed: &u64| report(&["--seed", &seed.to_string(), "--runs", "1"])["failed"] == 1;
+    let failing: Vec<u64> = (100..108).filter(fails).collect();
+    assert!((1..8).contains(&failing.len()), "the race must go both ways: {failing:?}");
+    assert_eq!((&all["failed"], &all["faults"][0]["seed"]), (&json!(failing.len()), &json!(failing[0])));
+}
+
+#[test]
+fn a_step_that_only_takes_too_long_is_a_failure_with_no_edge() {
+    let on_pod = "orchestrate/timeout: 1ms, orchestrate/after: ServiceAccount/default/web";
+    rehearse(on_pod, "", &["--runs", "1"])
+        .exits(1)
+        .says("failure in apply: Pod/default/web")
+        .never_says("missing edge");
+}
+
+#[test]
+fn bad_usage_and_bad_input_are_no_failing_run() {
+    rehearse("", "", &["--runs", "0"]).exits(2).says("--runs");
+    rehearse("orchestrate/after: Pod/default/web", "orchestrate/ensure: maybe", &[]).exits(2).says("maybe");
+}
+
+#[test]
+fn a_kind_with_no_model_is_counted_and_hangs_nothing() {
+    let input = "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: web}, spec: {secretName: tls}}";
+    let outcome = Orchestrate::new().run_with_input(&["rehearse", "--runs", "5", "-o", "json", "-"], input);
+    assert_eq!(outcome.succeeds().json(), json!({"version": 1, "runs": 5, "failed": 0, "assumed": 1, "faults": []}));
+}
+
+#[test]
+fn the_shared_cases_pass_unless_their_input_is_refused() {
+    for case in std::fs::read_dir(repository().join("tests/cases")).unwrap().map(|entry| entry.unwrap().path()) {
+        let expected = std::fs::read_to_string(case.join("expect.txt")).unwrap();
+        let code = if expected.contains("\nreject:") { 2 } else { 0 };
+        let outcome = Orchestrate::new().run(&["rehearse", "--runs", "10", case.to_str().unwrap()]);
+        assert_eq!(outcome.code, Some(code), "{case:?}\n{}{}", outcome.stdout, outcome.stderr);
+    }
+}

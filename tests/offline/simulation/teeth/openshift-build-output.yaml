@@ -1,0 +1,14 @@
+# without: openshift/build-output
+# apply: ImageStream/shop/web exists < BuildConfig/shop/web
+apiVersion: build.openshift.io/v1
+kind: BuildConfig
+metadata: {name: web, namespace: shop}
+spec:
+  triggers: [{type: ConfigChange}]
+  source: {git: {uri: "https://example.invalid/web"}}
+  strategy: {sourceStrategy: {from: {kind: DockerImage, name: example.invalid/base:1}}}
+  output: {to: {kind: ImageStreamTag, name: "web:latest"}}
+---
+apiVersion: image.openshift.io/v1
+kind: ImageStream
+metadata: {name: web, namespace: shop}
