@@ -47,7 +47,7 @@ impl Backend for Simulated {
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
         // The backend sends nothing for a kind that discovery lacks, so the cluster would never know.
-        self.server.with(|cluster| {
+        self.server.peek(|cluster| {
             if let Err(obstacle) = cluster.serves(&resource.name) {
                 cluster.blame(&resource.name, &obstacle);
             }
@@ -60,13 +60,13 @@ impl Backend for Simulated {
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
-        self.server.with(|cluster| {
-            let name = &resource.name;
-            if cluster.step_of(name).is_none() && !cluster.input.removed.contains(name) {
-                let served = cluster.input.api_version(name);
-                cluster.presume(name, json!({"apiVersion": served, "status": assumed_status(1)}));
-            }
-        });
+        let name = &resource.name;
+        if self.server.peek(|cluster| cluster.step_of(name).is_none() && !cluster.input.removed.contains(name)) {
+            self.server.with(|cluster| {
+                cluster
+                    .presume(name, json!({"apiVersion": cluster.input.api_version(name), "status": assumed_status(1)}))
+            });
+        }
         self.real.watch(resource)
     }
 

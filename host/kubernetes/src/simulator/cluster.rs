@@ -94,7 +94,12 @@ impl Cluster {
     }
 
     /// Learns what a run holds. What earlier runs wrote is still theirs, and so is not taken to exist once gone.
-    pub fn expect<'a>(&mut self, resources: impl Iterator<Item = (&'a Name, &'a Body)>) {
+    pub fn expect<'a>(&mut self, resources: impl Iterator<Item = (&'a Name, &'a Body)> + Clone) {
+        let is_known = |(name, body): (&Name, &Body)| self.input.held.get(name) == Some(body);
+        let count = resources.clone().count();
+        if count > 0 && count == self.input.held.keys().count() && resources.clone().all(is_known) {
+            return;
+        }
         let earlier = std::mem::take(&mut self.input);
         let mut held = earlier.held;
         held.retain(|key| match key.group.as_str() {
@@ -165,13 +170,15 @@ impl Cluster {
         let history = self.histories.entry(key.clone()).or_default();
         history.lives += 1;
         let uid = format!("{:016x}-{}", digest(name), history.lives);
-        set(&mut object, &[], "kind", &*name.kind);
+        if object["kind"] != *name.kind {
+            set(&mut object, &[], "kind", &*name.kind);
+        }
         let metadata = map_at(&mut object, &["metadata"]);
-        metadata.insert("name".into(), name.name.clone().into());
+        metadata.entry("name").or_insert_with(|| name.name.clone().into());
         match &name.namespace {
-            Some(namespace) => metadata.insert("namespace".into(), namespace.clone().into()),
-            None => metadata.remove("namespace"),
-        };
+            Some(namespace) => drop(metadata.entry("namespace").or_insert_with(|| namespace.clone().into())),
+            None => drop(metadata.remove("namespace")),
+        }
         metadata.insert("uid".into(), uid.into());
         metadata.insert("generation".into(), 1.into());
         metadata.insert("creationTimestamp".into(), TIMESTAMP.into());

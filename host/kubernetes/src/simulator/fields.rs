@@ -43,7 +43,11 @@ pub(super) fn map_at<'a>(mut value: &'a mut Value, path: &[&str]) -> &'a mut Map
 }
 
 pub(super) fn set(object: &mut Value, parent: &[&str], key: &str, value: impl Into<Value>) {
-    map_at(object, parent).insert(key.to_owned(), value.into());
+    let fields = map_at(object, parent);
+    match fields.get_mut(key) {
+        Some(field) => *field = value.into(),
+        None => drop(fields.insert(key.to_owned(), value.into())),
+    }
 }
 
 pub(super) fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Value {

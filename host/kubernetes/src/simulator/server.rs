@@ -83,6 +83,11 @@ impl Server {
         Self { ticking: tokio::spawn(clock.clone().tick()), clock }
     }
 
+    /// Looks at the cluster as it is. Its controllers are up to date, since they run whenever a timer is due.
+    pub fn peek<T>(&self, look: impl FnOnce(&mut Cluster) -> T) -> T {
+        look(&mut lock(&self.clock.state).cluster)
+    }
+
     pub fn with<T>(&self, act: impl FnOnce(&mut Cluster) -> T) -> T {
         self.clock.turn(|state| {
             let next = state.cluster.next_timer();

@@ -68,6 +68,11 @@ impl Timing {
         Duration::from_millis(1 + draw / 100 % longest)
     }
 
+    /// Whether a controller reports a state that passes by itself. Clients cannot count on seeing those.
+    pub fn shows_progress(self, subject: &Name) -> bool {
+        self.draw(("progress", subject)).is_none_or(|draw| draw % 4 == 0)
+    }
+
     pub fn fault(self, subject: &Name, attempt: u64) -> Option<Fault> {
         match self.draw(("fault", subject, attempt))? % 100 {
             0 => Some(Fault::Throttled),

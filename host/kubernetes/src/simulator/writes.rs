@@ -157,7 +157,7 @@ impl Cluster {
                 set(object, &["status"], "phase", "Terminating");
             }
         });
-        self.wake(key, Work::Notice);
+        self.wake(key, if pods::is_workload(key) { Work::StopPods } else { Work::Notice });
     }
 
     /// Whether the cluster has the kind at all.

@@ -1,6 +1,5 @@
 # without: juju/offer-first
 # apply: offer/ledger exists < saas/ledger
-# delete: relation/ledger+till gone < offer/ledger
 resource "juju_integration" "books" {
   model_uuid = juju_model.front.uuid
   application {

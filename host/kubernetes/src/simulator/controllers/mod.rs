@@ -158,7 +158,7 @@ fn finalize(cluster: &mut Cluster, subject: &Subject) -> Progress {
                 return Ok(Next::After(Work::Operate));
             }
         }
-        _ if pods::is_workload(key) && subject.stage == 0 => return Ok(Next::After(Work::StopPods)),
+
         _ => operators::release(cluster, key)?,
     }
     cluster.remove(key);

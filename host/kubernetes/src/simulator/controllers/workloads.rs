@@ -84,7 +84,10 @@ fn start(cluster: &mut Cluster, subject: &Subject) -> Result<(), Obstacle> {
         pods::has_configuration(cluster, key, pod)
     });
     let message = started.as_ref().err().map_or("", |obstacle| &obstacle.message);
-    cluster.set_status(key, status(subject, Pods::Starting(message)));
+    let has_reported = subject.body.value()["status"].as_object().is_some_and(|status| !status.is_empty());
+    if started.is_err() || has_reported || cluster.timing.shows_progress(key) {
+        cluster.set_status(key, status(subject, Pods::Starting(message)));
+    }
     started
 }
 
