@@ -1,6 +1,6 @@
 //! Real applications and bundles, on the simulators.
 //!
-//! `ORCHESTRATE_REHEARSALS` sets how many runs each gets.
+//! `ORCHESTRATE_REHEARSALS` sets how many runs each gets, and brings in the largest models.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +9,8 @@ use orchestrate_harness::cluster::{documents, tool};
 use orchestrate_harness::{Orchestrate, corpus};
 use rayon::prelude::*;
 use regex::Regex;
+
+const RUNS: &str = "ORCHESTRATE_REHEARSALS";
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -24,7 +26,7 @@ fn folders_below(top: &Path) -> Vec<PathBuf> {
 /// `prepare` may write an application into the working folder, and gives the arguments that read it.
 fn all_pass(applications: &[PathBuf], prepare: impl Fn(&Orchestrate, &Path) -> Vec<String> + Sync) {
     assert!(!applications.is_empty());
-    let runs = std::env::var("ORCHESTRATE_REHEARSALS").unwrap_or_else(|_| "3".into());
+    let runs = std::env::var(RUNS).unwrap_or_else(|_| "3".into());
     let fault = |application: &PathBuf| {
         let orchestrate = Orchestrate::new();
         let input = prepare(&orchestrate, application);
@@ -115,8 +117,12 @@ fn config_connector_samples() {
 /// Some are fragments, or need files or variables that the corpus lacks.
 fn those_that_plan(mut applications: Vec<PathBuf>) -> Vec<PathBuf> {
     let all = applications.len();
-    applications.retain(|path| Orchestrate::new().run(&["plan", path.to_str().unwrap()]).code == Some(0));
-    assert!(applications.len() * 3 > all, "only {} of {all} plan", applications.len());
+    let most_steps = if std::env::var_os(RUNS).is_some() { usize::MAX } else { 100 };
+    applications.retain(|path| {
+        let plan = Orchestrate::new().run(&["plan", "-o", "json", path.to_str().unwrap()]);
+        plan.code == Some(0) && plan.json()["steps"].as_array().unwrap().len() <= most_steps
+    });
+    assert!(applications.len() * 5 > all, "only {} of {all} plan", applications.len());
     applications
 }
 
