@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use orchestrate_harness::corpus;
 use orchestrate_harness::juju::{Charm, Controller, MODEL, Schemas, Version};
-use serde_json::json;
+use orchestrate_input::Scalars;
+use serde_json::{Value, json};
 
 /// They name charms in folders that the corpus lacks, so Juju would refuse them too.
 const LOCAL: [&str; 4] =
@@ -16,32 +17,70 @@ fn folders(path: &Path) -> Vec<PathBuf> {
     folders
 }
 
+/// Endpoints that the bundles use and the corpus's metadata lacks. Most of these charms are built from layers, and the
+/// metadata is that of the top layer alone. The others are of a later revision than the bundles name.
+const SUPPLEMENTS: [(&str, &str, &str, &str); 16] = [
+    ("etcd", "requires", "certificates", "tls-certificates"),
+    ("etcd", "provides", "nrpe-external-master", "nrpe-external-master"),
+    ("neutron-api-plugin-ovn", "requires", "certificates", "tls-certificates"),
+    ("octavia", "requires", "amqp", "rabbitmq"),
+    ("octavia", "requires", "certificates", "tls-certificates"),
+    ("octavia", "requires", "ha", "hacluster"),
+    ("octavia", "requires", "identity-service", "keystone"),
+    ("octavia", "requires", "shared-db", "mysql-shared"),
+    ("ovn-central", "requires", "certificates", "tls-certificates"),
+    ("placement", "requires", "amqp", "rabbitmq"),
+    ("placement", "requires", "certificates", "tls-certificates"),
+    ("placement", "requires", "ha", "hacluster"),
+    ("grafana-k8s", "requires", "ingress", "traefik_route"),
+    ("kubeapi-load-balancer", "provides", "loadbalancer", "public-address"),
+    ("kubeapi-load-balancer", "provides", "website", "http"),
+    ("kubernetes-worker", "requires", "kube-api-endpoint", "http"),
+];
+
+fn read(path: &Path) -> Value {
+    let (mut documents, _) = orchestrate_input::documents(&orchestrate_input::load(path).unwrap(), Scalars::Typed);
+    documents.remove(0).value
+}
+
 fn with_real_charms(version: Version, top: &Path) -> Controller {
     let controller = Controller::start(version);
     for folder in folders(&top.join("charms")) {
-        let text = std::fs::read_to_string(folders(&folder).remove(0)).unwrap();
-        let mut charm = Charm::from_yaml(&text).unwrap_or_else(|| panic!("{folder:?}")).with_any_options();
-        charm.name = folder.file_name().unwrap().to_str().unwrap().into();
-        controller.simulator.publish(charm);
+        let (name, mut metadata) = (folder.file_name().unwrap().to_str().unwrap(), read(&folders(&folder)[0]));
+        metadata["name"] = name.into();
+        for (_, section, endpoint, interface) in SUPPLEMENTS.into_iter().filter(|(charm, ..)| *charm == name) {
+            metadata[section][endpoint] = json!({"interface": interface});
+        }
+        controller.simulator.publish(Charm::from_yaml(&metadata.to_string()).unwrap().with_any_options());
     }
     controller
+}
+
+/// The corpus has no metadata for many charms, so they get the resources that the bundle names.
+fn publish_resources(controller: &Controller, bundle: &Value) {
+    for application in bundle.get("applications").unwrap_or(&bundle["services"]).as_object().unwrap().values() {
+        let file = application["charm"].as_str().unwrap_or_default().rsplit([':', '/']).next().unwrap();
+        let numbered = file.rsplit_once('-').filter(|(_, revision)| revision.parse::<u32>().is_ok());
+        for resource in application["resources"].as_object().into_iter().flat_map(|all| all.keys()) {
+            controller.simulator.publish_resource(numbered.map_or(file, |(name, _)| name), resource);
+        }
+    }
 }
 
 fn deploy_and_delete(version: Version, top: &Path, folder: &Path) {
     let (name, path) = (folder.file_name().unwrap().to_str().unwrap(), folder.join("bundle.yaml"));
     let controller = with_real_charms(version, top);
-    let (user, text) = (controller.user(), std::fs::read_to_string(&path).unwrap());
-    controller.simulator.add_model("bundle", text.lines().any(|line| line.starts_with("bundle: kubernetes")));
+    let (user, bundle) = (controller.user(), read(&path));
+    controller.simulator.add_model("bundle", bundle["bundle"] == "kubernetes");
+    publish_resources(&controller, &bundle);
     let run =
         |arguments: &[&str]| controller.run(&user, &[arguments, &["-m", "bundle", path.to_str().unwrap()]].concat());
     eprintln!("{name} on {}", version.number());
     if LOCAL.contains(&name) {
-        run(&["apply"]).exits(2).says("charm");
+        run(&["apply"]).exits(2).says("local charm");
         return assert_eq!(controller.writes(), [""; 0]);
     }
-    if name == "cross-model-saas" {
-        offer_what_it_consumes(&controller, &text);
-    }
+    let _offerer = offer_what_it_consumes(&controller, &bundle);
     run(&["apply"]).succeeds();
     controller.calls();
     run(&["apply"]).succeeds();
@@ -51,16 +90,24 @@ fn deploy_and_delete(version: Version, top: &Path, folder: &Path) {
     assert_eq!(controller.simulator.refusals(), [""; 0], "{name}");
 }
 
-fn offer_what_it_consumes(controller: &Controller, bundle: &str) {
-    for url in bundle.lines().filter_map(|line| line.trim().strip_prefix("url: ")) {
-        let (model, offer) = url.rsplit('/').next().unwrap().split_once('.').unwrap();
-        controller.simulator.add_model(model, false);
+/// Another controller, with the offers that the bundle consumes.
+fn offer_what_it_consumes(consumer: &Controller, bundle: &Value) -> Option<Controller> {
+    let urls = bundle["saas"].as_object()?.values().map(|saas| saas["url"].as_str().unwrap());
+    let offerer = Controller::start(Version::V3);
+    for url in urls {
+        let (controller, path) = url.split_once(':').unwrap();
+        let (model, offer) = path.strip_prefix("admin/").unwrap().split_once('.').unwrap();
+        consumer.introduce(&[(controller, &offerer)]);
+        if offerer.simulator.status(model).is_none() {
+            offerer.simulator.add_model(model, false);
+        }
         let application = json!({"applications": {offer: {"charm": "offered"}}});
-        let offers = json!({"applications": {offer: {"offers": {offer: {"endpoints": ["db"]}}}}});
-        let user = controller.user();
-        user.write("offer.yaml", format!("{application}\n---\n{offers}"));
-        controller.run(&user, &["apply", "-m", model, "offer.yaml"]).succeeds();
+        let offers = json!({"applications": {offer: {"offers": {offer: {"endpoints": ["any"]}}}}});
+        let user = offerer.user();
+        user.write("offer.yaml", format!("---\n{application}\n---\n{offers}"));
+        offerer.run(&user, &["apply", "-m", model, "offer.yaml"]).succeeds();
     }
+    Some(offerer)
 }
 
 /// Each bundle meets one version, or all three with `ORCHESTRATE_ALL_VERSIONS` set.

@@ -63,6 +63,9 @@ fn a_wrong_password_model_or_controller_is_named() {
     let site = Site::on(controller, BUNDLE);
     site.run("apply bundle.yaml -m nowhere").exits(2).says("no model nowhere");
     site.run("apply bundle.yaml -m other:default").exits(2).says("no controller other");
+    site.bundle("{saas: {far: {url: 'other:admin/lma.logs'}}, applications: {db: {charm: db}}}");
+    site.run("apply bundle.yaml").exits(2).says("no controller other");
+    assert_eq!(site.controller.writes(), [""; 0]);
 }
 
 #[test]

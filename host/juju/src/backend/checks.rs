@@ -6,9 +6,10 @@ use orchestrate_core::backend::Request;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Problem, Resource};
 
+use super::relations::split_url;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation};
+use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation, Saas};
 
 pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
     let makes_model = resources.iter().filter_map(Model::of).any(|model| !model.common.existing);
@@ -26,7 +27,9 @@ pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request,
         let mut known: HashSet<&str> = ends.map(|resource| resource.name.name.as_str()).collect();
         known.extend(snapshot.applications.keys().chain(snapshot.saas.keys()).map(String::as_str));
         for resource in resources.iter().filter(|resource| resource.intent == Intent::Present) {
-            let found = missing(resource, snapshot, &known).or_else(|| application(resource, snapshot));
+            let found = missing(resource, snapshot, &known)
+                .or_else(|| application(resource, snapshot))
+                .or_else(|| offering_controller(resource, snapshot, session));
             problems.extend(found.map(|problem| problem.at(resource.origin.clone())));
         }
     }
@@ -61,6 +64,14 @@ fn missing(resource: &Resource, snapshot: &Snapshot, known: &HashSet<&str>) -> O
     let ends = Relation::of(resource).into_iter().flat_map(|relation| relation.ends).map(|end| end.application);
     let mut needed = ends.chain(Offer::of(resource).map(|offer| offer.application));
     lacks(format!("the application {}", needed.find(|name| !known.contains(name.as_str()))?))
+}
+
+fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Session) -> Option<Problem> {
+    let saas = Saas::of(resource).filter(|_| !snapshot.saas.contains_key(&resource.name.name))?;
+    let (model, _) = split_url(&saas.url);
+    model.controller.as_ref()?;
+    let problem = session.controllers.open(model).err()?;
+    Some(Problem { message: format!("{} cannot be consumed: {}", saas.url, problem.message), ..problem })
 }
 
 fn application(resource: &Resource, snapshot: &Snapshot) -> Option<Problem> {

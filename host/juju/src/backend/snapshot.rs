@@ -40,6 +40,7 @@ impl Snapshot {
         for (name, application) in status["applications"].entries() {
             snapshot.add_application(name, application, caas, subordinate(name));
         }
+        snapshot.mark_upgrading(&status["applications"]);
         snapshot.gather_units();
         snapshot.gather_relations();
         snapshot.model = Some(snapshot.model_of(&status["model"], uuid));
@@ -166,13 +167,24 @@ impl Snapshot {
             workload: status(&unit["workload-status"]),
             error: error(agent),
             leader: unit["leader"].is_true(),
-            upgrading: !unit["charm"].text().is_empty(),
+
             principal: principal.into(),
             subordinates: unit["subordinates"].entries().map(|(name, _)| name.clone()).collect(),
             machine,
             ..Unit::default()
         };
         self.units.insert(name.into(), body);
+    }
+
+    /// A unit should name its charm only while that differs, but in 2.9 a subordinate's always does.
+    fn mark_upgrading(&mut self, applications: &Value) {
+        let principals = applications.entries().flat_map(|(_, application)| application["units"].entries());
+        let units = principals.flat_map(|unit| std::iter::once(unit).chain(unit.1["subordinates"].entries()));
+        for (name, unit) in units {
+            let current = applications[application_of(name)]["charm"].text();
+            let upgrading = !["", current].contains(&unit["charm"].text());
+            self.units.entry(name.clone()).and_modify(|unit| unit.upgrading = upgrading);
+        }
     }
 
     fn gather_units(&mut self) {

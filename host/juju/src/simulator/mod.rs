@@ -62,6 +62,13 @@ impl Simulator {
         self.world().store.insert(charm.name.clone(), Arc::new(charm));
     }
 
+    /// Declares a resource of a charm in the store, known or not.
+    pub fn publish_resource(&self, charm: &str, resource: &str) {
+        let mut charm = Charm::clone(&self.world().charm(charm));
+        charm.resources.entry(resource.into()).or_insert("file".into());
+        self.publish(charm);
+    }
+
     /// Whether the store has a subordinate of this name.
     pub fn is_subordinate(&self, charm: &str) -> bool {
         self.world().store.get(charm).is_some_and(|charm| charm.subordinate)

@@ -98,8 +98,25 @@ impl Controller {
         let restarts = tokio::sync::watch::Sender::new(());
         let shared = Arc::new(Shared { simulator: simulator.clone(), schemas, record: Mutex::default(), restarts });
         runtime.spawn(listeners.serve(shared.clone()));
-        let client_files = write_client_files(&address, &authority);
-        Self { simulator, address, authority, model_uuid, shared, client_files, _runtime: runtime }
+        let client_files = TempDir::new().expect("a temporary folder");
+        let controller = Self { simulator, address, authority, model_uuid, shared, client_files, _runtime: runtime };
+        controller.introduce(&[]);
+        controller
+    }
+
+    /// Makes the client's files know `others` by their names, beside this controller as `test`.
+    pub fn introduce(&self, others: &[(&str, &Self)]) {
+        let entries = |entry: fn(&Self) -> Value| -> Value {
+            others.iter().chain([&("test", self)]).map(|(name, controller)| (*name, entry(controller))).collect()
+        };
+        for (name, entries) in [
+            ("controllers.yaml", entries(|it| json!({"api-endpoints": [it.address], "ca-cert": it.authority}))),
+            ("accounts.yaml", entries(|_| json!({"user": "admin", "password": PASSWORD}))),
+            ("models.yaml", entries(|_| json!({"current-model": format!("admin/{MODEL}")}))),
+        ] {
+            let text = format!("controllers: {entries}\ncurrent-controller: test\n");
+            std::fs::write(self.client_files().join(name), text).expect("a writable file");
+        }
     }
 
     /// What `JUJU_DATA` points at.
@@ -185,18 +202,4 @@ impl Drop for Controller {
         let violations = std::mem::take(&mut self.shared.record().violations);
         assert!(violations.is_empty() || std::thread::panicking(), "frames broke Juju's schemas: {violations:#?}");
     }
-}
-
-fn write_client_files(address: &str, authority: &str) -> TempDir {
-    let folder = TempDir::new().expect("a temporary folder");
-    let files = [
-        ("controllers.yaml", json!({"api-endpoints": [address], "ca-cert": authority})),
-        ("accounts.yaml", json!({"user": "admin", "password": PASSWORD})),
-        ("models.yaml", json!({"current-model": format!("admin/{MODEL}")})),
-    ];
-    for (name, entry) in files {
-        let text = format!("controllers:\n  test: {entry}\ncurrent-controller: test\n");
-        std::fs::write(folder.path().join(name), text).expect("a writable file");
-    }
-    folder
 }
