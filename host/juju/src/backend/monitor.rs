@@ -39,6 +39,8 @@ struct Shared {
     link: Arc<Link>,
     epoch: AtomicU64,
     looks: watch::Sender<Option<Look>>,
+    /// Ends the sleep of a poll that nobody was listening to.
+    subscribed: Notify,
     /// Asks for a poll.
     wanted: Notify,
     /// Asks for the watcher, which a run that never waits does not need.
@@ -52,6 +54,7 @@ impl Monitor {
             link,
             epoch: 0.into(),
             looks: watch::Sender::new(None),
+            subscribed: Notify::new(),
             wanted: Notify::new(),
             followed: Notify::new(),
             woken_by_watcher: false.into(),
@@ -61,8 +64,9 @@ impl Monitor {
 
     /// Marks all looks so far as out of date, and returns the epoch that newer ones have.
     pub fn outdate(&self) -> u64 {
+        let epoch = self.shared.epoch.fetch_add(1, Ordering::SeqCst) + 1;
         self.shared.wanted.notify_one();
-        self.shared.epoch.fetch_add(1, Ordering::SeqCst) + 1
+        epoch
     }
 
     /// The model as it is after all writes so far.
@@ -80,12 +84,12 @@ impl Monitor {
     }
 
     fn subscribe(&self) -> (u64, watch::Receiver<Option<Look>>) {
-        let idle = self.shared.looks.receiver_count() == 0;
         let looks = self.shared.looks.subscribe();
+        self.shared.subscribed.notify_one();
         let epoch = self.shared.epoch.load(Ordering::SeqCst);
         let last = looks.borrow().clone().filter(|look| look.epoch == epoch);
         let unfit = last.as_ref().is_some_and(|look| look.outcome.is_err() || look.at.elapsed() > STALE);
-        if idle || last.is_none() {
+        if last.is_none() {
             self.shared.wanted.notify_one();
         }
         (if unfit { self.outdate() } else { epoch }, looks)
@@ -102,7 +106,7 @@ async fn poll(shared: Arc<Shared>) {
     let mut rest = SHORTEST_REST;
     loop {
         if shared.looks.receiver_count() == 0 {
-            shared.wanted.notified().await;
+            shared.subscribed.notified().await;
             continue;
         }
         let (epoch, started) = (shared.epoch.load(Ordering::SeqCst), Instant::now());

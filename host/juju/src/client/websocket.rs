@@ -168,7 +168,13 @@ impl Socket for Websocket {
     async fn exchange(&self, frame: Value) -> RpcResult<Value> {
         let (reply, answer) = oneshot::channel();
         self.requests.send((frame, reply)).map_err(|_| lost("it was closed"))?;
-        answer.await.map_err(|_| lost("it was closed before the reply"))
+        // A request that is queued just as the socket closes is never dropped, so its answer alone would hang.
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer.ok(),
+            () = self.requests.closed() => None,
+        };
+        answer.ok_or_else(|| lost("it was closed before the reply"))
     }
 
     fn is_closed(&self) -> bool {
