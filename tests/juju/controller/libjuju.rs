@@ -30,7 +30,7 @@ fn python() -> Option<&'static PathBuf> {
     let python = PYTHON.get_or_init(install).as_ref();
     if python.is_none() {
         assert!(std::env::var_os("CI").is_none(), "python-libjuju {VERSION} could not be installed");
-        writeln!(std::io::stderr(), "not run: a test needs python3 with venv, to install python-libjuju").unwrap();
+        let _ = writeln!(std::io::stderr(), "not run: a test needs python3 with venv, to install python-libjuju");
     }
     python
 }

@@ -208,6 +208,7 @@ body! {
 /// The live body of any kind.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[allow(clippy::large_enum_variant, reason = "each is made to be compared once and dropped")]
 pub(crate) enum Live {
     Model(Model),
     Machine(Machine),
