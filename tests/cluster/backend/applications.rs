@@ -82,17 +82,18 @@ fn the_record_may_live_in_a_namespace_that_the_application_makes() {
     let home = cluster.unique("home");
     let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", &home, json!({}));
     let objects = [empty("a"), namespace(&home), role];
-    let apply = format!("apply --name shop -n {home}");
+    let apply = format!("apply --name {home} -n {home}");
+    let delete = || cluster.orchestrate().run(&["delete", "--name", &home, "-n", &home, "--yes", "--timeout", "60s"]);
     run(&cluster, &apply, &objects).succeeds();
     assert!(cluster.requests().iter().all(|request| !request.is_refused()));
-    delete_shop(&cluster, &home).succeeds();
+    delete().succeeds();
     assert_eq!((cluster.get("Namespace", &home), cluster.get("ClusterRole", &home)), (None, None));
 
     // As after a run that was killed once the namespace, and so the record, was on its way out.
     run(&cluster, &apply, &objects).succeeds();
-    cluster.delete("Secret", &format!("{home}/orchestrate-shop"));
+    cluster.delete("Secret", &format!("{home}/orchestrate-{home}"));
     cluster.delete("Namespace", &home);
-    delete_shop(&cluster, &home).succeeds();
+    delete().succeeds();
     assert_eq!((cluster.get("Namespace", &home), cluster.get("ClusterRole", &home)), (None, None));
 }
 
@@ -155,4 +156,21 @@ fn a_namespace_that_holds_the_record_of_another_application_is_kept() {
     run(&cluster, &format!("apply --name other -n {home}"), &[inside(cluster.namespace(), empty("a"))]).succeeds();
     delete_shop(&cluster, cluster.namespace()).succeeds().says("of another application");
     assert!(cluster.get("Secret", &format!("{home}/orchestrate-other")).is_some());
+}
+
+#[test]
+fn a_repeated_delete_clears_the_lease_and_spares_a_namesake_elsewhere() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (name, elsewhere) = (cluster.unique("shop"), cluster.unique("production"));
+    let delete = || cluster.orchestrate().run(&["delete", "--name", &name, "--yes"]);
+    let spec = json!({"holderIdentity": "killed", "renewTime": "2020-01-01T00:00:00.000000Z"});
+    cluster.apply(
+        &object("coordination.k8s.io/v1", "Lease", &format!("orchestrate-{name}"), json!({"spec": spec})).to_string(),
+    );
+    delete().succeeds().says("holds no record");
+    assert_eq!(names(&cluster, "Lease"), NONE);
+
+    run(&cluster, &format!("apply --name {name} -n {elsewhere}"), &[namespace(&elsewhere), empty("a")]).succeeds();
+    delete().succeeds().says(&format!("there is one of that name in {elsewhere}"));
+    assert!(cluster.get("ConfigMap", &format!("{elsewhere}/a")).is_some());
 }

@@ -248,7 +248,10 @@ impl Update<'_> {
         loop {
             match self.apply_once(dry_run).await {
                 Err(status) if status.code == 409 && status.sorted() == Refusal::Passing && races < RACES => races += 1,
-                Err(status) if self.drop_undeclared(&status) => continue,
+                Err(status) if self.drop_undeclared(&status) => match &self.live {
+                    Some(live) if self.is_settled(live) => return Ok(Stored::found(live.clone())),
+                    _ => continue,
+                },
                 other => return other,
             }
             self.read_again().await?;
