@@ -6,6 +6,7 @@ use orchestrate_core::{Origin, Problem, Source};
 use rayon::prelude::*;
 use serde_json::Value;
 
+use crate::limits::DOCUMENTS;
 use crate::split::{Piece, Position, split};
 use crate::yaml::{self, AliasBudget, Builder, Fault, Tree};
 use crate::{json, may_show_secret};
@@ -62,7 +63,12 @@ pub fn map_documents<T: Send>(
     convert: impl Fn(Document) -> T + Sync,
 ) -> Vec<Result<T, Problem>> {
     let budget = AliasBudget::default();
-    split(&source.text)
+    let pieces = split(&source.text);
+    if pieces.len() > DOCUMENTS {
+        let problem = Problem::error(format!("{} holds more than the limit of {DOCUMENTS} documents", source.name));
+        return vec![Err(problem.hint("split it into several files"))];
+    }
+    pieces
         .into_par_iter()
         .flat_map_iter(|piece| read(source, &piece, scalars, &budget).map(|result| result.map(&convert)))
         .collect()

@@ -5,6 +5,9 @@ pub(crate) const MIB: usize = 1 << 20;
 /// The size of one file, or of standard input.
 pub const FILE_BYTES: usize = 128 * MIB;
 
+/// Documents in one file, and items in one list of objects.
+pub const DOCUMENTS: usize = 300_000;
+
 /// Levels of mappings and lists. It leaves room below the 128 levels that serde_json reads back.
 pub const NESTING: usize = 100;
 

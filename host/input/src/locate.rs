@@ -57,7 +57,10 @@ fn outline_at(origin: &Origin) -> Option<Arc<Outline>> {
 }
 
 /// The last few things that were worked out about parts of sources.
-struct Recent<T>(Mutex<VecDeque<(Weak<Source>, usize, Arc<T>)>>);
+struct Recent<T>(Mutex<VecDeque<Entry<T>>>);
+
+/// The source, the part, and what was worked out. The weak pointer keeps the address from being used again.
+type Entry<T> = (Weak<Source>, usize, Arc<T>);
 
 impl<T> Recent<T> {
     const KEPT: usize = 32;

@@ -109,6 +109,7 @@ fn nesting_and_aliases_are_limited() {
     let levels = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
     let text = format!("a0: &a0 {}\n{}", "x".repeat(10_000), levels.collect::<String>());
     assert!(error(&text).message.contains("aliases expand"));
+    assert!(error(&"---\n1\n".repeat(300_001)).message.contains("300000 documents"));
     assert!(error("&a [*a]").message.contains("alias"));
 }
 

@@ -17,6 +17,9 @@ use rayon::prelude::*;
 pub(crate) use self::args::ReadArgs;
 use self::files::{File, Found};
 
+/// More than anyone reads, and few enough to print at once.
+const PROBLEMS_PER_FILE: usize = 500;
+
 /// Files that go to one cluster and one model.
 pub(crate) struct Input {
     pub paths: Vec<PathBuf>,
@@ -122,6 +125,11 @@ fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, O
             Ok(Part::Bundle) => {}
             Err(problem) => reading.problems.push(problem),
         }
+    }
+    if reading.problems.len() > PROBLEMS_PER_FILE {
+        reading.problems.sort_by_key(|problem| !problem.is_error());
+        let left_out = reading.problems.drain(PROBLEMS_PER_FILE..).count();
+        reading.problems.push(Problem::warning(format!("{} has {left_out} more problems", source.name)));
     }
     (reading, None)
 }

@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 
 use super::{Receiver, scalar};
 use crate::Scalars;
-use crate::limits::{self, ALIAS_MEMORY, ALIAS_RATIO, DOCUMENT_MEMORY, MAPPING_WEIGHT, MIB, NESTING, VALUE_WEIGHT};
+use crate::limits::{
+    self, ALIAS_MEMORY, ALIAS_RATIO, DOCUMENT_MEMORY, DOCUMENTS, MAPPING_WEIGHT, MIB, NESTING, VALUE_WEIGHT,
+};
 use crate::split::Position;
 
 /// What the aliases of one file have copied beyond their documents' own allowance.
@@ -134,6 +136,10 @@ impl<'a> Builder<'a> {
         }
         let is_top_level = self.open.len() == 1;
         let Some(parent) = self.open.last_mut() else {
+            // Documents that only `...` divides are in one piece, and are all held at once.
+            if self.trees.len() == DOCUMENTS {
+                return Err(format!("there are more than the limit of {DOCUMENTS} documents"));
+            }
             self.trees.push(Tree { value: node.value, start: at, repeated: std::mem::take(&mut self.repeated) });
             return Ok(());
         };

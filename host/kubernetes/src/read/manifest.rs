@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use orchestrate_core::{Body, Origin, Problem, Reading, Resource};
+use orchestrate_input::limits::DOCUMENTS;
 use orchestrate_input::{Document, RepeatedKey, locate};
 use serde_json::Value;
 
@@ -47,7 +48,7 @@ impl Reader<'_> {
             found.extend(exported::strip(&mut object));
         }
         if !found.is_empty() {
-            let holds_secret = validate::may_hold_secret(&object, self.secrets);
+            let holds_secret = !object.is_object() || validate::may_hold_secret(&object, self.secrets);
             let placed = found.into_iter().map(|problem| problem.at(origin.clone()));
             problems.extend(placed.map(|problem| if holds_secret { problem.without_snippet() } else { problem }));
         }
@@ -81,7 +82,8 @@ pub(super) fn remove_namespace(object: &mut Value) {
     }
 }
 
-/// Calls `each` with every object in `value`, which may be a list of lists.
+/// Calls `each` with every object in `value`, which may be a list of lists. A list that is too long is passed
+/// on whole, to be refused.
 pub(super) fn flatten(mut value: Value, origin: Origin, each: &mut dyn FnMut(Value, Origin)) {
     let list_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
     let (items, pointer) = match (&mut value, &list_kind) {
@@ -95,6 +97,9 @@ pub(super) fn flatten(mut value: Value, origin: Origin, each: &mut dyn FnMut(Val
         },
         _ => return each(value, origin),
     };
+    if items.len() > DOCUMENTS {
+        return each(items.into(), origin);
+    }
     for (index, mut item) in items.into_iter().enumerate().filter(|(_, item)| !item.is_null()) {
         // The items of a server's typed list leave out what the list says.
         if let (Some(kind), Value::Object(fields)) = (list_kind.as_deref().filter(|kind| !kind.is_empty()), &mut item) {

@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use orchestrate_core::{Reading, Secrets, Target};
+use orchestrate_core::{Reading, Resource, Secrets, Target};
 use orchestrate_input::Document;
 use serde_json::Value;
 
@@ -61,6 +61,13 @@ pub fn is_meant(document: &Value) -> bool {
     of_object >= 2 || nulecule::is_nulecule(document) || document.as_array().is_some_and(|all| all.iter().any(is_meant))
 }
 
+/// `oc new-app` and Atomic App let a server drop the fields that it does not know, and files made for them have some.
+fn mark_lenient(resources: &mut [Resource]) {
+    for resource in resources {
+        resource.annotations.insert("orchestrate-input/lenient".into(), "true".into());
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn new(options: Options, secrets: &'a Secrets) -> Self {
         Self { options, secrets, learnt: Mutex::default() }
@@ -71,6 +78,7 @@ impl<'a> Reader<'a> {
         let mut reading = Reading::default();
         if nulecule::is_nulecule(&document.value) {
             nulecule::read(self, &document, &mut reading);
+            mark_lenient(&mut reading.resources);
         } else {
             self.manifest(document, &self.options.namespace, &mut reading);
         }

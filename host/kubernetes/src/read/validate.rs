@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use orchestrate_core::{Problem, Secrets};
+use orchestrate_input::limits::DOCUMENTS;
 use orchestrate_input::{may_show_secret, pointer_to};
 use serde_json::Value;
 
@@ -11,6 +12,11 @@ use crate::object::{group_of, is_cluster_scoped, sensitive_fields};
 
 /// The problems have a field, and no origin yet.
 pub(super) fn problems(object: &Value) -> Vec<Problem> {
+    if object.is_array() {
+        return vec![
+            Problem::error(format!("this list has more than the limit of {DOCUMENTS} items")).without_snippet(),
+        ];
+    }
     if !object.is_object() {
         let message = format!("expected an object with apiVersion and kind, but this is {}", describe(object));
         return vec![Problem::error(message).without_snippet()];
@@ -25,6 +31,10 @@ pub(super) fn problems(object: &Value) -> Vec<Problem> {
     if api_version.matches('/').count() > 1 || api_version.starts_with('/') || api_version.ends_with('/') {
         found.push(Problem::error("apiVersion must be VERSION or GROUP/VERSION").in_field("/apiVersion"));
     }
+    if !kind.is_empty() && !is_kind(api_version, kind) {
+        let problem = Problem::error(format!("{kind:?} cannot be a kind")).in_field("/kind");
+        found.push(problem.hint("a kind is one word, in which case matters, such as ConfigMap"));
+    }
     metadata(&object["metadata"], &mut found);
     match (api_version, kind) {
         ("v1", "ConfigMap") => texts(&object["data"], "/data", &mut found),
@@ -33,6 +43,13 @@ pub(super) fn problems(object: &Value) -> Vec<Problem> {
         _ => {}
     }
     found
+}
+
+/// A custom kind may have any case, such as `postgresql`.
+fn is_kind(api_version: &str, kind: &str) -> bool {
+    let is_camel_case = kind.starts_with(char::is_uppercase) && kind.contains(char::is_lowercase);
+    kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        && (is_camel_case || !matches!(api_version, "v1" | "apps/v1" | "batch/v1"))
 }
 
 /// Whether a snippet of a faulty object must be left out.

@@ -21,7 +21,7 @@ pub(super) use self::store::holds_placeholder;
 use self::substitute::Substitution;
 use super::manifest::{flatten, remove_namespace};
 use super::validate::{describe, items, not_text};
-use super::{Reader, legacy};
+use super::{Reader, legacy, mark_lenient};
 use crate::object::{is_credential, text_at};
 
 pub(super) fn is_template(object: &Value) -> bool {
@@ -59,6 +59,7 @@ pub(super) fn read(reader: &Reader, mut template: Value, origin: &Origin, namesp
         reading.notes.extend(secret.iter().map(|secret| format!("Generated values are kept in {}.", secret.id)));
         reading.resources.extend(secret);
     }
+    mark_lenient(&mut resources);
     reading.resources.extend(resources);
 }
 

@@ -46,6 +46,8 @@ fn an_export_loses_what_its_server_chose_and_a_manifest_keeps_it() {
 #[test]
 fn mistakes_are_named() {
     let cases = [
+        ("{apiVersion: v1, kind: pod, metadata: {name: a}}", "\"pod\" cannot be a kind"),
+        ("{apiVersion: a.example/v1, kind: 'Zone ', metadata: {name: a}}", "\"Zone \" cannot be a kind"),
         ("{apiversion: v1, kind: Pod, metadata: {name: a}}", "this object has no apiVersion"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: 12}}", "metadata.name must be text, but is a number"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: a/b}}", "\"a/b\" cannot be a name"),
