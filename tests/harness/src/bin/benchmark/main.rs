@@ -1,5 +1,6 @@
 //! Measures an `orchestrate` binary beside kubectl, Helm and kapp. docs/performance.md gives the method.
 
+mod juju;
 mod live;
 mod manifests;
 mod offline;
@@ -11,6 +12,7 @@ use std::process::Command;
 
 use clap::{Parser, ValueEnum};
 use orchestrate_harness::cluster::{ControlPlane, Flavour, tool};
+use orchestrate_harness::corpus;
 use tempfile::TempDir;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -31,6 +33,9 @@ struct Options {
     /// Write the generated inputs into this folder and leave them there, for profiling
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
+    /// The bundle for `juju` [default: the largest OpenStack bundle in ORCHESTRATE_CORPUS]
+    #[arg(long, value_name = "PATH")]
+    bundle: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -45,6 +50,8 @@ enum Workload {
     Chains,
     /// 20 objects, before and after 10,000 others arrive
     Crowd,
+    /// A bundle on the Juju simulator
+    Juju,
 }
 
 struct Bench {
@@ -95,11 +102,21 @@ fn run(options: Options) -> Outcome {
     if wants(Workload::Scale) {
         offline::scale(&bench)?;
     }
-    let live: [(_, fn(&Bench, &ControlPlane) -> Outcome); 3] =
-        [(Workload::Bulk, live::bulk), (Workload::Chains, live::chains), (Workload::Crowd, live::crowd)];
-    for (_, measure) in live.into_iter().filter(|(workload, _)| wants(*workload)) {
-        // A fresh one, so that no workload pays for what another left.
-        measure(&bench, &ControlPlane::start(Flavour::Kubernetes)?)?;
+    if wants(Workload::Juju)
+        && let Some(bundle) = options.bundle.clone().or_else(|| corpus("juju/bundles/openstack-ha-lxd-yoga-jammy"))
+    {
+        juju::bundle(&bench, &bundle)?;
+    }
+    // A fresh one for each, so that no workload pays for what another left.
+    let control_plane = || ControlPlane::start(Flavour::Kubernetes);
+    if wants(Workload::Bulk) {
+        live::bulk(&bench, &control_plane()?)?;
+    }
+    if wants(Workload::Chains) {
+        live::chains(&bench, &control_plane()?)?;
+    }
+    if wants(Workload::Crowd) {
+        live::crowd(&bench, &control_plane()?)?;
     }
     Ok(())
 }
