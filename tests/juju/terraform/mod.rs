@@ -138,6 +138,22 @@ fn a_replacement_is_refused_and_a_change_in_place_is_made() {
 }
 
 #[test]
+fn ignored_changes_are_not_made() {
+    let controller = Controller::start(Version::V3);
+    let user = controller.user();
+    let plan = |size| {
+        let ignored = "lifecycle { ignore_changes = [units, config] }";
+        application("db", &format!("units = {size}\nconfig = {{ size = {size} }}\n{ignored}"))
+    };
+    user.write("main.tf", plan(2));
+    controller.run(&user, &["apply", "."]).succeeds();
+    controller.calls();
+    user.write("main.tf", plan(1));
+    controller.run(&user, &["apply", "."]).succeeds();
+    assert_eq!(controller.writes(), [""; 0]);
+}
+
+#[test]
 fn the_state_tells_whose_an_empty_machine_is_and_is_not_written() {
     let controller = Controller::start(Version::V3);
     let user = controller.user();
