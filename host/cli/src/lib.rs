@@ -1,5 +1,13 @@
 //! Deploys to OpenShift, Kubernetes and Juju in the order that sandboxed plugins work out.
-#![allow(dead_code)]
+//!
+//! A program embeds it by handing [`run`] a command line. The output goes to the process's own streams.
+//!
+//! ```no_run
+//! use std::process::ExitCode;
+//!
+//! let status = orchestrate::run(["orchestrate", "apply", "--simulate", "-o", "json", "manifests"]);
+//! assert_eq!(status, ExitCode::SUCCESS);
+//! ```
 
 mod app;
 mod args;
@@ -27,6 +35,9 @@ use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Console;
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status.
+///
+/// It blocks and starts a runtime of its own, so an async program calls it on a thread. While a real run is
+/// driven, it takes over Ctrl-C.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     let arguments = args::with_command_first(arguments.into_iter().map(Into::into).collect());
     let parsed = Cli::command().try_get_matches_from(arguments);

@@ -1,5 +1,7 @@
 //! Smaller views of a plan: without its implied edges, or with some of its steps only.
 
+use std::mem::replace;
+
 use crate::rules::{Gate, Strength};
 use crate::{Action, Link, Plan, StepIndex};
 
@@ -38,16 +40,21 @@ impl Plan {
     }
 
     /// The plan for `wanted` and what they need.
-    pub fn only(self, wanted: &[StepIndex]) -> Self {
-        let mut is_needed = vec![false; self.steps.len()];
-        let mut stack = wanted.to_vec();
-        while let Some(index) = stack.pop() {
-            if !std::mem::replace(&mut is_needed[index], true) {
-                let step = &self.steps[index];
-                // Mere order is no reason to delete something that the user did not name.
-                let binds = |link: &&Link| link.gate != Gate::Gone || link.uses || link.strength == Strength::Required;
-                stack.extend(step.after.iter().chain(&step.ready_after).filter(binds).map(|link| link.step));
-            }
+    pub fn only(mut self, wanted: &[StepIndex]) -> Self {
+        let (mut is_needed, mut must_finish) = (vec![false; self.steps.len()], vec![false; self.steps.len()]);
+        let mut stack: Vec<_> = wanted.iter().map(|&index| (index, true)).collect();
+        while let Some((index, finish)) = stack.pop() {
+            let step = &self.steps[index];
+            let for_start = (!replace(&mut is_needed[index], true)).then_some(&step.after);
+            let for_finish = (finish && !replace(&mut must_finish[index], true)).then_some(&step.ready_after);
+            // Mere order is no reason to delete something that the user did not name.
+            let binds = |link: &&Link| link.gate != Gate::Gone || link.uses || link.strength == Strength::Required;
+            let links = for_start.into_iter().chain(for_finish).flatten().filter(binds);
+            stack.extend(links.map(|link| (link.step, link.gate != Gate::Exists)));
+        }
+        // What only has to exist is not awaited where its readiness would need further steps.
+        for (step, _) in self.steps.iter_mut().zip(must_finish).filter(|(_, must_finish)| !must_finish) {
+            step.handling.no_wait |= !std::mem::take(&mut step.ready_after).is_empty();
         }
         // Groups carry the order among the steps that remain.
         let mut follows_needed = is_needed.clone();

@@ -241,6 +241,15 @@ fn only_takes_what_is_needed_and_deletes_nothing_for_mere_order() {
 }
 
 #[test]
+fn only_one_part_does_not_bring_the_other_parts_of_its_whole() {
+    let part_of = |part| [requires(part, "whole"), Edge { holds: Moment::Readiness, ..requires("whole", part) }];
+    let all = plan(steps("whole a b", Action::Apply), with_edges([part_of("a"), part_of("b")].concat()));
+    let part = all.clone().only(&[1]);
+    assert_eq!((listed(&part), part.steps[0].handling.no_wait), ("whole a".into(), true));
+    assert_eq!(listed(&all.only(&[0])), "whole a b");
+}
+
+#[test]
 fn a_long_chain_needs_no_deep_stack() {
     let names: Vec<_> = (0..50_000).map(|n| n.to_string()).collect();
     let edges = names.windows(2).map(|pair| requires(&pair[1], &pair[0])).collect();

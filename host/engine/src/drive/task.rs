@@ -136,7 +136,7 @@ impl<'a> Task<'a> {
         self.say(EventKind::Accepted, written.note.as_ref().map_or(change.into(), |note| format!("{change}: {note}")));
         self.report(Progress::Reached(Gate::Exists));
         if self.step.handling.no_wait {
-            self.say(EventKind::Ready, "it is marked not to be waited for".into());
+            self.say(EventKind::Ready, "it is not waited for".into());
             return Ok(());
         }
         self.await_readiness(Some(written)).await
