@@ -25,6 +25,7 @@ each!(in_own_namespace:
     jenkins("jenkins", ""),
     sonarqube("sonarqube", ""),
     template_django("template-django/django.json", ""),
+    template_nodejs("template-nodejs/nodejs.json", ""),
     template_nodejs_postgresql("template-nodejs/nodejs-postgresql.json", ""),
     template_mlbparks_eap("template-mlbparks/application-template-eap.json", ""),
     template_mlbparks_wildfly("template-mlbparks/application-template-wildfly.json", ""),
@@ -125,16 +126,4 @@ fn knative_is_refused_for_its_old_autoscaler_and_deploys_once_that_is_updated() 
 
     let manifests = std::fs::read_to_string(path).unwrap().replace("autoscaling/v2beta2", "autoscaling/v2");
     Trial::of(&cluster, &[manifests]).round_trip("apply");
-}
-
-/// Its Deployment has a field that the server lacks, so every apply writes it again.
-#[test]
-fn template_nodejs_deploys_without_its_unknown_field() {
-    let Some(path) = corpus("k8s/apps/template-nodejs/nodejs.json") else { return };
-    let Some(cluster) = Cluster::shared() else { return };
-    let trial = Trial::of_path(&cluster, &path).with("--validate=warn").by(&cluster.namespace_admin());
-    trial.apply().says("triggers");
-    let made = trial.written();
-    trial.delete();
-    trial.assert_gone(&made);
 }
