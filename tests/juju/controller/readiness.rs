@@ -62,9 +62,9 @@ fn a_machine_that_has_not_started_is_never_the_users_problem() {
 #[test]
 fn without_the_rules_the_controller_refuses_something() {
     let site = Site::new(SHOP);
-    site.user.run(&["apply", "bundle.yaml", "--no-bundled-plugins"]).succeeds().says("retrying");
-    assert!(site.controller.simulator.refusals().iter().any(|refusal| refusal.contains("not found")));
-    site.user.run(&["delete", "bundle.yaml", "--no-bundled-plugins", "--yes"]).succeeds();
+    site.user.run(&["apply", "bundle.yaml", "--no-bundled-plugins"]).succeeds();
+    // Which writes of an apply come too early is a race here, so the rehearsal below shows those.
+    site.user.run(&["delete", "bundle.yaml", "--no-bundled-plugins", "--yes"]).succeeds().says("retrying");
     assert!(site.controller.simulator.refusals().iter().any(|refusal| refusal.contains("is hosting containers")));
     assert!(site.controller.is_empty(MODEL));
 }

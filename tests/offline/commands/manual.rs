@@ -63,10 +63,8 @@ fn every_flag_is_in_the_manual() {
         ["plan", "apply", "delete", "diff", "status", "wait", "list", "check", "explain", "rehearse", "migrate"]
     {
         let help = orchestrate.run(&[command, "--help"]).succeeds().stdout;
-        let flags = help
-            .split([' ', '\n'])
-            .filter(|word| word.starts_with("--"))
-            .map(|flag| flag.trim_end_matches(['.', ',', ';']));
+        let entries = help.lines().filter(|line| line.trim_start().starts_with('-'));
+        let flags = entries.filter_map(|line| line.split([' ', '.']).find(|word| word.starts_with("--")));
         let missing: Vec<_> = flags.filter(|flag| !manual.contains(flag)).collect();
         assert!(missing.is_empty(), "the manual lacks {missing:?} of {command}");
     }

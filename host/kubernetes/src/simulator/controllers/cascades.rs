@@ -31,7 +31,7 @@ pub(super) fn empty_kind(cluster: &mut Cluster, subject: &Subject) -> Result<(),
 
 fn delete_all(cluster: &mut Cluster, objects: &[Key]) -> Result<(), Obstacle> {
     let refused = objects.iter().fold(None, |refused, key| cluster.delete(key, false).err().or(refused));
-    match (refused, objects.iter().find(|key| cluster.objects.contains_key(*key))) {
+    match (refused, objects.iter().find(|key| cluster.objects.contains_key(key))) {
         (Some(denial), _) => Err(Obstacle::natural(denial.obstacle.message)),
         (None, Some(left)) => Err(Obstacle::natural(format!("some resources are remaining, such as {left}"))),
         (None, None) => Ok(()),
