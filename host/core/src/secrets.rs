@@ -1,4 +1,8 @@
 //! The values that must not appear anywhere, wherever they turn up.
+//!
+//! Some secrets are plain words: a mode, a user, a weak password. The same word also turns up by chance, as a
+//! status or in one of our own sentences, and masking it there would mislead the rules and give the value away.
+//! So a word is masked only where it may be a copy.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -10,20 +14,60 @@ use serde_json::Value;
 /// What stands in for a sensitive value.
 pub const MASK: &str = "<sensitive>";
 
-/// Shorter values (`true`, `5432`, `admin`) occur by chance, and masking them elsewhere would garble
-/// statuses and give the value away. They are masked only in the fields that are marked sensitive.
+/// Shorter values (`true`, `5432`, `admin`) occur by chance anywhere. They are masked only in the fields that are
+/// marked sensitive.
 const SHORTEST: usize = 6;
+const LONGEST_WORD: usize = 24;
+
+/// Fields that name or classify something, and the endings of more such.
+const TERM_FIELDS: [&str; 14] = [
+    "apiGroup",
+    "apiGroups",
+    "apiVersion",
+    "group",
+    "kind",
+    "life",
+    "name",
+    "namespace",
+    "operations",
+    "phase",
+    "scope",
+    "state",
+    "type",
+    "verbs",
+];
+const TERM_ENDINGS: [&str; 3] = ["Name", "Policy", "Type"];
+/// Maps that hold terms under keys of their owner's choosing, and perhaps messages or addresses among them.
+const TERM_MAPS: [&str; 5] = ["annotations", "labels", "matchLabels", "selector", "status"];
 
 /// A shared, growing set of sensitive values. Readers and backends add to it, and all output passes it.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<Mutex<Known>>);
+pub struct Secrets {
+    known: Arc<Mutex<Known>>,
+    spares_words: bool,
+}
 
 #[derive(Default)]
 struct Known {
     values: BTreeSet<String>,
+    /// The names of each disclosure, for values that are added later.
+    names: Vec<String>,
     /// Backends register a value again each time they see it.
     disclosed: BTreeSet<String>,
-    finder: Option<AhoCorasick>,
+    finders: Option<Arc<Finders>>,
+}
+
+struct Finders {
+    all: AhoCorasick,
+    /// None where no value is a word.
+    without_words: Option<AhoCorasick>,
+}
+
+/// Where in a body a string stands.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    in_term_field: bool,
+    in_term_map: bool,
 }
 
 impl Secrets {
@@ -33,70 +77,122 @@ impl Secrets {
         if value.len() < SHORTEST {
             return;
         }
-        let quoted = Value::from(value).to_string();
         let mut known = self.known();
-        if !known.disclosed.contains(value) && known.values.insert(value.to_owned()) {
-            known.values.insert(quoted[1..quoted.len() - 1].to_owned());
-            known.finder = None;
+        if known.values.contains(value) || known.disclosed.contains(value) {
+            return;
+        }
+        if known.names.iter().any(|names| names.contains(value)) {
+            known.disclosed.insert(value.to_owned());
+        } else {
+            let quoted = Value::from(value).to_string();
+            known.values.extend([value, &quoted[1..quoted.len() - 1]].map(str::to_owned));
+            known.finders = None;
         }
     }
 
-    /// Stops masking the values that occur in `names`.
+    /// Stops masking the values that occur in `names`, also those that are added later.
     ///
     /// A secret often holds a plain name, such as that of a database's service. Names are printed in every
     /// id anyway, and masking them in bodies would hide references from the rules.
     pub fn disclose<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
+        let names: String = names.into_iter().flat_map(|name| [name, "\0"]).collect();
         let mut known = self.known();
+        if known.names.contains(&names) {
+            return;
+        }
         let values: Vec<String> = known.values.iter().cloned().collect();
-        let finder = finder_of(&values, MatchKind::Standard);
-        for name in names {
-            for found in finder.find_overlapping_iter(name) {
+        if !values.is_empty() {
+            for found in finder_of(&values, MatchKind::Standard).find_overlapping_iter(&names) {
                 if let Some(value) = known.values.take(&values[found.pattern()]) {
                     known.disclosed.insert(value);
-                    known.finder = None;
+                    known.finders = None;
                 }
             }
         }
+        known.names.push(names);
+    }
+
+    /// The same set, for text that cannot hold a copy of a secret: our own, and what a plugin made of masked
+    /// resources. It masks all but words, as a second line of defence.
+    pub fn sparing_words(&self) -> Self {
+        Self { known: self.known.clone(), spares_words: true }
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.finder().is_some_and(|finder| finder.is_match(text))
+        self.finders().is_some_and(|finders| finders.of(self.spares_words).is_match(text))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.finder().map_or(text.into(), |finder| replace(&finder, text))
+        self.finders().map_or(text.into(), |finders| replace(finders.of(self.spares_words), text))
     }
 
-    /// Masks inside every string of `value`. Keys are left alone.
+    /// For the value of a label or an annotation.
+    pub(crate) fn mask_tag<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let spares_words = self.spares_words || Place { in_term_map: true, ..Place::default() }.holds_term(text);
+        self.finders().map_or(text.into(), |finders| replace(finders.of(spares_words), text))
+    }
+
+    /// Masks inside every string of `value`. Keys are left alone, and so are words where they are terms.
     pub fn mask_value(&self, value: &mut Value) {
-        fn visit(finder: &AhoCorasick, value: &mut Value) {
-            match value {
-                Value::Object(fields) => fields.values_mut().for_each(|field| visit(finder, field)),
-                Value::Array(items) => items.iter_mut().for_each(|item| visit(finder, item)),
-                Value::String(text) => {
-                    if let Cow::Owned(masked) = replace(finder, text) {
-                        *text = masked;
-                    }
-                }
-                _ => {}
-            }
-        }
-        if let Some(finder) = self.finder() {
-            visit(&finder, value);
+        if let Some(finders) = self.finders() {
+            self.visit(&finders, Place::default(), value);
         }
     }
 
-    fn finder(&self) -> Option<AhoCorasick> {
-        let known = &mut *self.known();
-        if known.values.is_empty() {
-            return None;
+    fn visit(&self, finders: &Finders, place: Place, value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| self.visit(finders, place.below(key), it)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.visit(finders, place, item)),
+            Value::String(text) => {
+                if let Cow::Owned(masked) = replace(finders.of(self.spares_words || place.holds_term(text)), text) {
+                    *text = masked;
+                }
+            }
+            _ => {}
         }
-        Some(known.finder.get_or_insert_with(|| finder_of(&known.values, MatchKind::LeftmostLongest)).clone())
+    }
+
+    fn finders(&self) -> Option<Arc<Finders>> {
+        let Known { values, finders, .. } = &mut *self.known();
+        (!values.is_empty()).then(|| finders.get_or_insert_with(|| Arc::new(Finders::new(values))).clone())
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+impl Finders {
+    fn new(values: &BTreeSet<String>) -> Self {
+        let others: Vec<_> = values.iter().filter(|value| !is_word(value)).collect();
+        let without_words = (others.len() < values.len()).then(|| finder_of(others, MatchKind::LeftmostLongest));
+        Self { all: finder_of(values, MatchKind::LeftmostLongest), without_words }
+    }
+
+    fn of(&self, spares_words: bool) -> &AhoCorasick {
+        self.without_words.as_ref().filter(|_| spares_words).unwrap_or(&self.all)
+    }
+}
+
+impl Place {
+    fn below(self, key: &str) -> Self {
+        Self {
+            in_term_field: TERM_FIELDS.contains(&key) || TERM_ENDINGS.iter().any(|ending| key.ends_with(ending)),
+            in_term_map: self.in_term_map || TERM_MAPS.contains(&key),
+        }
+    }
+
+    fn holds_term(self, text: &str) -> bool {
+        self.in_term_field || (self.in_term_map && !text.contains([' ', '\n', ':', '@']))
+    }
+}
+
+/// `disabled`, `Running`, `LoadBalancer` or `IN_PROGRESS`, and not letters whose case is random.
+fn is_word(value: &str) -> bool {
+    let capitals = value.bytes().filter(u8::is_ascii_uppercase).count();
+    let is_in_capitals = value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let is_in_letters = value.bytes().all(|byte| byte.is_ascii_alphabetic()) && 3 * capitals <= value.len();
+    value.len() <= LONGEST_WORD && (is_in_capitals || is_in_letters)
 }
 
 fn finder_of<'a>(values: impl IntoIterator<Item = &'a String>, matching: MatchKind) -> AhoCorasick {
@@ -122,24 +218,60 @@ fn replace<'a>(finder: &AhoCorasick, text: &'a str) -> Cow<'a, str> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn secrets_of(values: &[&str]) -> Secrets {
+        let secrets = Secrets::default();
+        values.iter().for_each(|value| secrets.add(value));
+        secrets
+    }
 
     #[test]
     fn the_longest_value_is_masked_whole() {
-        let secrets = Secrets::default();
-        secrets.add("hunter2");
-        secrets.add("hunter2-and-more\n");
+        let secrets = secrets_of(&["hunter2", "hunter2-and-more\n"]);
         assert_eq!(secrets.mask("a hunter2-and-more b hunter2"), "a <sensitive> b <sensitive>");
     }
 
     #[test]
-    fn short_values_and_plain_names_stay_readable() {
-        let secrets = Secrets::default();
-        for value in ["True", "postgres", "s3cr3t-word"] {
-            secrets.add(value);
-        }
-        secrets.disclose(["Service/shop/postgres-main"]);
+    fn short_values_and_plain_names_stay_readable_whenever_they_are_added() {
+        let secrets = secrets_of(&["True", "postgres", "s3cr3t-word"]);
+        secrets.disclose(["Service/shop-prod/postgres-main"]);
         secrets.add("postgres");
-        assert_eq!(secrets.mask("True postgres s3cr3t-word"), "True postgres <sensitive>");
+        secrets.add("shop-prod");
+        assert_eq!(secrets.mask("True postgres shop-prod s3cr3t-word"), "True postgres shop-prod <sensitive>");
+    }
+
+    #[test]
+    fn a_word_stays_where_it_is_a_term_and_is_masked_where_it_may_be_a_copy() {
+        let secrets = secrets_of(&["Running", "disabled", "healthy", "openshift", "IN_PROGRESS", "hunter-2"]);
+        let terms = json!({
+            "apiVersion": "route.openshift.io/v1",
+            "metadata": {"annotations": {"prune": "disabled"}},
+            "status": {"phase": "Cluster in healthy state", "steps": [{"result": "IN_PROGRESS"}], "sync": "Running"},
+        });
+        let mut masked = terms.clone();
+        secrets.mask_value(&mut masked);
+        assert_eq!(masked, terms);
+        assert_eq!(
+            [secrets.mask_tag("disabled"), secrets.mask_tag("it is disabled")],
+            ["disabled", "it is <sensitive>"]
+        );
+
+        let copies = |word: &str, other: &str| {
+            let status = json!({"message": format!("bad {word}"), "url": format!("u:{word}@db"), "phase": other});
+            json!({"args": [word, format!("-p{word}")], "name": {"value": word}, "status": status})
+        };
+        let mut masked = copies("Running", "hunter-2");
+        secrets.mask_value(&mut masked);
+        assert_eq!(masked, copies(MASK, MASK));
+    }
+
+    #[test]
+    fn our_own_text_keeps_its_words_and_nothing_else() {
+        let (text, secrets) = ("replicas hunter2 xKqPzRtw", secrets_of(&["replicas", "hunter2", "xKqPzRtw"]));
+        assert_eq!(secrets.sparing_words().mask(text), "replicas <sensitive> <sensitive>");
+        assert_eq!(secrets.mask(text), "<sensitive> <sensitive> <sensitive>");
     }
 }

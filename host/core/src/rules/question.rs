@@ -50,7 +50,7 @@ impl View {
     }
 
     pub fn without_live(resource: &Resource, secrets: &Secrets) -> Self {
-        let masked = |(key, value): (&String, &String)| (key.clone(), secrets.mask(value).into_owned());
+        let masked = |(key, value): (&String, &String)| (key.clone(), secrets.mask_tag(value).into_owned());
         Self {
             id: resource.id.clone(),
             provider: resource.target.provider,

@@ -293,7 +293,10 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
     }
 
     fn emit(&mut self, step: StepIndex, kind: EventKind, message: String) {
-        let message = self.shared.session.secrets.mask(&message).into_owned();
+        let secrets = &self.shared.session.secrets;
+        let quotes_backend = matches!(kind, EventKind::Failed | EventKind::Retrying);
+        let message = if quotes_backend { secrets.mask(&message) } else { secrets.sparing_words().mask(&message) };
+        let message = message.into_owned();
         (self.on_event)(Event { at: self.started_at.elapsed(), step, kind, message });
     }
 

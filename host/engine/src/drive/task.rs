@@ -133,7 +133,8 @@ impl<'a> Task<'a> {
             Change::Unchanged => "unchanged",
         };
         self.report(Progress::Wrote(written.change));
-        self.say(EventKind::Accepted, written.note.as_ref().map_or(change.into(), |note| format!("{change}: {note}")));
+        let note = written.note.as_ref().map(|note| self.shared.session.secrets.mask(note));
+        self.say(EventKind::Accepted, note.map_or(change.into(), |note| format!("{change}: {note}")));
         self.report(Progress::Reached(Gate::Exists));
         if self.step.handling.no_wait {
             self.say(EventKind::Ready, "it is not waited for".into());
