@@ -8,7 +8,7 @@ use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets};
 use orchestrate_engine::{Connectors, RuleOptions, Ruleset, Scope, Session};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::args::{GlobalArgs, InputArgs};
+use crate::args::{GlobalArgs, InputArgs, SelectionArgs};
 use crate::config::{Config, FILE_NAME};
 use crate::failure::Failure;
 use crate::output::Console;
@@ -83,12 +83,13 @@ impl App {
         Scope { overrides: overrides.collect(), ..Scope::new(operation) }
     }
 
-    /// Reads and plans with no backend. Warnings are printed; findings, denying ones too, are left in the plan.
-    pub fn plan_offline(&self, paths: &[PathBuf], input: &InputArgs, operation: Operation) -> Result<Plan, Failure> {
-        self.plan_scope_offline(paths, input, self.scope(operation))
+    /// The same for the steps that the user chose.
+    pub fn scope_of(&self, selection: &SelectionArgs, operation: Operation) -> Scope {
+        Scope { only: selection.only.clone(), keep_order: selection.keep_order, ..self.scope(operation) }
     }
 
-    pub fn plan_scope_offline(&self, paths: &[PathBuf], input: &InputArgs, scope: Scope) -> Result<Plan, Failure> {
+    /// Reads and plans with no backend. Warnings are printed; findings, denying ones too, are left in the plan.
+    pub fn plan_offline(&self, paths: &[PathBuf], input: &InputArgs, scope: Scope) -> Result<Plan, Failure> {
         let (reading, rules) = rayon::join(|| self.read(paths, input), || self.rules());
         let (resources, rules) = (self.accept(reading?, &scope)?, Arc::new(rules?));
         Ok(virtual_runtime()?.block_on(self.plan(rules, scope, resources, None))?.1)

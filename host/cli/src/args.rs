@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use orchestrate_core::directives::parse_duration;
 
 use crate::commands::{check, diff, explain, list, manual, migrate, plan, plugin, rehearse, run, status};
 use crate::connect::juju::JujuArgs;
@@ -62,6 +63,9 @@ pub(crate) enum Command {
     /// Say what is ready now
     Status(status::StatusArgs),
     /// Wait until all is ready, and change nothing
+    #[command(after_help = "Examples:
+  orchestrate wait -n shop --timeout 5m manifests/
+  orchestrate wait -m prod")]
     Wait(run::WaitArgs),
     /// List the applications that --name has recorded
     List(list::ListArgs),
@@ -77,8 +81,8 @@ pub(crate) enum Command {
     Plugin(plugin::PluginCommandArgs),
     /// Print a script that completes commands and flags in a shell
     Completions(manual::CompletionsArgs),
-    /// Print the manual page
-    Man,
+    /// Print the manual page, or write one for each command
+    Man(manual::ManArgs),
 }
 
 /// Paths given without a flag. `explain` takes ids there, so this is apart from [`InputArgs`].
@@ -153,8 +157,20 @@ fn setting(text: &str) -> Result<(String, String, String), &'static str> {
     split().ok_or("expected PLUGIN.KEY=VALUE")
 }
 
-/// The input paths of whichever command was given.
-pub(crate) fn paths_in(matches: &ArgMatches) -> Vec<PathBuf> {
+/// The value of `--timeout`.
+pub(crate) fn time_limit(text: &str) -> Result<humantime::Duration, String> {
+    // Other tools take zero for no limit. Here it would fail every step with its write in flight.
+    let limit = Some(parse_duration(text)?).filter(|limit| !limit.is_zero());
+    limit.map(Into::into).ok_or_else(|| "a step needs some time; for no limit, give a long one such as 24h".into())
+}
+
+/// The command line, and the input paths of whichever command it gives.
+pub(crate) fn parse(arguments: Vec<OsString>) -> Result<(Cli, Vec<PathBuf>), clap::Error> {
+    let matches = Cli::command().try_get_matches_from(with_command_first(arguments))?;
+    Ok((Cli::from_arg_matches(&matches)?, paths_in(&matches)))
+}
+
+fn paths_in(matches: &ArgMatches) -> Vec<PathBuf> {
     let Some((_, matches)) = matches.subcommand() else { return Vec::new() };
     let of = |id| matches.try_get_many::<PathBuf>(id).ok().flatten().into_iter().flatten().cloned();
     of("paths").chain(of("files")).collect()
@@ -163,12 +179,12 @@ pub(crate) fn paths_in(matches: &ArgMatches) -> Vec<PathBuf> {
 /// Moves the command to the front, or puts `plan` there.
 ///
 /// Any flag may then stand before the command, and a flag that is given on both sides of it keeps all its values.
-pub(crate) fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let cli = Cli::command();
     let is_command = |word: &OsString| word == "help" || cli.find_subcommand(word).is_some();
     let is_about_itself = |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag);
     match first_positional(&cli, &arguments) {
-        Some(at) if is_command(&arguments[at]) || is_mistyped_command(&cli, &arguments[at]) => {
+        Some(at) if is_command(&arguments[at]) || is_unknown_command(&arguments[at]) => {
             arguments[1..=at].rotate_right(1)
         }
         None if arguments.iter().any(is_about_itself) => {}
@@ -196,11 +212,9 @@ fn first_positional(cli: &clap::Command, arguments: &[OsString]) -> Option<usize
     None
 }
 
-/// Left for the parser to refuse with a suggestion, since "no such file" would not help.
-fn is_mistyped_command(cli: &clap::Command, word: &OsString) -> bool {
-    let is_near =
-        |command: &clap::Command| strsim::damerau_levenshtein(command.get_name(), &word.to_string_lossy()) == 1;
-    !Path::new(word).exists() && cli.get_subcommands().any(is_near)
+/// Left for the parser to refuse, since "no such file" would not help with `aply` or `deploy`.
+fn is_unknown_command(word: &OsString) -> bool {
+    word.to_str().is_some_and(|word| word.chars().all(|each| each.is_ascii_lowercase())) && !Path::new(word).exists()
 }
 
 #[cfg(test)]
@@ -213,10 +227,25 @@ mod tests {
     }
 
     #[test]
+    fn every_command_has_examples_and_they_parse() {
+        let cli = Cli::command();
+        for command in cli.get_subcommands().chain([&cli]) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter_map(|line| Some(&line[line.find("orchestrate ")?..])).collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                let words = example.split(' ').take_while(|word| !matches!(*word, "" | ">"));
+                assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");
+            }
+        }
+    }
+
+    #[test]
     fn the_command_is_found_behind_flags_and_their_values() {
         for (given, expected) in [
             ("--plugin a apply --plugin b x", "apply --plugin a --plugin b x"),
-            ("-n delete x", "plan -n delete x"),
+            ("-n delete x/", "plan -n delete x/"),
+            ("-n shop deploy x/", "deploy -n shop x/"),
             ("-vn status --simulate apply", "apply -vn status --simulate"),
             ("--plugin=a -", "plan --plugin=a -"),
             ("--plugin a", "plan --plugin a"),

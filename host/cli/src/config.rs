@@ -8,6 +8,8 @@ use orchestrate_core::{Origin, Problem, Source};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::versions::Versioned;
+
 pub(crate) const FILE_NAME: &str = "orchestrate.toml";
 
 #[derive(Default, Deserialize)]
@@ -16,6 +18,8 @@ pub(crate) struct Config {
     /// None where the project has no file.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    #[serde(rename = "version")]
+    _version: Option<u64>,
     pub name: Option<String>,
     pub plugins: Vec<String>,
     pub disable_rules: Vec<String>,
@@ -108,12 +112,14 @@ impl Config {
     }
 
     fn parse(source: &Arc<Source>) -> Result<Self, Problem> {
-        let config: Self = toml::from_str(&source.text).map_err(|error| {
+        let located = |error: toml::de::Error| {
             let before = &source.text[..source.text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
             let (line, column) =
                 before.split('\n').fold((0, 0), |(line, _), text| (line + 1, text.chars().count() + 1));
             Problem::error(error.message()).at(Origin { source: source.clone(), line, column: column as u32 })
-        })?;
+        };
+        toml::from_str::<Versioned>(&source.text).map_err(located)?.check(&source.name)?;
+        let config: Self = toml::from_str(&source.text).map_err(located)?;
         for (id, resource) in &config.resources {
             if let Some((rule, _)) = resource.waive.iter().find(|(_, reason)| reason.trim().is_empty()) {
                 return Err(Problem::error(format!("{}: the waiver of {rule} for {id} needs a reason", source.name)));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use orchestrate_core::Problem;
 use orchestrate_core::rules::PluginError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
     Done = 0,
     /// A run failed, or the command found what it looks for: changes, something not ready, a failing rehearsal.

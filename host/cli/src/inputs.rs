@@ -7,7 +7,7 @@ use orchestrate_core::Problem;
 
 use crate::args::{BackendArgs, InputArgs};
 use crate::config::{Config, InputConfig};
-use crate::connect::kubernetes::default_namespace;
+use crate::connect::kubernetes::{check_namespace, default_namespace};
 use crate::read::{Input, ReadArgs};
 
 pub(crate) struct Inputs {
@@ -32,6 +32,8 @@ pub(crate) fn resolve(
     let context = Key::new("--context", &flags.context, configured, |input| &input.context)?;
     let namespace = Key::new("--namespace", &flags.namespace, configured, |input| &input.namespace)?;
     let model = Key::new("--model", &flags.model, configured, |input| &input.model)?;
+    let namespaces = configured.iter().map(|input| &input.namespace).chain([&flags.namespace]);
+    namespaces.flatten().try_for_each(|name| check_namespace(name))?;
 
     let input = |paths, mut args: ReadArgs, config: Option<&InputConfig>| {
         let context = context.of(config).unwrap_or_default();

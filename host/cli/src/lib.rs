@@ -21,15 +21,15 @@ mod output;
 mod pictures;
 mod plugins;
 mod read;
+mod versions;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
 use orchestrate_core::Secrets;
 
 use crate::app::App;
-use crate::args::{Cli, Command};
+use crate::args::Command;
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::Console;
@@ -39,18 +39,12 @@ use crate::output::Console;
 /// It blocks and starts a runtime of its own, so an async program calls it on a thread. While a real run is
 /// driven, it takes over Ctrl-C.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
-    let arguments = args::with_command_first(arguments.into_iter().map(Into::into).collect());
-    let parsed = Cli::command().try_get_matches_from(arguments);
-    let (cli, paths) = match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, args::paths_in(&matches))))
-    {
-        Ok(parsed) => parsed,
-        Err(error) => {
-            let _ = error.print();
-            return if error.use_stderr() { Exit::Refused } else { Exit::Done }.into();
-        }
-    };
     let secrets = Secrets::default();
     let console = Console::new(secrets.clone());
+    let (cli, paths) = match args::parse(arguments.into_iter().map(Into::into).collect()) {
+        Ok(parsed) => parsed,
+        Err(error) => return explain_usage(&console, &error).into(),
+    };
     output::log::install(&console, cli.global.verbose);
 
     let config = Config::find(cli.global.config.as_deref(), &paths).map_err(Failure::from);
@@ -59,7 +53,22 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
         console.problems(&failure.problems);
         failure.exit
     });
-    exit.into()
+    let Some(problem) = console.lost_output() else { return exit.into() };
+    console.problems(&[problem]);
+    // From `diff`, 1 means that it found changes.
+    exit.max(if matches!(cli.command, Command::Diff(_)) { Exit::Refused } else { Exit::Failed }).into()
+}
+
+/// Prints the help, the version or a usage error.
+fn explain_usage(console: &Console, error: &clap::Error) -> Exit {
+    // An error quotes arguments, which a shell may have made from the names of files.
+    let text = error.to_string();
+    if console.clean(&text) == text {
+        let _ = error.print();
+    } else {
+        console.note(text.trim_end());
+    }
+    if error.use_stderr() { Exit::Refused } else { Exit::Done }
 }
 
 fn dispatch(app: &App, command: &Command) -> Outcome {
@@ -77,6 +86,6 @@ fn dispatch(app: &App, command: &Command) -> Outcome {
         Command::Migrate(args) => commands::migrate::run(app, args),
         Command::Plugin(args) => commands::plugin::run(app, args),
         Command::Completions(args) => commands::manual::completions(app, args),
-        Command::Man => commands::manual::man(app),
+        Command::Man(args) => commands::manual::man(app, args),
     }
 }

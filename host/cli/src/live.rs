@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::backend::{Application, Simulation};
-use orchestrate_core::directives::{Directives, ENSURE};
+use orchestrate_core::directives::{Directives, ENSURE, PREFIX};
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Plan, Problem, Resource, Target, assign_ids};
+use orchestrate_core::{Intent, Plan, Problem, Resource, Target};
 use orchestrate_engine::{Connectors, Ruleset, RunOptions, Scope, Session};
 use tokio::runtime::Runtime;
 
@@ -65,7 +65,7 @@ impl<'a> Live<'a> {
             _ => {
                 let mut reading = app.read_inputs(&inputs.each)?;
                 notes = std::mem::take(&mut reading.notes);
-                resources = app.accept(reading, &scope)?;
+                resources = checked(app.accept(reading, &scope)?, &scope)?;
                 scope.application = scope.application.or(inputs.application);
                 scope.targets = awaited_targets(&resources, &scope, input);
             }
@@ -124,34 +124,37 @@ fn holders(name: &str, records: Vec<(Target, Vec<Application>)>) -> Vec<Target> 
     if holding.is_empty() { clusters.collect() } else { holding }.into_iter().map(|(target, _)| target).collect()
 }
 
+/// Gives the resources their ids, their intents and the project's annotations, which the two functions below need.
+pub(crate) fn checked(mut resources: Vec<Resource>, scope: &Scope) -> Result<Vec<Resource>, Vec<Problem>> {
+    let problems = Session::check_input(&mut resources, scope);
+    // Opening a session finds the warnings again.
+    if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok(resources) }
+}
+
 /// The apply that brings about the state from which a run of `scope` starts. None if that is the empty state.
 pub(crate) fn staging(scope: &Scope, resources: &[Resource]) -> Option<(Scope, Vec<Resource>)> {
-    let mut resources = resources.to_vec();
-    assign_ids(&mut resources);
-    let mut staged =
-        Scope { operation: Operation::Apply, prune: false, only: Vec::new(), keep_order: false, ..scope.clone() };
-    let is_absent = |ensure: Option<String>| ensure.is_some_and(|value| value.trim().eq_ignore_ascii_case("absent"));
-    for resource in &mut resources {
-        staged.only.extend(is_absent(resource.annotations.remove(ENSURE)).then(|| resource.id.clone()));
+    let is_apply = scope.operation == Operation::Apply;
+    let absent = resources.iter().filter(|resource| is_apply && resource.intent == Intent::Absent);
+    let only: Vec<_> = absent.map(|resource| resource.id.clone()).collect();
+    if resources.is_empty() || (is_apply && only.is_empty()) {
+        return None;
     }
-    for (id, keys) in &mut staged.overrides {
-        staged.only.extend(is_absent(keys.remove("ensure")).then(|| id.clone()));
-    }
-    if scope.operation != Operation::Apply {
-        staged.only.clear();
-    }
-    (!resources.is_empty() && (scope.operation != Operation::Apply || !staged.only.is_empty()))
-        .then_some((staged, resources))
+    let mut staged = Scope { operation: Operation::Apply, prune: false, only, keep_order: false, ..scope.clone() };
+    staged.overrides.values_mut().for_each(|keys| drop(keys.remove(&ENSURE[PREFIX.len()..])));
+    let present = |mut resource: Resource| {
+        resource.annotations.remove(ENSURE);
+        Resource { intent: Intent::Present, ..resource }
+    };
+    Some((staged, resources.iter().cloned().map(present).collect()))
 }
 
 /// The targets that hold no resource of the input, but something that one of them waits for.
 pub(crate) fn awaited_targets(resources: &[Resource], scope: &Scope, input: &InputArgs) -> Vec<Target> {
-    let own = resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after).map(|(id, _)| id);
-    let configured = scope.overrides.values().filter_map(|keys| keys.get("after"));
-    let configured =
-        configured.flat_map(|list| list.split([',', ' ']).filter(|word| word.contains('/')).map(str::to_owned));
+    if scope.operation != Operation::Apply {
+        return Vec::new();
+    }
     let mut targets = Vec::new();
-    for id in own.chain(configured).filter(|_| scope.operation == Operation::Apply) {
+    for (id, _) in resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after) {
         let prefixed = id.match_indices(':').find(|(at, _)| connect::juju::has_kind_of(&id[at + 1..]));
         let (provider, named, flag) = match prefixed {
             Some((at, _)) => (JUJU, Some(&id[..at]), &None),

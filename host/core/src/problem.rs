@@ -24,6 +24,8 @@ pub struct Problem {
     pub hint: Option<String>,
     /// The text at `origin` may hold a secret, so no snippet of it is shown.
     pub sensitive: bool,
+    /// Nothing is broken: the user has set up no cluster or controller.
+    pub is_not_configured: bool,
 }
 
 impl Problem {
@@ -35,8 +37,13 @@ impl Problem {
         Self::new(Level::Warning, message.into())
     }
 
+    pub fn not_configured(message: impl Into<String>) -> Self {
+        Self { is_not_configured: true, ..Self::error(message) }
+    }
+
     fn new(level: Level, message: String) -> Self {
-        Self { level, message, origin: None, field: None, details: Vec::new(), hint: None, sensitive: false }
+        let (origin, field, details, hint) = Default::default();
+        Self { level, message, origin, field, details, hint, sensitive: false, is_not_configured: false }
     }
 
     pub fn at(self, origin: impl Into<Option<Origin>>) -> Self {

@@ -16,7 +16,11 @@ use crate::output::{count, style};
 const MOST_NEW_FIELDS: usize = 30;
 
 #[derive(clap::Args)]
-#[command(after_help = "The exit status is 0 for no change, 1 for changes and 2 for an error.")]
+#[command(after_help = "Examples:
+  orchestrate diff -n shop manifests/
+  orchestrate diff -m prod --name shop --prune bundle.yaml
+
+The exit status is 0 for no change, 1 for changes and 2 for an error.")]
 pub(crate) struct DiffArgs {
     #[command(flatten)]
     paths: PathArgs,
@@ -41,7 +45,7 @@ struct Change<'a> {
 }
 
 pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
-    let scope = args.membership.onto(args.selection.scope(app, Operation::Apply));
+    let scope = args.membership.onto(app.scope_of(&args.selection, Operation::Apply));
     let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let (session, plan) = live.plan()?;
     let (differences, problems) = live.runtime.block_on(session.differences(&plan));

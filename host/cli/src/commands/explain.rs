@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use orchestrate_core::rules::{Gate, Operation, Strength};
 use orchestrate_core::{Action, Directory, DroppedEdge, Link, Plan, Problem, StepIndex, Why, similar_ids};
 
-use crate::app::App;
+use crate::app::{App, no_input};
 use crate::args::InputArgs;
 use crate::failure::{Exit, Outcome};
 use crate::output::plan_text::wait_for;
@@ -39,7 +39,11 @@ pub(crate) fn run(app: &App, args: &ExplainArgs) -> Outcome {
         let problem = Problem::error(format!("{path} is a file or folder, not a step"));
         return Err(problem.hint(format!("give the input as -f {path}")).into());
     }
-    let plan = app.plan_offline(&[], &args.input, if args.delete { Operation::Delete } else { Operation::Apply })?;
+    if args.input.files.is_empty() && app.config.inputs.is_empty() {
+        return Err(no_input().hint("give it as -f PATH").into());
+    }
+    let scope = app.scope(if args.delete { Operation::Delete } else { Operation::Apply });
+    let plan = app.plan_offline(&[], &args.input, scope)?;
     let mut explanation = Explanation { console: &app.console, plan: &plan, lines: Vec::new() };
     match (find(&plan, &args.id), args.other.as_ref().map(|other| find(&plan, other)).transpose()) {
         (Ok(step), Ok(Some(other))) if other != step => explanation.between(step, other),

@@ -6,9 +6,13 @@ use serde_json::json;
 use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
 use crate::failure::{Exit, Outcome};
+use crate::output::table;
 use crate::{connect, inputs};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate list
+  orchestrate list -m prod -o json")]
 pub(crate) struct ListArgs {
     /// The format
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
@@ -39,12 +43,7 @@ pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
         Format::Text => {
             let rows =
                 records.iter().map(|(target, each)| [&*each.name, target.provider, &each.location, &each.contents]);
-            let rows: Vec<_> = std::iter::once(["NAME", "PROVIDER", "LOCATION", "CONTENTS"]).chain(rows).collect();
-            let [a, b, c] =
-                [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-            for [name, provider, location, contents] in rows {
-                app.console.print(&format!("{name:a$}  {provider:b$}  {location:c$}  {contents}"));
-            }
+            app.console.print(&table([["NAME", "PROVIDER", "LOCATION", "CONTENTS"]].into_iter().chain(rows)));
         }
     }
     Ok(Exit::Done)

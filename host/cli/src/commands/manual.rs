@@ -1,6 +1,9 @@
 //! `orchestrate completions` and `orchestrate man`.
 
+use std::path::{Path, PathBuf};
+
 use clap::CommandFactory;
+use clap_mangen::Man;
 use orchestrate_core::Problem;
 
 use crate::app::App;
@@ -8,8 +11,21 @@ use crate::args::Cli;
 use crate::failure::{Exit, Outcome};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate completions bash > ~/.local/share/bash-completion/completions/orchestrate
+  orchestrate completions fish > ~/.config/fish/completions/orchestrate.fish")]
 pub(crate) struct CompletionsArgs {
+    /// The shell
     shell: clap_complete::Shell,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate man > orchestrate.1
+  orchestrate man ~/.local/share/man/man1")]
+pub(crate) struct ManArgs {
+    /// Write all pages into this folder
+    folder: Option<PathBuf>,
 }
 
 pub(crate) fn completions(app: &App, args: &CompletionsArgs) -> Outcome {
@@ -19,10 +35,27 @@ pub(crate) fn completions(app: &App, args: &CompletionsArgs) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub(crate) fn man(app: &App) -> Outcome {
-    let mut page = Vec::new();
-    let rendered = clap_mangen::Man::new(Cli::command()).render(&mut page);
-    rendered.map_err(|error| Problem::error(format!("cannot render the manual page: {error}")))?;
-    app.console.print_raw(&String::from_utf8_lossy(&page));
+pub(crate) fn man(app: &App, args: &ManArgs) -> Outcome {
+    let mut cli = Cli::command().disable_help_subcommand(true);
+    cli.build();
+    match &args.folder {
+        None => app.console.print_raw(&page(&cli)),
+        Some(folder) => std::fs::create_dir_all(folder)
+            .and_then(|()| write_pages(&cli, folder))
+            .map_err(|error| Problem::error(format!("cannot write to {}: {error}", folder.display())))?,
+    }
     Ok(Exit::Done)
+}
+
+fn write_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()> {
+    std::fs::write(folder.join(Man::new(command.clone()).get_filename()), page(command))?;
+    command.get_subcommands().try_for_each(|command| write_pages(command, folder))
+}
+
+fn page(command: &clap::Command) -> String {
+    let mut page = Vec::new();
+    let source = concat!("orchestrate ", env!("CARGO_PKG_VERSION"));
+    Man::new(command.clone()).source(source).render(&mut page).expect("writing to memory cannot fail");
+    // Left as they are, the examples would be filled like a paragraph.
+    String::from_utf8_lossy(&page).replace(".SH EXTRA\nExamples:\n", ".SH EXAMPLES\n.nf\n")
 }

@@ -1,16 +1,19 @@
 //! `orchestrate migrate`.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use orchestrate_core::{Problem, Secrets};
+use orchestrate_core::Problem;
 use orchestrate_juju::terraform::{self, Rewrite};
 
 use crate::app::App;
 use crate::failure::{Exit, Outcome};
+use crate::read::TerraformArgs;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate migrate terraform/
+  orchestrate migrate --write --var-file prod.tfvars terraform/")]
 pub(crate) struct MigrateArgs {
     /// Terraform files, or folders of them
     #[arg(value_name = "PATH", required_unless_present = "files")]
@@ -25,46 +28,10 @@ pub(crate) struct MigrateArgs {
     terraform: TerraformArgs,
 }
 
-/// What evaluating a Terraform plan takes. The commands that read input share these flags.
-#[derive(clap::Args, Clone, Default)]
-pub(crate) struct TerraformArgs {
-    /// Set a Terraform variable
-    #[arg(long = "var", value_name = "NAME=VALUE")]
-    pub variables: Vec<String>,
-    /// Read Terraform variables from this file
-    #[arg(long = "var-file", value_name = "FILE")]
-    pub variable_files: Vec<PathBuf>,
-    /// Let bundles and Terraform files read files in this folder too
-    #[arg(long = "allow-include", value_name = "FOLDER")]
-    pub include_folders: Vec<PathBuf>,
-}
-
-impl TerraformArgs {
-    pub fn with_settings<T>(&self, model: &str, secrets: &Secrets, work: impl FnOnce(terraform::Settings) -> T) -> T {
-        let variable = |(name, value): (OsString, OsString)| {
-            Some((name.to_str()?.strip_prefix("TF_VAR_")?.to_owned(), value.into_string().ok()?))
-        };
-        let environment = &std::env::vars_os().filter_map(variable).collect();
-        let Self { variables, variable_files, include_folders } = self;
-        work(terraform::Settings {
-            model,
-            variables,
-            variable_files,
-            environment,
-            state: None,
-            include_folders,
-            secrets,
-        })
-    }
-}
-
 pub(crate) fn run(app: &App, args: &MigrateArgs) -> Outcome {
     let paths: Vec<PathBuf> = args.paths.iter().chain(&args.files).flat_map(|path| plans_in(path)).collect();
     let migration = args.terraform.with_settings("", &app.secrets, |settings| terraform::migrate(&paths, settings));
-    if migration.problems.iter().any(Problem::is_error) {
-        return Err(migration.problems.into());
-    }
-    app.console.problems(&migration.problems);
+    app.report(migration.problems)?;
     for rewrite in &migration.rewrites {
         let name = &rewrite.source.name;
         if args.write {
@@ -72,7 +39,7 @@ pub(crate) fn run(app: &App, args: &MigrateArgs) -> Outcome {
             app.console.note(&format!("rewrote {name}"));
         } else {
             let diff = similar::TextDiff::from_lines(&rewrite.source.text, &rewrite.text);
-            app.console.print(diff.unified_diff().header(name, name).to_string().trim_end_matches('\n'));
+            app.console.quoting().print(diff.unified_diff().header(name, name).to_string().trim_end_matches('\n'));
         }
     }
     app.console.note(match migration.rewrites.len() {

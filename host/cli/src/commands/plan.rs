@@ -2,13 +2,13 @@
 
 use orchestrate_core::Plan;
 use orchestrate_core::rules::Operation;
-use orchestrate_engine::Scope;
 
+use super::plugin;
 use crate::app::App;
-use crate::args::{InputArgs, PathArgs, SelectionArgs};
+use crate::args::{Format, InputArgs, PathArgs, SelectionArgs};
 use crate::failure::{Exit, Outcome};
 use crate::output::{plan_json, plan_text};
-use crate::{pictures, plugins};
+use crate::pictures;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -43,11 +43,12 @@ enum PlanFormat {
 pub(crate) fn run(app: &App, args: &PlanArgs) -> Outcome {
     let has_input = !(args.paths.paths.is_empty() && args.input.files.is_empty() && app.config.inputs.is_empty());
     if !has_input && !app.global.plugins.plugins.is_empty() {
-        plugins::describe(&app.console, &app.plugin_request())?;
+        let format = if matches!(args.output, PlanFormat::Json) { Format::Json } else { Format::Text };
+        plugin::describe_named(app, format)?;
         return Ok(Exit::Done);
     }
-    let scope = args.selection.scope(app, if args.delete { Operation::Delete } else { Operation::Apply });
-    let plan = app.plan_scope_offline(&args.paths.paths, &args.input, scope)?;
+    let scope = app.scope_of(&args.selection, if args.delete { Operation::Delete } else { Operation::Apply });
+    let plan = app.plan_offline(&args.paths.paths, &args.input, scope)?;
     let verdict = app.report_findings(&plan);
     // A script reads the denying findings from the JSON. For a person the errors say it all.
     if verdict.is_ok() || matches!(args.output, PlanFormat::Json) {
@@ -62,15 +63,9 @@ fn print(app: &App, plan: &Plan, format: PlanFormat) {
     let App { console, secrets, .. } = app;
     match format {
         PlanFormat::Text => console.print_raw(&plan_text::render(console, plan, false)),
-        PlanFormat::Json => console.print_json_text(&plan_json::render(plan, secrets)),
+        PlanFormat::Json => console.print_json_text(&plan_json::render(plan, &secrets.sparing_words())),
         PlanFormat::Dot => console.print_verbatim(&pictures::dot(plan, secrets)),
         PlanFormat::Mermaid => console.print_verbatim(&pictures::mermaid(plan, secrets)),
         PlanFormat::Html => console.print_verbatim(&pictures::html(plan, None, secrets)),
-    }
-}
-
-impl SelectionArgs {
-    pub fn scope(&self, app: &App, operation: Operation) -> Scope {
-        Scope { only: self.only.clone(), keep_order: self.keep_order, ..app.scope(operation) }
     }
 }

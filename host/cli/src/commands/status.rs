@@ -11,7 +11,7 @@ use crate::app::{App, no_input, virtual_runtime};
 use crate::args::{BackendArgs, Format, InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::live::Live;
-use crate::output::style;
+use crate::output::{state_name, style};
 use crate::{inputs, read};
 
 #[derive(clap::Args)]
@@ -39,8 +39,7 @@ pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
     match args.output {
         Format::Text => print_table(app, &statuses),
         Format::Json => {
-            let entry =
-                |each: &Status| json!({"id": each.id, "state": state(each), "rule": each.rule, "reason": each.reason});
+            let entry = |each: &Status| json!({"id": each.id, "state": state_name(each.health), "rule": each.rule, "reason": each.reason});
             app.console.print_json(json!({"version": 1, "resources": statuses.iter().map(entry).collect::<Vec<_>>()}));
         }
     }
@@ -72,15 +71,6 @@ fn is_ready(status: &Status) -> bool {
     status.health == Some(Health::Ready)
 }
 
-fn state(status: &Status) -> &'static str {
-    match status.health {
-        Some(Health::Ready) => "ready",
-        Some(Health::Progressing) => "progressing",
-        Some(Health::Failed) => "failed",
-        None => "missing",
-    }
-}
-
 fn print_table(app: &App, statuses: &[Status]) {
     let console = &app.console;
     for status in statuses {
@@ -89,7 +79,7 @@ fn print_table(app: &App, statuses: &[Status]) {
             Some(Health::Progressing) => style::BUSY,
             Some(Health::Failed) | None => style::BAD,
         };
-        let state = console.paint(colour, &format!("{:11}", state(status)));
+        let state = console.paint(colour, &format!("{:11}", state_name(status.health)));
         let rule = console.paint(style::FAINT, &format!("[{}]", status.rule));
         console.print_raw(&format!("{state}  {} {rule}", console.clean(&format!("{}: {}", status.id, status.reason))));
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orchestrate_core::Secrets;
 use orchestrate_core::backend::{Connector, Simulation};
+use orchestrate_core::{Problem, Secrets};
 use orchestrate_kubernetes::backend::{self, Options};
 
 /// `--context` and `-n` are not here: they arrive as the target and as `namespace`.
@@ -53,6 +53,16 @@ impl KubernetesArgs {
         };
         options
     }
+}
+
+/// An empty one is most likely a variable that was not set, and must not stand for the default.
+pub(crate) fn check_namespace(name: &str) -> Result<(), Problem> {
+    let is_label = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    if is_label && (1..=63).contains(&name.len()) && name.trim_matches('-') == name {
+        return Ok(());
+    }
+    Err(Problem::error(format!("{name:?} cannot name a namespace"))
+        .hint("use up to 63 lower-case letters, digits and `-`, as in shop-2"))
 }
 
 /// The namespace that the kubeconfig gives `context` (empty for the current one), with no request.

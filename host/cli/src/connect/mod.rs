@@ -58,9 +58,9 @@ pub(crate) async fn records(
                 Ok(found) => records.push((target, found)),
                 Err(error) => problems.push(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
             },
-            // Few users have both providers, and a connector that is not set up says to try the simulator.
+            // Few users have both providers.
             Err(problem) if are_guessed && any_is_open && target.name.is_empty() => {
-                if !format!("{} {:?}", problem.message, problem.hint).contains("--simulate") {
+                if !problem.is_not_configured {
                     console.problems(&[Problem { level: Level::Warning, ..problem }]);
                 }
             }

@@ -1,6 +1,7 @@
 //! The two output streams. Text from files, servers and plugins reaches them only through here.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, OnceLock};
 
 use anstyle::Style;
 use orchestrate_core::{Problem, Secrets};
@@ -8,12 +9,21 @@ use serde_json::Value;
 
 #[derive(Clone)]
 pub(crate) struct Console {
+    all_secrets: Secrets,
+    /// Those that this console masks.
     secrets: Secrets,
+    /// The first reason why a result could not be written.
+    fault: Arc<OnceLock<io::Error>>,
 }
 
 impl Console {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets }
+        Self { secrets: secrets.sparing_words(), all_secrets: secrets, fault: Arc::default() }
+    }
+
+    /// The console for text that may quote a file or a server, where a secret that is a plain word is masked too.
+    pub fn quoting(&self) -> Self {
+        Self { secrets: self.all_secrets.clone(), ..self.clone() }
     }
 
     /// `text` with secrets masked, and with nothing that a terminal or a CI runner would act on.
@@ -33,8 +43,7 @@ impl Console {
 
     /// The same for text that is already clean.
     pub fn print_raw(&self, text: &str) {
-        // A closed pipe must not stop a deployment half way, so failed writes are let go.
-        let _ = writeln!(anstream::stdout().lock(), "{text}");
+        self.remember(writeln!(anstream::stdout().lock(), "{text}"));
     }
 
     /// Progress or a remark, on standard error, with a newline.
@@ -60,12 +69,24 @@ impl Console {
 
     /// A document that has escaped its text by its own format's rules.
     pub fn print_verbatim(&self, document: &str) {
-        let _ = writeln!(std::io::stdout().lock(), "{}", document.trim_end());
+        self.remember(writeln!(io::stdout().lock(), "{}", document.trim_end()));
+    }
+
+    /// A failed write must not stop a deployment half way. A closed pipe is the reader's choice, and no fault.
+    fn remember(&self, written: io::Result<()>) {
+        if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            self.fault.get_or_init(|| error);
+        }
+    }
+
+    /// Why some result is missing from standard output.
+    pub fn lost_output(&self) -> Option<Problem> {
+        self.fault.get().map(|error| Problem::error(format!("cannot write to standard output: {error}")))
     }
 
     /// A question, with the cursor left behind it.
     pub fn prompt(&self, question: &str) {
-        let _ = write!(std::io::stderr().lock(), "{}", self.clean(question));
+        let _ = write!(io::stderr().lock(), "{}", self.clean(question));
     }
 
     /// Each with its file, line and snippet, on standard error.
@@ -79,7 +100,7 @@ impl Console {
 
     /// Whether a person is watching standard error.
     pub fn is_interactive(&self) -> bool {
-        std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
     }
 }
 

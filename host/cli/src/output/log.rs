@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::{EnvFilter, filter_fn};
+use tracing_subscriber::filter::{EnvFilter, FilterExt, LevelFilter, filter_fn};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
@@ -12,17 +12,17 @@ use tracing_subscriber::registry::LookupSpan;
 use super::Console;
 
 pub(crate) fn install(console: &Console, verbosity: u8) {
-    let levels = ["orchestrate=warn", "orchestrate=info", "orchestrate=debug", "orchestrate=trace"];
-    let by_flag = || EnvFilter::new(levels[usize::from(verbosity).min(levels.len() - 1)]);
+    let levels = [LevelFilter::WARN, LevelFilter::INFO, LevelFilter::DEBUG, LevelFilter::TRACE];
+    let by_flag = levels[usize::from(verbosity).min(levels.len() - 1)];
+    // RUST_LOG only adds, since one that is set for another program must not silence our warnings.
+    let wanted = by_flag.or(EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("off")));
     // Other crates log whole requests and frames, credentials included, so RUST_LOG cannot reach them.
     let only_ours = filter_fn(|metadata| metadata.target().starts_with("orchestrate"));
-    let console = console.clone();
+    let console = console.quoting();
     let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(move || Line(console.clone()));
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| by_flag());
+    let subscriber = tracing_subscriber::registry().with(lines.with_filter(only_ours.and(wanted)));
     // Fails only where an embedding program has a subscriber of its own.
-    let _ = tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(filter).with(only_ours).with(lines),
-    );
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 /// Reads like the program's other messages: `warning: ...`.

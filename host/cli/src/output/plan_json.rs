@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use orchestrate_core::{Level, Link, Plan, Secrets};
+use orchestrate_core::{Link, Plan, Secrets};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -54,7 +54,7 @@ pub(crate) fn render<'a>(plan: &'a Plan, secrets: &Secrets) -> String {
     });
     let findings = plan.findings.par_iter().map(|finding| Finding {
         id: &finding.id,
-        level: if finding.level == Level::Error { "deny" } else { "warn" },
+        level: super::level_name(finding.level),
         rule: &finding.why.rule,
         message: secrets.mask(&finding.why.reason),
     });

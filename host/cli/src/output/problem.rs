@@ -19,6 +19,7 @@ pub(crate) fn render(console: &Console, problem: &Problem, may_quote: bool) -> S
         Level::Error => console.paint(style::BAD, "error"),
         Level::Warning => console.paint(style::BUSY.bold(), "warning"),
     };
+    let console = &console.quoting();
     text += &format!(": {}", console.clean(&problem.message));
     if let Some(origin) = position(problem.origin.as_ref(), problem.field.as_deref()) {
         let quoted =

@@ -30,7 +30,7 @@ impl Account<'_> {
         lines.extend(self.assumed.filter(|assumed| *assumed > 0).map(|assumed| {
             format!("The simulator has no model of {}, and took that to become ready.", count(assumed, "resource"))
         }));
-        lines.extend(notes.iter().cloned());
+        lines.extend(notes.iter().map(|note| console.quoting().clean(note)));
         let colour = if self.summary.succeeded() { style::GOOD } else { style::BAD };
         for line in lines.iter().map(|line| console.clean(line)).chain([console.paint(colour, &self.totals())]) {
             if format == Format::Text { console.print_raw(&line) } else { console.note_raw(&line) }

@@ -1,11 +1,12 @@
 //! What a plugin answers, in the JSON form that recordings and test cases have. Names follow the WIT.
 
-use orchestrate_core::Level;
 use orchestrate_core::rules::{
-    Cascade, Cause, Decision, Edge, Health, Instruction, Moment, Node, Order, Phase, Provision, Remark, Ruling,
-    Sequence, Treatment, Verdict,
+    Cascade, Cause, Decision, Edge, Instruction, Moment, Node, Order, Phase, Provision, Remark, Ruling, Sequence,
+    Treatment, Verdict,
 };
 use serde_json::{Value, json};
+
+use crate::output::{level_name, state_name};
 
 pub(super) trait ToJson {
     fn to_json(&self) -> Value;
@@ -92,7 +93,7 @@ impl ToJson for Sequence {
 
 impl ToJson for Remark {
     fn to_json(&self) -> Value {
-        let level = if self.level == Level::Error { "deny" } else { "warn" };
+        let level = level_name(self.level);
         json!({"id": self.id, "level": level, "rule": self.rule, "message": self.message, "field": self.field})
     }
 }
@@ -117,11 +118,7 @@ impl ToJson for Instruction {
 impl ToJson for Verdict {
     fn to_json(&self) -> Value {
         json!({
-            "health": match self.health {
-                Health::Ready => "ready",
-                Health::Progressing => "progressing",
-                Health::Failed => "failed",
-            },
+            "health": state_name(Some(self.health)),
             "generic": self.generic,
             "rule": self.rule,
             "reason": self.reason,

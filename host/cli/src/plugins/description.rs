@@ -5,6 +5,7 @@ use orchestrate_sandbox::digest;
 use serde_json::{Value, json};
 
 use super::Loaded;
+use crate::output::table;
 
 const IMPORTS: &str = "imports (WASI reaches no files, network, environment, clock or randomness)";
 
@@ -78,7 +79,6 @@ impl<'a> Description<'a> {
             "related_kinds": related_kinds.iter().map(pattern).collect::<Value>(),
             "rules": rules.collect::<Value>(),
             "settings": settings.collect::<Value>(),
-
         })
     }
 
@@ -125,10 +125,7 @@ fn prose(text: &str) -> String {
 }
 
 fn columns(rows: impl IntoIterator<Item = (String, String)>) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let width = rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0);
-    let lines = rows.iter().map(|(left, right)| format!("  {left:width$}  {right}").trim_end().to_owned());
-    lines.collect::<Vec<_>>().join("\n")
+    table(rows.into_iter().map(|(left, right)| [String::new(), left, right]))
 }
 
 fn kind_name(pattern: &KindPattern) -> String {

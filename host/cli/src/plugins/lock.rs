@@ -8,15 +8,15 @@ use orchestrate_core::Problem;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Loaded, Loader, oci, store};
+use crate::versions::{self, Versioned};
 
 const FILE: &str = "orchestrate.lock";
 const HEADER: &str = "# Written by orchestrate. Commit it; `orchestrate plugin pull` moves a pin.\n";
-const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Lock {
-    version: u32,
+    version: u64,
     /// The digest of the manifest, by reference.
     #[serde(default)]
     plugins: BTreeMap<String, String>,
@@ -36,14 +36,13 @@ impl Lock {
         };
         let text = match std::fs::read_to_string(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { version: VERSION, plugins: BTreeMap::new() });
+                return Ok(Self { version: versions::CURRENT, plugins: BTreeMap::new() });
             }
             text => text.map_err(|error| unreadable(error.to_string()))?,
         };
-        let lock: Self = toml::from_str(&text).map_err(|error| unreadable(error.message().into()))?;
-        if lock.version != VERSION {
-            return Err(unreadable(format!("it has version {}", lock.version)).hint("upgrade orchestrate"));
-        }
+        let malformed = |error: toml::de::Error| unreadable(error.message().into());
+        toml::from_str::<Versioned>(&text).map_err(malformed)?.check(path.display())?;
+        let lock: Self = toml::from_str(&text).map_err(malformed)?;
         match lock.plugins.iter().find(|(_, digest)| !store::is_digest(digest)) {
             Some((address, _)) => Err(unreadable(format!("the pin of {address} is not a SHA-256 digest"))),
             None => Ok(lock),

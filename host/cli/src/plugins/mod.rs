@@ -93,15 +93,6 @@ pub(crate) fn load(console: &Console, request: &Request<'_>) -> Result<Vec<Arc<d
     Ok(Loader::new(console, request).all()?.into_iter().map(share).collect())
 }
 
-/// What `orchestrate --plugin PLUGIN` prints when there is nothing to plan.
-pub(crate) fn describe(console: &Console, request: &Request<'_>) -> Result<(), Vec<Problem>> {
-    let named = Loader::new(console, request).named()?;
-    let text = |loaded: &Loaded| loaded.plugin.imports().map(|imports| Description::of(loaded).text(&imports));
-    let texts: Result<Vec<_>, _> = named.values().map(text).collect();
-    console.print(&texts.map_err(|problem| vec![problem])?.join("\n\n"));
-    Ok(())
-}
-
 pub(crate) struct Loader<'a> {
     pub sandbox: Sandbox,
     console: &'a Console,

@@ -15,13 +15,16 @@ use serde_json::Value;
 
 use super::answers::ToJson;
 use super::question::{ContextForm, ObservationForm, RelatedForm, ResourceForm, query_json};
+use crate::versions;
 
 /// How every recording starts.
-const OPENING: &[u8] = br#"{"plugin":"#;
+const OPENING: &[u8] = br#"{"version":1,"plugin":"#;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Call {
+    /// On each line, since lines are copied into tests one by one.
+    version: Option<u64>,
     pub plugin: String,
     pub capability: String,
     /// Before the question, which is long, so that it is easy to find and correct.
@@ -46,6 +49,7 @@ impl Call {
 
     fn new(plugin: &str, capability: Capability, context: &Context, related: &[Related]) -> Self {
         Self {
+            version: Some(versions::CURRENT),
             plugin: plugin.into(),
             capability: capability.name().into(),
             answer: None,

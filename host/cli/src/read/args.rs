@@ -56,12 +56,7 @@ impl ReadArgs {
             let path =
                 |value: &Value| value.as_str().map(|path| folder.join(path)).ok_or(format!("`{key}` must hold paths"));
             match (key.as_str(), &value) {
-                ("params", Value::Table(values)) => {
-                    assignments.extend(values.iter().map(|(name, value)| match value {
-                        Value::String(text) => format!("{name}={text}"),
-                        other => format!("{name}={}", serde_json::json!(other)),
-                    }))
-                }
+                ("params", Value::Table(values)) => assignments.extend(values.iter().map(assignment)),
                 ("param-files", Value::Array(files)) => {
                     for file in files {
                         args.configured.push(Setting::File(path(file)?));
@@ -80,6 +75,14 @@ impl ReadArgs {
         }
         args.configured.extend(assignments.into_iter().map(Setting::Assignment));
         Ok(args)
+    }
+}
+
+/// An entry of a table in `orchestrate.toml`, as its flag would have it.
+pub(super) fn assignment((name, value): (&String, &Value)) -> String {
+    match value {
+        Value::String(text) => format!("{name}={text}"),
+        other => format!("{name}={}", serde_json::json!(other)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Hands bundles and Terraform files to their readers.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ pub(crate) use orchestrate_juju::bundle::is_bundle;
 use orchestrate_juju::{bundle, terraform};
 
 use super::Input;
-use crate::commands::migrate::TerraformArgs;
+use super::args::assignment;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Bundles and Terraform")]
@@ -25,6 +26,39 @@ pub(crate) struct JujuReadArgs {
     /// The overlays come from flags, which reach every input of a project, also one with no bundle.
     #[arg(skip)]
     overlays_are_shared: bool,
+}
+
+/// What evaluating a Terraform plan takes, for `migrate` too.
+#[derive(clap::Args, Clone, Default)]
+pub(crate) struct TerraformArgs {
+    /// Set a Terraform variable
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    variables: Vec<String>,
+    /// Read Terraform variables from this file
+    #[arg(long = "var-file", value_name = "FILE")]
+    variable_files: Vec<PathBuf>,
+    /// Let bundles and Terraform files read files in this folder too
+    #[arg(long = "allow-include", value_name = "FOLDER")]
+    include_folders: Vec<PathBuf>,
+}
+
+impl TerraformArgs {
+    pub fn with_settings<T>(&self, model: &str, secrets: &Secrets, work: impl FnOnce(terraform::Settings) -> T) -> T {
+        let variable = |(name, value): (OsString, OsString)| {
+            Some((name.to_str()?.strip_prefix("TF_VAR_")?.to_owned(), value.into_string().ok()?))
+        };
+        let environment = &std::env::vars_os().filter_map(variable).collect();
+        let Self { variables, variable_files, include_folders } = self;
+        work(terraform::Settings {
+            model,
+            variables,
+            variable_files,
+            environment,
+            state: None,
+            include_folders,
+            secrets,
+        })
+    }
 }
 
 impl JujuReadArgs {
@@ -46,11 +80,7 @@ impl JujuReadArgs {
         self.state = self.state.take().or(paths("state")?.pop());
         if let Some(variables) = keys.remove("vars") {
             let toml::Value::Table(variables) = variables else { return Err("`vars` must be a table".into()) };
-            let assignment = |(name, value)| match value {
-                toml::Value::String(text) => format!("{name}={text}"),
-                other => format!("{name}={}", serde_json::json!(other)),
-            };
-            self.terraform.variables.splice(..0, variables.into_iter().map(assignment));
+            self.terraform.variables.splice(..0, variables.iter().map(assignment));
         }
         Ok(())
     }

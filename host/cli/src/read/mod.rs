@@ -16,6 +16,7 @@ use rayon::prelude::*;
 
 pub(crate) use self::args::ReadArgs;
 use self::files::{File, Found};
+pub(crate) use self::juju::TerraformArgs;
 
 /// More than anyone reads, and few enough to print at once.
 const PROBLEMS_PER_FILE: usize = 500;

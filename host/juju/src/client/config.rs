@@ -61,7 +61,7 @@ impl Configuration {
             model = ModelName { controller: model.controller, ..ModelName::parse(current.unwrap_or_default()) };
         }
         if model.name.is_empty() {
-            return Err(Problem::error("no Juju model is selected")
+            return Err(Problem::not_configured("no Juju model is selected")
                 .hint("name one with -m or JUJU_MODEL, or try the input with --simulate"));
         }
         Ok(model)
@@ -107,7 +107,7 @@ impl Configuration {
             return Ok(name);
         }
         match self.file("controllers.yaml")?["current-controller"].text() {
-            "" => Err(Problem::error("no Juju controller is configured").hint(
+            "" => Err(Problem::not_configured("no Juju controller is configured").hint(
                 "log in with `juju login`, or set JUJU_CONTROLLER_ADDRESSES, JUJU_USERNAME, JUJU_PASSWORD and \
                  JUJU_CA_CERT; to try the input without a controller, pass --simulate",
             )),

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use orchestrate_core::rules::{Descriptor, Operation};
-use orchestrate_core::{Finding, Level, Origin, Plan, Problem};
+use orchestrate_core::{Finding, Level, Origin, Plan, Problem, Secrets};
 use orchestrate_engine::Session;
 use serde_json::{Value, json};
 
 use crate::app::{App, virtual_runtime};
 use crate::args::{InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::{count, position, render};
+use crate::output::{count, level_name, position, render};
 
 /// The rule of a problem that no plugin found.
 const INPUT_RULE: &str = "orchestrate/input";
@@ -23,6 +23,9 @@ const INPUT_RULE: &str = "orchestrate/input";
 const MOST_SNIPPETS: usize = 50;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate check manifests/
+  orchestrate check --locked --strict -o github manifests/")]
 pub(crate) struct CheckArgs {
     #[command(flatten)]
     paths: PathArgs,
@@ -74,14 +77,14 @@ impl Entry {
         }
     }
 
-    fn of_problem(problem: &Problem) -> Self {
+    fn of_problem(problem: &Problem, secrets: &Secrets) -> Self {
         let details = problem.details.iter().map(Problem::to_string);
         let lines: Vec<_> = [problem.message.clone()].into_iter().chain(details).chain(problem.hint.clone()).collect();
         Self {
             id: None,
             rule: INPUT_RULE.into(),
             level: problem.level,
-            message: lines.join("\n"),
+            message: secrets.mask(&lines.join("\n")).into(),
             place: position(problem.origin.as_ref(), problem.field.as_deref()),
             field: problem.field.clone(),
             waiver: None,
@@ -104,7 +107,7 @@ impl Entry {
     fn json(&self) -> Value {
         json!({
             "id": self.id,
-            "level": if self.level == Level::Error { "deny" } else { "warn" },
+            "level": level_name(self.level),
             "rule": self.rule,
             "message": self.message,
             "file": self.file().or_else(|| Some(self.place.as_ref()?.source.name.clone())),
@@ -123,8 +126,8 @@ pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {
     });
     let findings = plan.findings.iter().map(|finding| Entry::of_finding(finding, None));
     let waived = plan.waived.iter().map(|(finding, reason)| Entry::of_finding(finding, Some(reason)));
-    let entries =
-        || problems.iter().map(Entry::of_problem).chain(findings.clone()).chain(waived.clone()).collect::<Vec<_>>();
+    let others = problems.iter().map(|problem| Entry::of_problem(problem, &app.secrets));
+    let entries = || others.clone().chain(findings.clone()).chain(waived.clone()).collect::<Vec<_>>();
     match args.output {
         Format::Text => print_text(app, &plan, &problems),
         Format::Json => app.console.print_json(to_json(&entries())),

@@ -4,6 +4,8 @@ use orchestrate_core::rules::{Gate, Health};
 use orchestrate_core::{Action, Level, Link, Plan, Problem, StepIndex, similar_ids};
 use orchestrate_engine::Status;
 
+use crate::output::{level_name, state_name};
+
 pub(super) const GRAMMAR: &str = "a line is one of
   apply: A exists < B | A ready < B | A STATE < B | A gone < B | A ready !< B | A || B | has A | lacks A | keep A
   delete: A < B | A || B | has A | lacks A | keep A
@@ -159,12 +161,7 @@ pub(super) fn check_status(statuses: &[Status], id: &str, health: Health, rule: 
     let mut own = statuses.iter().filter(|status| status.id == id).peekable();
     require(own.peek().is_some(), || unknown(id, statuses.iter().map(|status| &*status.id)))?;
     own.try_for_each(|status| {
-        let state = match status.health {
-            Some(Health::Ready) => "ready",
-            Some(Health::Progressing) => "progressing",
-            Some(Health::Failed) => "failed",
-            None => "missing",
-        };
+        let state = state_name(status.health);
         let holds = status.health == Some(health) && rule.is_none_or(|rule| status.rule == rule);
         require(holds, || format!("it is {state} by {}: {}", status.rule, status.reason))
     })
@@ -182,8 +179,8 @@ pub(super) fn check_findings(
         own.iter().any(|finding| finding.level == level && rule.is_none_or(|rule| *finding.why.rule == *rule))
     });
     require(holds, || {
-        let level = |level| if level == Level::Error { "deny" } else { "warn" };
-        let each = own.iter().map(|it| format!("{} {} by {}: {}", it.id, level(it.level), it.why.rule, it.why.reason));
+        let each =
+            own.iter().map(|it| format!("{} {} by {}: {}", it.id, level_name(it.level), it.why.rule, it.why.reason));
         if own.is_empty() { "it has no finding".into() } else { each.collect::<Vec<_>>().join("; ") }
     })
 }

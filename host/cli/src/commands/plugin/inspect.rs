@@ -13,8 +13,9 @@ use orchestrate_sandbox::digest;
 use serde_json::{Value, json};
 
 use crate::app::{App, virtual_runtime};
-use crate::args::InputArgs;
+use crate::args::{Format, InputArgs};
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output::table;
 use crate::plugins::{self, Description, Loaded, Loader};
 
 const REFERENCE_HEAD: &str = "# Rules
@@ -48,26 +49,17 @@ pub(super) struct InspectArgs {
     paths: Vec<PathBuf>,
     /// For people or for scripts
     #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
-    output: InspectFormat,
+    output: Format,
     #[command(flatten)]
     input: InputArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum InspectFormat {
-    Text,
-    Json,
 }
 
 pub(super) fn list(app: &App, args: &ListArgs) -> Outcome {
     let loaded = Loader::new(&app.console, &app.plugin_request()).all()?;
     let descriptions = loaded.iter().map(Description::of);
     match args.output {
-        ListFormat::Text => app.console.print(&table(&loaded)),
-        ListFormat::Json => {
-            app.console
-                .print_json(json!({"version": 1, "plugins": descriptions.map(|it| it.json()).collect::<Value>()}));
-        }
+        ListFormat::Text => app.console.print(&overview(&loaded)),
+        ListFormat::Json => app.console.print_json(document(descriptions)),
         ListFormat::Markdown => {
             let sections: Vec<_> = descriptions.map(|description| description.markdown()).collect();
             app.console.print(&format!("{REFERENCE_HEAD}\n\n{}", sections.join("\n\n")));
@@ -76,7 +68,23 @@ pub(super) fn list(app: &App, args: &ListArgs) -> Outcome {
     Ok(Exit::Done)
 }
 
-fn table(loaded: &[Loaded]) -> String {
+/// What `orchestrate --plugin PLUGIN` prints when there is nothing to plan.
+pub(crate) fn describe_named(app: &App, format: Format) -> Result<(), Failure> {
+    let named = Loader::new(&app.console, &app.plugin_request()).named()?;
+    if format == Format::Json {
+        app.console.print_json(document(named.values().map(Description::of)));
+        return Ok(());
+    }
+    let text = |loaded: &Loaded| loaded.plugin.imports().map(|imports| Description::of(loaded).text(&imports));
+    app.console.print(&named.values().map(text).collect::<Result<Vec<_>, _>>()?.join("\n\n"));
+    Ok(())
+}
+
+fn document<'a>(descriptions: impl Iterator<Item = Description<'a>>) -> Value {
+    json!({"version": 1, "plugins": descriptions.map(|it| it.json()).collect::<Value>()})
+}
+
+fn overview(loaded: &[Loaded]) -> String {
     const SHORT_DIGEST: usize = "sha256:".len() + 12;
     let row = |loaded: &Loaded| {
         let Descriptor { name, version, rules, summary, .. } = loaded.plugin.descriptor();
@@ -84,14 +92,7 @@ fn table(loaded: &[Loaded]) -> String {
         [name, version, &rules.len().to_string(), &digest[..SHORT_DIGEST], loaded.source(), summary].map(String::from)
     };
     let head = ["NAME", "VERSION", "RULES", "DIGEST", "SOURCE", "SUMMARY"].map(String::from);
-    let rows: Vec<_> = [head].into_iter().chain(loaded.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 6]| {
-        let cells: String =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column))).collect();
-        cells.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    table([head].into_iter().chain(loaded.iter().map(row)))
 }
 
 pub(super) fn inspect(app: &App, args: &InspectArgs) -> Outcome {
@@ -99,7 +100,7 @@ pub(super) fn inspect(app: &App, args: &InspectArgs) -> Outcome {
     let (description, imports) = (Description::of(&loaded), loaded.plugin.imports()?);
     let has_input = !args.paths.is_empty() || !args.input.files.is_empty();
     let given = has_input.then(|| given(app, args, loaded.plugin.descriptor())).transpose()?;
-    if args.output == InspectFormat::Json {
+    if args.output == Format::Json {
         let mut document = json!({"version": 1, "plugin": description.json(), "imports": imports});
         if let Some(given) = given {
             document["input"] = given.into();

@@ -10,10 +10,16 @@ mod replay;
 mod templates;
 mod test;
 
+pub(crate) use self::inspect::describe_named;
 use crate::app::App;
 use crate::failure::Outcome;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate plugin list
+  orchestrate plugin new --lang python my-rules
+  orchestrate plugin test my-rules
+  orchestrate plugin push my-rules.wasm oci://registry.example/team/rules:1.0.0")]
 pub(crate) struct PluginCommandArgs {
     #[command(subcommand)]
     command: PluginCommand,

@@ -8,6 +8,7 @@ use orchestrate_core::rules::Plugin;
 use serde_json::Value;
 
 use crate::plugins::Call;
+use crate::versions::Versioned;
 
 /// Returns the calls that are answered differently now.
 pub(super) fn run(path: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String>, Problem> {
@@ -20,6 +21,10 @@ pub(super) fn run(path: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String
         let next = text.len() - text[calls.byte_offset()..].trim_start().len();
         line += text[start..next].matches('\n').count();
         start = next;
+        let first = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Versioned>().next();
+        if let Some(Ok(versioned)) = first {
+            versioned.check(format_args!("{}:{line}", path.display()))?;
+        }
         let Some(call) = calls.next().transpose().map_err(|error| unreadable(error.to_string()))? else { break };
         if let Err(fault) = check(&call, plugins) {
             let subject = call.subject().map(|id| format!(" of {id}")).unwrap_or_default();

@@ -6,9 +6,7 @@ mod report;
 mod script;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use orchestrate_core::directives::parse_duration;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Problem, Resource};
 use orchestrate_engine::{DEFAULT_TIMEOUT, RunOptions, Scope};
@@ -18,7 +16,7 @@ use self::incident::Tally;
 use self::memo::Memo;
 use self::script::{Act, Script, Stage};
 use crate::app::App;
-use crate::args::{BackendArgs, Format, InputArgs, PathArgs};
+use crate::args::{BackendArgs, Format, InputArgs, PathArgs, time_limit};
 use crate::failure::{Exit, Outcome};
 use crate::{connect, live, plugins};
 
@@ -37,9 +35,9 @@ pub(crate) struct RehearseArgs {
     /// The seed of the first run; each later run takes the next number
     #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
-    /// The virtual time after which a step counts as stuck [default: 15m]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    timeout: Option<Duration>,
+    /// The virtual time after which a step counts as stuck
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT.into(), value_parser = time_limit)]
+    timeout: humantime::Duration,
     /// Rehearse the order that `apply --keep-order` takes
     #[arg(long)]
     keep_order: bool,
@@ -54,14 +52,14 @@ pub(crate) struct RehearseArgs {
 
 pub(crate) fn run(app: &App, args: &RehearseArgs) -> Outcome {
     let mut scope = Scope { keep_order: args.keep_order, ..app.scope(Operation::Apply) };
-    let resources = app.accept(app.read(&args.paths.paths, &args.input)?, &scope)?;
+    let resources = live::checked(app.accept(app.read(&args.paths.paths, &args.input)?, &scope)?, &scope)?;
     scope.targets = live::awaited_targets(&resources, &scope, &args.input);
     let plugins = plugins::load(&app.console, &plugins::Request { reuse_instances: true, ..app.plugin_request() })?;
     let (namespace, secrets) = (args.input.target.namespace.as_deref(), &app.secrets);
     let stage = Stage {
         rules: Arc::new(app.rules_of(plugins)?.wrapped(Memo::around)),
         secrets: secrets.clone(),
-        options: RunOptions { timeout: args.timeout.unwrap_or(DEFAULT_TIMEOUT), diagnose: false, ..Default::default() },
+        options: RunOptions { timeout: args.timeout.into(), diagnose: false, ..Default::default() },
         simulators: &|simulation| connect::connectors(&BackendArgs::default(), namespace, Some(simulation), secrets),
     };
     let mut said = Vec::new();

@@ -6,16 +6,14 @@ mod report;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
-use orchestrate_core::directives::parse_duration;
 use orchestrate_core::rules::Operation;
-use orchestrate_engine::{DEFAULT_CONCURRENCY, Ruleset, RunOptions, Scope};
+use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope};
 
 use self::report::Report;
 use crate::app::App;
-use crate::args::{BackendArgs, Format, InputArgs, PathArgs, SelectionArgs};
+use crate::args::{BackendArgs, Format, InputArgs, PathArgs, SelectionArgs, time_limit};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::live::Live;
 use crate::output::progress::Progress;
@@ -87,8 +85,8 @@ pub(crate) struct WaitArgs {
     #[command(flatten)]
     paths: PathArgs,
     /// The time limit of each step
-    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = parse_duration)]
-    timeout: Duration,
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT.into(), value_parser = time_limit)]
+    timeout: humantime::Duration,
     /// Stop at the first failure, instead of going on with what does not depend on it
     #[arg(long)]
     fail_fast: bool,
@@ -120,17 +118,17 @@ fn at_least_one(text: &str) -> Result<usize, &'static str> {
 }
 
 pub(crate) fn apply(app: &App, args: &ApplyArgs) -> Outcome {
-    let scope = args.membership.onto(args.run.selection.scope(app, Operation::Apply));
+    let scope = args.membership.onto(app.scope_of(&args.run.selection, Operation::Apply));
     execute(app, &args.run, &args.change, scope, args.recreate)
 }
 
 pub(crate) fn delete(app: &App, args: &DeleteArgs) -> Outcome {
-    let scope = Scope { application: args.name.clone(), ..args.run.selection.scope(app, Operation::Delete) };
+    let scope = Scope { application: args.name.clone(), ..app.scope_of(&args.run.selection, Operation::Delete) };
     execute(app, &args.run, &args.change, scope, false)
 }
 
 pub(crate) fn wait(app: &App, args: &WaitArgs) -> Outcome {
-    execute(app, args, &ChangeArgs::default(), args.selection.scope(app, Operation::Observe), false)
+    execute(app, args, &ChangeArgs::default(), app.scope_of(&args.selection, Operation::Observe), false)
 }
 
 fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope, recreate: bool) -> Outcome {
@@ -139,12 +137,11 @@ fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope, recrea
     if let Some(recorder) = &recorder {
         live.rules = Arc::new(Ruleset::clone(&live.rules).wrapped(|plugin| recorder.wrap(plugin)));
     }
-    let (WaitArgs { timeout, fail_fast, .. }, ChangeArgs { no_wait, concurrency, .. }) = (args, change);
     let options = RunOptions {
-        timeout: *timeout,
-        no_wait: *no_wait,
-        concurrency: *concurrency,
-        fail_fast: *fail_fast,
+        timeout: args.timeout.into(),
+        no_wait: change.no_wait,
+        concurrency: change.concurrency,
+        fail_fast: args.fail_fast,
         recreate,
         diagnose: true,
     };
@@ -163,7 +160,7 @@ fn drive(app: &App, live: &mut Live<'_>, args: &WaitArgs, change: &ChangeArgs, o
     if change.dry_run {
         match args.output {
             Format::Text => app.console.print_raw(&plan_text::render(&app.console, &plan, true)),
-            Format::Json => app.console.print_json_text(&plan_json::render(&plan, &app.secrets)),
+            Format::Json => app.console.print_json_text(&plan_json::render(&plan, &app.secrets.sparing_words())),
         }
         return Ok(Exit::Done);
     }

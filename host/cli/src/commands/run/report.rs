@@ -16,6 +16,13 @@ pub(super) struct Report<'a> {
 impl<'a> Report<'a> {
     /// Fails before the run if the file cannot be written. An earlier report stays until there is a new one.
     pub fn create(file: &'a Path) -> Result<Self, Problem> {
+        let is_page =
+            file.extension().is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
+        let is_other = |old: Vec<u8>| !old.is_empty() && !old.starts_with(b"<!doctype html>");
+        if file.is_file() && !is_page && std::fs::read(file).is_ok_and(is_other) {
+            return Err(Problem::error(format!("{} exists and is not a web page", file.display()))
+                .hint("give --report the name of a new file, such as run.html"));
+        }
         let report = Self { file, events: Vec::new() };
         std::fs::File::options().create(true).append(true).open(file).map_err(|error| report.cannot_write(&error))?;
         Ok(report)

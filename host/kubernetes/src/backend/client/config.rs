@@ -79,14 +79,16 @@ pub(in crate::backend) async fn load(context: &str, options: &Options, secrets: 
 }
 
 fn in_cluster() -> Result<Config, Problem> {
-    Config::incluster().map_err(|_| Problem::error("no Kubernetes cluster is configured").hint(NOT_CONFIGURED))
+    Config::incluster().map_err(|_| Problem::not_configured("no Kubernetes cluster is configured").hint(NOT_CONFIGURED))
 }
 
 async fn from_file(file: Kubeconfig, context: &str) -> Result<(Config, String), Problem> {
     let known = file.contexts.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(", ");
     let hint = format!("choose one with --context ({known})");
     let Some(name) = chosen_context(&file, context) else {
-        return Err(Problem::error("the kubeconfig has no current context").hint(format!("{hint}, or add --simulate")));
+        return Err(
+            Problem::not_configured("the kubeconfig has no current context").hint(format!("{hint}, or add --simulate"))
+        );
     };
     let choice = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
     match Config::from_custom_kubeconfig(file, &choice).await {
