@@ -4,4 +4,6 @@ mod applications;
 mod backend;
 mod cloud;
 mod fidelity;
+mod leaks;
+mod manual;
 mod providers;

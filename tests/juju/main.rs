@@ -1,4 +1,6 @@
 //! The binary against the Juju simulator, over TLS websockets.
 
 mod controller;
+mod leaks;
+mod terminal;
 mod terraform;

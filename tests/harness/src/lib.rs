@@ -3,5 +3,7 @@
 pub mod cluster;
 mod command;
 pub mod juju;
+pub mod leaks;
+pub mod terminal;
 
 pub use command::{Orchestrate, Outcome, corpus, repository};

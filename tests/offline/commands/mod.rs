@@ -1,9 +1,12 @@
 //! The commands and their output.
 
+mod formats;
 mod manual;
+mod package;
 mod planning;
 mod project;
 mod running;
+mod secrets;
 
 use orchestrate_harness::Orchestrate;
 

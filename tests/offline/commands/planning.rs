@@ -114,6 +114,11 @@ fn an_id_outside_the_input_is_a_warning_offline() {
 fn bad_usage_exits_with_2_and_says_what_to_do() {
     let shop = shop();
     shop.run(&["aply", "shop.yaml"]).exits(2).says("apply");
+    shop.run(&["deploy", "shop.yaml"]).exits(2).says("unrecognized subcommand 'deploy'");
+    shop.run(&["plan", "-n", "", "."]).exits(2).says(r#""" cannot name a namespace"#);
+    shop.run(&["plan", "-n", "Shop", "."]).exits(2).says("lower-case");
+    shop.run(&["apply", "--simulate", "--timeout", "0s", "."]).exits(2).says("a step needs some time");
+    shop.run(&["explain", "Namespace/shop"]).exits(2).says("-f PATH");
     shop.run(&["plan"]).exits(2).says("there is no input");
     shop.run(&["plan", "nowhere.yaml"]).exits(2).says("nowhere.yaml");
     shop.run_with_input(&["plan", "-"], "# nothing\n").exits(2).says("the input is empty");
@@ -125,6 +130,8 @@ fn bad_usage_exits_with_2_and_says_what_to_do() {
 #[test]
 fn with_a_plugin_and_no_input_it_describes_the_plugin() {
     Orchestrate::new().run(&["--plugin", "openshift.wasm"]).succeeds().says("services-first");
+    let described = Orchestrate::new().run(&["--plugin", "juju", "-o", "json"]).succeeds().json();
+    assert_eq!(described["plugins"][0]["name"], "juju");
 }
 
 #[test]
@@ -137,8 +144,20 @@ fn a_closed_pipe_is_no_panic() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let shop = shop();
+    for (arguments, code) in [(&["plan", "."][..], 1), (&["plan", "-ojson", "."], 1), (&["diff", "--simulate", "."], 2)]
+    {
+        let output = shop.command(arguments).stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+        orchestrate_harness::Outcome::from(output).exits(code).says("cannot write to standard output");
+    }
+}
+
+#[test]
 fn text_from_a_file_reaches_neither_the_terminal_nor_the_ci_runner() {
     let orchestrate = Orchestrate::new();
     orchestrate.write("a.yaml", config_map("a", r#"orchestrate/after: "X/\e[2J##[error]""#));
     orchestrate.run(&["plan", "a.yaml"]).succeeds().says(r"X/\u{1b}[2J# #[error]").never_says("\u{1b}");
+    orchestrate.run(&["plan", "--a\n::error::##[error].yaml"]).exits(2).says("\n: :error::# #[error].yaml");
 }

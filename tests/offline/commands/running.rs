@@ -87,3 +87,47 @@ fn no_command_prints_a_secret_at_any_verbosity() {
         assert!(text.contains("login") && !text.contains("open-sesame") && !text.contains("b3Blbi1zZXNhbWU"), "{file}");
     }
 }
+
+#[test]
+fn a_run_goes_on_when_its_reader_leaves() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let shop = shop();
+    let mut command = shop.command(&["apply", "--simulate", "-o", "json", "--report", "run.html", "shop.yaml"]);
+    assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(0));
+    assert!(std::fs::read_to_string(shop.folder().join("run.html")).unwrap().contains("3 ready"));
+}
+
+#[test]
+fn a_report_replaces_no_file_but_a_page() {
+    let shop = shop();
+    shop.run(&["apply", "--simulate", "--report", "shop.yaml", "."]).exits(2).says("is not a web page");
+    assert_eq!(std::fs::read_to_string(shop.folder().join("shop.yaml")).unwrap(), SHOP);
+    for _ in 0..2 {
+        shop.run(&["apply", "--simulate", "--report", "report", "shop.yaml"]).succeeds();
+    }
+}
+
+#[test]
+fn rust_log_adds_to_the_log_and_silences_nothing() {
+    let run = |filter: &str, flags: &[&str]| {
+        let user = shop().env("RUST_LOG", filter);
+        user.write("bundle.yaml", "applications: {db: {charm: db}}");
+        user.run(&[&["apply", "--simulate", "bundle.yaml"], flags].concat()).succeeds()
+    };
+    run("orchestrate_juju=debug", &[]).says("debug: Client.FullStatus");
+    run("orchestrate_kubernetes=debug", &[]).never_says("debug:");
+    run("another_program=info", &["-vv"]).says("debug: Client.FullStatus");
+}
+
+#[test]
+fn the_project_can_mark_a_resource_absent_and_wait_for_a_quoted_key() {
+    let shop = shop();
+    shop.write("old.yaml", config_map("old", ""));
+    shop.write("orchestrate.toml", "resource.'ConfigMap/default/old'.ensure = 'absent'");
+    shop.run(&["apply", "--simulate", "."]).succeeds().says("ConfigMap/default/old: deleting").says("3 ready, 1 gone");
+    shop.write("bundle.yaml", "applications: {db: {charm: db}}");
+    shop.write("orchestrate.toml", r#"resource.'application/db'.after = 'machine/a["b, c/d"]'"#);
+    let outcome = shop.run(&["apply", "--simulate", "--timeout", "1m", "bundle.yaml"]);
+    outcome.says("Applying").never_says("simulated cluster");
+}

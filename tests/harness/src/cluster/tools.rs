@@ -33,7 +33,7 @@ pub(super) fn find(name: &str) -> Result<PathBuf, String> {
     Some(path.join(name)).filter(|path| path.is_file()).ok_or_else(|| format!("{name} is not in {}", path.display()))
 }
 
-pub(super) fn not_run(reason: &str) {
+pub fn not_run(reason: &str) {
     let thread = std::thread::current();
     let message = format!("not run: {}: {reason}", thread.name().unwrap_or("a test"));
     assert!(std::env::var_os("CI").is_none(), "{message}");
