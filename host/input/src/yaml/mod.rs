@@ -2,6 +2,7 @@
 
 mod events;
 mod scalar;
+mod simple;
 mod tree;
 
 pub(crate) use events::{Fault, Receiver, parse};
