@@ -6,11 +6,11 @@ use std::task::Poll;
 use futures::StreamExt;
 use futures::future::{join_all, poll_fn};
 use futures::stream::BoxStream;
-use orchestrate_core::backend::{Backend, BackendError, BackendResult, ErrorKind};
+use orchestrate_core::backend::{Backend, BackendError, BackendResult};
 use orchestrate_core::rules::{Answer, Capability, Context, Lookup, Plugin, PluginError, Query, Related, Reply, View};
 use orchestrate_core::{Problem, Resource, Target};
 
-use crate::retry::patiently;
+use crate::retry::{next_sound, patiently};
 use crate::ruleset::Configured;
 use crate::session::{Session, Site};
 
@@ -192,19 +192,6 @@ impl<'s> Counsel<'s> {
 async fn first_of(backend: &dyn Backend, query: &Query) -> BackendResult<(Lookup<Resource>, Option<Updates>)> {
     let mut stream = backend.watch_related(query).fuse().boxed();
     Ok((next_sound(&mut stream).await?, Some(stream)))
-}
-
-/// The next item of a watch that is no passing fault.
-pub(crate) async fn next_sound<T>(stream: &mut BoxStream<'static, BackendResult<T>>) -> BackendResult<T> {
-    loop {
-        match stream.next().await {
-            Some(Err(BackendError { kind: ErrorKind::Retry(_), message })) => {
-                tracing::debug!("a watch failed: {message}")
-            }
-            Some(item) => return item,
-            None => return Err(BackendError::fatal("the backend stopped reporting changes")),
-        }
-    }
 }
 
 /// With no backend, saved objects can still answer a query by name.

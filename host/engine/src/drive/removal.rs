@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use orchestrate_core::EventKind;
-use orchestrate_core::backend::BackendResult;
+use orchestrate_core::backend::{BackendError, BackendResult};
 use orchestrate_core::directives::Directives;
 use orchestrate_core::rules::{Cascade, Decision, Ruling};
 use tokio::time::{Instant, timeout_at};
 
 use super::task::{Halt, Task};
 use super::watch::Watch;
-use crate::consult::next_sound;
-use crate::retry::patiently;
+use crate::consult::Counsel;
+use crate::retry::{next_sound, patiently};
 use crate::verdicts::decision_of;
 
 /// How often a deletion that was put off is reviewed when nothing that is watched changes.
@@ -70,7 +70,7 @@ impl<'a> Task<'a> {
             while next_sound(&mut updates).await?.is_some() {}
             Ok(())
         };
-        let stuck = || orchestrate_core::backend::BackendError::fatal(self.timed_out("it is still there"));
+        let stuck = || BackendError::fatal(self.timed_out("it is still there"));
         timeout_at(self.deadline, gone).await.map_err(|_| stuck())?
     }
 
@@ -99,7 +99,7 @@ impl<'a> Task<'a> {
 
     /// Each review looks its queries up afresh: what a deletion would take along must not be judged from memory.
     async fn review(&self, watch: &mut Watch<'a>) -> Result<Option<Ruling>, Halt> {
-        let mut counsel = crate::consult::Counsel::new(self.shared.session, &self.resource.target);
+        let mut counsel = Counsel::new(self.shared.session, &self.resource.target);
         Ok(counsel.review(watch.look(self.deadline).1).await?)
     }
 

@@ -7,12 +7,13 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use orchestrate_core::Body;
-use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
+use orchestrate_core::backend::BackendResult;
 use orchestrate_core::rules::{Cause, Clock, View};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::task::{Halt, Task};
 use crate::consult::{Counsel, Fault};
+use crate::retry::sound;
 use crate::verdicts::Sight;
 
 /// A stall is looked into soon, since a hopeless one should fail early, and then ever more seldom.
@@ -191,15 +192,5 @@ impl<'a> Watch<'a> {
             }
         }
         message
-    }
-}
-
-/// Sorts a watch's item into a value, the message of a passing fault, or a final error.
-fn sound<T>(item: Option<BackendResult<T>>) -> BackendResult<Result<T, String>> {
-    match item {
-        Some(Ok(value)) => Ok(Ok(value)),
-        Some(Err(BackendError { kind: ErrorKind::Retry(_), message })) => Ok(Err(message)),
-        Some(Err(error)) => Err(error),
-        None => Err(BackendError::fatal("the backend stopped reporting changes")),
     }
 }

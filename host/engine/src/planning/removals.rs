@@ -23,21 +23,21 @@ impl Session {
         let mut reviewed = 0;
         // Companions are reviewed in their turn, and may have companions of their own.
         while reviewed < drafts.len() {
-            let reviews: Vec<_> = drafts[reviewed..].iter().map(|draft| self.review(draft)).collect();
-            let rulings: Vec<_> = stream::iter(reviews).buffered(REVIEWS_AT_ONCE).try_collect().await?;
-            for ruling in rulings {
-                let companions = drafts[reviewed].obey(ruling, &mut refusals);
-                for (companion, why) in companions {
-                    self.add_companion(drafts, reviewed, companion, why).await?;
+            let removals: Vec<_> = (reviewed..drafts.len()).filter(|&at| drafts[at].action == Action::Delete).collect();
+            reviewed = drafts.len();
+            let reviews = stream::iter(&removals).map(|&at| self.review(&drafts[at]));
+            let rulings: Vec<_> = reviews.buffered(REVIEWS_AT_ONCE).try_collect().await?;
+            for (at, ruling) in removals.into_iter().zip(rulings) {
+                for (companion, why) in drafts[at].obey(ruling, &mut refusals) {
+                    self.add_companion(drafts, at, companion, why).await?;
                 }
-                reviewed += 1;
             }
         }
         Ok(refusals)
     }
 
     async fn review(&self, draft: &Draft) -> Result<Option<Ruling>, Fault> {
-        if draft.action != Action::Delete || draft.directives.keep {
+        if draft.directives.keep {
             return Ok(None);
         }
         Counsel::new(self, &draft.resource.target).review(Sight::of(&draft.view)).await
@@ -72,7 +72,7 @@ impl Session {
 impl Draft {
     /// Returns the companions of a deletion that goes ahead.
     fn obey(&mut self, ruling: Option<Ruling>, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
-        if self.action == Action::Delete && self.directives.keep {
+        if self.directives.keep {
             self.action = Action::Keep;
             self.note = Some(self.host_note("keep", format!("it is marked {KEEP}")));
         }
