@@ -1,5 +1,6 @@
 //! The two output streams. Text from files, servers and plugins reaches them only through here.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, OnceLock};
 
@@ -133,7 +134,11 @@ fn defuse(text: &str) -> String {
 }
 
 /// The same for JSON, whose value must not change: only inside strings can any of this occur.
-fn defuse_json(json: &str) -> String {
+fn defuse_json(json: &str) -> Cow<'_, str> {
+    // A large plan seldom has anything to defuse. JSON has escaped the other ASCII controls.
+    if json.is_ascii() && !json.contains('\u{7f}') && !json.contains('#') {
+        return json.into();
+    }
     let mut safe = String::with_capacity(json.len());
     for character in json.chars() {
         match character {
@@ -141,7 +146,7 @@ fn defuse_json(json: &str) -> String {
             _ => safe.push(character),
         }
     }
-    replace_log_commands(safe, "#\\u0023")
+    replace_log_commands(safe, "#\\u0023").into()
 }
 
 /// Writes the two number signs of each log command as `signs`.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::backend::{Handling, Survey};
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Intent, Name, Problem, Resource};
 
 use super::cluster::Cluster;
 use super::metadata::{Object, mapping_at};
 use super::record::{self, PART_OF, Record};
-use super::survey::KEEP;
 use super::unchanged::satisfies;
 
 impl Cluster {

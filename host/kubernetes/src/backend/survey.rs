@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use orchestrate_core::backend::{Request, Survey};
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
 use serde_json::{Map, Value};
@@ -17,8 +18,6 @@ use super::prospects::{Prospects, promised_kinds};
 use super::record::{self, Record};
 use super::{instances, projects};
 use crate::read::settle_generated;
-
-pub(super) const KEEP: &str = "orchestrate/keep";
 
 impl Cluster {
     pub(super) async fn take_stock(&self, resources: Vec<Resource>, request: &Request) -> ApiResult<(Survey, Run)> {
@@ -105,7 +104,8 @@ impl Cluster {
                 }
             }
             let resource = &mut resources[index];
-            if resource.live.as_ref().is_some_and(|live| live.annotation(KEEP) == Some("true")) {
+            let mark = resource.live.as_ref().and_then(|live| live.annotation(KEEP));
+            if mark.is_some_and(|mark| mark.trim().eq_ignore_ascii_case("true")) {
                 resource.annotations.insert(KEEP.into(), "true".into());
             }
         }
