@@ -34,6 +34,18 @@ fn a_token_works_and_is_never_shown() {
 }
 
 #[test]
+fn a_token_file_works_and_its_token_is_never_shown() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (holder, token) = (Orchestrate::new(), cluster.token());
+    holder.write("token", format!("{token}\n"));
+    let kubeconfig = cluster.kubeconfig_with(json!({"tokenFile": holder.folder().join("token")}));
+    let user = Orchestrate::new().env("KUBECONFIG", kubeconfig);
+    run_as(&user, "apply -vvv", &settings()).succeeds().says("PATCH /api/v1/").never_says(&token);
+    std::fs::remove_file(holder.folder().join("token")).unwrap();
+    run_as(&user, "apply", &settings()).exits(2).says("cannot read the token file");
+}
+
+#[test]
 fn a_credential_plugin_is_run_again_when_its_token_is_rejected() {
     let Some(cluster) = Cluster::shared() else { return };
     let (user, token) = (Orchestrate::new(), cluster.token());

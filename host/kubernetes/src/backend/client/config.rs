@@ -73,7 +73,15 @@ pub(in crate::backend) async fn load(context: &str, options: &Options, secrets: 
         "" => "default".into(),
         namespace => namespace.into(),
     };
-    let user = &config.auth_info;
+    let user = &mut config.auth_info;
+    // The library would send a final newline too. A token that is rotated is read again when the old one is rejected.
+    if let Some(path) = user.token_file.take() {
+        match std::fs::read_to_string(&path) {
+            Ok(token) => user.token = Some(token.trim().into()),
+            Err(_) if user.token.is_some() => {}
+            Err(error) => return Err(Problem::error(format!("cannot read the token file {path}: {error}"))),
+        }
+    }
     [&user.token, &user.password].into_iter().flatten().for_each(|secret| secrets.add(secret.expose_secret()));
     Ok(Access { config, context, options: options.clone(), secrets: secrets.clone() })
 }
