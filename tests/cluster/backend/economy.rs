@@ -38,6 +38,36 @@ fn an_unchanged_apply_writes_nothing_and_reads_a_kind_with_one_list() {
 }
 
 #[test]
+fn what_the_server_fills_in_or_leaves_out_of_a_whole_list_is_no_change() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let objects = |seconds: Value| {
+        let mut set = deployment("db");
+        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}});
+        set["kind"] = "StatefulSet".into();
+        set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data", "labels": {}}, "spec": claim}]);
+        let pod = &mut set["spec"]["template"]["spec"];
+        pod["nodeSelector"] = json!({});
+        pod["tolerations"] = json!([{"key": "a", "operator": "Exists", "value": "", "effect": ""}]);
+        pod["volumes"] = json!([
+            {"name": "token", "projected": {"sources": [{"serviceAccountToken": seconds}]}},
+            {"name": "scratch", "emptyDir": {"sizeLimit": "1024Mi"}},
+        ]);
+        let from = json!([{"namespaceSelector": {"matchLabels": {}}}]);
+        let policy = json!({"spec": {"podSelector": {}, "ingress": [{"from": from, "ports": []}]}});
+        [set, config_map("empty", json!({})), object("networking.k8s.io/v1", "NetworkPolicy", "open", policy)]
+    };
+    let writes_of = |token: Value| {
+        cluster.forget_requests();
+        run(&cluster, "apply --no-wait", &objects(token)).succeeds();
+        writes(&cluster)
+    };
+    assert_eq!(writes_of(json!({"path": "t"})).len(), 3);
+    assert_eq!(writes_of(json!({"path": "t"})), NONE);
+    assert_eq!(writes_of(json!({"path": "t", "expirationSeconds": 900})), ["patch statefulsets/db"]);
+    assert_eq!(writes_of(json!({"path": "t"})), ["patch statefulsets/db"]);
+}
+
+#[test]
 fn objects_among_many_others_are_all_found() {
     let Some(cluster) = Cluster::shared() else { return };
     cluster.apply(&list(&config_maps("a-neighbour", 340)));

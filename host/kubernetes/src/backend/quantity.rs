@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-/// The built-in mappings whose values are quantities.
-pub(super) const HOLDERS: [&str; 8] =
-    ["capacity", "default", "defaultRequest", "hard", "limits", "max", "min", "requests"];
+/// The built-in fields that are quantities, or mappings of them.
+pub(super) const HOLDERS: [&str; 10] =
+    ["averageValue", "capacity", "default", "defaultRequest", "hard", "limits", "max", "min", "requests", "sizeLimit"];
 
 pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
     thousandths(a).is_some_and(|a| Some(a) == thousandths(b))

@@ -4,7 +4,7 @@
 //! changes it. So an apply changes nothing when the record names exactly the fields that are wanted, and each
 //! has the wanted value. Any doubt counts as a change, which costs one request.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::MANAGER;
 use super::catalog::is_built_in;
@@ -12,28 +12,27 @@ use super::metadata::{Object, items};
 use super::quantity;
 use crate::object::group_of;
 
-/// Values that the server fills in, or leaves out, inside built-in fields that it records only as a whole.
-const DEFAULTS: [(&str, &str); 6] = [
-    ("apiGroup", ""),
-    ("apiGroup", "rbac.authorization.k8s.io"),
-    ("apiVersion", "v1"),
-    ("divisor", "0"),
-    ("protocol", "TCP"),
-    ("scope", "*"),
-];
-
-/// Built-in fields that the server stores by leaving them out when they are false or zero.
-const PLAIN: [&str; 10] = [
+/// Built-in fields that the server stores by leaving them out when they are false, zero or empty.
+const PLAIN: [&str; 19] = [
+    "annotations",
+    "apiGroup",
+    "binaryData",
+    "data",
+    "effect",
     "hostIPC",
     "hostNetwork",
     "hostPID",
     "initialDelaySeconds",
+    "labels",
+    "matchLabels",
     "minReadySeconds",
+    "nodeSelector",
     "paused",
     "publishNotReadyAddresses",
     "readOnly",
     "stdin",
     "tty",
+    "value",
 ];
 
 /// Built-in mappings that are shared key by key, so that an empty one asks for nothing.
@@ -88,16 +87,18 @@ impl Comparison {
             Value::Object(fields) if has_parts => self.mapping(fields, live, owned, &[]),
             Value::Array(wanted) if has_parts => self.list(wanted, items(live), owned),
             _ if has_parts => false,
-            _ if self.is_built_in && is_empty(desired) && (live.is_null() || desired == live) => true,
+            // An empty list of items that are recorded one by one leaves no record.
+            _ if is_empty(desired) && (self.is_built_in || desired.is_array()) && desired == live => true,
+            _ if is_empty(desired) && self.is_built_in && live.is_null() => true,
             _ if owned.is_null() => self.leaves_fields && self.whole(desired, live),
             _ => self.whole(desired, live) || (self.is_built_in && live.is_null() && desired == ""),
         }
     }
 
     fn entry(&self, key: &str, desired: &Value, live: &Value, owned: &Value) -> bool {
-        let is_stored_as_nothing = PLAIN.contains(&key) && is_blank(desired) && live.is_null();
+        let is_left_out = is_stored_as_nothing(key, desired) && live.is_null();
         let asks_for_nothing = SHARED.contains(&key) && is_blank(desired) && parts(owned).next().is_none();
-        (self.is_built_in && (is_stored_as_nothing || asks_for_nothing)) || self.below(key).field(desired, live, owned)
+        (self.is_built_in && (is_left_out || asks_for_nothing)) || self.below(key).field(desired, live, owned)
     }
 
     fn below(&self, key: &str) -> Self {
@@ -136,7 +137,7 @@ impl Comparison {
                 .chain(present.keys().filter(|key| !wanted.contains_key(*key)))
                 .all(|key| match (wanted.get(key), present.get(key)) {
                     (Some(wanted), Some(present)) => self.below(key).whole(wanted, present),
-                    (Some(only), None) => self.is_built_in && key == "apiGroup" && only == "",
+                    (Some(only), None) => self.is_built_in && (is_empty(only) || is_stored_as_nothing(key, only)),
                     (None, only) => self.is_built_in && only.is_some_and(|value| is_default(key, value)),
                 }),
             (Value::Array(wanted), Value::Array(present)) => {
@@ -147,8 +148,25 @@ impl Comparison {
     }
 }
 
+/// Whether the server fills this in, inside built-in fields that it records only as a whole.
 fn is_default(key: &str, value: &Value) -> bool {
-    value.as_str().is_some_and(|text| DEFAULTS.contains(&(key, text)))
+    match key {
+        "apiGroup" => value == "" || value == "rbac.authorization.k8s.io",
+        "apiVersion" => value == "v1",
+        "creationTimestamp" => value.is_null(),
+        "divisor" => value == "0",
+        "expirationSeconds" => value == 3600,
+        "kind" => value == "PersistentVolumeClaim",
+        "protocol" => value == "TCP",
+        "scope" => value == "*",
+        "status" => *value == json!({"phase": "Pending"}),
+        "volumeMode" => value == "Filesystem",
+        _ => false,
+    }
+}
+
+fn is_stored_as_nothing(key: &str, value: &Value) -> bool {
+    PLAIN.contains(&key) && is_blank(value)
 }
 
 /// The recorded fields or items below one, without the mark for the field itself.
@@ -166,8 +184,6 @@ fn is_blank(value: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn desired(spec: Value) -> Value {
