@@ -12,7 +12,8 @@ use super::*;
 
 const KINDS: [&str; 7] = ["ConfigMap", "Secret", "ServiceAccount", "Service", "Deployment", "Job", "Lease"];
 
-/// A command, its input, and the pairs of writes that the server must see in that order.
+/// A command, its input, and the pairs of writes that the server must see in that order. `OWN` stands for the test's
+/// namespace, which keeps the names of cluster-wide objects apart.
 struct Stage {
     command: &'static str,
     objects: Vec<Value>,
@@ -28,7 +29,12 @@ fn stages() -> [Stage; 3] {
         with(web, &[&pod[..], &["containers", "0", "envFrom"]].concat(), json!([{"configMapRef": {"name": settings}}]))
     };
     let account = object("v1", "ServiceAccount", "web", json!({}));
+    let (annex, annexed) = (namespace("OWN-annex"), inside("OWN-annex", config_map("annexed", json!({}))));
     let first = vec![
+        object("OWN.test/v1", "Widget", "gear", json!({})),
+        definition("OWN.test", "Namespaced"),
+        annexed.clone(),
+        annex.clone(),
         web("old"),
         config_map("old", json!({"a": "1"})),
         account.clone(),
@@ -36,13 +42,15 @@ fn stages() -> [Stage; 3] {
         with(config_map("kept", json!({})), &["metadata", "annotations", "orchestrate/keep"], "true"),
         job("setup"),
     ];
-    let second = vec![web("new"), config_map("new", json!({"a": "2"})), account];
+    let second = vec![web("new"), config_map("new", json!({"a": "2"})), account, annexed, annex];
     [
         Stage {
             command: "apply app.json",
             objects: first,
-            writes: 9,
+            writes: 12,
             order: &[
+                ("patch customresourcedefinitions/widgets.OWN.test", "patch widgets/gear"),
+                ("patch namespaces/OWN-annex", "patch configmaps/annexed"),
                 ("patch secrets/orchestrate-shop", "patch configmaps/old"),
                 ("patch configmaps/old", "patch deployments/web"),
                 ("patch serviceaccounts/web", "patch deployments/web"),
@@ -51,8 +59,9 @@ fn stages() -> [Stage; 3] {
         Stage {
             command: "apply --prune app.json",
             objects: second,
-            writes: 9,
+            writes: 11,
             order: &[
+                ("delete widgets/gear", "delete customresourcedefinitions/widgets.OWN.test"),
                 ("patch configmaps/new", "patch deployments/web"),
                 ("patch deployments/web", "delete configmaps/old"),
             ],
@@ -60,8 +69,9 @@ fn stages() -> [Stage; 3] {
         Stage {
             command: "delete",
             objects: Vec::new(),
-            writes: 6,
+            writes: 8,
             order: &[
+                ("delete configmaps/annexed", "delete namespaces/OWN-annex"),
                 ("delete deployments/web", "delete configmaps/new"),
                 ("delete deployments/web", "delete serviceaccounts/web"),
                 ("delete configmaps/new", "delete secrets/orchestrate-shop"),
@@ -70,21 +80,37 @@ fn stages() -> [Stage; 3] {
     ]
 }
 
-/// Every object in the namespace, with what the input decides of it.
+fn write_input(user: &Orchestrate, stage: &Stage, cluster: &Cluster) {
+    user.write("app.json", list(&stage.objects).replace("OWN", cluster.namespace()));
+}
+
+/// Every object in the namespace and those of the input outside it, with what the input decides of each.
 fn state(cluster: &Cluster) -> BTreeMap<String, Value> {
-    let describe = |kind: &str, name: String| {
-        let object = cluster.get(kind, &name).unwrap_or_default();
+    let own = cluster.namespace();
+    let inside = KINDS.iter().flat_map(|&kind| names(cluster, kind).into_iter().map(move |name| (kind, name)));
+    let outside = [
+        ("Namespace", "OWN-annex"),
+        ("ConfigMap", "OWN-annex/annexed"),
+        ("CustomResourceDefinition", "widgets.OWN.test"),
+    ];
+    let describe = |(kind, name): (&str, String)| {
+        let object = cluster.get(kind, &name.replace("OWN", own))?;
         let metadata = &object["metadata"];
+        let kinds = metadata["annotations"]["applyset.kubernetes.io/contains-group-kinds"].as_str();
         let facts = json!({
             "member": metadata["labels"]["applyset.kubernetes.io/part-of"].is_string(),
-            "kinds": metadata["annotations"]["applyset.kubernetes.io/contains-group-kinds"],
+            "kinds": kinds.map(|kinds| kinds.replace(own, "OWN")),
             "data": object["data"],
             "uses": object["spec"]["template"]["spec"]["containers"][0]["envFrom"],
             "available": object["status"]["availableReplicas"],
         });
-        (format!("{kind}/{name}"), facts)
+        Some((format!("{kind}/{name}"), facts))
     };
-    KINDS.iter().flat_map(|kind| names(cluster, kind).into_iter().map(|name| describe(kind, name))).collect()
+    let mut state: BTreeMap<_, _> =
+        inside.chain(outside.map(|(kind, name)| (kind, name.into()))).filter_map(describe).collect();
+    let (code, _) = cluster.request("GET", &format!("/apis/{own}.test/v1/namespaces/{own}/widgets/gear"), None);
+    state.extend((code == 200).then(|| ("Widget/gear".into(), Value::Null)));
+    state
 }
 
 fn arguments(stage: &Stage) -> Vec<&str> {
@@ -104,7 +130,7 @@ fn run_until_killed(user: &Orchestrate, stage: &Stage, proxy: &Proxy) {
 
 fn assert_order(cluster: &Cluster, stage: &Stage, context: &str) {
     let writes = writes(cluster);
-    let position = |write: &str| writes.iter().position(|each| each == write);
+    let position = |write: &str| writes.iter().position(|each| each.replace(cluster.namespace(), "OWN") == write);
     for (earlier, later) in stage.order {
         let is_in_order = position(earlier).zip(position(later)).is_some_and(|(earlier, later)| earlier < later);
         assert!(is_in_order, "{context}: {earlier} must precede {later} in {writes:#?}");
@@ -115,9 +141,12 @@ fn assert_order(cluster: &Cluster, stage: &Stage, context: &str) {
 fn killed_and_disturbed_runs_end_like_clean_ones() {
     let Some(cluster) = Cluster::shared() else { return };
     let clean_states = stages().map(|stage| {
-        cluster.orchestrate().write("app.json", list(&stage.objects)).run(&arguments(&stage)).succeeds();
+        let user = cluster.orchestrate();
+        write_input(&user, &stage, &cluster);
+        user.run(&arguments(&stage)).succeeds();
         state(&cluster)
     });
+    assert_eq!(clean_states[0].len(), stages()[0].objects.len() + 1, "the input and its record");
     assert_eq!(clean_states[2].keys().collect::<Vec<_>>(), ["ConfigMap/kept"]);
     drop(cluster);
 
@@ -131,7 +160,7 @@ fn killed_and_disturbed_runs_end_like_clean_ones() {
         for (stage, clean_state) in stages().iter().zip(&clean_states) {
             let context = format!("seed {seed}, {}", stage.command);
             cluster.forget_requests();
-            user.write("app.json", list(&stage.objects));
+            write_input(&user, stage, &cluster);
             run_until_killed(&user, stage, &proxy);
             // Spares the wait for the lease to expire, which has a test of its own.
             if cluster.get("Lease", "orchestrate-shop").is_some() {
