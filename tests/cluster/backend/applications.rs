@@ -39,6 +39,40 @@ fn a_prune_removes_only_former_members_and_the_record_follows() {
     assert_eq!([names(&cluster, "Secret"), names(&cluster, "Lease")].concat(), NONE);
 }
 
+/// The objects are spelt out as version 1 of the format stores them, and must stay readable.
+#[test]
+fn records_in_the_first_format_are_read_and_later_ones_are_refused() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let id = "applyset-zcLLNc3OBlZ_ibg03XhIoB5Ssxc_4kUgVtRtLXIhxxo-v1";
+    let member =
+        |object| inside("released", with(object, &["metadata", "labels", "applyset.kubernetes.io/part-of"], id));
+    let record = |tooling: &str| {
+        let annotations = json!({
+            "applyset.kubernetes.io/tooling": tooling,
+            "applyset.kubernetes.io/contains-group-kinds": "ConfigMap,Role.rbac.authorization.k8s.io",
+            "applyset.kubernetes.io/additional-namespaces": "",
+            "orchestrate/projects": "",
+        });
+        let labels = json!({"applyset.kubernetes.io/id": id, "orchestrate/bookkeeping": "record"});
+        let metadata = json!({"namespace": "released", "labels": labels, "annotations": annotations});
+        object("v1", "Secret", "orchestrate-shop", json!({"metadata": metadata}))
+    };
+    let role = object("rbac.authorization.k8s.io/v1", "Role", "a", json!({}));
+    run(&cluster, "apply", &[namespace("released"), member(empty("a")), member(role)]).succeeds();
+    cluster.apply(&list(&[inside("released", empty("companion")), record("orchestrate/v2")]));
+    let uid = cluster.get("ConfigMap", "released/companion").unwrap()["metadata"]["uid"].clone();
+    let companions = json!([["", "ConfigMap", "released", "companion", uid]]).to_string();
+    let memo = config_map("orchestrate-removal-e0bee5a3f32c8d7a", json!({"companions": companions}));
+    cluster.apply(&inside("released", memo).to_string());
+
+    delete_shop(&cluster, "released").exits(2).says("needs a later release");
+    run(&cluster, "apply --name shop -n released", &[empty("b")]).exits(2).says("needs a later release");
+    cluster.apply(&record("orchestrate/v1").to_string());
+    delete_shop(&cluster, "released").succeeds();
+    let left = ["ConfigMap", "Role", "Secret"].map(|kind| cluster.list_in(kind, "released")).concat();
+    assert!(left.iter().all(|object| object["metadata"]["name"] == "kube-root-ca.crt"), "{left:?}");
+}
+
 #[test]
 fn kubectl_reads_the_record_as_an_apply_set_of_another_tool() {
     let Some(cluster) = Cluster::shared() else { return };

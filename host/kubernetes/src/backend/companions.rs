@@ -12,7 +12,6 @@ use serde_json::json;
 
 use super::api::{ApiResult, Collection, Status};
 use super::lock;
-
 use super::metadata::{Object, digest};
 use super::record::{BOOKKEEPING, Record};
 use super::server::Server;

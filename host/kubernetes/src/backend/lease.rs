@@ -12,7 +12,6 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{ApiResult, Collection, DeleteOptions, Status, WriteOptions};
-
 use super::metadata::Object;
 use super::record::{BOOKKEEPING, Record};
 use super::refusal::{Refusal, optional, patiently};

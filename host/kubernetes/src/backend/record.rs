@@ -14,7 +14,6 @@ use sha2::{Digest, Sha256};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
-
 use super::metadata::{Object, desired_version};
 use super::projects;
 use super::refusal::{Refusal, optional, patiently};
@@ -24,6 +23,8 @@ use crate::object::name_of;
 pub(super) const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const ID: &str = "applyset.kubernetes.io/id";
 const TOOLING: &str = "applyset.kubernetes.io/tooling";
+/// The tool, and the version of the record's format.
+const FORMAT: &str = "orchestrate/v1";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
 /// A project that was made by request cannot be labelled, so it is named.
@@ -93,17 +94,15 @@ impl Record {
     }
 
     async fn parent(&self, server: &Server) -> ApiResult<Option<Body>> {
-        match server.read(&self.at(), &self.name()).await? {
-            Some(other) if other.label(ID) != Some(&self.id) => {
-                let (namespace, name) = (&self.namespace, self.name());
-                Err(Status::new(
-                    400,
-                    "",
-                    format!("Secret/{namespace}/{name} is not an application's record; choose another --name"),
-                ))
+        let Some(parent) = server.read(&self.at(), &self.name()).await? else { return Ok(None) };
+        let fault = match parent.annotation(TOOLING) {
+            Some(FORMAT) if parent.label(ID) == Some(&self.id) => return Ok(Some(parent)),
+            Some(newer) if newer != FORMAT && newer.starts_with("orchestrate/") => {
+                format!("is a record in the format {newer}, which needs a later release")
             }
-            parent => Ok(parent),
-        }
+            _ => "is not a record of orchestrate; choose another --name".into(),
+        };
+        Err(Status::new(400, "", format!("Secret/{}/{} {fault}", self.namespace, self.name())))
     }
 
     pub(super) async fn read(&self, server: &Server, is_namespace_missing: bool) -> ApiResult<Option<Contents>> {
@@ -115,7 +114,7 @@ impl Record {
 
     async fn write(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
         let annotations = json!({
-            TOOLING: "orchestrate/v1",
+            TOOLING: FORMAT,
             KINDS: joined(&contents.kinds, ","),
             NAMESPACES: joined(&contents.namespaces, ","),
             PROJECTS: joined(&contents.projects, ","),

@@ -134,14 +134,16 @@ impl Cluster {
         if request.operation == Operation::Apply && !is_bare {
             survey.problems.extend(homelessness(record, &survey.resources, inventory));
         }
+        let (server, is_homeless) = (&*self.server, inventory.is_missing(&record.namespace));
         let intent = match request.operation {
             Operation::Observe if is_bare => Intent::Present,
             Operation::Delete if is_bare => Intent::Absent,
             Operation::Apply | Operation::Delete if request.prune => Intent::Pruned,
-            _ => return Ok(()),
+            Operation::Observe => return Ok(()),
+            // No member is wanted, but a record that cannot be used must stop the run before any write.
+            _ => return record.read(server, is_homeless).await.err().filter(|it| it.code != 403).map_or(Ok(()), Err),
         };
-        let server = &*self.server;
-        let mut members = match record.read(server, inventory.is_missing(&record.namespace)).await? {
+        let mut members = match record.read(server, is_homeless).await? {
             Some(contents) => record.members(server, &contents, &mut survey.problems).await?,
             None if request.operation == Operation::Apply => return Ok(()),
             None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
