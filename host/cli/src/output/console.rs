@@ -172,7 +172,7 @@ mod tests {
     #[test]
     fn json_keeps_its_value() {
         let value = Value::from("###[group] \u{9b} \u{202e}");
-        let safe = defuse_json(&value.to_string());
+        let safe = defuse_json(&value.to_string()).into_owned();
         assert!(safe.is_ascii() && !safe.contains("##["), "{safe}");
         assert_eq!(serde_json::from_str::<Value>(&safe).unwrap(), value);
     }
