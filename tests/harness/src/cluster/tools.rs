@@ -24,13 +24,16 @@ pub fn tool(name: &str) -> Option<PathBuf> {
 
 pub(super) fn find(name: &str) -> Result<PathBuf, String> {
     let assets = std::env::var_os("KUBEBUILDER_ASSETS").map(|folder| PathBuf::from(folder).join(name));
-    if let Some(path) = assets.filter(|path| path.is_file()).or_else(|| on_path(name)) {
+    if let Some(path) = assets.filter(|path| path.is_file()) {
         return Ok(path);
     }
     static INSTALLED: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    let installed = INSTALLED.get_or_init(install).clone();
-    let path = installed.map_err(|why| format!("{name} is in neither KUBEBUILDER_ASSETS nor PATH, and {why}"))?;
-    Some(path.join(name)).filter(|path| path.is_file()).ok_or_else(|| format!("{name} is not in {}", path.display()))
+    match INSTALLED.get_or_init(install) {
+        Ok(folder) if folder.join(name).is_file() => Ok(folder.join(name)),
+        Ok(folder) => Err(format!("{name} is not in {}", folder.display())),
+        // The last resort, since versions differ: kubectl 1.32 applies ten times slower than 1.34.
+        Err(why) => on_path(name).ok_or_else(|| format!("{name} is in neither KUBEBUILDER_ASSETS nor PATH, and {why}")),
+    }
 }
 
 pub fn not_run(reason: &str) {

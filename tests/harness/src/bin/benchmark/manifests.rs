@@ -80,13 +80,10 @@ fn workload(kind: &str, name: &str, delay: Duration) -> String {
 }
 
 /// Namespaces, and `count` accounts, roles, bindings, ConfigMaps and Secrets spread over them.
-///
-/// They are sorted by kind, which is kubectl's best case: it parses a schema again each time the kind changes.
 pub(crate) fn bulk(prefix: &str, count: usize, namespaces: usize) -> [Vec<Manifest>; 2] {
     const KINDS: [&str; 5] = ["ServiceAccount", "Role", "RoleBinding", "ConfigMap", "Secret"];
     let object = |index: usize| {
-        let sets = count.div_ceil(KINDS.len());
-        let (kind, set) = (KINDS[index / sets], index % sets);
+        let (kind, set) = (KINDS[index % KINDS.len()], index / KINDS.len());
         let name = format!("app-{set}");
         manifest(kind, &format!("{prefix}-{}", set % namespaces), &name, &[], &body(kind, &name))
     };
