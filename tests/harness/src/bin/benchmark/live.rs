@@ -1,11 +1,12 @@
 //! Deploying to the real control plane. Every run has a new user and new namespaces, and the tools take turns.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use orchestrate_harness::cluster::{Cluster, ControlPlane, on_path, tool};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::manifests::{self, Manifest, join};
 use crate::table::{Sample, Table, percentile, time};
@@ -120,11 +121,14 @@ pub(crate) fn chains(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
         let tiers = manifests::chains(turn.cluster.namespace(), bench.shrink);
         Ok((turn, bench.write("chains.yaml", &join(tiers.iter().flatten()))?))
     };
-    let mut delays = Vec::new();
+    let (mut by_server, mut by_events) = (Vec::new(), Vec::new());
     for _ in 0..bench.runs {
         let (turn, input) = prepare()?;
-        table.add("orchestrate", turn.measure(&bench.orchestrate, "apply", &input)?);
-        delays.extend(gate_delays(&turn.cluster));
+        let events = bench.folder.join("events.json");
+        let apply = || turn.run(&bench.orchestrate, "apply -o json", &input, File::create(&events)?.into());
+        table.add("orchestrate", turn.counted(apply)?);
+        by_server.extend(delays_by_server(&turn.cluster));
+        by_events.extend(delays_by_events(&std::fs::read_to_string(&events)?)?);
 
         let turn = Turn::new(bench, control_plane);
         table.add("kubectl, tier by tier", turn.counted(|| tier_by_tier(&turn))?);
@@ -134,13 +138,11 @@ pub(crate) fn chains(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
         }
     }
     table.print();
-    let delay = |share| percentile(delays.iter().copied(), share).unwrap_or(f64::NAN);
-    println!(
-        "\nFrom a gate's last status write to the next request, over {} gates: median {:.1} ms, 99th percentile {:.1} ms.",
-        delays.len(),
-        delay(0.5),
-        delay(0.99)
-    );
+    println!("\n| from a gate to the next request | gates | median | 99th percentile |\n|{}", " --- |".repeat(4));
+    for (row, delays) in [("from its `ready` event", by_events), ("from its last status write", by_server)] {
+        let delay = |share| percentile(delays.iter().copied(), share).unwrap_or(f64::NAN);
+        println!("| {row} | {} | {:.2} ms | {:.2} ms |", delays.len(), delay(0.5), delay(0.99));
+    }
     Ok(())
 }
 
@@ -161,7 +163,7 @@ fn tier_by_tier(turn: &Turn) -> Outcome<Sample> {
 }
 
 /// In milliseconds by the server's clock, so the watch's delivery and the request's way back are included.
-fn gate_delays(cluster: &Cluster) -> Vec<f64> {
+fn delays_by_server(cluster: &Cluster) -> Vec<f64> {
     let (requests, statuses) = (cluster.requests(), cluster.status_writes());
     let delay = |(step, gate): (String, String)| {
         let next = requests.iter().find(|request| request.is_write() && request.name == step)?.received;
@@ -169,6 +171,18 @@ fn gate_delays(cluster: &Cluster) -> Vec<f64> {
         Some(next.duration_since(opened.answered).as_secs_f64() * 1000.0)
     };
     manifests::gates().filter_map(delay).collect()
+}
+
+/// In milliseconds by the run's own clock. A step says `started` as it sends its request.
+fn delays_by_events(lines: &str) -> Outcome<Vec<f64>> {
+    let events = lines.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let time = |name: &str, kind: &str| {
+        let is_it =
+            |event: &&Value| event["event"] == kind && event["id"].as_str().is_some_and(|id| id.ends_with(name));
+        events.iter().find(is_it)?["t"].as_f64()
+    };
+    let delay = |(step, gate): (String, String)| Some((time(&step, "started")? - time(&gate, "ready")?) * 1000.0);
+    Ok(manifests::gates().map(delay).collect::<Option<_>>().ok_or("a step's events are missing")?)
 }
 
 pub(crate) fn crowd(bench: &Bench, control_plane: &ControlPlane) -> Outcome {

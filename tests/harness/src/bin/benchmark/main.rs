@@ -44,6 +44,8 @@ enum Workload {
     Plan,
     /// Plans of 100,000 objects, in four shapes
     Scale,
+    /// 1,000 simulated runs of 100 objects
+    Rehearse,
     /// 1,000 new objects, and the same again
     Bulk,
     /// Stacks of workloads that wait for each other
@@ -95,12 +97,17 @@ fn run(options: Options) -> Outcome {
     };
     let wants = |workload| options.workloads.is_empty() || options.workloads.contains(&workload);
     println!("Medians of {} runs, on {} cores.", bench.runs, std::thread::available_parallelism()?);
+    let version = Command::new(&bench.kubectl).args(["version", "--client"]).output()?.stdout;
+    println!("kubectl: {}", String::from_utf8_lossy(&version).lines().next().unwrap_or_default());
     offline::warm_up(&bench)?;
     if wants(Workload::Plan) {
         offline::plan(&bench)?;
     }
     if wants(Workload::Scale) {
         offline::scale(&bench)?;
+    }
+    if wants(Workload::Rehearse) {
+        offline::rehearse(&bench)?;
     }
     if wants(Workload::Juju)
         && let Some(bundle) = options.bundle.clone().or_else(|| corpus("juju/bundles/openstack-ha-lxd-yoga-jammy"))

@@ -1,4 +1,4 @@
-//! Planning, with no server.
+//! Planning and rehearsing, with no server.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -53,6 +53,18 @@ pub(crate) fn scale(bench: &Bench) -> Outcome {
         }
         table.print();
     }
+    Ok(())
+}
+
+pub(crate) fn rehearse(bench: &Bench) -> Outcome {
+    let (input, runs) = (bench.write("rehearse.yaml", &applications(100, Shape::OneNamespace))?, 1000 / bench.shrink);
+    let mut table = Table::new(format!("rehearse, {runs} runs of 100 objects"));
+    for _ in 0..bench.runs {
+        let mut command = bench.isolate(Command::new(&bench.orchestrate));
+        command.args(["rehearse", "--runs", &runs.to_string()]).arg(&input);
+        table.add("orchestrate", time(command, Stdio::null())?);
+    }
+    table.print();
     Ok(())
 }
 
