@@ -11,7 +11,7 @@ use crate::wire::LogLevel;
 pub(crate) struct Guest {
     label: Arc<str>,
     budget: Budget,
-    memory_bytes: usize,
+    pub memory_bytes: usize,
     table_elements: usize,
     log_bytes: usize,
     last_error: Option<String>,

@@ -22,6 +22,9 @@ pub(crate) const TABLE_ELEMENTS: usize = 1_000_000;
 /// Each memory reserves 4 GiB of address space, however little of it is used.
 pub(crate) const MEMORIES: usize = 16;
 
+/// Memory never shrinks, so an instance that a large call has grown is not kept for another.
+pub(crate) const IDLE_MEMORY_BYTES: usize = 64 * MIB;
+
 /// Core instances, and tables. A Python component links a few dozen modules.
 pub(crate) const INSTANCES: usize = 1000;
 

@@ -10,7 +10,7 @@ use orchestrate_core::rules::{
 use wasmtime::component::{Lift, Lower};
 
 use crate::compile::Bytes;
-use crate::limits::Budget;
+use crate::limits::{self, Budget};
 use crate::program::{Program, Running};
 use crate::wire::{self, Answers, Question};
 use crate::{Refusal, Sandbox, binary};
@@ -51,8 +51,8 @@ impl SandboxedPlugin {
         self.prepared().map(drop)
     }
 
-    /// The same plugin, keeping its instances between calls. That is several times faster for small calls,
-    /// but a plugin that keeps state can then answer differently, so it is for simulations only.
+    /// The same plugin, keeping its instances between calls. That is several times faster for small calls, but a
+    /// plugin that keeps state can then answer differently, so it is for simulations and for plugins known to keep none.
     pub fn reusing_instances(&self) -> Self {
         Self { loaded: self.loaded.clone(), idle: Some(Mutex::default()) }
     }
@@ -118,7 +118,7 @@ impl SandboxedPlugin {
         let idle = || self.idle.as_ref().map(|idle| idle.lock().unwrap_or_else(PoisonError::into_inner));
         let run = |mut running: Running| {
             let reply = program.call(&mut running, capability, arguments, budget)?;
-            if let Some(mut idle) = idle() {
+            if let Some(mut idle) = idle().filter(|_| running.memory_bytes() <= limits::IDLE_MEMORY_BYTES) {
                 idle.push(running);
             }
             Ok(reply)

@@ -132,6 +132,10 @@ impl Program {
 }
 
 impl Running {
+    pub fn memory_bytes(&self) -> usize {
+        self.store.data().memory_bytes
+    }
+
     fn check<Question: Lower, Reply: Lift>(&mut self, function: ComponentExportIndex) -> wasmtime::Result<()> {
         type Arguments<Question> = (wire::Context, Question);
         self.instance.get_typed_func::<Arguments<Question>, (Result<Reply, String>,)>(&mut self.store, function)?;

@@ -87,8 +87,9 @@ pub(crate) fn bundled_names() -> [&'static str; 4] {
 
 /// The plugins of a run, by name.
 pub(crate) fn load(console: &Console, request: &Request<'_>) -> Result<Vec<Arc<dyn Plugin>>, Vec<Problem>> {
-    let share = |Loaded { plugin, .. }| -> Arc<dyn Plugin> {
-        Arc::new(if request.reuse_instances { plugin.reusing_instances() } else { plugin })
+    let share = |Loaded { plugin, source }| -> Arc<dyn Plugin> {
+        // The bundled ones keep no state, and a fresh instance costs more than their verdict on most objects.
+        Arc::new(if request.reuse_instances || source.is_none() { plugin.reusing_instances() } else { plugin })
     };
     Ok(Loader::new(console, request).all()?.into_iter().map(share).collect())
 }
