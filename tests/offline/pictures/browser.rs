@@ -31,8 +31,7 @@ impl Browser {
     pub fn open(page: &Path) -> Option<Self> {
         let runs = |name: &&str| Command::new(name).arg("--version").output().is_ok_and(|it| it.status.success());
         let Some(program) = ["chromium", "chromium-browser", "google-chrome"].into_iter().find(runs) else {
-            assert!(std::env::var_os("CI").is_none(), "the pages are tested in Chromium, which is not installed");
-            let _ = writeln!(std::io::stderr(), "not run: a test of the pages needs Chromium");
+            orchestrate_harness::cluster::not_run("it needs Chromium");
             return None;
         };
         let mut process = Command::new("sh")
