@@ -7,6 +7,8 @@ use crate::ordering::Need;
 use crate::references::Reference;
 use crate::{annotation, product};
 
+const ACCOUNT_DOMAIN: &str = ".iam.gserviceaccount.com";
+
 pub(crate) fn needs<'a>(
     resource: &'a Resource,
     body: Field<'a>,
@@ -28,15 +30,19 @@ pub(crate) fn needs<'a>(
             at,
         );
     }
-    for member in ["spec.member", "spec.bindings[].members[]", "spec.bindings[].members[].member"]
-        .iter()
-        .flat_map(|path| body.all(path))
-    {
+    let texts = if resource.mentions(ACCOUNT_DOMAIN) { leaves(body.get("spec")) } else { Vec::new() };
+    for member in texts {
         let Some((account, project)) = service_account(member) else { continue };
         let is_in_project =
             |other: &&&Resource| project_id(other, other.body(), index).text().is_none_or(|id| id == project);
         let reason = format!("{} names this service account", member.path());
         add(&mut index.with_id("IAMServiceAccount", account).iter().filter(is_in_project), "member", &reason, member);
+    }
+    for role in ["spec.role", "spec.bindings[].role"].iter().flat_map(|path| body.all(path)) {
+        // A role of Google's own is `roles/NAME`, with nothing before it.
+        let Some((_, id)) = role.scalar().split_once("/roles/") else { continue };
+        let reason = format!("{} names this role", role.path());
+        add(&mut index.with_id("IAMCustomRole", id).iter().filter(is_near), "member", &reason, role);
     }
     if let Some(api) = product(resource).and_then(api_of) {
         add(
@@ -91,9 +97,14 @@ fn project_id<'a>(resource: &'a Resource, body: Field<'a>, index: &Index<'a>) ->
     places.find(|id| id.exists()).unwrap_or_default()
 }
 
-/// The account and project of `serviceAccount:ACCOUNT@PROJECT.iam.gserviceaccount.com`.
+fn leaves(field: Field<'_>) -> Vec<Field<'_>> {
+    let children = field.items().chain(field.entries().map(|(_, child)| child));
+    children.flat_map(leaves).chain(field.text().map(|_| field)).collect()
+}
+
+/// The account and project of `[serviceAccount:]ACCOUNT@PROJECT.iam.gserviceaccount.com`.
 fn service_account(member: Field<'_>) -> Option<(&str, &str)> {
-    member.text()?.strip_prefix("serviceAccount:")?.strip_suffix(".iam.gserviceaccount.com")?.split_once('@')
+    member.text()?.trim_start_matches("serviceAccount:").strip_suffix(ACCOUNT_DOMAIN)?.split_once('@')
 }
 
 /// Projects and policies are left out: enabling an API needs those first.

@@ -26,11 +26,12 @@ pub(crate) fn review(resource: &Resource) -> Option<Ruling> {
 /// An abandoned resource goes on using what it used.
 pub(crate) fn left_in_use(user: &Resource, used: &Resource) -> Option<Finding> {
     let both_go = user.intent() != Intent::Present && used.intent() != Intent::Present;
-    (both_go && is_abandoned(user) && !is_abandoned(used)).then(|| {
-        let message = format!(
-            "{} is abandoned and goes on using this, so the cloud may refuse to delete it; abandon it too",
-            user.id()
-        );
-        Finding::warn(used, "abandon", message)
+    // An enabled API is abandoned so that it stays on while the project lasts, and holds nothing.
+    (both_go && is_abandoned(user) && !is_abandoned(used) && user.kind() != "Service").then(|| {
+        let outcome = match used.kind() {
+            "Project" => "would be destroyed with this project",
+            _ => "goes on using this, so the cloud may refuse to delete it",
+        };
+        Finding::warn(used, "abandon", format!("{} is abandoned and {outcome}; abandon it too", user.id()))
     })
 }

@@ -30,7 +30,7 @@ impl Plugin for Gcp {
             .rule("reference-shape", "The same, for a field that only looks like a reference")
             .rule("secret", "A resource needs the Secrets that it takes values from")
             .rule("container", "A resource needs the project or folder that it is in")
-            .rule("member", "A policy needs the service accounts that it names")
+            .rule("member", "A resource needs the service accounts and custom roles that it names")
             .rule("api", "A resource needs the API of its product to be enabled")
             .rule("private-service", "An instance with a private address needs its network's service connection")
             .rule("ready", "A resource is ready once its Ready condition is true for its current generation")

@@ -70,7 +70,7 @@ fn needs<'a>(resource: &'a Resource, body: Field<'a>, index: &Index<'a>) -> Vec<
 }
 
 fn referred<'a>(resource: &'a Resource, reference: &Reference<'a>, index: &Index<'a>) -> Option<Need<'a>> {
-    let (at, name) = (reference.field, reference.name()?);
+    let (at, name) = (reference.field, reference.name().or(reference.external_name())?);
     let reason = format!("{} refers to {name}", at.path());
     if reference.is_to_secret() {
         let name = key("Secret", Some(reference.namespace(resource)), name);

@@ -17,6 +17,11 @@ impl<'a> Reference<'a> {
         self.field.get("name").text()
     }
 
+    /// The last part of `external`: `db` in `projects/shop/locations/eu/clusters/db`.
+    pub fn external_name(&self) -> Option<&'a str> {
+        self.field.get("external").text()?.rsplit('/').next()
+    }
+
     /// Where the name is looked for.
     pub fn namespace(&self, referrer: &'a Resource) -> &'a str {
         self.field.get("namespace").text().or(referrer.namespace()).unwrap_or_default()

@@ -157,3 +157,51 @@ fn deleting_what_an_abandoned_resource_uses_is_pointed_out() {
     let order = Test::<Gcp>::new().order(resources.map(|resource| resource.with_intent(Intent::Absent)));
     assert!(matches!(&order.findings[..], [finding] if finding.id == "ComputeDisk/n/d"));
 }
+
+#[test]
+fn a_field_is_matched_by_the_word_that_names_a_kind() {
+    let job = json!({"kmsKeyNameRef": {"name": "x"}, "secretRef": {"name": "x"}, "subnet": {"nameRef": {"name": "x"}}});
+    let kinds = [
+        "kms/KMSKeyRing",
+        "kms/KMSCryptoKey",
+        "secretmanager/SecretManagerSecretVersion",
+        "secretmanager/SecretManagerSecret",
+        "compute/ComputeNetwork",
+        "compute/ComputeSubnetwork",
+    ];
+    let resources = kinds.map(|kind| object(kind, "x", json!({}))).into_iter().chain([object("run/RunJob", "a", job)]);
+    let expected = ["KMSCryptoKey", "SecretManagerSecret", "ComputeSubnetwork"];
+    assert_eq!(edges(resources), expected.map(|kind| format!("RunJob/a > {kind}/x reference-shape")));
+}
+
+#[test]
+fn what_is_named_as_the_cloud_knows_it_comes_first() {
+    let external = |name| json!({"clusterRef": {"external": format!("projects/p/locations/eu/clusters/{name}")}});
+    let resources = [
+        object("alloydb/AlloyDBBackup", "a", external("x")),
+        object("alloydb/AlloyDBBackup", "b", external("y")),
+        object("bigquery/BigQueryDataset", "a", json!({"access": [{"userByEmail": "x@p.iam.gserviceaccount.com"}]})),
+        object("iam/IAMPolicyMember", "a", json!({"role": "projects/p/roles/x"})),
+        object("iam/IAMPolicyMember", "b", json!({"role": "roles/x"})),
+        object("alloydb/AlloyDBCluster", "x", json!({})),
+        object("alloydb/AlloyDBCluster", "y", json!({"resourceID": "z"})),
+        object("iam/IAMServiceAccount", "x", json!({})),
+        object("iam/IAMCustomRole", "x", json!({})),
+    ];
+    let expected = [
+        "AlloyDBBackup/a > AlloyDBCluster/x reference-shape",
+        "BigQueryDataset/a > IAMServiceAccount/x member",
+        "IAMPolicyMember/a > IAMCustomRole/x member",
+    ];
+    assert_eq!(edges(resources), expected);
+}
+
+#[test]
+fn deleting_a_project_warns_of_what_is_abandoned_in_it_but_not_of_its_apis() {
+    let abandoned = |kind| testing::object(annotated(body(kind, "x", json!({})), "deletion-policy", "abandon"));
+    let project = object("resourcemanager/Project", "n", json!({}));
+    let resources = [project, abandoned("serviceusage/Service"), abandoned("storage/StorageBucket")];
+    let findings = Test::<Gcp>::new().order(resources.map(|it| it.with_intent(Intent::Absent))).findings;
+    let messages: Vec<_> = findings.iter().map(|finding| &finding.message).collect();
+    assert_eq!(messages, ["StorageBucket/n/x is abandoned and would be destroyed with this project; abandon it too"]);
+}
