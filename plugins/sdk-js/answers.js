@@ -41,6 +41,9 @@ function optional(field, value) {
 
 /** @type {(field: string, values: unknown[] | undefined) => string[]} */
 function texts(field, values) {
+  if (!Array.isArray(values ?? [])) {
+    throw new TypeError(`${field} must be an array, and the rule gave ${JSON.stringify(values)}`);
+  }
   return (values ?? []).map((value) => text(field, value));
 }
 

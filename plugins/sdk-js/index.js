@@ -2,6 +2,8 @@
 //
 // The default export of rules.js is a Plugin, as types.d.ts defines it. Only component.js needs
 // WebAssembly, so rules also run under any test runner.
+//
+// This file and types.d.ts are the API. The other files are its insides, and may change.
 
 /**
  * The key that the object of this name provides. `kind` may carry its group, as in `Deployment.apps`.

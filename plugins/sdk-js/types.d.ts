@@ -107,9 +107,12 @@ export interface Batch extends Context {
 /** Times are in seconds. */
 export interface Observation extends Context {
   subject: Resource;
+  /** The generation that this run's write returned. An older status describes the old version. */
   writtenGeneration?: number;
+  /** The last live body of a subject that has since vanished. */
   lastSeen?: Json;
   elapsed: number;
+  /** Missing for a single look, as in `status`. */
   left?: number;
   unchanged: number;
 }

@@ -2,6 +2,8 @@
 
 Make a `Plugin` named `plugin` in `rules.py`, and give it functions with its decorators. The comments in
 `wit/` define each field. Only `component.py` needs WebAssembly, so rules also run under any test runner.
+
+What `__all__` lists is the API. The modules of this package are its insides, and may change.
 """
 
 from .answers import (

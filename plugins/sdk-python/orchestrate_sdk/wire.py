@@ -1,6 +1,7 @@
 """Converts between this SDK's types and those that componentize-py generates from the WIT."""
 
 import json
+from collections.abc import Iterable
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -23,6 +24,13 @@ def checked(value: object, wanted: type[T]) -> T:
 
 def text(value: object) -> str:
     return checked(value, str)
+
+
+def texts(values: Iterable[str]) -> list[str]:
+    """A string is iterable too, and would pass as a list of its characters."""
+    if isinstance(values, str):
+        raise TypeError(f"expected a list, and the rule gave {values!r}")
+    return [text(value) for value in values]
 
 
 def optional_text(value: object) -> str | None:
@@ -107,7 +115,7 @@ def observation(context: types.Context, given: types.Observation) -> questions.O
 
 def descriptor(plugin: Plugin) -> describe.Descriptor:
     def pattern(it: Kind) -> describe.KindPattern:
-        return describe.KindPattern(text(it.provider), text(it.group), text(it.kind), [text(each) for each in it.only])
+        return describe.KindPattern(text(it.provider), text(it.group), text(it.kind), texts(it.only))
 
     def setting(it: Setting) -> describe.Setting:
         default = None if it.default is None else json.dumps(it.default)
@@ -221,7 +229,7 @@ def instruction(part: object) -> handling.Instruction:
         "remove-on-success": handling.Treatment_RemoveOnSuccess(),
         "remove-on-failure": handling.Treatment_RemoveOnFailure(),
         "no-wait": handling.Treatment_NoWait(),
-        "leave-fields": handling.Treatment_LeaveFields([text(each) for each in it.fields]),
+        "leave-fields": handling.Treatment_LeaveFields(texts(it.fields)),
     }
     return handling.Instruction(step(it.resource), choose(it.treatment, treatments), text(it.rule), text(it.reason), [])
 
@@ -229,7 +237,7 @@ def instruction(part: object) -> handling.Instruction:
 def verdict(answer: object) -> readiness.Verdict:
     it = checked(answer, answers.Verdict)
     hold, recheck = (None if seconds is None else float(seconds) for seconds in (it.hold, it.recheck))
-    health, states = member(readiness.Health, it.health), [text(state) for state in it.states]
+    health, states = member(readiness.Health, it.health), texts(it.states)
     return readiness.Verdict(health, bool(it.generic), text(it.rule), text(it.reason), states, hold, recheck, [])
 
 
@@ -246,7 +254,7 @@ def ruling(answer: object) -> deletion.Ruling:
         "refuse": deletion.Decision_Refuse(),
         "keep": deletion.Decision_Keep(),
     }
-    companions, losses = [companion(each) for each in it.companions], [text(loss) for loss in it.losses]
+    companions, losses = [companion(each) for each in it.companions], texts(it.losses)
     return deletion.Ruling(choose(it.decision, decisions), text(it.rule), text(it.reason), companions, losses, [])
 
 

@@ -66,7 +66,7 @@ impl Context {
         self.settings.root()
     }
 
-    /// What the backend knows of the target. Empty when offline.
+    /// What the backend knows of the target, such as Juju's `model-type`. Empty when offline.
     pub fn facts(&self) -> Field<'_> {
         self.facts.root()
     }

@@ -6,6 +6,7 @@ use crate::{Field, Observation, Resource};
 
 /// One entry of `status.conditions`. What it lacks is empty.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Condition<'a> {
     /// Its `type`.
     pub kind: &'a str,
@@ -86,6 +87,17 @@ pub fn uid(resource: &Resource) -> Option<&str> {
 /// The group of an `apiVersion`: `apps` for `apps/v1`, and empty for `v1`.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// The usual name of a kind in URLs, roles and webhook rules: `policies` for `Policy`. A definition may choose another.
+pub fn guess_plural(kind: &str) -> String {
+    let kind = kind.to_ascii_lowercase();
+    match kind.strip_suffix('y') {
+        _ if kind == "endpoints" || kind == "securitycontextconstraints" => kind,
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if kind.ends_with(['s', 'x']) || kind.ends_with("ch") || kind.ends_with("sh") => kind + "es",
+        _ => kind + "s",
+    }
 }
 
 /// The `metadata` and `spec` of the pods that a body makes, whatever its kind. A Pod is its own template.
@@ -191,6 +203,12 @@ impl fmt::Display for Selector<'_> {
 mod tests {
     use super::*;
     use crate::{json, testing};
+
+    #[test]
+    fn plurals_follow_english() {
+        let plurals = ["Policy", "Gateway", "Ingress", "Mesh", "Endpoints"].map(guess_plural);
+        assert_eq!(plurals, ["policies", "gateways", "ingresses", "meshes", "endpoints"]);
+    }
 
     #[test]
     fn a_selector_reads_the_same_as_an_object_and_as_text() {

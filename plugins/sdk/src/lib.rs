@@ -64,8 +64,7 @@ mod query;
 mod resource;
 pub mod testing;
 
-pub use answers::Findings;
-pub use answers::Handling;
+pub use answers::{Findings, Handling};
 pub use bindings::{
     Cascade, Cause, Clock, Companion, Decision, Descriptor, Edge, Extension, Finding, Gate, Health, Instruction,
     Intent, KindPattern, Level, LogSource, Moment, Node, Operation, Order, Phase, Provision, Query, Rule, Ruling,
@@ -79,7 +78,7 @@ pub use query::Lookup;
 pub use resource::{Resource, key};
 pub use serde_json::{Value, json};
 
-/// All that a typical plugin needs.
+/// All that a typical plugin needs. Later releases may add to it.
 pub mod prelude {
     pub use crate::{
         Batch, Capability, Cascade, Cause, Companion, Context, Decision, Descriptor, Edge, Error, Field, Finding,
@@ -89,8 +88,8 @@ pub mod prelude {
     };
 }
 
-/// A set of rules. The host calls only the methods whose [`Capability`] the descriptor lists, and nothing is
-/// remembered from one call to the next.
+/// A set of rules. The host calls only the methods whose [`Capability`] the descriptor lists. An answer must
+/// depend on nothing but what its call is given.
 #[allow(unused_variables)]
 pub trait Plugin {
     /// Who the plugin is, and which resources it wants to see.

@@ -13,31 +13,36 @@ impl Order {
     }
 }
 
-/// What [`Order::add`] takes.
-pub trait OrderPart {
-    #[doc(hidden)]
-    fn add_to(self, order: &mut Order);
+/// What [`Order::add`] takes. Only this crate implements it.
+pub trait OrderPart: sealed::Part {}
+
+impl<T: sealed::Part> OrderPart for T {}
+
+mod sealed {
+    pub trait Part {
+        fn add_to(self, order: &mut crate::Order);
+    }
 }
 
-impl OrderPart for Edge {
+impl sealed::Part for Edge {
     fn add_to(self, order: &mut Order) {
         order.edges.push(self);
     }
 }
 
-impl OrderPart for Provision {
+impl sealed::Part for Provision {
     fn add_to(self, order: &mut Order) {
         order.provisions.push(self);
     }
 }
 
-impl OrderPart for Sequence {
+impl sealed::Part for Sequence {
     fn add_to(self, order: &mut Order) {
         order.sequences.push(self);
     }
 }
 
-impl OrderPart for Finding {
+impl sealed::Part for Finding {
     fn add_to(self, order: &mut Order) {
         order.findings.push(self);
     }
@@ -81,7 +86,7 @@ impl Edge {
     /// "`dependent` needs `needs`", each a `&Resource` or a [`Node`].
     ///
     /// Unless changed, it is required, the dependent starts only once the other is ready, deletion runs the
-    /// other way round, and it is no use.
+    /// other way round, and keeping the dependent does not keep the other.
     pub fn new(dependent: impl Into<Node>, needs: impl Into<Node>, rule: &str, reason: impl Into<String>) -> Self {
         Self {
             dependent: dependent.into(),

@@ -64,19 +64,10 @@ fn is_saved_request(live: Field) -> bool {
 
 fn is_defined_without_status(seen: &Observation) -> Result<bool> {
     let resource = seen.subject();
-    let name = format!("{}.{}", plural(resource.kind()), resource.group());
+    // A wrong guess costs only the grace period.
+    let name = format!("{}.{}", kubernetes::guess_plural(resource.kind()), resource.group());
     let found = seen.lookup(Query::new("apiextensions.k8s.io", "CustomResourceDefinition").named(&name))?;
     let places = ["subresources.status", "schema.openAPIV3Schema.properties.status"];
     let has_status = |version: Field| places.iter().any(|path| version.at(path).exists());
     Ok(found.first().is_some_and(|definition| !definition.live().at("spec.versions").items().any(has_status)))
-}
-
-/// A definition may choose any plural. A wrong guess costs only the grace period.
-fn plural(kind: &str) -> String {
-    let kind = kind.to_ascii_lowercase();
-    match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
-        Some(stem) => format!("{stem}ies"),
-        None if ["s", "x", "ch", "sh"].iter().any(|ending| kind.ends_with(ending)) => kind + "es",
-        None => kind + "s",
-    }
 }
