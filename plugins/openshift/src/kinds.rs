@@ -49,7 +49,9 @@ pub(crate) const OPENSHIFT_GROUPS: &[&str] = &[
 
 /// It comes with Kubernetes, OpenShift or OLM.
 pub(crate) fn is_built_in(resource: &Resource) -> bool {
-    KUBERNETES_GROUPS.contains(&resource.group()) || OPENSHIFT_GROUPS.contains(&resource.group())
+    let group = resource.group();
+    // This is asked many times for each resource, and most are in these two.
+    matches!(group, "" | "apps") || KUBERNETES_GROUPS.contains(&group) || OPENSHIFT_GROUPS.contains(&group)
 }
 
 /// Its kind if that is built in, and otherwise nothing: many custom kinds borrow a name such as `Service`.
@@ -89,18 +91,8 @@ pub(crate) fn holds_data(resource: &Resource) -> bool {
 }
 
 pub(crate) fn is_default_class(class: &Resource) -> bool {
-    class.annotation("storageclass.kubernetes.io/is-default-class") == Some("true")
-}
-
-/// The name of a kind in RBAC and webhook rules, where no definition gives it.
-pub(crate) fn guess_plural(kind: &str) -> String {
-    let kind = kind.to_ascii_lowercase();
-    match kind.strip_suffix('y') {
-        _ if kind == "endpoints" || kind == "securitycontextconstraints" => kind,
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if kind.ends_with(['s', 'x']) || kind.ends_with("ch") || kind.ends_with("sh") => kind + "es",
-        _ => kind + "s",
-    }
+    let keys = ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
+    keys.iter().any(|key| class.annotation(key) == Some("true"))
 }
 
 /// The items of an annotation that is a comma-separated list.

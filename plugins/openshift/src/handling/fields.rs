@@ -28,7 +28,8 @@ pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
             }
         };
         let pointers = |fields: Vec<Field>| fields.into_iter().map(Field::pointer).collect();
-        if kinds::is_workload(resource) {
+        // Both kinds of trigger end their key so, and most workloads then need no parsing.
+        if kinds::is_workload(resource) && resource.mentions("triggers\"") {
             leave(pointers(triggered_images(resource)), "triggered-image", "an image trigger sets it");
         }
         if matches!(built_in_kind(resource), "DeploymentConfig" | "BuildConfig") {
@@ -121,7 +122,7 @@ fn ca_bundles(resource: &Resource) -> Vec<Field<'_>> {
 fn assigned(resource: &Resource) -> Vec<Field<'_>> {
     let path = match built_in_kind(resource) {
         "Route" => "spec.host",
-        "Service" => "spec.clusterIP",
+        "Service" if resource.mentions("\"clusterIP\"") => "spec.clusterIP",
         "PersistentVolumeClaim" => "spec.volumeName",
         "ClusterRole" if resource.desired().get("aggregationRule").exists() => return resource.desired().all("rules"),
         _ => return Vec::new(),

@@ -24,13 +24,19 @@ const OPTIONS: &[(&str, Option<&str>, Treatment, &str)] = &[
 
 pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
     for resource in batch.resources().iter().filter(|resource| resource.has_desired()) {
-        options(resource, handling);
-        // A misspelt hook stays in the run, where it is refused with its line.
-        let hook = Hook::of(resource).filter(|hook| hook.unknown_events().next().is_none());
-        if let Some(hook) = &hook {
-            run_hook(batch, resource, hook, handling);
+        if resource.annotations().next().is_some() {
+            options(resource, handling);
+            // A misspelt hook stays in the run, where it is refused with its line.
+            let hook = Hook::of(resource).filter(|hook| hook.unknown_events().next().is_none());
+            if let Some(hook) = &hook {
+                run_hook(batch, resource, hook, handling);
+            }
+            clean_up(batch, resource, hook.as_ref(), handling);
         }
-        clean_up(batch, resource, hook.as_ref(), handling);
+        let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
+        if is_looked_for && deletes_itself(resource) {
+            handling.add(resource, Treatment::Skip, "hook", "it deletes itself once it has run");
+        }
     }
     if batch.operation() != Operation::Delete {
         fields::leave(batch, handling);
@@ -108,10 +114,6 @@ fn clean_up(batch: &Batch, resource: &Resource, hook: Option<&Hook>, handling: &
         if is_asked && !kinds::holds_data(resource) && keep::any_marker(resource).is_none() {
             handling.add(resource, treatment, "hook", "its delete policy says so");
         }
-    }
-    let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
-    if is_looked_for && deletes_itself(resource) {
-        handling.add(resource, Treatment::Skip, "hook", "it deletes itself once it has run");
     }
 }
 

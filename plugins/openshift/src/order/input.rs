@@ -1,6 +1,7 @@
 //! Indexes of the batch, so that no rule searches it for each resource.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use orchestrate_sdk::kubernetes::Selector;
 use orchestrate_sdk::prelude::*;
@@ -12,9 +13,9 @@ pub(super) struct Input<'a> {
     /// The kinds of which there is an object or a definition, by group and name.
     pub kinds: BTreeMap<(&'a str, &'a str), Kind<'a>>,
     pub workloads: Vec<Workload<'a>>,
-    by_name: HashMap<&'a str, Vec<&'a Resource>>,
-    by_place: HashMap<(Option<&'a str>, &'a str, &'a str), Vec<&'a Resource>>,
-    workloads_in: HashMap<Option<&'a str>, Vec<Workload<'a>>>,
+    /// Positions in the batch, sorted by [`place`]. Many inputs never need them.
+    by_place: OnceCell<Vec<usize>>,
+    workloads_in: BTreeMap<Option<&'a str>, Vec<Workload<'a>>>,
 }
 
 #[derive(Default)]
@@ -57,12 +58,10 @@ impl<'a> Workload<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(batch: &'a Batch) -> Self {
-        let (by_name, by_place, workloads_in) = Default::default();
-        let mut input = Self { batch, kinds: BTreeMap::new(), workloads: Vec::new(), by_name, by_place, workloads_in };
+        let (by_place, workloads_in) = Default::default();
+        let mut input = Self { batch, kinds: BTreeMap::new(), workloads: Vec::new(), by_place, workloads_in };
         for resource in batch.resources() {
             input.kinds.entry((resource.group(), resource.kind())).or_default().objects.push(resource);
-            input.by_name.entry(resource.name()).or_default().push(resource);
-            input.by_place.entry((resource.namespace(), resource.kind(), resource.name())).or_default().push(resource);
             if kinds::is_definition(resource) {
                 let spec = resource.body().get("spec");
                 let kind = input.kinds.entry((spec.get("group").scalar(), spec.at("names.kind").scalar())).or_default();
@@ -75,7 +74,7 @@ impl<'a> Input<'a> {
             }
         }
         for ((_, name), kind) in input.kinds.iter_mut().filter(|(_, kind)| kind.plural.is_empty()) {
-            kind.plural = kinds::guess_plural(name);
+            kind.plural = kubernetes::guess_plural(name);
         }
         input
     }
@@ -89,12 +88,23 @@ impl<'a> Input<'a> {
 
     /// One object of a built-in kind.
     pub fn find(&self, kind: &str, namespace: Option<&str>, name: &str) -> Option<&'a Resource> {
-        let by_place: &HashMap<(Option<&str>, &str, &str), _> = &self.by_place;
-        by_place.get(&(namespace, kind, name))?.iter().copied().find(|resource| kinds::is_built_in(resource))
+        let wanted = (name, namespace, kind);
+        self.sorted_from(wanted).take_while(|it| place(it) == wanted).find(|it| kinds::is_built_in(it))
     }
 
-    pub fn named(&self, name: &str) -> &[&'a Resource] {
-        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &'a Resource> {
+        self.sorted_from((name, None, "")).take_while(move |resource| resource.name() == name)
+    }
+
+    fn sorted_from(&self, first: (&str, Option<&str>, &str)) -> impl Iterator<Item = &'a Resource> {
+        let resources = self.batch.resources();
+        let positions = self.by_place.get_or_init(|| {
+            let mut positions: Vec<_> = (0..resources.len()).collect();
+            positions.sort_unstable_by_key(|&position| (place(&resources[position]), position));
+            positions
+        });
+        let start = positions.partition_point(|&position| place(&resources[position]) < first);
+        positions[start..].iter().map(move |&position| &resources[position])
     }
 
     pub fn workloads_in(&self, namespace: Option<&'a str>) -> &[Workload<'a>] {
@@ -109,6 +119,10 @@ impl<'a> Input<'a> {
         };
         self.workloads_in(service.namespace()).iter().filter(serves).copied().collect()
     }
+}
+
+fn place(resource: &Resource) -> (&str, Option<&str>, &str) {
+    (resource.name(), resource.namespace(), resource.kind())
 }
 
 /// Sorts resources into lists by a key. The order is fixed, as that of the edges must be.

@@ -1,5 +1,6 @@
 //! What lets pods do their work: bindings and security context constraints.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use orchestrate_sdk::prelude::*;
@@ -35,7 +36,7 @@ pub(super) fn user(namespace: &str, account: &str) -> String {
 
 pub(super) fn add(graph: &mut Graph) {
     let input = graph.input;
-    let runners = runners(input);
+    let runners = LazyCell::new(|| runners(input));
     let grants = [
         ("rights", "bindings", bindings(input)),
         ("security-context", "constraints", input.all("SecurityContextConstraints")),

@@ -3,12 +3,14 @@
 mod document;
 
 use std::cell::OnceCell;
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use document::{Document, Shape};
+
+const USUAL_PATH_BYTES: usize = 80;
 
 /// JSON text that is parsed when it is first read.
 #[derive(Clone, Debug, Default)]
@@ -48,12 +50,16 @@ pub struct Field<'a> {
 impl<'a> Field<'a> {
     /// One member of an object, whatever characters its key has.
     pub fn get(self, key: &str) -> Self {
-        self.entries().find(|(name, _)| *name == key).map(|(_, value)| value).unwrap_or_default()
+        Self { place: self.place.and_then(|(document, index)| Some((document, document.member(index, key)?))) }
     }
 
     /// Follows a dotted path, such as `spec.template.spec`. A number picks an item of a list.
-    pub fn at(self, path: &str) -> Self {
-        path.split('.').fold(self, Self::step)
+    pub fn at(mut self, mut path: &str) -> Self {
+        while self.place.is_some() && !path.is_empty() {
+            let (first, rest) = first_step(path);
+            (self, path) = (self.step(first), rest);
+        }
+        self
     }
 
     /// Every value on a dotted path, in which `name[]` means each item of a list and `*` each member of an object.
@@ -140,27 +146,30 @@ impl<'a> Field<'a> {
 
     /// Its JSON pointer; empty for the root and for what is missing.
     pub fn pointer(self) -> String {
-        let mut pointer = String::new();
-        for (key, position) in self.trail() {
+        let mut pointer = String::with_capacity(USUAL_PATH_BYTES);
+        self.retrace(&mut |key, position| {
             pointer.push('/');
             match position {
-                Some(position) => pointer.push_str(&position.to_string()),
-                None if key.contains(['~', '/']) => pointer.push_str(&key.replace('~', "~0").replace('/', "~1")),
+                Some(position) => _ = write!(pointer, "{position}"),
+                None if key.bytes().any(|byte| matches!(byte, b'~' | b'/')) => {
+                    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+                }
                 None => pointer.push_str(key),
             }
-        }
+        });
         pointer
     }
 
     /// Its place as people write it, for reasons and messages: `spec.volumes[0].name`.
     pub fn path(self) -> String {
-        let mut path = String::new();
-        for (key, position) in self.trail() {
-            match position {
-                Some(position) => path.push_str(&format!("[{position}]")),
-                None => path.extend([if path.is_empty() { "" } else { "." }, key]),
+        let mut path = String::with_capacity(USUAL_PATH_BYTES);
+        self.retrace(&mut |key, position| match position {
+            Some(position) => _ = write!(path, "[{position}]"),
+            None => {
+                path.extend((!path.is_empty()).then_some('.'));
+                path.push_str(key);
             }
-        }
+        });
         path
     }
 
@@ -212,7 +221,7 @@ impl<'a> Field<'a> {
         if path.is_empty() {
             return found.push(self);
         }
-        let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+        let (first, rest) = first_step(path);
         let children = match first.strip_suffix("[]") {
             Some("") => self.children(Shape::List),
             Some(key) => self.get(key).children(Shape::List),
@@ -222,16 +231,19 @@ impl<'a> Field<'a> {
         children.for_each(|child| child.collect(rest, found));
     }
 
-    /// The key, or the position in a list, of each step from the root.
-    fn trail(mut self) -> impl Iterator<Item = (&'a str, Option<usize>)> {
-        let index = |field: Self| field.place.map(|(_, index)| index);
-        let mut trail = Vec::new();
-        while self.parent().exists() {
-            trail.push((self.key(), self.parent().items().position(|item| index(item) == index(self))));
-            self = self.parent();
+    /// Gives the key, or the position in a list, of each step from the root.
+    fn retrace(self, visit: &mut dyn FnMut(&str, Option<usize>)) {
+        let (parent, index) = (self.parent(), |field: Self| field.place.map(|(_, index)| index));
+        if parent.exists() {
+            parent.retrace(visit);
+            visit(self.key(), parent.items().position(|item| index(item) == index(self)));
         }
-        trail.into_iter().rev()
     }
+}
+
+/// Paths are short and walked for every resource, and `split_once` takes longer to set up than this to finish.
+fn first_step(path: &str) -> (&str, &str) {
+    path.bytes().position(|byte| byte == b'.').map_or((path, ""), |dot| (&path[..dot], &path[dot + 1..]))
 }
 
 impl fmt::Debug for Field<'_> {
@@ -264,7 +276,8 @@ mod tests {
 
     #[test]
     fn every_kind_of_value_survives() {
-        let value = json!({"a": [1, -2, 2.5, null, true, "", "x\n\"é"], "": {}, "b": {"c": [[], {"d": u64::MAX}]}});
+        let value =
+            json!({"a": [1, -2, 2.5, null, true, "", "x\n\"é"], "": {}, "\t": "", "b": {"c": [[], {"d": u64::MAX}]}});
         assert_eq!(Json::new(Some(value.to_string())).root().to_value(), value);
     }
 

@@ -1,9 +1,10 @@
 //! werf's dependency annotations.
 
+use orchestrate_sdk::kubernetes::guess_plural;
 use orchestrate_sdk::prelude::*;
 
 use super::{named, unreadable};
-use crate::kinds::{guess_plural, listed};
+use crate::kinds::listed;
 use crate::order::graph::{Graph, Need};
 
 /// werf takes a kind as kubectl does, in any case and in the plural.
@@ -61,7 +62,7 @@ fn internal(graph: &mut Graph, resource: &Resource, key: &str, value: &str) -> R
     };
     let input = graph.input;
     let targets: Vec<_> = match term("name") {
-        Some(name) => input.named(name).iter().copied().filter(is_target).collect(),
+        Some(name) => input.named(name).filter(is_target).collect(),
         None => input.batch.resources().iter().filter(is_target).collect(),
     };
     let need = Need::new("werf", format!("{key} says `{value}`"));
