@@ -15,7 +15,7 @@ const ORDERING: &[(&str, &str)] = &[
     ("pod-config", "Pods need the ConfigMaps and Secrets that they read"),
     ("pull-secret", "Pods and ServiceAccounts follow the Secrets that pull their images"),
     ("pod-claim", "Pods need their claims to exist, never to be bound"),
-    ("storage", "Claims follow their class, volume and data source"),
+    ("storage", "Claims follow their class, volume and data source, and a storage driver outlives them"),
     ("services-first", "Pods follow the Services of their namespace, whose addresses they get at start"),
     ("namespace-policy", "Pods and what a quota counts follow the quotas, limits and network policies there"),
     ("role", "A binding needs its role"),

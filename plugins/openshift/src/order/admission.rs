@@ -11,6 +11,7 @@ use super::graph::{Graph, Need, Use};
 use super::input::{Input, Workload};
 use super::namespaces::serving_secret;
 use super::reach::Reach;
+use super::stages::join_unless_earlier;
 use crate::kinds::{self, built_in_kind};
 
 /// What controllers make for a workload, under its pods' labels, before it can answer.
@@ -78,10 +79,10 @@ fn hold_back(
     // Preferred, since other plugins may know of more that the backend needs.
     let name = configuration.name();
     let need = Need::new("webhook", format!("the webhook {name} intercepts it")).preferred();
-    graph.join(&held, &[configuration], "", &need);
+    join_unless_earlier(graph, &held, &[configuration], "", &need);
     let group = format!("webhook/{}/{}", configuration.id(), backend.map_or("", |backend| backend.name));
     let need = Need::new("webhook", format!("it answers the webhook {name}, which intercepts this")).preferred();
-    graph.join(&held, &servers, &group, &need.ready());
+    join_unless_earlier(graph, &held, &servers, &group, &need.ready());
 }
 
 /// A Secret that the backend mounts and the input lacks is often made by a Job beside it.

@@ -6,6 +6,7 @@ use orchestrate_sdk::prelude::*;
 
 use super::graph::{Graph, Need, Use};
 use super::input::{by_namespace, sorted_by};
+use super::stages::join_unless_earlier;
 use crate::kinds::{self, built_in_kind};
 
 const SERVING_CERT: [&str; 2] =
@@ -14,7 +15,7 @@ const SERVING_CERT: [&str; 2] =
 pub(super) fn add(graph: &mut Graph) {
     for resource in graph.input.batch.resources() {
         if let Some(namespace) = resource.namespace() {
-            let need = Need::new("namespace", format!("it is in namespace {namespace}")).usage(Use::Firm);
+            let need = Need::new("namespace", ["it is in namespace ", namespace].concat()).usage(Use::Firm);
             graph.edge(resource, Node::Key(key("Namespace", None, namespace)), need);
         } else if kinds::is_namespace(resource) && resource.kind() != "Namespace" {
             let provided = key("Namespace", None, resource.name());
@@ -38,7 +39,7 @@ fn services(graph: &mut Graph) {
         Need::new("services-first", "pods get the addresses of the Services that exist when they start").preferred();
     for (namespace, services) in by_namespace(graph.input.all("Service")) {
         let workloads: Vec<_> = graph.input.workloads_in(Some(namespace)).iter().map(|it| it.resource).collect();
-        graph.join(&workloads, &services, &format!("services/{namespace}"), &need);
+        join_unless_earlier(graph, &workloads, &services, &format!("services/{namespace}"), &need);
         for service in services {
             let Some(secret) = serving_secret(service) else { continue };
             let reason = format!("Service {} asks OpenShift to make it", service.name());
@@ -60,11 +61,17 @@ fn policies(graph: &mut Graph) {
     };
     for (namespace, policies) in by_namespace(input.all("NetworkPolicy")) {
         let need = need("pods should not run without the network policies of their namespace");
-        graph.join(&pods_in(namespace).collect::<Vec<_>>(), &policies, &format!("network-policies/{namespace}"), &need);
+        join_unless_earlier(
+            graph,
+            &pods_in(namespace).collect::<Vec<_>>(),
+            &policies,
+            &format!("network-policies/{namespace}"),
+            &need,
+        );
     }
     for (namespace, limits) in by_namespace(input.all("LimitRange")) {
         let need = need("a LimitRange gives its defaults only to what is created after it");
-        graph.join(&consumers(namespace), &limits, &format!("limits/{namespace}"), &need);
+        join_unless_earlier(graph, &consumers(namespace), &limits, &format!("limits/{namespace}"), &need);
     }
     let quotas = by_namespace(input.all("ResourceQuota"));
     let members = if quotas.is_empty() { Default::default() } else { by_namespace(input.batch.resources()) };
@@ -79,7 +86,7 @@ fn policies(graph: &mut Graph) {
         let mut limited = consumers(namespace);
         limited.extend(members[namespace].iter().copied().filter(is_counted));
         let need = need("what a quota counts is refused until the quota has a status").ready();
-        graph.join(&limited, &quotas, &format!("quotas/{namespace}"), &need);
+        join_unless_earlier(graph, &limited, &quotas, &format!("quotas/{namespace}"), &need);
     }
 }
 
@@ -94,6 +101,6 @@ fn pull_secrets(graph: &mut Graph) {
     }));
     let need = Need::new("image-tag", "an import logs in with the pull Secrets of its namespace").preferred();
     for (namespace, secrets) in secrets {
-        graph.join(&streams[namespace], &secrets, &format!("pull-secrets/{namespace}"), &need);
+        join_unless_earlier(graph, &streams[namespace], &secrets, &format!("pull-secrets/{namespace}"), &need);
     }
 }

@@ -24,6 +24,9 @@ use Without::{Copes, Fails, Limps, Stalls};
 /// The path of a name, the kind that it names, and the rule.
 type Reference = (&'static str, &'static str, &'static str, Without);
 
+/// On a token Secret.
+const ACCOUNT: &str = "kubernetes.io/service-account.name";
+
 const CLUSTER_SCOPED: &[&str] = &[
     "CSIDriver.storage.k8s.io",
     "CustomResourceDefinition.apiextensions.k8s.io",
@@ -47,23 +50,21 @@ const POD: &[Reference] = &[
     ("priorityClassName", "PriorityClass.scheduling.k8s.io", "pod-class", Fails),
     ("runtimeClassName", "RuntimeClass.node.k8s.io", "pod-class", Fails),
     ("imagePullSecrets[].name", "Secret", "pull-secret", Stalls),
-    ("volumes[].configMap.name", "ConfigMap", "pod-config", Fails),
-    ("volumes[].secret.secretName", "Secret", "pod-config", Fails),
-    ("volumes[].azureFile.secretName", "Secret", "pod-config", Fails),
-    ("volumes[].*.secretRef.name", "Secret", "pod-config", Fails),
-    ("volumes[].projected.sources[].configMap.name", "ConfigMap", "pod-config", Fails),
-    ("volumes[].projected.sources[].secret.name", "Secret", "pod-config", Fails),
-    ("volumes[].csi.nodePublishSecretRef.name", "Secret", "pod-config", Fails),
-    (
-        "volumes[].csi.volumeAttributes.secretProviderClass",
-        "SecretProviderClass.secrets-store.csi.x-k8s.io",
-        "pod-config",
-        Fails,
-    ),
-    ("volumes[].persistentVolumeClaim.claimName", "PersistentVolumeClaim", "pod-claim", Fails),
-    ("volumes[].ephemeral.volumeClaimTemplate.spec.storageClassName", "StorageClass.storage.k8s.io", "storage", Stalls),
     ("resourceClaims[].resourceClaimName", "ResourceClaim.resource.k8s.io", "pod-claim", Fails),
     ("resourceClaims[].resourceClaimTemplateName", "ResourceClaimTemplate.resource.k8s.io", "pod-claim", Fails),
+];
+
+const VOLUME: &[Reference] = &[
+    ("configMap.name", "ConfigMap", "pod-config", Fails),
+    ("secret.secretName", "Secret", "pod-config", Fails),
+    ("azureFile.secretName", "Secret", "pod-config", Fails),
+    ("*.secretRef.name", "Secret", "pod-config", Fails),
+    ("projected.sources[].configMap.name", "ConfigMap", "pod-config", Fails),
+    ("projected.sources[].secret.name", "Secret", "pod-config", Fails),
+    ("csi.nodePublishSecretRef.name", "Secret", "pod-config", Fails),
+    ("csi.volumeAttributes.secretProviderClass", "SecretProviderClass.secrets-store.csi.x-k8s.io", "pod-config", Fails),
+    ("persistentVolumeClaim.claimName", "PersistentVolumeClaim", "pod-claim", Fails),
+    ("ephemeral.volumeClaimTemplate.spec.storageClassName", "StorageClass.storage.k8s.io", "storage", Stalls),
 ];
 
 const BUILD: &[Reference] = &[
@@ -85,10 +86,7 @@ const BUILD: &[Reference] = &[
 fn table(kind: &str) -> &'static [Reference] {
     match kind {
         "Build" | "BuildConfig" => BUILD,
-        "ServiceAccount" => &[
-            ("imagePullSecrets[].name", "Secret", "pull-secret", Limps),
-            ("secrets[].name", "Secret", "pull-secret", Copes),
-        ],
+        "ServiceAccount" => &[("imagePullSecrets[].name", "Secret", "pull-secret", Limps)],
         "StatefulSet" => &[
             ("spec.serviceName", "Service", "services-first", Copes),
             ("spec.volumeClaimTemplates[].spec.storageClassName", "StorageClass.storage.k8s.io", "storage", Stalls),
@@ -150,6 +148,7 @@ pub(super) fn add(graph: &mut Graph, resource: &Resource, version: Version) {
         "ImageStream" | "ImageStreamTag" => builds::add_tags(reader.graph, resource, version, body()),
         "RoleBinding" | "ClusterRoleBinding" => reader.role(body().get("roleRef")),
         "Secret" => reader.token_account(body),
+        "ServiceAccount" if resource.mentions("\"secrets\"") => reader.linked_secrets(body()),
         "HorizontalPodAutoscaler" => reader.typed(body().at("spec.scaleTargetRef"), "autoscaler-target"),
         "PersistentVolumeClaim" => {
             ["spec.dataSource", "spec.dataSourceRef"]
@@ -180,6 +179,7 @@ impl Reader<'_, '_, '_> {
         let need = need.usage(if account == "default" { Use::Loose } else { Use::Firm });
         self.refer(key("ServiceAccount", self.resource.namespace(), account), need);
         self.follow(pod, POD);
+        pod.get("volumes").items().for_each(|volume| self.follow(volume, VOLUME));
         for container in pod.get("initContainers").items().chain(pod.get("containers").items()) {
             self.follow(container, CONTAINER);
         }
@@ -198,7 +198,7 @@ impl Reader<'_, '_, '_> {
                 let namespace = holder.get("namespace").text().or(self.resource.namespace());
                 let key = key(kind, namespace.filter(|_| !CLUSTER_SCOPED.contains(&kind)), name);
                 let short_kind = kind.split('.').next().unwrap_or(kind);
-                let need = Need::new(rule, format!("{} names {short_kind} {name}", field.path())).at(field);
+                let need = Need::new(rule, [&field.path(), " names ", short_kind, " ", name].concat()).at(field);
                 let need = match if holder.get("optional").is_true() { Copes } else { without } {
                     // What a custom kind's controller does with its template is not known.
                     Fails if kinds::is_built_in(self.resource) => need.usage(Use::Firm),
@@ -227,7 +227,6 @@ impl Reader<'_, '_, '_> {
     }
 
     fn token_account<'b>(&mut self, body: impl Fn() -> Field<'b>) {
-        const ACCOUNT: &str = "kubernetes.io/service-account.name";
         let Some(account) = self.resource.annotation(ACCOUNT) else { return };
         if body().get("type").is("kubernetes.io/service-account-token") {
             let need = Need::new("service-account", format!("a token is deleted unless its account {account} exists"));
@@ -235,6 +234,16 @@ impl Reader<'_, '_, '_> {
                 key("ServiceAccount", self.resource.namespace(), account),
                 need.usage(Use::Firm).at_annotation(ACCOUNT),
             );
+        }
+    }
+
+    /// An account may list its own token, which has to come after it.
+    fn linked_secrets(&mut self, account: Field) {
+        for link in account.get("secrets").items() {
+            let secret = self.graph.input.find("Secret", self.resource.namespace(), link.get("name").scalar());
+            if secret.and_then(|secret| secret.annotation(ACCOUNT)) != Some(self.resource.name()) {
+                self.follow(link, &[("name", "Secret", "pull-secret", Copes)]);
+            }
         }
     }
 
@@ -254,7 +263,7 @@ impl Reader<'_, '_, '_> {
             None => None,
         };
         let namespace = reference.get("namespace").text();
-        let candidates = self.graph.input.named(reference.get("name").scalar()).iter().filter(|candidate| {
+        let candidates = self.graph.input.named(reference.get("name").scalar()).filter(|candidate| {
             kind.map_or(!kinds::is_built_in(candidate) || candidate.kind() == "ConfigMap", |kind| {
                 kind == candidate.kind()
             }) && (namespace.is_none() || candidate.namespace() == namespace)

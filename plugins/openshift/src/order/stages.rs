@@ -31,34 +31,67 @@ pub(super) fn add(graph: &mut Graph) {
     if !batch.resources().iter().any(is_staged) {
         return;
     }
-    let is_delete_hook =
-        |resource: &&Resource| batch.operation() == Operation::Delete && resource.intent() == Intent::Present;
-    let (hooks, others): (Vec<_>, Vec<_>) = batch.resources().iter().partition(is_delete_hook);
+    batch.resources().iter().for_each(|resource| check_weight(graph, resource));
+    let (hooks, others): (Vec<_>, Vec<_>) = batch.resources().iter().partition(|it| is_delete_hook(batch, it));
     // A namespace comes before what is in it anyway, and moving it up to a hook is not worth a warning.
     let members = others.iter().filter(|resource| is_staged(resource) || !kinds::is_namespace(resource));
-    let stages = sorted_by(members.map(|&it| (stage(graph, it, |hook| hook.apply_timing(batch)), it)));
-    chain(graph, "", stages);
+    chain(graph, "", sorted_by(members.map(|&it| (stage(batch, it), it))));
 
-    let stages = sorted_by(hooks.iter().map(|&it| (stage(graph, it, |hook| hook.timing(Occasion::Delete)), it)));
+    let stages = sorted_by(hooks.iter().map(|&it| (stage(batch, it), it)));
     around_deletions(graph, &stages, &others);
     chain(graph, "delete ", stages);
 }
 
-fn stage<'a>(graph: &mut Graph, resource: &'a Resource, timing: impl Fn(&Hook) -> Option<Timing>) -> Stage<'a> {
-    let weight = WEIGHTS.iter().find_map(|key| {
-        let text = resource.annotation(key)?;
-        let weight = text.trim().parse().ok();
-        if weight.is_none() {
-            let finding = Finding::warn(resource, "waves", format!("{key} is ignored: `{text}` is not a whole number"));
-            graph.order.add(finding.at_pointer(annotation_pointer(key)));
-        }
-        weight
-    });
+/// Joins like [`Graph::join`], for what is only good to have first. What the user has put earlier does not wait for it.
+pub(super) fn join_unless_earlier(
+    graph: &mut Graph,
+    dependents: &[&Resource],
+    needed: &[&Resource],
+    group: &str,
+    need: &Need,
+) {
+    let batch = graph.input.batch;
+    if !dependents.iter().chain(needed).any(|it| is_staged(it)) || !batch.is_enabled("waves") {
+        return graph.join(dependents, needed, group, need);
+    }
+    let by_stage = sorted_by(needed.iter().map(|&it| (stage(batch, it), it)));
+    let last = by_stage.keys().next_back();
+    let dependents = dependents.iter().filter(|it| !is_delete_hook(batch, it)).map(|&it| (stage(batch, it), it));
+    let (early, others): (Vec<_>, Vec<_>) = dependents.partition(|(stage, _)| Some(stage) < last);
+    graph.join(&others.into_iter().map(|(_, it)| it).collect::<Vec<_>>(), needed, group, need);
+    // The sequence itself puts them after the stages before their own.
+    for (number, (stage, early)) in sorted_by(early).into_iter().enumerate() {
+        graph.join(&early, by_stage.get(&stage).map_or(&[], Vec::as_slice), &format!("{group}/early-{number}"), need);
+    }
+}
+
+fn is_delete_hook(context: &Context, resource: &Resource) -> bool {
+    context.operation() == Operation::Delete && resource.intent() == Intent::Present
+}
+
+fn check_weight(graph: &mut Graph, resource: &Resource) {
+    let given = WEIGHTS.iter().filter_map(|key| Some((key, resource.annotation(key)?)));
+    for (key, text) in given.take_while(|(_, text)| weight(text).is_none()) {
+        let finding = Finding::warn(resource, "waves", format!("{key} is ignored: `{text}` is not a whole number"));
+        graph.order.add(finding.at_pointer(annotation_pointer(key)));
+    }
+}
+
+fn weight(text: &str) -> Option<i64> {
+    text.trim().parse().ok()
+}
+
+fn stage<'a>(context: &Context, resource: &'a Resource) -> Stage<'a> {
     let hook = Hook::of(resource);
+    let timing = hook.as_ref().and_then(|hook| match is_delete_hook(context, resource) {
+        true => hook.timing(Occasion::Delete),
+        // A delete also meets what an upgrade has left, even where it cannot tell that there was one.
+        false => hook.apply_timing(context).or_else(|| hook.timing(Occasion::Upgrade)),
+    });
     let takes_turns = hook.as_ref().is_some_and(Hook::is_serial) && matches!(built_in_kind(resource), "Job" | "Pod");
     Stage {
-        timing: hook.as_ref().and_then(timing).unwrap_or(Timing::During),
-        weight: weight.unwrap_or(0),
+        timing: timing.unwrap_or(Timing::During),
+        weight: WEIGHTS.iter().find_map(|key| weight(resource.annotation(key)?)).unwrap_or(0),
         turn: if takes_turns { resource.name() } else { "" },
     }
 }

@@ -11,6 +11,7 @@ pub(super) fn add(graph: &mut Graph) {
     let (claims, sets) = (graph.input.all("PersistentVolumeClaim"), graph.input.all("StatefulSet"));
     volumes(graph, &claims);
     default_class(graph, &claims, &sets);
+    drivers(graph);
     sets.iter().for_each(|set| premade_claims(graph, set));
     for secret in graph.input.all("Secret") {
         for holder in keep::locked_by(secret) {
@@ -64,6 +65,18 @@ fn default_class(graph: &mut Graph, claims: &[&Resource], sets: &[&Resource]) {
     let sets = sets.iter().filter(|set| set.body().at("spec.volumeClaimTemplates").items().any(lacks_class));
     let need = Need::new("storage", "a claim that names no class gets the default one").preferred().usage(Use::Loose);
     graph.join(&claims.chain(sets).copied().collect::<Vec<_>>(), &defaults, "default-storage-classes", &need);
+}
+
+/// Claims lead to a driver by way of their class. Its pods are known by the socket that their sidecars are given.
+fn drivers(graph: &mut Graph) {
+    let drivers = graph.input.all("CSIDriver");
+    if drivers.is_empty() {
+        return;
+    }
+    let workloads = graph.input.workloads.iter().map(|workload| workload.resource);
+    let plugins: Vec<_> = workloads.filter(|workload| workload.mentions("-csi-address")).collect();
+    let need = Need::new("storage", "only a running driver unmounts and deletes its volumes");
+    graph.join(&drivers, &plugins, "storage-drivers", &need.preferred().phase(Phase::Delete));
 }
 
 /// A StatefulSet makes the claims that it does not find, so those of the input must be there first.

@@ -63,3 +63,31 @@ fn edges_grow_linearly_within_one_namespace() {
     };
     assert_eq!(count(200), 2 * count(100));
 }
+
+#[test]
+fn an_early_stage_waits_only_for_the_services_of_its_own() {
+    let in_wave =
+        |id: &str, wave: &str| wanted(id, reading("rates")).with_annotation("argocd.argoproj.io/sync-wave", wave);
+    let input = [
+        in_wave("Job/shop/first", "-2"),
+        in_wave("Deployment/shop/db", "-1"),
+        in_wave("Service/shop/db", "-1"),
+        wanted("Deployment/shop/web", reading("rates")),
+        wanted("Service/shop/web", json!({})),
+    ];
+    let pairs =
+        |test: Test| edges(&test.order(input.clone()), "services-first").into_iter().map(|it| (it.dependent, it.needs));
+    let pair =
+        |pods, service| (Node::Step(format!("Deployment/shop/{pods}")), Node::Step(format!("Service/shop/{service}")));
+    assert_eq!(pairs(Test::new()).collect::<Vec<_>>(), [pair("web", "db"), pair("web", "web"), pair("db", "db")]);
+    assert_eq!(pairs(Test::new().disable("waves")).count(), 6);
+}
+
+#[test]
+fn an_account_follows_the_secrets_that_it_lists_but_not_its_own_token() {
+    let account = wanted("ServiceAccount/shop/bot", json!({"secrets": [{"name": "token"}, {"name": "git"}]}));
+    let token = wanted("Secret/shop/token", annotated("kubernetes.io/service-account.name", "bot"));
+    let needs: Vec<_> =
+        edges(&Test::new().order([account, token]), "pull-secret").into_iter().map(|it| it.needs).collect();
+    assert_eq!(needs, [Node::key("Secret/shop/git")]);
+}
