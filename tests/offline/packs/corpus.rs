@@ -1,6 +1,7 @@
 //! The two plugins on public data.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use orchestrate_harness::{Orchestrate, corpus};
 use serde_json::{Value, json};
@@ -9,36 +10,53 @@ fn rows(table: &str) -> Vec<Vec<&str>> {
     table.lines().skip(1).map(|line| line.split('\t').collect()).collect()
 }
 
-/// The verdicts are Argo CD's, on the objects of its own tests.
+/// A saved object, and whether Argo CD calls it healthy.
+type Case = (PathBuf, bool);
+
+fn statuses(cases: &[Case]) -> Vec<Value> {
+    let paths = cases.iter().map(|(path, _)| path.to_str().unwrap());
+    let arguments: Vec<_> = ["status", "--observed", "-o", "json"].into_iter().chain(paths).collect();
+    let statuses = Orchestrate::new().run(&arguments).exits(1).json()["resources"].as_array().unwrap().clone();
+    assert_eq!(statuses.len(), cases.len());
+    statuses
+}
+
+/// The share of the cases on which the verdicts agree, and that of the unwell ones which are called ready.
+fn agreement(title: &str, cases: &[Case], statuses: &[Value]) -> (f64, f64) {
+    let differs = |((_, is_healthy), status): &(&Case, &Value)| *is_healthy != (status["state"] == "ready");
+    let differing: Vec<_> = cases.iter().zip(statuses).filter(differs).map(|(case, _)| case).collect();
+    let (all, agreeing) = (cases.len(), cases.len() - differing.len());
+    let unwell = cases.iter().filter(|(_, is_healthy)| !is_healthy).count();
+    let passed = differing.iter().filter(|(_, is_healthy)| !is_healthy).count();
+    println!("{title}: {agreeing} of {all} agree; {passed} of {unwell} unwell ones are called ready");
+    (agreeing as f64 / all as f64, passed as f64 / unwell as f64)
+}
+
+/// The verdicts are Argo CD's, on the objects of its own tests. Only totals are shown, so that no rule is fitted to one.
 #[test]
 fn readiness_agrees_with_the_health_corpus() {
     let Some(folder) = corpus("k8s/health") else { return };
     let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
-    let mut rows = rows(&table);
-    rows.retain(|row| matches!(row[1], "Healthy" | "Progressing" | "Degraded"));
-    let paths: Vec<_> = rows.iter().map(|row| folder.join(row[0]).display().to_string()).collect();
-    let arguments: Vec<_> =
-        ["status", "--observed", "-o", "json"].into_iter().chain(paths.iter().map(String::as_str)).collect();
-    let report = Orchestrate::new().run(&arguments).exits(1).json();
-    let statuses = report["resources"].as_array().unwrap();
-    assert_eq!(statuses.len(), rows.len());
+    let judged = rows(&table).into_iter().filter(|row| matches!(row[1], "Healthy" | "Progressing" | "Degraded"));
+    let cases: Vec<Case> = judged.map(|row| (folder.join(row[0]), row[1] == "Healthy")).collect();
+    let found = statuses(&cases);
+    let (agreeing, passed) = agreement("all rules", &cases, &found);
+    assert!(agreeing >= 0.97 && passed <= 0.01);
 
-    let differing: Vec<_> = rows
-        .iter()
-        .zip(statuses)
-        .filter(|(row, status)| (row[1] == "Healthy") != (status["state"] == "ready"))
-        .collect();
-    differing
-        .iter()
-        .for_each(|(row, status)| println!("{} is {}, but {}: {}", row[0], row[1], status["state"], status["reason"]));
-    let unwell = rows.iter().filter(|row| row[1] != "Healthy").count();
-    let passed = differing.iter().filter(|(row, _)| row[1] != "Healthy").count();
-    println!(
-        "{} of {} agree; {passed} of {unwell} unwell ones are called ready",
-        rows.len() - differing.len(),
-        rows.len()
-    );
-    assert!(differing.len() * 100 <= rows.len() * 3 && passed * 100 <= unwell);
+    let renamed = tempfile::tempdir().unwrap();
+    let is_custom =
+        |(_, status): &(&Case, &Value)| !status["rule"].as_str().unwrap_or_default().starts_with("openshift/");
+    let rename = |(number, ((path, is_healthy), _)): (usize, (&Case, _))| {
+        let (text, copy) = (std::fs::read_to_string(path).unwrap(), renamed.path().join(format!("{number}.yaml")));
+        let lines = text
+            .lines()
+            .map(|line| if line.starts_with("apiVersion:") { "apiVersion: unknown.example/v1" } else { line });
+        std::fs::write(&copy, lines.collect::<Vec<_>>().join("\n")).unwrap();
+        (copy, *is_healthy)
+    };
+    let unknown: Vec<Case> = cases.iter().zip(&found).filter(is_custom).enumerate().map(rename).collect();
+    let (agreeing, passed) = agreement("conventions alone", &unknown, &statuses(&unknown));
+    assert!(agreeing >= 0.84 && passed <= 0.19);
 }
 
 /// Each field gets its own namespace, with its target and a decoy of the same name.

@@ -2,99 +2,106 @@
 //!
 //! Conditions, phases, flags and counts are each a witness, and the worst word counts.
 
+use orchestrate_sdk::kubernetes::Condition;
 use orchestrate_sdk::prelude::*;
 
-use super::conditions::{self, is_summary, latest};
-use super::state::{State, describe, worst};
-use super::words::{Sense, phase_sense};
+use super::conditions::{self, is_summary};
+use super::state::{State, describe, explain, worst};
+use super::words::{Sense, Words, phase_sense, sense};
+use super::{counts, parts};
 
 const PHASES: [&str; 4] = ["phase", "state", "status", "health"];
 const FLAGS: [&str; 4] = ["ready", "healthy", "readyToUse", "available"];
-const ERRORS: [&str; 5] = ["error", "error.message", "errMsg", "errorMessage", "failureMessage"];
-
-/// What there is, what there should be, and what is counted.
-const COUNTS: [(&str, &str, &str); 12] = [
-    ("readyReplicas", "replicas", "replicas ready"),
-    ("availableReplicas", "replicas", "replicas available"),
-    ("updatedReplicas", "replicas", "replicas updated"),
-    ("updatedReadyReplicas", "replicas", "replicas updated and ready"),
-    ("updatedAvailableReplicas", "replicas", "replicas updated and available"),
-    ("upToDateReplicas", "replicas", "replicas updated"),
-    ("numberReady", "desiredNumberScheduled", "pods ready"),
-    ("updatedNumberScheduled", "desiredNumberScheduled", "pods updated"),
-    ("availableNodes", "expectedNodes", "nodes available"),
-    ("readyInstances", "instances", "instances ready"),
-    ("currentHealthy", "expectedMachines", "machines healthy"),
-    ("ready", "size", "members ready"),
+const ERRORS: [&str; 11] = [
+    "error",
+    "error.message",
+    "errMsg",
+    "errorMessage",
+    "errorReason",
+    "errors.0",
+    "errors.0.message",
+    "failureMessage",
+    "failureMessages.0",
+    "failureReason",
+    "validationErrors.0",
 ];
 
 /// Kinds whose names end like this run to an end, so for them "running" is not yet ready.
-const RUNS: [&str; 12] = [
-    "Job",
-    "Run",
-    "Task",
-    "Workflow",
-    "Experiment",
-    "Backup",
-    "Restore",
-    "Migration",
-    "Build",
-    "Test",
-    "Scan",
-    "Upgrade",
-];
+const RUNS: &str = "backup build experiment job migration restore run scan task test upgrade workflow";
+const UNDER_WAY: &str = "accepted active created running scheduled started";
+const ENDS: &str = "complete completed done failed finished succeeded success successful";
 
 /// None where the status says nothing.
 pub(super) fn judge(body: Field) -> Option<State> {
     let status = body.get("status");
     let is_run = is_run(body);
-    let lists = [status.get("conditions"), status.at("conditionedStatus.conditions")];
-    let mut conditions = latest(lists.into_iter().find(|list| list.is_list()).unwrap_or_default());
-    conditions.retain(|condition| !(is_run && matches!(condition.kind, "Running" | "Created")));
+    let read_phase = |field| phase(field, is_run);
+    let phases: Vec<_> = own_phases(status).filter_map(read_phase).collect();
+    let mut conditions = conditions::of_status(status);
+    let is_over = phases.iter().any(|phase| matches!(phase, State::Ready(_)));
+    let mut states = Vec::from_iter(if is_run { take_progress(&mut conditions).filter(|_| !is_over) } else { None });
     let is_summarised = conditions.iter().any(is_summary);
-    let has_ready = conditions.iter().any(|condition| condition.kind == "Ready");
 
-    let phases = PHASES.iter().map(|key| status.get(key)).chain([status]).filter_map(|field| phase(field, is_run));
-    let mut states: Vec<_> =
-        conditions::judge(&conditions).into_iter().chain(conditions::of_attachments(body)).collect();
-    states.extend(phases.chain(flags(status)).filter(|state| !(is_summarised && matches!(state, State::Unclear(_)))));
+    states.extend(conditions::judge(&conditions).into_iter().chain(conditions::of_attachments(body)));
+    states.extend(phases.into_iter().filter(|state| !(is_summarised && matches!(state, State::Unclear(_)))));
+    states.extend(FLAGS.iter().filter_map(|key| flag(status.get(key))));
     // An operator that has a Ready condition has weighed its counts and its last error already.
-    if !has_ready {
-        states.extend(counts(body));
-        states
-            .extend(ERRORS.iter().filter_map(|path| status.at(path).text()).map(|error| State::Waiting(error.into())));
+    if !conditions.iter().any(|condition| condition.kind == "Ready") {
+        states.extend(counts::judge(body));
+        let errors = ERRORS.iter().filter_map(|path| status.at(path).text());
+        states.extend(errors.map(|error| State::Waiting(error.into())));
     }
-    worst(states)
-        .or_else(|| worst(named_phases(status).filter_map(|field| phase(field, is_run))))
-        .or_else(|| worst(nested_phases(status).filter_map(|field| phase(field, is_run))))
-        .or_else(|| Some(State::Unclear(conditions.last().copied().map(super::state::explain)?)))
+    let state = worst(states)
+        .or_else(|| worst(named_phases(status).filter_map(read_phase).chain(named_flags(status))))
+        .or_else(|| worst(nested_phases(status).filter_map(read_phase)))
+        .or_else(|| worst(part_phases(status).filter_map(read_phase)))
+        .or_else(|| lone_trouble(status))
+        .or_else(|| Some(State::Unclear(explain(*conditions.last()?))));
+    if is_summarised { state } else { worst(state.into_iter().chain(objections(status, is_run))) }
 }
 
 fn is_run(body: Field) -> bool {
-    let kind = body.get("kind").scalar();
-    let repeats = kind.contains("Cron") || kind.contains("Schedule") || body.at("spec.schedule").exists();
-    !repeats && RUNS.iter().any(|ending| kind.ends_with(ending))
+    let kind = Words::of(body.get("kind").scalar());
+    kind.ends_in(RUNS) && !kind.has("cron schedule scheduled") && !body.at("spec.schedule").exists()
+}
+
+/// Takes out the conditions that say only that a run has begun, and gives the wait if none says that it has ended.
+fn take_progress(conditions: &mut Vec<Condition>) -> Option<State> {
+    let begun = conditions.extract_if(.., |it| is_among(UNDER_WAY, it.kind)).filter(Condition::is_true).last();
+    let has_ended = conditions.iter().any(|it| it.is_true() && Words::of(it.kind).ends_in(ENDS));
+    begun.filter(|_| !has_ended).map(|begun| State::Waiting(explain(begun)))
+}
+
+fn is_among(list: &str, text: &str) -> bool {
+    list.split(' ').any(|word| word.eq_ignore_ascii_case(text))
 }
 
 fn phase(field: Field, is_run: bool) -> Option<State> {
     let text = field.text()?;
-    let is_under_way =
-        is_run && ["running", "active", "created", "accepted"].iter().any(|word| text.eq_ignore_ascii_case(word));
     Some(match phase_sense(text) {
-        _ if is_under_way => State::Waiting(describe(field)),
+        _ if is_run && is_among(UNDER_WAY, text) => State::Waiting(describe(field)),
         Some(Sense::Good) => State::Ready(describe(field)),
         Some(Sense::Paused) => State::Paused(describe(field)),
         Some(Sense::Busy | Sense::Trouble) => State::Waiting(describe(field)),
         Some(Sense::Final) => State::Failed(describe(field)),
-        None => State::Unclear(describe(field)),
+        Some(Sense::Milestone) | None => State::Unclear(describe(field)),
     })
+}
+
+/// `phase`, `state.phase`, `health.status` and the like, or a status that is itself a word.
+fn own_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+    let fields = PHASES.into_iter().map(move |key| status.get(key));
+    fields.flat_map(|field| PHASES.map(|key| field.get(key)).into_iter().chain([field])).chain([status])
 }
 
 /// `updateStatus`, `currentState` and the like.
 fn named_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
-    let is_phase = |key: &str| ["Phase", "State", "Status", "Health"].iter().any(|ending| key.ends_with(ending));
-    let is_present = |key: &str| !["desired", "previous", "target"].iter().any(|start| key.starts_with(start));
-    status.entries().filter(move |(key, _)| is_phase(key) && is_present(key)).map(|(_, field)| field)
+    let is_phase = |key: &str| {
+        let words = Words::of(key);
+        words.ends_in("phase state status health stage progress result condition")
+            && !words.has("desired previous target")
+    };
+    status.entries().filter(move |(key, _)| is_phase(key)).map(|(_, field)| field)
 }
 
 /// `applicationState.state`, `lastOperation.state` and the like.
@@ -102,29 +109,48 @@ fn nested_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
     status.entries().flat_map(|(_, part)| PHASES.map(|key| part.get(key)))
 }
 
-fn flags(status: Field<'_>) -> impl Iterator<Item = State> {
-    let flags = FLAGS.iter().map(move |key| status.get(key));
-    flags.filter_map(|flag| Some(State::ready_if(flag.boolean()?, describe(flag))))
+fn part_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+    parts::of(status).into_iter().flat_map(|part| PHASES.map(|key| part.get(key)))
 }
 
-fn counts(body: Field) -> Option<State> {
-    let status = body.get("status");
-    let states: Vec<_> = COUNTS
-        .iter()
-        .filter_map(|(have, want, what)| {
-            let wanted = body.get("spec").get(want).integer().or(status.get(want).integer())?;
-            // An operator that has yet to look writes zero for both.
-            let count = status.get(have).integer().filter(|_| wanted > 0 || *want != "size")?;
-            Some((what, State::counted(count, wanted, what)))
-        })
-        .collect();
-    // Go leaves out a count of zero, so "all updated" with no word on how many are ready means that none is.
-    let is_only_updated = !states.is_empty() && states.iter().all(|(what, _)| what.ends_with("updated"));
-    let none_ready = is_only_updated && status.get("replicas").integer() > Some(0);
-    worst(
-        states
-            .into_iter()
-            .map(|(_, state)| state)
-            .chain(none_ready.then(|| State::Waiting("no replica is ready".into()))),
-    )
+/// A bad word in a field of any name, as in `compliant: NonCompliant`. Names and sentences are passed over.
+fn lone_trouble(status: Field) -> Option<State> {
+    let is_word = |text: &str| text.starts_with(char::is_uppercase) && text.chars().all(char::is_alphabetic);
+    let is_bad = |text: &str| is_word(text) && matches!(sense(text), Some(Sense::Trouble | Sense::Final));
+    let (_, field) = status.entries().find(|(key, field)| field.text().is_some_and(is_bad) && !parts::is_aside(key))?;
+    Some(State::Waiting(describe(field)))
+}
+
+/// A boolean, the same as text, or `2/3`.
+fn flag(field: Field) -> Option<State> {
+    let is_set = match field.scalar().to_ascii_lowercase().as_str() {
+        "true" => true,
+        "false" => false,
+        fraction => {
+            let (count, wanted) = fraction.split_once('/')?;
+            count.parse::<u64>().ok()? >= wanted.parse().ok()?
+        }
+    };
+    Some(State::ready_if(is_set, describe(field)))
+}
+
+/// `controlPlaneReady`, `specValid`, `readyClusters: 2/3`, `failed` and the like.
+fn named_flags(status: Field<'_>) -> impl Iterator<Item = State> {
+    status.entries().filter_map(|(key, field)| match Words::of(key) {
+        words if words.has("ready") || words.ends_in("applied healthy reconciled succeeded success synced valid") => {
+            flag(field).filter(|_| sense(key) == Some(Sense::Good))
+        }
+        _ => (is_among("degraded error failed", key) && field.is_true()).then(|| State::Waiting(describe(field))),
+    })
+}
+
+/// What lesser fields say against the others. One may be about a mere part, so it fails nothing.
+fn objections(status: Field<'_>, is_run: bool) -> impl Iterator<Item = State> {
+    let counts = |field: &Field| !parts::is_aside(field.key()) && !Words::of(field.scalar()).has("unknown");
+    let phases = named_phases(status).chain(part_phases(status)).filter(counts);
+    let phases = phases.filter_map(move |field| phase(field, is_run));
+    phases.chain(named_flags(status)).filter_map(|state| match state {
+        State::Waiting(reason) | State::Failed(reason) => Some(State::Waiting(reason)),
+        _ => None,
+    })
 }

@@ -1,7 +1,9 @@
 //! Whether a custom resource works yet: by what the user stated, else by the table, else by convention.
 
 mod conditions;
+mod counts;
 mod generic;
+mod parts;
 mod pause;
 pub(crate) mod silence;
 mod special;
@@ -63,17 +65,24 @@ fn before_status(seen: &Observation) -> Option<State> {
     }
     let is_stale = match live.at("status.observedGeneration").exists() {
         true => kubernetes::is_stale(seen),
-        false => conditions::are_stale(&conditions::latest(live.at("status.conditions")), kubernetes::generation(seen)),
+        false => is_stale_otherwise(live.get("status"), kubernetes::generation(seen)),
     };
     pause::switch(live).map(State::Paused).or_else(|| is_stale.then(|| State::Waiting(STALE.into())))
+}
+
+/// Some operators name the generation that they saw otherwise, and some put it in each condition.
+fn is_stale_otherwise(status: Field, generation: Option<i64>) -> bool {
+    let names = ["lastGeneration", "lastObservedGeneration", "lastEvaluatedGeneration", "lastReconciledGeneration"];
+    match names.iter().find_map(|name| status.get(name).integer()).filter(|seen| *seen > 0) {
+        Some(seen) => Some(seen) < generation,
+        None => conditions::are_stale(&conditions::of_status(status), generation),
+    }
 }
 
 fn by_status(reading: Reading, body: Field) -> Option<State> {
     let own = match reading {
         Reading::Usual | Reading::Passive => None,
-        Reading::Field(path, ready) => {
-            Some(body.at(path)).filter(|field| !field.scalar().is_empty()).map(|field| State::of_field(field, ready))
-        }
+        Reading::Field(path, ready) => special::field(body, path, ready),
         Reading::Only(kind) => condition(body, kind).map(State::of),
         Reading::Needs(kind) => needing(body, kind),
         Reading::Special(read) => read(body),

@@ -2,8 +2,14 @@
 
 use orchestrate_sdk::prelude::*;
 
-const SWITCHES: [&str; 7] = [
+const SWITCHES: [&str; 13] = [
+    "spec.disabled",
+    "spec.pause",
     "spec.paused",
+    "spec.shutdown",
+    "spec.shutdownCluster",
+    "spec.stopped",
+    "spec.unmanaged",
     "spec.suspend",
     "spec.suspended",
     "spec.updateStrategy.paused",
@@ -24,7 +30,8 @@ const ANNOTATIONS: [(&str, &[&str]); 5] = [
 /// Which switch is on. A paused controller does not update the status, so this is asked before that is read.
 pub(super) fn switch(body: Field) -> Option<String> {
     let field = SWITCHES.iter().find(|path| body.at(path).is_true()).map(|path| format!("{path} is true"));
-    field.or_else(|| {
+    let management = body.at("spec.managementState").text().filter(|state| state.eq_ignore_ascii_case("unmanaged"));
+    field.or(management.map(|state| format!("spec.managementState is {state}"))).or_else(|| {
         let pauses = |key: &str, value: &str| {
             ANNOTATIONS.iter().any(|(end, values)| key.ends_with(end) && values.contains(&value))
         };

@@ -6,6 +6,8 @@
 use orchestrate_sdk::Clock;
 use orchestrate_sdk::prelude::*;
 
+use super::words::Words;
+
 pub(crate) const GRACE: &str = "grace";
 
 /// An operator that is known to report gets this many times the grace of an unknown one.
@@ -23,24 +25,28 @@ pub(super) enum Expectation {
 /// None hands the resource to the host, which takes it as ready and says that no rule judged it.
 pub(super) fn wait(seen: &Observation, expectation: Expectation, unclear: Option<String>) -> Result<Option<Verdict>> {
     let live = seen.subject().live();
-    let is_tended = unclear.is_some() || is_tended(live);
+    let has_spoken = unclear.is_some();
     let reason = unclear.unwrap_or_else(|| "its operator has not reported on it yet".into());
     let waiting = Verdict::progressing("first-status", reason).generic();
     if seen.is_offline() {
-        return Ok((is_tended || expectation != Expectation::Unknown || is_saved_request(live)).then_some(waiting));
+        return Ok((has_spoken || is_tended(live) || expectation != Expectation::Unknown || is_saved_request(live))
+            .then_some(waiting));
     }
 
     let Clock { elapsed, left, .. } = seen.clock();
-    let factor = if expectation == Expectation::Likely { KNOWN_OPERATOR } else { 1.0 };
-    let grace = seen.settings().get(GRACE).number().unwrap_or_default() * factor;
+    let grace = seen.settings().get(GRACE).number().unwrap_or_default();
     // With no time limit this is a single look, which cannot wait for anything.
-    let remaining = left.map_or(0.0, |left| grace.min((elapsed + left) / 3.0)) - elapsed;
+    let remaining = |grace: f64| left.map_or(0.0, |left| grace.min((elapsed + left) / 3.0)) - elapsed;
+    let (short, long) = (remaining(grace), remaining(grace * KNOWN_OPERATOR));
     let has_no_status = || Ok::<_, Error>(!live.get("status").exists() && is_defined_without_status(seen)?);
     Ok(match expectation {
-        Expectation::Certain if remaining > 0.0 => Some(waiting.recheck(remaining)),
+        Expectation::Certain if short > 0.0 => Some(waiting.recheck(short)),
         Expectation::Certain => (!has_no_status()?).then_some(waiting),
-        _ if remaining <= 0.0 || has_no_status()? => None,
-        _ => Some(waiting.recheck(remaining)),
+        _ if long <= 0.0 || has_no_status()? => None,
+        Expectation::Unknown if short > 0.0 => Some(waiting.recheck(short)),
+        // One that has reported something unknown is at work already, and may have said its last word.
+        Expectation::Unknown if has_spoken || !prints_its_state(seen)? => None,
+        _ => Some(waiting.recheck(long)),
     })
 }
 
@@ -63,11 +69,23 @@ fn is_saved_request(live: Field) -> bool {
 }
 
 fn is_defined_without_status(seen: &Observation) -> Result<bool> {
-    let resource = seen.subject();
-    // A wrong guess costs only the grace period.
-    let name = format!("{}.{}", kubernetes::guess_plural(resource.kind()), resource.group());
-    let found = seen.lookup(Query::new("apiextensions.k8s.io", "CustomResourceDefinition").named(&name))?;
     let places = ["subresources.status", "schema.openAPIV3Schema.properties.status"];
     let has_status = |version: Field| places.iter().any(|path| version.at(path).exists());
-    Ok(found.first().is_some_and(|definition| !definition.live().at("spec.versions").items().any(has_status)))
+    let versions = versions(seen)?;
+    Ok(versions.exists() && !versions.items().any(has_status))
+}
+
+/// An author who has `kubectl get` print a condition or a phase means the operator to fill it in.
+fn prints_its_state(seen: &Observation) -> Result<bool> {
+    let paths = versions(seen)?.all("[].additionalPrinterColumns[].jsonPath");
+    let mut fields = paths.iter().filter_map(|path| path.scalar().strip_prefix(".status."));
+    Ok(fields.any(|field| Words::of(field).has("conditions health phase ready state status")))
+}
+
+/// The versions in the definition of its kind. A wrong guess of the plural costs only the grace period.
+fn versions(seen: &Observation) -> Result<Field<'_>> {
+    let resource = seen.subject();
+    let name = format!("{}.{}", kubernetes::guess_plural(resource.kind()), resource.group());
+    let found = seen.lookup(Query::new("apiextensions.k8s.io", "CustomResourceDefinition").named(&name))?;
+    Ok(found.first().map(|definition| definition.live().at("spec.versions")).unwrap_or_default())
 }

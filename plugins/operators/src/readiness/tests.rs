@@ -133,3 +133,132 @@ fn stated_readiness_replaces_the_conventions() {
     };
     assert_eq!([of("Purple"), of("Ready"), of("Running")], [Health::Ready, Health::Progressing, Health::Failed]);
 }
+
+/// The words of each case are those of the named operator's API, and the kind is unknown.
+#[test]
+fn the_conventions_read_the_conditions_of_real_operators() {
+    use Health::{Failed, Progressing, Ready};
+    let cases = [
+        ("K8up", "Backup", "Ready=True Completed=True:Failed Progressing=False:Finished", Failed),
+        ("K8up", "Backup", "Ready=True Completed=True:Succeeded Progressing=False:Finished", Ready),
+        ("Kubeflow", "Job", "Created=True Running=True", Progressing),
+        ("Kubeflow", "Job", "Created=True Running=False Succeeded=True", Ready),
+        ("Cluster API", "", "Available=True UpToDate=False", Progressing),
+        ("Cluster API", "", "Available=True Remediating=True", Progressing),
+        ("Cluster API", "", "Available=True RollingOut=False ScalingDown=False Paused=False:NotPaused", Ready),
+        ("cass-operator", "", "Ready=True ResizingVolumes=True", Progressing),
+        ("cass-operator", "", "Ready=True Valid=False", Progressing),
+        ("RabbitMQ", "", "AllReplicasReady=True NoWarnings=False ReconcileSuccess=True", Ready),
+        ("Hive", "", "Ready=True NotEnoughReplicas=True", Progressing),
+        ("Hive", "", "Provisioned=True RequirementsMet=False", Progressing),
+        ("Hive", "", "Ready=True DNSNotReady=False Unreachable=False", Ready),
+        ("Hive", "", "Ready=True Unreachable=True", Progressing),
+        ("ACK", "", "ACK.ReferencesResolved=True ACK.Recoverable=True", Progressing),
+        ("Open Cluster Management", "", "HubAcceptedManagedCluster=True ManagedClusterJoined=False", Progressing),
+        ("CloudNativePG", "", "Ready=True ContinuousArchiving=True LastBackupSucceeded=False", Ready),
+        ("OLM", "", "Installed=True Progressing=True:Succeeded Deprecated=False", Ready),
+    ];
+    for (operator, ending, text, expected) in cases {
+        assert_eq!(
+            health(&format!("Widget{ending}.acme.example"), conditions(text)),
+            Some(expected),
+            "{operator}: {text}"
+        );
+    }
+}
+
+#[test]
+fn a_word_is_read_with_its_neighbours() {
+    let cases = [
+        ("Available=True NotDegraded=True FailureDomainsReady=True", Health::Ready),
+        ("Deployed=True NoErrors=False", Health::Progressing),
+        ("Reconciled=True DatabaseReady=False", Health::Progressing),
+        ("ApiReady=True DashboardReady=False:Disabled", Health::Ready),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(health(WIDGET, conditions(text)), Some(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_conventions_read_the_fields_of_real_operators() {
+    use Health::{Failed, Progressing, Ready};
+    let cases = [
+        ("Longhorn", json!({"state": "attaching"}), Progressing),
+        ("Longhorn", json!({"state": "faulted"}), Progressing),
+        ("Metal3", json!({"state": "deprovisioning"}), Progressing),
+        ("Velero", json!({"phase": "Enabled"}), Ready),
+        ("Velero", json!({"phase": "Enabled", "validationErrors": ["no schedule"]}), Progressing),
+        ("Flink", json!({"lifecycleState": "ROLLED_BACK"}), Progressing),
+        ("NVIDIA", json!({"state": "disabled"}), Ready),
+        ("Volcano", json!({"state": {"phase": "Aborted"}}), Failed),
+        ("Vault", json!({"valid": false}), Progressing),
+        ("Vault", json!({"valid": true}), Ready),
+        ("Fleet", json!({"readyClusters": 1, "desiredReadyClusters": 2}), Progressing),
+        ("KubeRay", json!({"state": "ready", "readyWorkerReplicas": 1, "desiredWorkerReplicas": 2}), Progressing),
+        ("Crunchy", json!({"instances": [{"replicas": 2, "updatedReplicas": 2}]}), Progressing),
+        ("Crunchy", json!({"instances": [{"replicas": 2, "updatedReplicas": 2, "readyReplicas": 2}]}), Ready),
+        ("Cluster API", json!({"phase": "Provisioned", "controlPlaneReady": false}), Progressing),
+        ("Cluster API", json!({"phase": "Provisioned", "failureReason": "CreateError"}), Progressing),
+    ];
+    for (operator, status, expected) in cases {
+        let verdict = Test::<Operators>::new().after(500.0).assess(live(WIDGET, json!({"status": status})));
+        assert_eq!(verdict.map(|verdict| verdict.health), Some(expected), "{operator}: {status}");
+    }
+}
+
+#[test]
+fn conditions_are_found_in_other_shapes() {
+    let cases = [
+        (json!({"conditions": {"Ready": {"status": "False"}}, "phase": "Running"}), Health::Progressing),
+        (json!({"cluster": conditions("Ready=True")}), Health::Ready),
+        (json!({"conditions": [{"type": "Pending"}, {"type": "Ready"}]}), Health::Ready),
+    ];
+    for (status, expected) in cases {
+        assert_eq!(health(WIDGET, status.clone()), Some(expected), "{status}");
+    }
+}
+
+#[test]
+fn a_count_of_ready_replicas_may_be_left_out_or_divided() {
+    let of =
+        |kind, status| Test::<Operators>::new().assess(live(kind, json!({"spec": {"replicas": 3}, "status": status})));
+    assert_eq!(of("MachineSet.machine.openshift.io", json!({"replicas": 3})).unwrap().reason, "0 of 3 replicas ready");
+    let in_use = json!({"replicas": 3, "readyReplicas": 1, "allocatedReplicas": 2});
+    assert_eq!(of("Fleet.agones.dev", in_use).unwrap().health, Health::Ready);
+}
+
+#[test]
+fn a_pipeline_that_did_not_succeed_has_failed() {
+    assert_eq!(health("PipelineRun.tekton.dev", conditions("Succeeded=False:CouldntGetTask")), Some(Health::Failed));
+}
+
+#[test]
+fn a_silent_kind_whose_definition_prints_its_state_gets_longer() {
+    let at = |seconds, column: &str| {
+        let version = json!({"subresources": {"status": {}}, "additionalPrinterColumns": [{"jsonPath": column}]});
+        let definition =
+            testing::live(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": "widgets.acme.example"}, "spec": {"versions": [version]}}));
+        Test::<Operators>::new().related([definition]).after(seconds).assess(live(WIDGET, json!({}))).is_some()
+    };
+    assert_eq!([at(60.0, ".status.phase"), at(120.0, ".status.phase"), at(60.0, ".spec.state")], [true, false, false]);
+}
+
+#[test]
+fn a_part_in_trouble_holds_up_what_has_no_summary() {
+    let tasks = |state| json!({"tasks": [{"state": "RUNNING"}, {"state": state}]});
+    let cases = [
+        (json!({"phase": "Running", "connector": tasks("FAILED")}), Health::Progressing),
+        (json!({"phase": "Running", "history": tasks("FAILED")}), Health::Ready),
+        (json!({"conditions": [{"type": "Ready", "status": "True"}], "connector": tasks("FAILED")}), Health::Ready),
+        (json!({"connector": tasks("RUNNING")}), Health::Ready),
+        (json!({"racks": {"east": {"members": 3, "readyMembers": 2}}}), Health::Progressing),
+        (json!({"compliant": "NonCompliant"}), Health::Progressing),
+        (json!({"valid": true, "lastGeneration": 1}), Health::Progressing),
+    ];
+    for (status, expected) in cases {
+        let verdict = Test::<Operators>::new().after(500.0).assess(live(WIDGET, json!({"status": status})));
+        assert_eq!(verdict.map(|verdict| verdict.health), Some(expected), "{status}");
+    }
+}

@@ -65,9 +65,6 @@ pub(crate) fn helm_repository(body: Field) -> Option<State> {
 }
 
 pub(crate) fn kruise_rollout(body: Field) -> Option<State> {
-    if body.at("spec.disabled").is_true() {
-        return Some(State::Paused("spec.disabled is true".into()));
-    }
     let steps = ["status.canaryStatus.currentStepState", "status.blueGreenStatus.currentStepState"];
     let paused = steps.iter().map(|path| body.at(path)).find(|step| step.is("StepPaused"));
     // The last step's state stays behind when a rollout leaves this phase.
@@ -121,13 +118,6 @@ pub(crate) fn karmada_binding(body: Field) -> Option<State> {
 
 /// Open Cluster Management's policies.
 pub(crate) fn compliance(body: Field) -> Option<State> {
-    if body.at("spec.disabled").is_true() {
-        return Some(State::Paused("spec.disabled is true".into()));
-    }
-    let evaluated = body.at("status.lastEvaluatedGeneration").integer();
-    if evaluated.is_some() && evaluated < body.at("metadata.generation").integer() {
-        return Some(State::Waiting(STALE.into()));
-    }
     let is_unplaced = body.at("status.placement").exists() && !body.at("status.status").exists();
     field(body, "status.compliant", "Compliant")
         .or_else(|| is_unplaced.then(|| State::Ready("it is placed on no cluster".into())))

@@ -19,7 +19,7 @@ fn usual_and(body: Field, more: impl IntoIterator<Item = State>) -> Option<State
 }
 
 /// What the field says, if it is set.
-fn field(body: Field, path: &str, ready: &str) -> Option<State> {
+pub(super) fn field(body: Field, path: &str, ready: &str) -> Option<State> {
     Some(body.at(path)).filter(|field| !field.scalar().is_empty()).map(|field| State::of_field(field, ready))
 }
 
@@ -33,6 +33,20 @@ pub(super) fn last_condition(body: Field) -> Option<State> {
     conditions(body)
         .last()
         .map(|last: Condition| State::ready_if(last.kind == "Ready" && last.is_true(), explain(last)))
+}
+
+/// For a run, as Tekton defines it, false is final whatever the reason.
+pub(super) fn run(body: Field) -> Option<State> {
+    let failed = kubernetes::condition(body, "Succeeded").filter(Condition::is_false);
+    failed.map(|failed| State::Failed(explain(failed))).or_else(|| super::needing(body, "Succeeded"))
+}
+
+/// Its count of ready replicas is left out while it is zero, and servers that are in use count apart.
+pub(super) fn replicas(body: Field) -> Option<State> {
+    let status = Some(body.get("status")).filter(|status| status.get("replicas").exists())?;
+    let counts = ["readyReplicas", "allocatedReplicas", "reservedReplicas"].map(|key| status.get(key).integer());
+    let ready = counts.into_iter().flatten().fold(0, i64::saturating_add);
+    Some(State::counted(ready, body.at("spec.replicas").integer().unwrap_or(1), "replicas ready"))
 }
 
 /// `SUCCESS`, or `ERROR, ` and a message.
