@@ -18,6 +18,8 @@ pub const MASK: &str = "<sensitive>";
 /// marked sensitive.
 const SHORTEST: usize = 6;
 const LONGEST_WORD: usize = 24;
+/// An automaton takes some fifty bytes for each byte of a value, so longer ones are searched for one by one.
+const LONGEST_IN_AUTOMATON: usize = 16 << 10;
 
 /// Fields that name or classify something, and the endings of more such.
 const TERM_FIELDS: [&str; 14] = [
@@ -58,9 +60,15 @@ struct Known {
 }
 
 struct Finders {
-    all: AhoCorasick,
+    all: Finder,
     /// None where no value is a word.
-    without_words: Option<AhoCorasick>,
+    without_words: Option<Finder>,
+}
+
+struct Finder {
+    automaton: AhoCorasick,
+    /// The longest first.
+    long: Vec<String>,
 }
 
 /// Where in a body a string stands.
@@ -100,7 +108,7 @@ impl Secrets {
         if known.names.contains(&names) {
             return;
         }
-        let values: Vec<String> = known.values.iter().cloned().collect();
+        let values: Vec<String> = known.values.iter().filter(|it| it.len() <= LONGEST_IN_AUTOMATON).cloned().collect();
         if !values.is_empty() {
             for found in finder_of(&values, MatchKind::Standard).find_overlapping_iter(&names) {
                 if let Some(value) = known.values.take(&values[found.pattern()]) {
@@ -165,12 +173,29 @@ impl Secrets {
 impl Finders {
     fn new(values: &BTreeSet<String>) -> Self {
         let others: Vec<_> = values.iter().filter(|value| !is_word(value)).collect();
-        let without_words = (others.len() < values.len()).then(|| finder_of(others, MatchKind::LeftmostLongest));
-        Self { all: finder_of(values, MatchKind::LeftmostLongest), without_words }
+        let without_words = (others.len() < values.len()).then(|| Finder::new(others));
+        Self { all: Finder::new(values), without_words }
     }
 
-    fn of(&self, spares_words: bool) -> &AhoCorasick {
+    fn of(&self, spares_words: bool) -> &Finder {
         self.without_words.as_ref().filter(|_| spares_words).unwrap_or(&self.all)
+    }
+}
+
+impl Finder {
+    fn new<'a>(values: impl IntoIterator<Item = &'a String>) -> Self {
+        let (short, mut long): (Vec<_>, Vec<_>) = values.into_iter().partition(|it| it.len() <= LONGEST_IN_AUTOMATON);
+        long.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self { automaton: finder_of(short, MatchKind::LeftmostLongest), long: long.into_iter().cloned().collect() }
+    }
+
+    fn is_match(&self, text: &str) -> bool {
+        self.automaton.is_match(text) || self.long_in(text).next().is_some()
+    }
+
+    fn long_in(&self, text: &str) -> impl Iterator<Item = &String> {
+        let candidates = &self.long[self.long.partition_point(|value| value.len() > text.len())..];
+        candidates.iter().filter(move |value| text.contains(*value))
     }
 }
 
@@ -204,12 +229,13 @@ fn finder_of<'a>(values: impl IntoIterator<Item = &'a String>, matching: MatchKi
         .expect("readers limit input to far less than the automaton can hold")
 }
 
-fn replace<'a>(finder: &AhoCorasick, text: &'a str) -> Cow<'a, str> {
+fn replace<'a>(finder: &Finder, text: &'a str) -> Cow<'a, str> {
     if !finder.is_match(text) {
         return text.into();
     }
     let mut masked = String::new();
-    finder.replace_all_with(text, &mut masked, |_, _, out| {
+    let text = finder.long_in(text).fold(Cow::from(text), |text, value| text.replace(value, MASK).into());
+    finder.automaton.replace_all_with(&text, &mut masked, |_, _, out| {
         out.push_str(MASK);
         true
     });
@@ -232,6 +258,14 @@ mod tests {
     fn the_longest_value_is_masked_whole() {
         let secrets = secrets_of(&["hunter2", "hunter2-and-more\n"]);
         assert_eq!(secrets.mask("a hunter2-and-more b hunter2"), "a <sensitive> b <sensitive>");
+    }
+
+    #[test]
+    fn so_is_one_that_is_too_long_for_the_automaton() {
+        let long = format!("hunter2{}", "x".repeat(LONGEST_IN_AUTOMATON));
+        let secrets = secrets_of(&["hunter2", &long]);
+        assert_eq!(secrets.mask(&format!("a {long} b hunter2")), "a <sensitive> b <sensitive>");
+        assert!(secrets_of(&[&long]).occur_in(&long));
     }
 
     #[test]
