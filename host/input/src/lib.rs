@@ -3,6 +3,7 @@
 //! Documents are plain [`serde_json::Value`]s with no positions in them, which keeps large inputs small and
 //! fast. [`locate`] finds a field's position again when a message needs it.
 
+mod allowance;
 mod credentials;
 mod decode;
 mod document;
@@ -13,6 +14,7 @@ mod locate;
 mod split;
 mod yaml;
 
+pub use allowance::Allowance;
 pub use credentials::{is_credential_name, may_show_secret};
 pub use document::{Document, RepeatedKey, Scalars, documents, map_documents};
 pub use files::{files_in, load, load_stdin};

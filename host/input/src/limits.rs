@@ -8,6 +8,9 @@ pub const FILE_BYTES: usize = 128 * MIB;
 /// Documents in one file, and items in one list of objects.
 pub const DOCUMENTS: usize = 300_000;
 
+/// Problems shown for one file: more than anyone reads, and few enough to print at once.
+pub const PROBLEMS: usize = 500;
+
 /// Levels of mappings and lists. It leaves room below the 128 levels that serde_json reads back.
 pub const NESTING: usize = 100;
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
+use crate::limits::DOCUMENTS;
+
 /// Usually one document.
 #[derive(Clone, Debug)]
 pub(crate) struct Piece {
@@ -36,6 +38,7 @@ impl Position {
     }
 }
 
+/// It stops soon after there are more pieces than a file may have.
 pub(crate) fn split(text: &str) -> Vec<Piece> {
     json_values(text).unwrap_or_else(|| yaml_documents(text))
 }
@@ -52,7 +55,7 @@ fn json_values(text: &str) -> Option<Vec<Piece>> {
     let mut pieces = Vec::new();
     let (mut counted, mut start) = (0, Position::FIRST);
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    while let Some(value) = values.next() {
+    while let Some(value) = values.next().filter(|_| pieces.len() <= DOCUMENTS) {
         let bytes = values.byte_offset() - value.ok()?.get().len()..values.byte_offset();
         start = start.after(&text[counted..bytes.start]);
         counted = bytes.start;
@@ -66,7 +69,11 @@ fn yaml_documents(text: &str) -> Vec<Piece> {
     let mut pieces = Vec::new();
     let mut current = Piece { bytes: 0..0, start: Position::FIRST };
     let mut in_directives = false;
+    let has_content = |piece: &Piece| !matches!(text[piece.bytes.clone()].trim_end(), "" | "---");
     for (line, number) in text.split_inclusive('\n').zip(1..) {
+        if pieces.len() > DOCUMENTS {
+            break;
+        }
         let at = current.bytes.end;
         // Files joined with `cat` keep their byte order marks.
         let content = line.strip_prefix('\u{feff}').unwrap_or(line);
@@ -75,13 +82,12 @@ fn yaml_documents(text: &str) -> Vec<Piece> {
         if (is_marker || is_directive) && !in_directives {
             let next =
                 Piece { bytes: at + line.len() - content.len()..at, start: Position { line: number, column: 1 } };
-            pieces.push(std::mem::replace(&mut current, next));
+            pieces.extend(Some(std::mem::replace(&mut current, next)).filter(has_content));
         }
         in_directives = is_directive || (in_directives && !is_marker);
         current.bytes.end = at + line.len();
     }
-    pieces.push(current);
-    pieces.retain(|piece| !matches!(text[piece.bytes.clone()].trim_end(), "" | "---"));
+    pieces.extend(Some(current).filter(has_content));
     pieces
 }
 

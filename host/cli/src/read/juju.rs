@@ -142,7 +142,10 @@ fn bundles_among<'a>(
     problems: &mut Vec<Problem>,
 ) -> Vec<&'a Arc<Source>> {
     let paths = || sources.iter().filter_map(|source| source.path.as_deref());
-    let is_main = |path: &Path| path.file_name().is_some_and(|name| name == "bundle.yaml" || name == "bundle.yml");
+    let is_main = |path: &Path| {
+        path.file_name()
+            .is_some_and(|name| ["bundle.yaml", "bundle.yml"].iter().any(|main| name.eq_ignore_ascii_case(main)))
+    };
     let mains: Vec<&Path> = paths().filter(|path| is_main(path)).filter_map(Path::parent).collect();
     let is_aside = |path: &Path| {
         !is_main(path)

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
+use orchestrate_input::limits::PROBLEMS;
 use orchestrate_input::{Document, Scalars, map_documents};
 use orchestrate_juju::backend::read_status;
 use orchestrate_kubernetes::read::{Reader, is_meant};
@@ -17,9 +18,6 @@ use rayon::prelude::*;
 pub(crate) use self::args::ReadArgs;
 use self::files::{File, Found};
 pub(crate) use self::juju::TerraformArgs;
-
-/// More than anyone reads, and few enough to print at once.
-const PROBLEMS_PER_FILE: usize = 500;
 
 /// Files that go to one cluster and one model.
 pub(crate) struct Input {
@@ -127,9 +125,9 @@ fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, O
             Err(problem) => reading.problems.push(problem),
         }
     }
-    if reading.problems.len() > PROBLEMS_PER_FILE {
+    if reading.problems.len() > PROBLEMS {
         reading.problems.sort_by_key(|problem| !problem.is_error());
-        let left_out = reading.problems.drain(PROBLEMS_PER_FILE..).count();
+        let left_out = reading.problems.drain(PROBLEMS..).count();
         reading.problems.push(Problem::warning(format!("{} has {left_out} more problems", source.name)));
     }
     (reading, None)

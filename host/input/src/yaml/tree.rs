@@ -148,7 +148,8 @@ impl<'a> Builder<'a> {
             Content::Mapping { fields, next, has_merged } => (fields, next, has_merged),
             Content::List(items) => {
                 items.push(node.value);
-                return Ok(());
+                // A list that grows has up to as much room again.
+                return self.grow(VALUE_WEIGHT);
             }
         };
         match std::mem::replace(next, Next::Key) {
