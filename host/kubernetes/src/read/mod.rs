@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use orchestrate_core::{Reading, Resource, Secrets, Target};
-use orchestrate_input::Document;
+use orchestrate_input::{Allowance, Document};
 use serde_json::Value;
 
 pub use parameters::Parameters;
@@ -42,7 +42,12 @@ pub struct Reader<'a> {
     options: Options,
     secrets: &'a Secrets,
     learnt: Mutex<Learnt>,
+    /// What all Templates and Nulecule applications together may add to their own text.
+    expansion: Allowance,
 }
+
+/// As a tree, JSON takes up to this many times the room of its text.
+const TREE_FACTOR: usize = 100;
 
 /// What one document says that matters to others.
 #[derive(Default)]
@@ -70,7 +75,8 @@ fn mark_lenient(resources: &mut [Resource]) {
 
 impl<'a> Reader<'a> {
     pub fn new(options: Options, secrets: &'a Secrets) -> Self {
-        Self { options, secrets, learnt: Mutex::default() }
+        let expansion = Allowance::new("parameters and artifacts expand the input by", 64 << 20);
+        Self { options, secrets, learnt: Mutex::default(), expansion }
     }
 
     /// The resources that a document asks for. Pass all of them to [`Self::finish`].

@@ -33,9 +33,7 @@ impl Answers {
                 section = name.trim();
             } else if text.is_empty() || text.starts_with(['#', ';']) {
             } else if let Some((name, value)) = text.split_once(['=', ':']) {
-                let value = value.trim();
-                let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-                answers.0.insert((section.into(), name.trim().into()), unquoted.unwrap_or(value).into());
+                answers.0.insert((section.into(), name.trim().into()), bare(value).into());
             } else {
                 let origin = Origin { source: source.clone(), line, column: 1 };
                 problems.push(Problem::error("expected [SECTION] or NAME = VALUE").at(origin).without_snippet());
@@ -54,4 +52,15 @@ impl Answers {
         });
         Self(answers.collect())
     }
+}
+
+/// A value without its quotes, and without a comment after it.
+fn bare(written: &str) -> &str {
+    let is_end = |rest: &str| rest.trim_start().chars().next().is_none_or(|next| next == '#');
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| {
+        let rest = written.trim_start().strip_prefix(quote)?;
+        rest.match_indices(quote).find(|(at, _)| is_end(&rest[at + 1..])).map(|(at, _)| &rest[..at])
+    });
+    let comment = written.match_indices('#').find(|(at, _)| written[..*at].ends_with([' ', '\t']));
+    unquoted.unwrap_or_else(|| written[..comment.map_or(written.len(), |(at, _)| at)].trim())
 }

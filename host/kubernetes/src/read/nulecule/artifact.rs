@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Source};
-use orchestrate_input::limits::FILE_BYTES;
-use orchestrate_input::{Document, Scalars, documents};
+use orchestrate_input::{Allowance, Document, Scalars, documents};
 use serde_json::Value;
+
+use crate::read::TREE_FACTOR;
+use crate::read::validate::items;
 
 // Characters for private use, around a parameter's name.
 const OPEN: char = '\u{f8f0}';
@@ -22,28 +24,94 @@ const TEXT_FIELDS: [&str; 8] = ["annotations", "args", "command", "data", "env",
 
 pub(super) type Values = BTreeMap<String, String>;
 
-pub(super) fn fill(source: &Arc<Source>, values: &Values, problems: &mut Vec<Problem>) -> Vec<Document> {
-    let (text, inserted) = mark(&source.text, values);
-    if inserted > FILE_BYTES {
-        problems.push(Problem::error(format!("parameters expand {} beyond {} MiB", source.name, FILE_BYTES >> 20)));
-        return Vec::new();
-    }
-    let (mut documents, found) = documents(&Source::from_text(&source.name, text), Scalars::Typed);
-    // Marks keep every line in its place, so messages can show the file as it was written.
-    let in_file = |origin: &Origin| Origin { source: source.clone(), ..*origin };
-    problems
-        .extend(found.into_iter().map(|problem| Problem { origin: problem.origin.as_ref().map(in_file), ..problem }));
-    for document in &mut documents {
-        document.origin = in_file(&document.origin);
-        document.repeated.iter_mut().for_each(|key| key.origin = in_file(&key.origin));
-        fill_value(&mut document.value, values, false);
-    }
-    documents
+pub(super) struct Filler<'a> {
+    pub values: &'a Values,
+    pub expansion: &'a Allowance,
 }
 
-/// Also returns the length of the values that the marks stand for. `$$` is `$`, and unknown names stay.
-fn mark(text: &str, values: &Values) -> (String, usize) {
-    let (mut marked, mut inserted) = (String::new(), 0);
+impl Filler<'_> {
+    pub(super) fn documents(&self, source: &Arc<Source>, problems: &mut Vec<Problem>) -> Result<Vec<Document>, String> {
+        self.expansion.spend(source.text.len())?;
+        let marked = Source::from_text(&source.name, mark(&source.text, self.values));
+        let (mut documents, found) = documents(&marked, Scalars::Typed);
+        // Marks keep every line in its place, so messages can show the file as it was written.
+        let in_file = |origin: &Origin| Origin { source: source.clone(), ..*origin };
+        problems.extend(
+            found.into_iter().map(|problem| Problem { origin: problem.origin.as_ref().map(in_file), ..problem }),
+        );
+        for document in &mut documents {
+            document.origin = in_file(&document.origin);
+            document.repeated.iter_mut().for_each(|key| key.origin = in_file(&key.origin));
+            self.fill(&mut document.value, false)?;
+        }
+        Ok(documents)
+    }
+
+    /// An artifact may say by JSON pointer where a parameter goes, and so stay a valid manifest.
+    pub(super) fn set_pointers(&self, object: &mut Value, params: &Value) -> Result<(), String> {
+        for (name, pointers) in params.as_object().into_iter().flatten() {
+            let value = self.values.get(name).ok_or_else(|| format!("{name} is not a parameter of this item"))?;
+            for pointer in items(pointers).filter_map(|(_, pointer)| pointer.as_str()) {
+                let missing = || format!("the artifact has no field {pointer} for {name}");
+                let field = object.pointer_mut(pointer).ok_or_else(missing)?;
+                *field = self.whole(value, field.is_string())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fill(&self, value: &mut Value, is_text: bool) -> Result<(), String> {
+        match value {
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.fill(item, is_text))?,
+            Value::Object(fields) => {
+                for (key, mut field) in std::mem::take(fields) {
+                    self.fill(&mut field, is_text || TEXT_FIELDS.contains(&key.as_str()))?;
+                    fields.insert(self.text(&key)?, field);
+                }
+            }
+            Value::String(text) if text.contains(CLOSE) => {
+                *value = match text.strip_prefix(OPEN).and_then(|rest| self.values.get(rest.strip_suffix(CLOSE)?)) {
+                    Some(whole) => self.whole(whole, is_text)?,
+                    None => self.text(text)?.into(),
+                };
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What a value means where it stands alone and unquoted: a number, a boolean, or a flat list or mapping.
+    fn whole(&self, text: &str, is_text: bool) -> Result<Value, String> {
+        self.expansion.spend(text.len() * if text.contains(['[', '{']) { TREE_FACTOR } else { 1 })?;
+        let is_flat = |value: &Value| !value.is_array() && !value.is_object();
+        let json = if matches!(text, "True" | "False") { &text.to_lowercase() } else { text };
+        Ok(match serde_json::from_str(json) {
+            Ok(scalar @ (Value::Bool(_) | Value::Number(_))) if !is_text => scalar,
+            Ok(Value::Array(items)) if items.iter().all(is_flat) => items.into(),
+            Ok(Value::Object(fields)) if !is_text && fields.values().all(is_flat) => fields.into(),
+            _ => text.into(),
+        })
+    }
+
+    fn text(&self, text: &str) -> Result<String, String> {
+        let mut parts = text.split([OPEN, OPEN_IN_QUOTES]);
+        let mut filled = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match part.split_once(CLOSE).and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
+                Some((value, rest)) => {
+                    self.expansion.spend(value.len())?;
+                    filled.extend([value, rest]);
+                }
+                None => filled.push_str(part),
+            }
+        }
+        Ok(filled)
+    }
+}
+
+/// `$$` is `$`, and unknown names stay.
+fn mark(text: &str, values: &Values) -> String {
+    let mut marked = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
         marked.push_str(before);
@@ -53,59 +121,14 @@ fn mark(text: &str, values: &Values) -> (String, usize) {
             Some((name, tail)) => tail.strip_prefix('}').map_or(("", after), |tail| (name, tail)),
             None => after.split_at(word(after)),
         };
-        if let Some(value) = values.get(name).filter(|_| !name.is_empty()) {
+        if !name.is_empty() && values.contains_key(name) {
             marked.push(if marked.ends_with(['"', '\'']) { OPEN_IN_QUOTES } else { OPEN });
             marked.extend(name.chars().chain([CLOSE]));
-            inserted += value.len();
             rest = tail;
         } else {
             marked.push('$');
             rest = after.strip_prefix('$').unwrap_or(after);
         }
     }
-    (marked + rest, inserted)
-}
-
-fn fill_value(value: &mut Value, values: &Values, is_text: bool) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_value(item, values, is_text)),
-        Value::Object(fields) => {
-            for (key, mut field) in std::mem::take(fields) {
-                fill_value(&mut field, values, is_text || TEXT_FIELDS.contains(&key.as_str()));
-                fields.insert(fill_text(&key, values), field);
-            }
-        }
-        Value::String(text) if text.contains(CLOSE) => {
-            let whole = text.strip_prefix(OPEN).and_then(|rest| values.get(rest.strip_suffix(CLOSE)?));
-            *value = whole.and_then(|whole| typed(whole, is_text)).unwrap_or_else(|| fill_text(text, values).into());
-        }
-        _ => {}
-    }
-}
-
-/// What a value means where it stands alone and unquoted: a number, a boolean, or a flat list or mapping.
-pub(super) fn typed(text: &str, is_text: bool) -> Option<Value> {
-    let is_flat = |value: &Value| !value.is_array() && !value.is_object();
-    match serde_json::from_str(
-        if matches!(text, "True" | "False") { text.to_lowercase() } else { text.into() }.as_str(),
-    )
-    .ok()?
-    {
-        scalar @ (Value::Bool(_) | Value::Number(_)) if !is_text => Some(scalar),
-        Value::Array(items) if items.iter().all(is_flat) => Some(items.into()),
-        Value::Object(fields) if !is_text && fields.values().all(is_flat) => Some(fields.into()),
-        _ => None,
-    }
-}
-
-fn fill_text(text: &str, values: &Values) -> String {
-    let mut parts = text.split([OPEN, OPEN_IN_QUOTES]);
-    let mut filled = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        match part.split_once(CLOSE).and_then(|(name, rest)| Some((values.get(name)?, rest))) {
-            Some((value, rest)) => filled.extend([value, rest]),
-            None => filled.push_str(part),
-        }
-    }
-    filled
+    marked + rest
 }

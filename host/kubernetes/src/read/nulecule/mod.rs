@@ -5,13 +5,14 @@ mod artifact;
 mod params;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use orchestrate_core::{Origin, Problem, Reading};
-use orchestrate_input::{Document, Scalars, documents, files_in, load, locate};
+use orchestrate_core::{Origin, Problem, Reading, Source};
+use orchestrate_input::{Document, Scalars, documents, load, locate};
 use serde_json::Value;
 
 use self::answers::{Answers, GENERAL};
-use self::artifact::Values;
+use self::artifact::{Filler, Values};
 use super::Reader;
 use super::validate::items;
 use crate::object::text_at;
@@ -20,6 +21,7 @@ const PROVIDERS: [&str; 2] = ["kubernetes", "openshift"];
 
 /// Applications and artifacts read for one Nulecule file. Nesting multiplies them.
 const MOST_FILES: usize = 10_000;
+const DEEPEST: usize = 50;
 
 pub(super) fn is_nulecule(document: &Value) -> bool {
     document.get("specversion").is_some() && document.get("graph").is_some()
@@ -34,8 +36,12 @@ pub(super) fn read(reader: &Reader, document: &Document, reading: &mut Reading) 
     };
     reader.learnt().declared_parameters.insert("provider".into());
     // Every generated answers file says `default`, which is no choice of the user's.
-    let answered =
-        answers.get(GENERAL, "namespace").filter(|&name| name != "default" && !reader.options.namespace_is_given);
+    let is_chosen = |name: &&str| !matches!(*name, "" | "default") && !reader.options.namespace_is_given;
+    let answered = answers.get(GENERAL, "namespace").filter(is_chosen);
+    if let Some(name) = answered.filter(|name| !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))) {
+        let problem = Problem::error(format!("the answers give the namespace {name:?}, which cannot be one"));
+        return reading.problems.push(problem.hint("a namespace has lower-case letters, digits and dashes"));
+    }
     let namespace = answered.unwrap_or(&reader.options.namespace).to_owned();
     let values = Values::from([("namespace".into(), namespace.clone())]);
     let mut walk = Walk { reader, reading, answers, namespace, above: Vec::new(), files: 0 };
@@ -66,16 +72,28 @@ impl Walk<'_> {
         self.reading.problems.push(problem.at(origin.clone()));
     }
 
-    fn may_read_another(&mut self, origin: &Origin) -> bool {
+    /// Past a limit, which has been reported.
+    fn is_stopped(&self) -> bool {
+        self.files > MOST_FILES || self.reader.expansion.is_spent()
+    }
+
+    fn load(&mut self, path: &Path) -> Result<Arc<Source>, Problem> {
         self.files += 1;
-        if self.files == MOST_FILES {
-            self.fail(Problem::error(format!("this application takes in {MOST_FILES} files or more")), origin);
+        if self.files > MOST_FILES {
+            return Err(Problem::error(format!("this application takes in more than the limit of {MOST_FILES} files")));
         }
-        self.files < MOST_FILES
+        // Reading a pipe or a terminal would never end.
+        if path.exists() && !path.is_file() {
+            return Err(Problem::error(format!("{} is not a plain file", path.display())));
+        }
+        load(path)
     }
 
     /// `prefix` is empty at the top, and else the path of the item that nests this application, with a colon.
     fn application(&mut self, origin: &Origin, prefix: &str, inherited: &Values) {
+        if let Err(message) = self.reader.expansion.spend(origin.source.text.len()) {
+            return self.fail(Problem::error(message).without_snippet(), origin);
+        }
         // Defaults are text: `1.10` is a version, and `no` is a word.
         let (all, problems) = documents(&origin.source, Scalars::AsWritten);
         self.reading.problems.extend(problems.into_iter().filter(|_| !prefix.is_empty()));
@@ -90,6 +108,9 @@ impl Walk<'_> {
         let values = self.values(value, origin, prefix.strip_suffix(':').unwrap_or(GENERAL), inherited);
         self.above.push(origin.source.path.as_ref().and_then(|path| path.canonicalize().ok()).unwrap_or_default());
         for (index, item) in items(&value["graph"]) {
+            if self.is_stopped() {
+                break;
+            }
             let origin = locate(origin, &format!("/graph/{index}"));
             let section = format!("{prefix}{}", text_at(item, "/name"));
             let known = self.reading.problems.len();
@@ -132,9 +153,12 @@ impl Walk<'_> {
         if path.canonicalize().is_ok_and(|path| self.above.contains(&path)) {
             return Err(Problem::error(format!("the application {name} contains itself")).in_field("/source"));
         }
-        if self.may_read_another(origin) {
-            self.application(&Origin { source: load(&path)?, line: 1, column: 1 }, &format!("{section}:"), values);
+        if self.above.len() >= DEEPEST {
+            let message = format!("applications nest more than the limit of {DEEPEST} deep");
+            return Err(Problem::error(message).in_field("/source"));
         }
+        let source = self.load(&path)?;
+        self.application(&Origin { source, line: 1, column: 1 }, &format!("{section}:"), values);
         Ok(())
     }
 
@@ -151,7 +175,9 @@ impl Walk<'_> {
         let mut entries = Vec::new();
         listed(&item["artifacts"], provider, &mut Vec::new(), &mut entries)?;
         for (pointer, entry) in entries {
-            if let Err(problem) = self.artifact(entry, origin, values) {
+            if !self.is_stopped()
+                && let Err(problem) = self.artifact(entry, origin, values)
+            {
                 self.fail(problem.in_field(pointer), origin);
             }
         }
@@ -165,24 +191,29 @@ impl Walk<'_> {
         if path.contains("://") {
             return Err(Problem::error(format!("{address} is not fetched")).hint("save it, and name it as file://PATH"));
         }
-        let path = folder_of(origin).join(path);
-        let mut files = vec![path.clone()];
-        if path.is_dir() {
-            let (below, problems) = files_in(&path);
-            self.reading.problems.extend(problems);
-            files = below.into_iter().filter(|file| file.parent() == Some(&path)).collect();
-        }
-        for file in files {
-            if !self.may_read_another(origin) {
-                break;
-            }
-            for mut document in artifact::fill(&load(&file)?, values, &mut self.reading.problems) {
-                set_pointers(&mut document.value, &entry["params"], values)?;
+        let filler = Filler { values, expansion: &self.reader.expansion };
+        for file in files_at(folder_of(origin).join(path))? {
+            let source = self.load(&file)?;
+            for mut document in filler.documents(&source, &mut self.reading.problems).map_err(Problem::error)? {
+                filler.set_pointers(&mut document.value, &entry["params"]).map_err(Problem::error)?;
                 self.reader.manifest(document, &self.namespace, self.reading);
             }
         }
         Ok(())
     }
+}
+
+/// The file itself, or the files that are directly in a folder and not hidden.
+fn files_at(path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
+    if !path.is_dir() {
+        return Ok(vec![path]);
+    }
+    let entries = path.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let entries = entries.map_err(|error| Problem::error(format!("cannot read {}: {error}", path.display())))?;
+    let shown = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut files: Vec<_> = shown.map(|entry| entry.path()).filter(|path| !path.is_dir()).collect();
+    files.sort();
+    Ok(files)
 }
 
 /// A provider's entries with their pointers, and what it inherits spliced in.
@@ -207,20 +238,6 @@ fn listed<'a>(
                 others.iter().try_for_each(|other| listed(artifacts, other.as_str().unwrap_or("?"), seen, entries))?;
             }
             None => entries.push((format!("/artifacts/{provider}/{index}"), entry)),
-        }
-    }
-    Ok(())
-}
-
-/// An artifact may say by JSON pointer where a parameter goes, and so stay a valid manifest.
-fn set_pointers(object: &mut Value, params: &Value, values: &Values) -> Result<(), Problem> {
-    for (name, pointers) in params.as_object().into_iter().flatten() {
-        let value =
-            values.get(name).ok_or_else(|| Problem::error(format!("{name} is not a parameter of this item")))?;
-        for pointer in items(pointers).filter_map(|(_, pointer)| pointer.as_str()) {
-            let missing = || Problem::error(format!("the artifact has no field {pointer} for {name}"));
-            let field = object.pointer_mut(pointer).ok_or_else(missing)?;
-            *field = artifact::typed(value, field.is_string()).unwrap_or_else(|| value.as_str().into());
         }
     }
     Ok(())

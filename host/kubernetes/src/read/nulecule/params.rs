@@ -10,9 +10,17 @@ use super::{Walk, text_of};
 use crate::object::{is_credential, text_at};
 use crate::read::validate::items;
 
+/// What a parameter takes in memory, apart from its text.
+const ENTRY_BYTES: usize = 64;
+
 impl Walk<'_> {
     /// `inherited` with the `params` of `owner` added. `section` is the item's path, as in `parent:child`.
     pub(super) fn values(&mut self, owner: &Value, origin: &Origin, section: &str, inherited: &Values) -> Values {
+        let copied: usize = inherited.iter().map(|(name, value)| name.len() + value.len() + ENTRY_BYTES).sum();
+        if let Err(message) = self.reader.expansion.spend(copied + section.len() * items(&owner["params"]).count()) {
+            self.fail(Problem::error(message).without_snippet(), origin);
+            return Values::new();
+        }
         let mut values = inherited.clone();
         for (index, param) in items(&owner["params"]) {
             let name = text_at(param, "/name");

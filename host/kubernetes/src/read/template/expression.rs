@@ -41,6 +41,15 @@ impl Expression {
         self.0.len() > 1
     }
 
+    /// In bytes, of every value that is drawn.
+    pub(super) fn length(&self) -> usize {
+        let length = |part: &Part| match part {
+            Part::Literal(text) => text.len(),
+            Part::Random { length, .. } => usize::from(*length),
+        };
+        self.0.iter().map(length).sum()
+    }
+
     /// The thread's generator is a cryptographic one, seeded by the system.
     pub(super) fn draw(&self) -> String {
         let mut value = String::new();

@@ -8,7 +8,7 @@ mod settle;
 mod store;
 mod substitute;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use orchestrate_core::{Origin, Problem, Reading};
 use orchestrate_input::locate;
@@ -18,40 +18,52 @@ use self::expression::Expression;
 pub(crate) use self::settle::settle_generated;
 use self::store::Store;
 pub(super) use self::store::holds_placeholder;
-use self::substitute::Substitution;
+use self::substitute::{Filling, Substitution};
 use super::manifest::{flatten, remove_namespace};
 use super::validate::{describe, items, not_text};
 use super::{Reader, legacy, mark_lenient};
 use crate::object::{is_credential, text_at};
+
+const MOST_PARAMETERS: usize = 2_000;
 
 pub(super) fn is_template(object: &Value) -> bool {
     object["kind"] == "Template" && object["apiVersion"] == "template.openshift.io/v1"
 }
 
 pub(super) fn read(reader: &Reader, mut template: Value, origin: &Origin, namespace: &str, reading: &mut Reading) {
+    if items(&template["parameters"]).count() > MOST_PARAMETERS {
+        let problem = Problem::error(format!("this Template has more than the limit of {MOST_PARAMETERS} parameters"));
+        return reading.problems.push(problem.at(origin.clone()).without_snippet());
+    }
     let mut store = Store::new(&template, &reader.options.parameters);
     let mut problems = shape_problems(&template);
     let values = values(reader, &template, &mut store, &mut problems);
     if !problems.is_empty() {
         return reading.problems.extend(problems.into_iter().map(|problem| problem.at(origin.clone())));
     }
-    let mut substitution = Substitution::new(&values);
+    let substitution = Substitution { values: &values, expansion: &reader.expansion };
     let [mut objects, mut labels, mut message] = ["objects", "labels", "message"].map(|key| template[key].take());
     objects.as_array_mut().into_iter().flatten().for_each(drop_literal_namespace);
     if let Err(message) = [&mut objects, &mut labels, &mut message].into_iter().try_for_each(|v| substitution.apply(v))
     {
         return reading.problems.push(Problem::error(message).at(origin.clone()).without_snippet());
     }
+    let mut flat = Vec::new();
+    if !objects.is_null() {
+        flatten(objects, locate(origin, "/objects"), &mut |object, origin| flat.push((object, origin)));
+    }
+    if flat.is_empty() {
+        reading.problems.push(Problem::warning("this Template has no objects").at(origin.clone()).without_snippet());
+    }
+    if let Err(message) = reader.expansion.spend(flat.len().saturating_mul(labels.to_string().len())) {
+        return reading.problems.push(Problem::error(message).at(locate(origin, "/labels")).without_snippet());
+    }
 
     let mut resources = Vec::new();
-    if objects.as_array().is_none_or(Vec::is_empty) {
-        reading.problems.push(Problem::warning("this Template has no objects").at(origin.clone()).without_snippet());
-    } else {
-        flatten(objects, locate(origin, "/objects"), &mut |mut object, origin| {
-            legacy::add_group(&mut object);
-            add_labels(&mut object, &labels);
-            resources.extend(reader.resource(object, origin, namespace, &mut reading.problems));
-        });
+    for (mut object, origin) in flat {
+        legacy::add_group(&mut object);
+        add_labels(&mut object, &labels);
+        resources.extend(reader.resource(object, origin, namespace, &mut reading.problems));
     }
     reading.notes.extend(message.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned));
     if let Some(secret) = store.secret(&mut resources, namespace) {
@@ -82,15 +94,20 @@ fn values(
     template: &Value,
     store: &mut Store,
     problems: &mut Vec<Problem>,
-) -> BTreeMap<String, String> {
+) -> BTreeMap<String, Filling> {
+    let objects = items(&template["objects"]).map(|(_, object)| &object["metadata"]);
+    let names: HashSet<_> =
+        objects.filter(|metadata| metadata["generateName"].is_null()).map(|it| text_at(it, "/name")).collect();
     let mut values = BTreeMap::new();
     for (index, parameter) in items(&template["parameters"]) {
         let name = text_at(parameter, "/name");
         reader.learnt().declared_parameters.insert(name.into());
-        match value_of(parameter, reader.options.parameters.get(name), store) {
+        // Many Templates do not mark it, but an object cannot do without its name.
+        let is_required = parameter["required"] == true || names.contains(format!("${{{name}}}").as_str());
+        match value_of(parameter, reader.options.parameters.get(name), is_required, store) {
             Ok(value) => {
-                if is_credential(name, &value) || !text_at(parameter, "/generate").is_empty() {
-                    reader.secrets.add(&value);
+                if is_credential(name, &value.text) || !text_at(parameter, "/generate").is_empty() {
+                    reader.secrets.add(&value.text);
                 }
                 values.insert(name.into(), value);
             }
@@ -104,7 +121,7 @@ fn values(
     values
 }
 
-fn value_of(parameter: &Value, given: Option<&str>, store: &mut Store) -> Result<String, Problem> {
+fn value_of(parameter: &Value, given: Option<&str>, is_required: bool, store: &mut Store) -> Result<Filling, Problem> {
     let name = text_at(parameter, "/name");
     if name.is_empty() {
         return Err(Problem::error("this parameter has no name"));
@@ -117,7 +134,11 @@ fn value_of(parameter: &Value, given: Option<&str>, store: &mut Store) -> Result
             let from = text_at(parameter, "/from");
             let expression = Expression::parse(from)
                 .map_err(|why| Problem::error(format!("{name} cannot be generated: {why}")).in_field("/from"))?;
-            if expression.is_random() { store.placeholder(name, from) } else { from.into() }
+            if expression.is_random() {
+                let text = store.placeholder(name, from);
+                return Ok(Filling { bytes: text.len().max(expression.length()), text });
+            }
+            from.into()
         }
         (_, Value::String(_) | Value::Null, other) => {
             let problem = Problem::error(format!("{name} has the unknown generator {other:?}"));
@@ -125,12 +146,12 @@ fn value_of(parameter: &Value, given: Option<&str>, store: &mut Store) -> Result
         }
         (_, other, _) => return Err(not_text(&format!("the value of {name}"), other, "/value".into())),
     };
-    if value.is_empty() && parameter["required"] == true {
+    if value.is_empty() && is_required {
         let about = text_at(parameter, "/description").lines().next().map(|line| format!(" ({line})"));
         let problem = Problem::error(format!("the required parameter {name} has no value"));
         return Err(problem.hint(format!("give it with -p {name}=VALUE{}", about.unwrap_or_default())));
     }
-    Ok(value)
+    Ok(value.into())
 }
 
 /// A Template goes where it is sent, unless a parameter says where.

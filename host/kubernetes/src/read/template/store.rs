@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use orchestrate_core::directives::AFTER;
 use orchestrate_core::{Name, Resource};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -56,7 +57,7 @@ impl Store {
 
         let is_its_namespace = |name: &Name| name.namespace.is_none() && name.name == namespace;
         for user in resources.iter_mut().filter(|user| holds(user, OPENING) && !is_its_namespace(&user.name)) {
-            let after = user.annotations.entry("orchestrate/after".into()).or_default();
+            let after = user.annotations.entry(AFTER.into()).or_default();
             let separator = if after.trim().is_empty() { "" } else { ", " };
             after.push_str(&format!("{separator}Secret/{namespace}/{} exists", self.name));
         }

@@ -2,26 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use orchestrate_input::limits::{FILE_BYTES, NESTING};
+use orchestrate_input::Allowance;
+use orchestrate_input::limits::NESTING;
 use serde_json::Value;
 
 use super::holds_placeholder;
+use crate::read::TREE_FACTOR;
 
-pub(super) struct Substitution<'a> {
-    values: &'a BTreeMap<String, String>,
-    bytes_left: usize,
+/// A parameter's value.
+pub(super) struct Filling {
+    pub text: String,
+    /// What one use of it takes in the end. A placeholder may stand for far more than itself.
+    pub bytes: usize,
 }
 
-impl<'a> Substitution<'a> {
-    pub(super) fn new(values: &'a BTreeMap<String, String>) -> Self {
-        Self { values, bytes_left: FILE_BYTES }
+impl From<String> for Filling {
+    fn from(text: String) -> Self {
+        Self { bytes: text.len(), text }
     }
+}
 
-    pub(super) fn apply(&mut self, value: &mut Value) -> Result<(), String> {
+pub(super) struct Substitution<'a> {
+    pub values: &'a BTreeMap<String, Filling>,
+    pub expansion: &'a Allowance,
+}
+
+impl Substitution<'_> {
+    pub(super) fn apply(&self, value: &mut Value) -> Result<(), String> {
         self.visit(value, NESTING)
     }
 
-    fn visit(&mut self, value: &mut Value, levels_left: usize) -> Result<(), String> {
+    fn visit(&self, value: &mut Value, levels_left: usize) -> Result<(), String> {
         let below = levels_left.saturating_sub(1);
         match value {
             Value::Array(items) => items.iter_mut().try_for_each(|item| self.visit(item, below))?,
@@ -37,16 +48,15 @@ impl<'a> Substitution<'a> {
         Ok(())
     }
 
-    fn scalar(&mut self, text: &str, levels_left: usize) -> Result<Value, String> {
+    fn scalar(&self, text: &str, levels_left: usize) -> Result<Value, String> {
         let whole = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
-        let Some((name, json)) = whole.and_then(|name| self.values.get_key_value(name)) else {
+        let Some((name, Filling { text: json, bytes })) = whole.and_then(|name| self.values.get_key_value(name)) else {
             return self.text(text).map(Value::from);
         };
+        self.expansion.spend(bytes * if json.contains(['[', '{']) { TREE_FACTOR } else { 1 })?;
         if holds_placeholder(json) {
             return Ok(format!("{{{json}}}").into());
         }
-        // As a tree, JSON takes up to a hundred times the room of its text.
-        self.spend(json.len() * 100)?;
         let value = typed(json);
         if height(&value) > levels_left {
             return Err(format!("the value of {name} nests an object more than {NESTING} levels deep"));
@@ -55,25 +65,19 @@ impl<'a> Substitution<'a> {
     }
 
     /// Values are not searched for further parameters, and unknown names stay as they are.
-    fn text(&mut self, text: &str) -> Result<String, String> {
+    fn text(&self, text: &str) -> Result<String, String> {
         let mut parts = text.split("${");
         let mut result = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             match part.split_once('}').and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
                 Some((value, rest)) => {
-                    self.spend(value.len())?;
-                    result.extend([value, rest]);
+                    self.expansion.spend(value.bytes)?;
+                    result.extend([&value.text, rest]);
                 }
                 None => result.extend(["${", part]),
             }
         }
         Ok(result)
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        let exhausted = || format!("parameters expand this Template beyond the limit of {} MiB", FILE_BYTES >> 20);
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(exhausted)?;
-        Ok(())
     }
 }
 

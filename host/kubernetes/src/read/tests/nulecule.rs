@@ -69,6 +69,18 @@ fn flags_beat_answers_and_an_item_s_section_beats_the_general_one() {
 }
 
 #[test]
+fn a_comment_after_an_answer_is_no_part_of_it() {
+    for (written, word) in [("a#b # c", "a#b"), ("'a # b' # 'c'", "a # b"), ("\"it's\"", "it's")] {
+        let reading =
+            read(&[("app/answers.conf", &format!("namespace =\nword = {written}"))], &[], &Secrets::default());
+        assert_eq!(ids(&reading)[1], "Pod/default/web");
+        assert_eq!(body(&reading, 1)["spec"]["env"][0]["value"], word);
+    }
+    let reading = read(&[("app/answers.conf", "namespace = a/b")], &[], &Secrets::default());
+    assert_eq!(messages(&reading), ["the answers give the namespace \"a/b\", which cannot be one"]);
+}
+
+#[test]
 fn mistakes_are_named() {
     let cases = [
         ("default: 80", "default: eighty", "the value of port does not match [0-9]+"),

@@ -105,11 +105,16 @@ fn a_generated_name_is_reported_as_changed() {
 }
 
 #[test]
+fn a_parameter_that_names_an_object_is_required() {
+    assert_eq!(messages(&read(&SHOP.replace(", value: db", ""), &[])), ["the required parameter NAME has no value"]);
+}
+
+#[test]
 fn expansion_is_limited() {
     let template = |uses: String| {
         format!("{{apiVersion: v1, kind: Template, parameters: [{{name: A}}], objects: [[[[{uses}]]]]}}")
     };
-    assert!(messages(&read(&template("'${{A}}'".into()), &[("A", &"1".repeat(2 << 20))]))[0].contains("128 MiB"));
+    assert!(messages(&read(&template("'${{A}}'".into()), &[("A", &"[1],".repeat(1 << 18))]))[0].contains("64 MiB"));
     let deep = "[".repeat(99) + &"]".repeat(99);
     assert!(messages(&read(&template("'${{A}}'".into()), &[("A", &deep)]))[0].contains("100 levels"));
 }
