@@ -6,6 +6,7 @@ pub mod backend;
 pub mod bundle;
 pub mod client;
 mod desired;
+mod limits;
 pub mod simulator;
 pub mod terraform;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use orchestrate_core::Problem;
+use orchestrate_core::directives::PREFIX;
 use serde_json::Value;
 
 use super::merge::Entry;
@@ -78,7 +79,9 @@ fn each<'a, T>(
 fn units(entry: &Entry) -> Result<usize, Problem> {
     let Some(node) = entry.get("num_units") else { return Ok(0) };
     let count = usize::try_from(node.count()?).ok().filter(|count| *count <= MOST_UNITS);
-    count.ok_or_else(|| node.error(format!("the application {} has more than {MOST_UNITS} units", entry.name)))
+    count.ok_or_else(|| {
+        node.error(format!("the application {} has more than the limit of {MOST_UNITS} units", entry.name))
+    })
 }
 
 fn node_selector(entry: &Entry, kubernetes: bool) -> Result<Option<String>, Problem> {
@@ -122,7 +125,7 @@ pub(super) fn annotations<'a: 'n, 'n>(
     let (mut controls, mut others) = (BTreeMap::new(), BTreeMap::new());
     for (name, node) in entries {
         let Some(written) = node.text().or_report(problems) else { continue };
-        if name.starts_with("orchestrate/") {
+        if name.starts_with(PREFIX) {
             controls.insert(name.to_owned(), written);
         } else if let Some(included) = include(node, settings).or_report(problems) {
             let is_included = included.is_some();
@@ -146,8 +149,12 @@ fn with_include(node: &Node, settings: Settings) -> Result<(Value, bool), Proble
 /// The content that `include-file://` or `include-base64://` stands for; None for any other value.
 fn include(node: &Node, settings: Settings) -> Result<Option<String>, Problem> {
     let read = |path| {
+        // Past the limit, no more files are read.
+        node.spend(0)?;
         let real = confine(&node.folder().join(path), settings.include_folders);
-        real.and_then(|real| read_plain(&real)).map_err(|why| node.error(why))
+        let content = real.and_then(|real| read_plain(&real)).map_err(|why| node.error(why))?;
+        // It is held as an option, as a secret, and in the resource.
+        node.spend(4 * content.len()).map(|()| content)
     };
     match node.value.as_str().and_then(|text| text.split_once("://")) {
         Some(("include-base64", path)) => Ok(Some(STANDARD.encode(read(path)?))),

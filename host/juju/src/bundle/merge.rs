@@ -1,6 +1,6 @@
 //! Lays overlays over a bundle, by Juju's rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use orchestrate_core::Problem;
 
@@ -137,14 +137,11 @@ impl<'a> Merged<'a> {
     }
 
     fn overlay_applications(&mut self, section: &Node<'a>, is_base: bool, problems: &mut Vec<Problem>) {
-        for (name, body) in section.entries().or_report(problems).unwrap_or_default() {
-            if body.is_empty() && !is_base {
-                self.applications.retain(|entry| entry.name != name);
-                self.unrelate(name);
-                continue;
-            }
-            let known = if is_base { None } else { self.applications.iter().position(|entry| entry.name == name) };
-            let index = known.unwrap_or_else(|| {
+        let (entries, deleted) = self.entries_and_deletions(section, is_base, problems);
+        self.applications.retain(|entry| !deleted.contains(entry.name));
+        let known: HashMap<_, _> = self.applications.iter().map(|entry| entry.name).zip(0..).collect();
+        for (name, body) in entries {
+            let index = known.get(name).copied().unwrap_or_else(|| {
                 let (scalars, maps) = Default::default();
                 self.applications.push(Entry { name, at: body.clone(), scalars, maps });
                 self.applications.len() - 1
@@ -154,18 +151,26 @@ impl<'a> Merged<'a> {
     }
 
     fn overlay_saas(&mut self, section: &Node<'a>, is_base: bool, problems: &mut Vec<Problem>) {
-        for (name, body) in section.entries().or_report(problems).unwrap_or_default() {
-            self.saas.retain(|(known, _)| *known != name);
-            if body.is_empty() && !is_base {
-                self.unrelate(name);
-            } else {
-                self.saas.push((name, body));
-            }
-        }
+        let (entries, mut replaced) = self.entries_and_deletions(section, is_base, problems);
+        replaced.extend(entries.iter().map(|(name, _)| *name));
+        self.saas.retain(|(known, _)| !replaced.contains(known));
+        self.saas.extend(entries);
     }
 
-    fn unrelate(&mut self, name: &str) {
-        let names_it = |end: &serde_json::Value| end.as_str().and_then(|end| end.split(':').next()) == Some(name);
-        self.relations.retain(|relation| !relation.value.as_array().is_some_and(|ends| ends.iter().any(names_it)));
+    /// In an overlay, an empty entry deletes what has that name. Its relations are taken out here.
+    fn entries_and_deletions(
+        &mut self,
+        section: &Node<'a>,
+        is_base: bool,
+        problems: &mut Vec<Problem>,
+    ) -> (Vec<(&'a str, Node<'a>)>, HashSet<&'a str>) {
+        let mut entries = section.entries().or_report(problems).unwrap_or_default();
+        let deleted: HashSet<_> =
+            entries.extract_if(.., |(_, body)| body.is_empty() && !is_base).map(|(name, _)| name).collect();
+        let is_deleted = |end: &serde_json::Value| {
+            end.as_str().and_then(|end| end.split(':').next()).is_some_and(|name| deleted.contains(name))
+        };
+        self.relations.retain(|relation| !relation.value.as_array().is_some_and(|ends| ends.iter().any(is_deleted)));
+        (entries, deleted)
     }
 }

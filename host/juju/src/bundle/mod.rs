@@ -15,10 +15,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
+use orchestrate_input::Allowance;
 use serde_json::Value;
 
 use crate::desired::files::folder_of;
+use crate::limits::{MEMORY, prepare_for_showing};
 use node::Layer;
+
+const MOST_DOCUMENTS: usize = 1_000;
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
@@ -49,9 +53,13 @@ pub fn is_bundle(document: &Value) -> bool {
 pub fn read(bundle: &Arc<Source>, overlays: &[Arc<Source>], settings: Settings) -> Reading {
     let sources = || std::iter::once(bundle).chain(overlays);
     let mut problems = Vec::new();
-    let layers: Vec<Layer> = sources().flat_map(|source| Layer::all_in(source, &mut problems)).collect();
+    let memory = Arc::new(Allowance::new("the bundle needs", MEMORY));
+    let layers: Vec<Layer> = sources().flat_map(|source| Layer::all_in(source, &memory, &mut problems)).collect();
+    if let Some(layer) = layers.get(MOST_DOCUMENTS) {
+        problems.push(layer.root().error(format!("the bundle has more than the limit of {MOST_DOCUMENTS} documents")));
+    }
     let mut resources = Vec::new();
-    if !problems.iter().any(Problem::is_error) {
+    if !problems.iter().any(Problem::is_error) && !memory.is_spent() {
         let mut folders: Vec<_> = sources().map(|source| folder_of(source.path.as_deref())).collect();
         folders.extend_from_slice(settings.include_folders);
         let merged = merge::merge(&layers, &mut problems);
@@ -60,5 +68,11 @@ pub fn read(bundle: &Arc<Source>, overlays: &[Arc<Source>], settings: Settings) 
             problems.push(Problem::error(format!("the bundle {} has no applications", bundle.name)));
         }
     }
+    if let Err(message) = memory.check() {
+        // It was not read to its end, so what else seems wrong with it may not be.
+        let placed = problems.into_iter().find(|problem| problem.message == message);
+        problems = vec![placed.unwrap_or_else(|| Problem::error(format!("{}: {message}", bundle.name)))];
+    }
+    prepare_for_showing(&mut problems);
     Reading { resources, problems, notes: Vec::new() }
 }

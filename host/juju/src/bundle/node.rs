@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Source};
-use orchestrate_input::{Scalars, documents, in_written_order, locate, may_show_secret, pointer_to};
+use orchestrate_input::{Allowance, Document, Scalars, documents, in_written_order, locate, map_documents, pointer_to};
 use serde_json::Value;
 
 use crate::desired::files::folder_of;
@@ -14,12 +14,32 @@ pub(super) struct Layer {
     written: Value,
     typed: Value,
     origin: Origin,
+    /// Shared by all the documents of a bundle and its overlays.
+    memory: Arc<Allowance>,
+}
+
+/// Roughly what both readings of a value take in memory, with the pointers of its nodes.
+fn weight(value: &Value, pointer: usize) -> usize {
+    const SCALAR: usize = 100;
+    const MAPPING: usize = 1_200;
+    let inside = match value {
+        Value::Object(entries) => {
+            MAPPING + entries.iter().map(|(key, it)| weight(it, pointer + key.len())).sum::<usize>()
+        }
+        Value::Array(items) => items.iter().map(|item| weight(item, pointer)).sum(),
+        other => 2 * other.as_str().map_or(0, str::len),
+    };
+    SCALAR + pointer + inside
 }
 
 impl Layer {
-    pub fn all_in(source: &Arc<Source>, problems: &mut Vec<Problem>) -> Vec<Self> {
-        let (written, faults) = documents(source, Scalars::AsWritten);
-        problems.extend(faults);
+    pub fn all_in(source: &Arc<Source>, memory: &Arc<Allowance>, problems: &mut Vec<Problem>) -> Vec<Self> {
+        let afford = |document: Document| memory.spend(weight(&document.value, 0)).is_ok().then_some(document);
+        let written = map_documents(source, Scalars::AsWritten, afford).into_iter();
+        let written: Vec<_> = written.filter_map(|document| document.or_report(problems).flatten()).collect();
+        if memory.is_spent() {
+            return Vec::new();
+        }
         let (typed, _) = documents(source, Scalars::Typed);
         let mut typed = typed.into_iter().peekable();
         let mut layers = Vec::new();
@@ -27,7 +47,7 @@ impl Layer {
             problems.extend(document.repeated.iter().map(|key| key.warning()));
             let twin = typed.next_if(|twin| twin.origin.line == document.origin.line);
             let typed = twin.map(|twin| twin.value).unwrap_or_default();
-            layers.push(Self { written: document.value, typed, origin: document.origin });
+            layers.push(Self { written: document.value, typed, origin: document.origin, memory: memory.clone() });
         }
         layers
     }
@@ -54,18 +74,17 @@ impl<'a> Node<'a> {
         folder_of(self.layer.origin.source.path.as_deref())
     }
 
+    /// Counts memory that is about to be taken on its account.
+    pub fn spend(&self, bytes: usize) -> Result<(), Problem> {
+        self.layer.memory.spend(bytes).map_err(|message| self.error(message))
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Problem {
-        self.place(Problem::error(message))
+        Problem::error(message).at(self.origin())
     }
 
     pub fn warning(&self, message: impl Into<String>) -> Problem {
-        self.place(Problem::warning(message))
-    }
-
-    fn place(&self, problem: Problem) -> Problem {
-        let origin = self.origin();
-        let hidden = may_show_secret(&origin.source.text, origin.line as usize);
-        if hidden { problem.at(origin).without_snippet() } else { problem.at(origin) }
+        Problem::warning(message).at(self.origin())
     }
 
     fn expected(&self, what: &str) -> Problem {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use orchestrate_core::directives::ENSURE;
 use orchestrate_core::{Problem, Resource};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Settings;
 use super::application::{self, Declared};
@@ -14,6 +15,7 @@ use super::placement::{self, Implied, Layout, Request};
 use crate::desired::naming::{self, MOST_UNITS, check_application_name, check_endpoint_name};
 use crate::desired::{Application, Desired, End, Machine, Offer, Relation, Saas, SensitiveFields, Unit};
 use crate::desired::{inherited, parse_constraints};
+use crate::limits::RESOURCE_WEIGHT;
 
 type Controls = BTreeMap<String, String>;
 
@@ -31,6 +33,9 @@ pub(super) fn build(bundle: &Merged, settings: Settings, problems: &mut Vec<Prob
     let read = |entry| application::read(entry, default_base.as_deref(), kubernetes, settings, problems);
     let applications: Vec<_> = bundle.applications.iter().map(read).collect();
     problems.extend(closed_store(bundle));
+    if check_size(bundle, &applications).or_report(problems).is_none() {
+        return Vec::new();
+    }
     let mut builder = Builder { bundle, settings, default_base, problems, resources: Vec::new() };
     let layout = if kubernetes { None } else { builder.machines(&applications) };
     for (index, (entry, application)) in bundle.applications.iter().zip(&applications).enumerate() {
@@ -39,6 +44,24 @@ pub(super) fn build(bundle: &Merged, settings: Settings, problems: &mut Vec<Prob
     builder.saas();
     builder.relations(&applications);
     builder.resources
+}
+
+/// Counts what the resources will take, before any is made.
+fn check_size(bundle: &Merged, applications: &[Declared<Application>]) -> Result<(), Problem> {
+    let mut units = 0;
+    for (entry, Declared { body, controls, .. }) in bundle.applications.iter().zip(applications) {
+        units += body.units;
+        if units > MOST_UNITS {
+            return Err(entry.at.error(format!("the bundle has more than the limit of {MOST_UNITS} units")));
+        }
+        // A unit may bring a container and a host about. Those, and offers, copy some of their application.
+        let copied =
+            json!([entry.name, entry.name, body.constraints, body.bindings, body.charm.base, inherited(controls)]);
+        let count = 1 + 3 * body.units + entry.map("offers").count();
+        entry.at.spend(count.saturating_mul(RESOURCE_WEIGHT + copied.to_string().len()))?;
+    }
+    let named = bundle.machines.iter().chain(&bundle.saas).map(|(_, node)| node);
+    named.chain(&bundle.relations).try_for_each(|node| node.spend(RESOURCE_WEIGHT))
 }
 
 fn is_kubernetes(bundle: &Merged) -> Result<bool, Problem> {
@@ -82,9 +105,6 @@ impl<'a> Builder<'_, 'a> {
             requests.push(Request { application: entry.name, units: application.body.units, to });
             places.push(nodes);
         }
-        if requests.iter().map(|request| request.units).sum::<usize>() > MOST_UNITS {
-            self.problems.push(bundle.applications[0].at.error(format!("the bundle has more than {MOST_UNITS} units")));
-        }
         if self.problems.len() > known_problems {
             return None;
         }
@@ -112,7 +132,7 @@ impl<'a> Builder<'_, 'a> {
         for (label, node) in &bundle.machines {
             let key = format!("{}{label}", self.settings.machine_prefix);
             if let Some(Declared { body, controls, sensitive }) = self.machine(label, node).or_report(self.problems) {
-                if !used.contains(label) && !controls.contains_key("orchestrate/ensure") {
+                if !used.contains(label) && !controls.contains_key(ENSURE) {
                     self.problems.push(node.error(format!("no placement uses machine {label}, which Juju refuses")));
                 }
                 self.add(&key, node, Declared { body: &body, controls, sensitive });
@@ -154,8 +174,9 @@ impl<'a> Builder<'_, 'a> {
 
     fn saas(&mut self) {
         let bundle = self.bundle;
+        let applications: BTreeSet<&str> = bundle.applications.iter().map(|entry| entry.name).collect();
         for (name, node) in &bundle.saas {
-            if bundle.applications.iter().any(|entry| entry.name == *name) {
+            if applications.contains(name) {
                 self.problems.push(node.error(format!("{name} is the name of both a saas and an application")));
             } else if let Some(saas) = saas(name, node).or_report(self.problems) {
                 self.add_plain(name, node, &saas, Controls::new());
@@ -168,10 +189,11 @@ impl<'a> Builder<'_, 'a> {
         let named = bundle.applications.iter().zip(applications);
         let controls: BTreeMap<&str, &Controls> =
             named.map(|(entry, declared)| (entry.name, &declared.controls)).collect();
+        let saas = bundle.saas.iter().map(|(name, _)| *name).collect();
         let mut seen = BTreeSet::new();
         let mut relations = Vec::new();
         for node in &bundle.relations {
-            let Some(ends) = ends(node, bundle, &controls).or_report(self.problems) else { continue };
+            let Some(ends) = ends(node, &saas, &controls).or_report(self.problems) else { continue };
             if seen.insert(ends.clone()) {
                 relations.push((node, ends));
             } else {
@@ -181,7 +203,7 @@ impl<'a> Builder<'_, 'a> {
         let names = naming::relation_names(&relations.iter().map(|(_, ends)| ends).collect::<Vec<_>>());
         for ((node, ends), name) in relations.into_iter().zip(names) {
             let of_ends = ends.iter().filter_map(|end| controls.get(end.application.as_str())).flat_map(|all| *all);
-            let absent = of_ends.filter(|(key, value)| *key == "orchestrate/ensure" && *value == "absent");
+            let absent = of_ends.filter(|(key, value)| *key == ENSURE && *value == "absent");
             let absent = absent.map(|(key, value)| (key.clone(), value.clone())).collect();
             self.add_plain(&name, node, &Relation { ends, ..Relation::default() }, absent);
         }
@@ -225,12 +247,12 @@ fn saas(name: &str, node: &Node) -> Result<Saas, Problem> {
     Ok(Saas { url, ..Saas::default() })
 }
 
-fn ends(node: &Node, bundle: &Merged, applications: &BTreeMap<&str, &Controls>) -> Result<[End; 2], Problem> {
+fn ends(node: &Node, all_saas: &BTreeSet<&str>, applications: &BTreeMap<&str, &Controls>) -> Result<[End; 2], Problem> {
     let end = |node: &Node| {
         node.parse(|text| {
             let (name, endpoint) = text.split_once(':').map_or((text, None), |(name, endpoint)| (name, Some(endpoint)));
             endpoint.map(check_endpoint_name).transpose()?;
-            let saas = bundle.saas.iter().any(|(saas, _)| *saas == name);
+            let saas = all_saas.contains(name);
             if !saas && !applications.contains_key(name) {
                 return Err(format!(
                     "a relation names {name}, which is neither an application nor a saas of the bundle"

@@ -110,7 +110,7 @@ fn what_juju_refuses_is_refused_at_its_line() {
         ("  a: {charm: a, num_units: 1, to: [a/1]}", "a has 1 units"),
         ("  a: {charm: a, num_units: 1, to: [a]}", "cycle"),
         ("  a: {charm: a, num_units: -1}", "not negative"),
-        ("  a: {charm: a, num_units: 99999999999}", "more than 20000 units"),
+        ("  a: {charm: a, num_units: 99999999999}", "limit of 20000 units"),
         ("  a: {charm: a, num_units: 1, scale: 1}", "both"),
         ("  a: {charm: a, revision: 3}", "needs a channel"),
         ("  a: {charm: ./no-such.charm}", "local charm"),

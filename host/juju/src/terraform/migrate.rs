@@ -3,7 +3,7 @@
 //! The plan is evaluated to learn whether that means the same. Then only the bytes of those two arguments
 //! change, so comments and layout stay as they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -19,6 +19,7 @@ use super::language::{Result, Scope, Value};
 use super::lower::{Target, targets};
 use super::modules::{Declared, Module};
 use super::{Settings, for_each_plan, on_large_stack};
+use crate::limits::prepare_for_showing;
 
 #[derive(Default)]
 pub struct Migration {
@@ -46,11 +47,17 @@ struct Candidate {
 /// Only files in or below `paths` are rewritten, and no downloaded module.
 pub fn migrate(paths: &[PathBuf], settings: Settings) -> Migration {
     on_large_stack(|| {
-        let mut candidates = BTreeMap::new();
+        let (mut candidates, mut exhausted) = (BTreeMap::new(), None);
         let problems = for_each_plan(paths, settings, true, |plan| {
             plan.walk(0, &mut |module, declared| consider(module, declared, paths, &mut candidates));
+            // A use of a module that was not reached may have an obstacle.
+            exhausted = exhausted.take().or(plan.budget.check().err());
         });
         let mut migration = Migration { rewrites: Vec::new(), problems };
+        if let Some(fault) = exhausted {
+            migration.problems.push(fault.problem());
+            candidates.clear();
+        }
         let mut files = BTreeMap::<PathBuf, (Arc<Source>, Vec<Edit>)>::new();
         for ((path, _), Candidate { declared, instances, obstacle, joins_lists }) in candidates {
             let unused = (instances == 0)
@@ -64,6 +71,7 @@ pub fn migrate(paths: &[PathBuf], settings: Settings) -> Migration {
             }
         }
         migration.rewrites = files.into_values().map(|(source, edits)| rewrite(source, edits)).collect();
+        prepare_for_showing(&mut migration.problems);
         migration
     })
 }
@@ -106,7 +114,6 @@ fn obstacle(scope: Scope, declared: &Declared) -> Result<Option<String>> {
     let (units, placement) = (value("units")?, value("placement")?);
     let units = if units.is_null() { 1 } else { units.count()? };
     let targets = if placement.is_null() { Vec::new() } else { targets(&placement, None)? };
-    let is_repeated = |(index, target): (usize, &Target)| targets[..index].contains(target);
     Ok(Some(if declared.argument("machines").is_some() {
         "it sets machines already".into()
     } else if targets.iter().any(|target| matches!(target, Target::Container(..))) {
@@ -121,7 +128,7 @@ fn obstacle(scope: Scope, declared: &Declared) -> Result<Option<String>> {
             "it has {comparison} units ({units}) than targets ({}), and machines gives one unit each",
             targets.len()
         )
-    } else if targets.iter().enumerate().any(is_repeated) {
+    } else if BTreeSet::from_iter(&targets).len() < targets.len() {
         "it puts two units on one machine, and machines is a set".into()
     } else {
         return Ok(None);

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use orchestrate_core::{Problem, Reading, Resource, Secrets};
 
 use crate::desired::files::folder_of;
+use crate::limits::prepare_for_showing;
 use language::Budget;
 pub use migrate::{Migration, Rewrite, migrate};
 use modules::{Config, Plan};
@@ -48,12 +49,12 @@ struct Root {
 pub fn read(paths: &[PathBuf], settings: Settings) -> Reading {
     let mut reading = on_large_stack(|| {
         let mut reading = Reading::default();
-        for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan)))
-            .into_iter()
-            .for_each(|problem| reading.problems.push(problem));
+        let problems = for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan)));
+        reading.problems.extend(problems);
         reading
     });
     drop_declared_elsewhere(&mut reading.resources);
+    prepare_for_showing(&mut reading.problems);
     reading
 }
 
@@ -68,11 +69,12 @@ fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 /// Returns what is wrong before any evaluation. With `lenient`, a variable with no value is merely unknown.
 fn for_each_plan(paths: &[PathBuf], settings: Settings, lenient: bool, mut work: impl FnMut(&Plan)) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let roots = roots(paths);
-    let mut configs: Vec<_> = roots.iter().map(|root| Config::load(&root.folder, root.files.as_deref())).collect();
+    let (roots, budget) = (roots(paths), &Budget::default());
+    let mut configs: Vec<_> =
+        roots.iter().map(|root| Config::load(&root.folder, root.files.as_deref(), budget)).collect();
     // A folder of folders often holds both plans and the modules that they call.
     let called: BTreeSet<PathBuf> = configs.iter().flat_map(Config::local_modules).collect();
-    let is_called = |config: &Config| config.folder.canonicalize().is_ok_and(|folder| called.contains(&folder));
+    let is_called = |config: &Config| called.contains(&config.real_folder);
     if !configs.iter().all(is_called) {
         configs.retain(|config| !is_called(config));
     }
@@ -82,7 +84,7 @@ fn for_each_plan(paths: &[PathBuf], settings: Settings, lenient: bool, mut work:
     }
     let state = settings.state.map_or(Ok(State::default()), State::load).map_err(|problem| problems.push(problem));
     for config in configs {
-        match Plan::new(config, settings, state.clone().unwrap_or_default(), lenient) {
+        match Plan::new(config, settings, budget, state.clone().unwrap_or_default(), lenient) {
             Ok(plan) => work(&plan),
             Err(found) => problems.extend(found),
         }

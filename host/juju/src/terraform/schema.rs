@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::language::{Data, Fault, Piece, Result, Value};
+use super::language::{Data, Fault, Piece, Result, TextBuilder, Value};
 use super::state::State;
 use crate::desired::MachineField;
 use crate::desired::naming::split_offer_url;
@@ -51,7 +51,7 @@ const SCHEMAS: &[Schema] = &[
             "wait_for_hostname",
             "timeouts",
         ],
-        computed: &["id", "base", "series", "name"],
+        computed: &["base", "series"],
     },
     Schema {
         kind: "juju_application",
@@ -104,6 +104,11 @@ const SCHEMAS: &[Schema] = &[
         kind: "data.juju_offer",
         arguments: &["url", "offering_controller"],
         computed: &["application_name", "endpoint", "endpoints"],
+    },
+    Schema {
+        kind: "data.juju_charm",
+        arguments: &["charm", "channel", "revision", "base", "architecture", "store_url"],
+        computed: &["provides", "requires", "resources"],
     },
 ];
 
@@ -222,7 +227,13 @@ impl Schema {
                     (name, model.clone().map(|model| Piece::Machine { model, key, field, known }.into()))
                 };
                 use MachineField::*;
-                vec![field("machine_id", Id), field("instance_id", InstanceId), field("hostname", Hostname)]
+                let id = field("machine_id", Id);
+                let name = or_else("name", joined([Ok("machine-".into()), id.1.clone()]));
+                // `split(":", juju_machine.NAME.id)[1]` is how older plans get at the machine's id.
+                let model = given(arguments, "model_uuid").or(given(arguments, "model")).cloned();
+                let colon = || Ok(":".into());
+                let whole = joined([Ok(model.unwrap_or("".into())), colon(), id.1.clone(), colon(), name.1.clone()]);
+                vec![id, name, ("id", whole), field("instance_id", InstanceId), field("hostname", Hostname)]
             }
             "juju_application" => {
                 let machines =
@@ -241,9 +252,20 @@ impl Schema {
                 let url = given(arguments, "url").cloned().ok_or(Fault::invalid("`url` is required"));
                 vec![("name", url.clone().and_then(|url| Ok(offer_at(&url)?.0.into()))), ("id", url)]
             }
+            "data.juju_charm" => {
+                let text = |name| given(arguments, name).map_or(Ok("".into()), Value::text);
+                let newest = || Ok(Piece::NewestRevision { charm: text("charm")?, channel: text("channel")? }.into());
+                vec![or_else("revision", newest())]
+            }
             _ => Vec::new(),
         }
     }
+}
+
+fn joined<const N: usize>(parts: [Result<Value>; N]) -> Result<Value> {
+    let mut text = TextBuilder::default();
+    parts.into_iter().try_for_each(|part| text.push(&part?))?;
+    Ok(text.finish())
 }
 
 /// The name and the URL of an offer.

@@ -216,15 +216,15 @@ fn what_cannot_be_honoured_is_refused_only_where_something_depends_on_it() {
 fn faults_are_named_at_their_line() {
     for (arguments, expected) in [
         ("units = -1", "`units` of juju_application.a: the number must not be negative"),
-        ("units = 1e9", "more than 20000"),
-        ("count = 1e9", "more than 20000"),
+        ("units = 1e9", "limit of 20000"),
+        ("count = 1e9", "limit of 20000"),
         ("unit = 2", "no argument `unit`"),
         ("name = local.missing", "local.missing is not declared"),
         ("name = \"A\"", "does not accept the name"),
         ("machines = [\"lxd:0\"]", "ids of machines"),
         ("for_each = [\"a\"]", "a map or a set"),
         ("config = { a = [] }", "a string is required"),
-        ("config = { a = timestamp() }", "differs on every run"),
+        ("config = { a = formatdate(\"YY\", timestamp()) }", "differs on every run"),
         ("config = { a = file(\"..\") }", "--allow-include"),
         ("trust = = true", "not valid HCL"),
     ] {
@@ -237,20 +237,44 @@ fn faults_are_named_at_their_line() {
 }
 
 #[test]
-fn endless_plans_are_refused() {
-    let chain = |link: &str, length| {
-        let links: String =
-            (0..length).map(|n| format!("l{} = {}\n", n + 1, link.replace('X', &format!("local.l{n}")))).collect();
-        format!("locals {{\nl0 = \"text\"\n{links}}}\noutput \"o\" {{ value = local.l{length} }}")
-    };
-    for (text, expected) in [
-        (chain("[X, X]", 60), "larger than"),
-        (chain("upper(X)", 3000), "nest more than"),
-        (chain("local.l2", 2), "cycle"),
-        ("module \"again\" { source = \"./\" }".into(), "calls itself"),
-    ] {
-        assert!(plan(&text).problems()[0].2.contains(expected), "{expected}");
+fn an_offer_has_names_that_juju_accepts() {
+    for (name, application, endpoint) in [("A b", "a", "a"), ("a", "A b", "a"), ("a", "a", "A b")] {
+        let offer = json!({"model": "m", "name": name, "application_name": application, "endpoint": endpoint});
+        let folder = plan("").file("a.tf.json", &json!({"resource": {"juju_offer": {"a": offer}}}).to_string());
+        assert!(matches!(&folder.problems()[..], [(Level::Error, _, message)] if message.contains("`A b`")));
     }
+}
+
+#[test]
+fn a_cycle_of_references_is_spelt_out() {
+    let text = "locals {\na = local.b\nb = local.a\n}\noutput \"o\" { value = local.a }";
+    assert_eq!(plan(text).problems()[0].2, "the references form a cycle: local.a needs local.b needs local.a");
+}
+
+#[test]
+fn a_machines_id_can_be_cut_out_of_the_providers() {
+    let text = machine("a", "") + &application("a", r#"placement = "lxd:${split(":", juju_machine.a.id)[1]}""#);
+    assert_eq!(plan(&text).bodies()["machine/a.0"]["host"], "a");
+}
+
+#[test]
+fn the_newest_revision_of_the_same_channel_is_no_revision() {
+    let text = |lookup: &str| {
+        let charm =
+            "charm {\nname = \"a\"\nchannel = \"edge\"\nrevision = coalesce(null, data.juju_charm.a.revision)\n}";
+        format!("data \"juju_charm\" \"a\" {{\ncharm = \"a\"\n{lookup}\n}}\n")
+            + &application("a", "").replace("charm { name = \"a\" }", charm)
+    };
+    let charm = |lookup| plan(&text(lookup)).bodies()["application/a"]["charm"].clone();
+    assert_eq!(charm("channel = \"edge\""), json!({"name": "a", "channel": "edge"}));
+    assert_eq!(charm("revision = 7")["revision"], 7);
+    assert!(plan(&text("channel = \"beta\"")).problems()[0].2.starts_with("the newest revision of a is not known"));
+}
+
+#[test]
+fn a_heredoc_keeps_windows_line_ends_as_in_terraform() {
+    let text = application("a", "config = { a = <<-E\n  one\n    two\n  E\n}").replace('\n', "\r\n");
+    assert_eq!(plan(&text).bodies()["application/a"]["options"]["a"], "one\r\n  two\r\n");
 }
 
 #[test]

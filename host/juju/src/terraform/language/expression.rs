@@ -1,6 +1,5 @@
 //! Evaluates expressions.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +9,7 @@ use hcl_edit::expr::{
 };
 use hcl_edit::{Decorated, Ident};
 
-use super::late::too_large;
-use super::value::{HEAVIEST, ITEM_WEIGHT};
-use super::{Data, Fault, File, Result, Value, functions};
+use super::{Budget, Data, Fault, File, Result, Value, functions};
 
 /// What the names in an expression mean.
 pub(crate) trait Environment {
@@ -26,7 +23,7 @@ pub(crate) trait Environment {
     /// The real place of a file or folder that the plan may read.
     fn confine(&self, path: &Path) -> Result<PathBuf>;
 
-    /// Notes text that came from a file, or that was marked as sensitive.
+    /// Notes text that came from a file.
     fn note_included(&self, text: &str);
 }
 
@@ -47,39 +44,6 @@ impl Environment for Isolated {
     }
 
     fn note_included(&self, _: &str) {}
-}
-
-/// Bounds the time, memory and stack that one plan may take.
-#[derive(Default)]
-pub(crate) struct Budget {
-    steps: Cell<usize>,
-    depth: Cell<usize>,
-}
-
-impl Budget {
-    const STEPS: usize = 20_000_000;
-    const DEPTH: usize = 2_000;
-    /// Enough for [`Self::DEPTH`] in an unoptimised build.
-    pub const STACK: usize = 256 << 20;
-
-    pub fn spend(&self, steps: usize) -> Result<()> {
-        self.steps.set(self.steps.get().saturating_add(steps));
-        if self.steps.get() > Self::STEPS {
-            return Err(Fault::fatal(format!("the plan takes more than {} steps to evaluate", Self::STEPS)));
-        }
-        Ok(())
-    }
-
-    pub fn nested<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.spend(1)?;
-        if self.depth.get() >= Self::DEPTH {
-            return Err(Fault::fatal(format!("references and expressions nest more than {} deep", Self::DEPTH)));
-        }
-        self.depth.set(self.depth.get() + 1);
-        let result = work();
-        self.depth.set(self.depth.get() - 1);
-        result
-    }
 }
 
 pub(crate) struct Binding<'a> {
@@ -106,10 +70,12 @@ impl Scope<'_> {
 
     /// Never returns an unknown value, though one may be inside what it returns.
     pub fn evaluate(self, expression: &Expression) -> Result<Value> {
-        let value = self.budget.nested(|| {
-            let value = self.unplaced(expression)?;
-            value.known()?;
-            if value.weight() > HEAVIEST { Err(too_large()) } else { Ok(value) }
+        let value = self.budget.nested(|| self.unplaced(expression)).and_then(|value| {
+            value.known()?.check_size()?;
+            self.budget.hold(value.weight())?;
+            // Whatever uses a string goes through it at least once.
+            self.budget.scan(if value.is_text() { value.weight() / 16 } else { 0 })?;
+            Ok(value)
         });
         value.map_err(|fault| self.place(fault, expression))
     }
@@ -208,7 +174,7 @@ impl Scope<'_> {
             _ => vec![value.clone()],
         };
         let each = |item| self.budget.nested(|| Value::deferred(self.traverse(item, operators)));
-        items.into_iter().map(each).collect()
+        Value::bounded(items.into_iter().map(each)).map(Value::from)
     }
 
     fn conditional(self, Conditional { cond_expr, true_expr, false_expr, .. }: &Conditional) -> Result<Value> {
@@ -238,7 +204,8 @@ impl Scope<'_> {
         }
         let (left, right) = (self.evaluate(lhs_expr)?, self.evaluate(rhs_expr)?);
         if matches!(operator, Eq | NotEq) {
-            self.budget.spend(left.weight().min(right.weight()) / ITEM_WEIGHT)?;
+            let is_trivial = left.is_null() || right.is_null();
+            self.budget.scan(if is_trivial { 0 } else { left.weight() + right.weight() })?;
             return Ok((left.equals(&right)? == (operator == Eq)).into());
         }
         let (a, b) = (left.number()?, right.number()?);
@@ -265,8 +232,8 @@ impl Scope<'_> {
     ) -> Result<()> {
         let pairs = self.evaluate(collection)?.pairs().map_err(|fault| self.place(fault, collection))?;
         let key_name = names.0.map_or("", |name| name.as_str());
+        self.budget.spend(pairs.len())?;
         for (key, item) in pairs {
-            self.budget.spend(1)?;
             self.with(key_name, key, |scope| scope.with(names.1, item, &mut work))?;
         }
         Ok(())

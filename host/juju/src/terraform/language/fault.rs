@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use orchestrate_core::{Origin, Problem};
-use orchestrate_input::may_show_secret;
 
 pub(crate) type Result<T> = std::result::Result<T, Fault>;
 
@@ -64,9 +63,9 @@ impl Fault {
 
     /// Says what was being read, unless the fault lies somewhere else.
     pub fn within(mut self, subject: impl std::fmt::Display) -> Self {
-        if self.problem.origin.is_none() && !self.is_unknown() {
-            let problem = Rc::make_mut(&mut self.problem);
-            problem.message = format!("{subject}: {}", problem.message);
+        let subject = format!("{subject}: ");
+        if self.problem.origin.is_none() && !self.is_unknown() && !self.message().starts_with(&subject) {
+            Rc::make_mut(&mut self.problem).message.insert_str(0, &subject);
         }
         self
     }
@@ -76,11 +75,7 @@ impl Fault {
     }
 
     pub fn problem(&self) -> Problem {
-        let mut problem = Problem::clone(&self.problem);
-        problem.sensitive |= problem.origin.as_ref().is_some_and(|Origin { source, line, .. }| {
-            source.name.contains(".tfvars") || may_show_secret(&source.text, *line as usize)
-        });
-        problem
+        Problem::clone(&self.problem)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::value::{HEAVIEST, ITEM_WEIGHT};
+use super::value::{HEAVIEST, ITEM_WEIGHT, too_large};
 use super::{Data, Fault, Result, Value};
 use crate::desired::MachineField;
 
@@ -23,6 +23,11 @@ pub(crate) enum Piece {
         model: Rc<str>,
         name: Rc<str>,
     },
+    /// What `data.juju_charm` would find in Charmhub.
+    NewestRevision {
+        charm: Rc<str>,
+        channel: Rc<str>,
+    },
     /// The string that comes at `index` once all of `items` are known and sorted.
     Sorted {
         items: Rc<[Value]>,
@@ -34,9 +39,13 @@ impl Piece {
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
-            Self::Sorted { items, .. } => items.iter().map(Value::weight).max().unwrap_or_default() + items.len(),
+            Self::Sorted { items, index } => items[*index].weight(),
             _ => ITEM_WEIGHT,
         }
+    }
+
+    fn may_hold_colon(&self) -> bool {
+        matches!(self, Self::Machine { field: MachineField::InstanceId, .. } | Self::Sorted { .. })
     }
 
     /// For messages and outputs.
@@ -49,6 +58,7 @@ impl Piece {
             Self::ModelUuid(model) => format!("the uuid of the model {model}"),
             Self::ModelName(model) => format!("the name of the model {model}"),
             Self::OfferUrl { model, name } => format!("the URL of the offer {model}.{name}"),
+            Self::NewestRevision { charm, .. } => format!("the newest revision of {charm}"),
             Self::Sorted { .. } => "one of several sorted ids".into(),
         }
     }
@@ -115,7 +125,9 @@ impl Value {
     /// Splits a string at a separator that no id can hold.
     pub fn split(&self, separator: &str) -> Result<Vec<Value>> {
         let pieces = self.pieces()?;
-        if self.is_late() && !separator.contains([',', ' ', ';', '\n', '\t', '=', '|']) {
+        let is_safe = separator.contains([',', ' ', ';', '\n', '\t', '=', '|'])
+            || (separator.contains(':') && !pieces.iter().any(Piece::may_hold_colon));
+        if self.is_late() && !is_safe {
             return Err(not_yet(&pieces));
         }
         let (mut parts, mut current) = (Vec::new(), TextBuilder::default());
@@ -125,6 +137,9 @@ impl Value {
                 continue;
             };
             for (index, part) in text.split(separator).enumerate() {
+                if parts.len() > HEAVIEST / ITEM_WEIGHT {
+                    return Err(too_large());
+                }
                 if index > 0 {
                     parts.push(std::mem::take(&mut current).finish());
                 }
@@ -167,6 +182,10 @@ pub(crate) struct TextBuilder {
 }
 
 impl TextBuilder {
+    pub(super) fn weight(&self) -> usize {
+        self.weight
+    }
+
     pub fn push_str(&mut self, text: &str) {
         self.weight += text.len();
         self.tail.push_str(text);
@@ -177,7 +196,7 @@ impl TextBuilder {
             Piece::Text(text) => self.push_str(text),
             late => {
                 self.flush();
-                self.weight += ITEM_WEIGHT;
+                self.weight += late.weight();
                 self.pieces.push(late.clone());
             }
         }
@@ -202,8 +221,4 @@ impl TextBuilder {
         self.flush();
         Value::from(Data::Late(self.pieces.into())).marked(self.secret)
     }
-}
-
-pub(super) fn too_large() -> Fault {
-    Fault::fatal(format!("this value is larger than {} MiB", HEAVIEST >> 20))
 }

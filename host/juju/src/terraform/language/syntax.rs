@@ -1,5 +1,6 @@
 //! Parsed files, and places in them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use hcl_edit::expr::{Expression, TraversalOperator};
@@ -9,21 +10,56 @@ use hcl_edit::{Span, parser};
 use orchestrate_core::{Origin, Source};
 
 use super::template::dedented;
-use super::{Fault, Result};
+use super::{Budget, Fault, Result, repeated};
 
 pub(crate) struct File {
     pub source: Arc<Source>,
     line_starts: Vec<usize>,
 }
 
+/// Roughly what the tree of some HCL, JSON or YAML would take in memory. Each part of it follows or ends in a sign.
+pub(super) fn tree_weight(text: &str) -> usize {
+    const SIGN_WEIGHT: usize = 256;
+    text.len() + SIGN_WEIGHT * text.bytes().filter(|byte| b"\n,=.:?([{+-*/%!<>&|".contains(byte)).count()
+}
+
+/// The parser compares each key of an object with all that came before.
+pub(super) fn parsing_steps(text: &str) -> usize {
+    const COMPARISONS_PER_STEP: usize = 32;
+    let (mut outer, mut keys, mut comparisons) = (Vec::new(), 0, 0usize);
+    for byte in text.bytes() {
+        match byte {
+            b'{' => outer.push(std::mem::take(&mut keys)),
+            b'}' => keys = outer.pop().unwrap_or_default(),
+            b'=' | b':' if !outer.is_empty() => {
+                keys += 1;
+                comparisons = comparisons.saturating_add(keys);
+            }
+            _ => {}
+        }
+    }
+    comparisons / COMPARISONS_PER_STEP
+}
+
 impl File {
-    pub fn new(source: Arc<Source>) -> Self {
+    pub fn load(path: &Path, budget: &Budget) -> Result<Self> {
+        let source = orchestrate_input::load(path)?;
+        let afford = budget.keep(tree_weight(&source.text)).and_then(|()| budget.spend(parsing_steps(&source.text)));
+        afford.map_err(|fault| fault.within(&source.name))?;
+        Ok(Self::new(source))
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.source.name.to_lowercase().ends_with(".json")
+    }
+
+    pub(super) fn new(source: Arc<Source>) -> Self {
         let line_starts = std::iter::once(0).chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { source, line_starts }
     }
 
     pub fn parse(&self) -> Result<Body> {
-        let mut body = parser::parse_body(&self.source.text).map_err(|error| {
+        let mut body = repeated::parse(&self.source.text).map_err(|error| {
             Fault::fatal(format!("this is not valid HCL: {}", error.message()))
                 .at(|| self.at(error.location().offset()))
         })?;

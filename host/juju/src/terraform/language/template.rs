@@ -18,7 +18,7 @@ impl Scope<'_> {
         let mut text = TextBuilder::default();
         self.render(template, (false, false), &mut text)?;
         let text = text.finish();
-        self.budget.spend(text.weight() / 64)?;
+        self.budget.scan(text.weight())?;
         Ok(text)
     }
 
@@ -36,10 +36,14 @@ impl Scope<'_> {
                     text.push(&value)
                         .map_err(|fault| self.place(fault.within("in a template"), &interpolation.expr))?;
                 }
-                Element::Directive(directive) => match &**directive {
-                    Directive::If(directive) => self.branch(directive, text)?,
-                    Directive::For(directive) => self.repeat(directive, text)?,
-                },
+                Element::Directive(directive) => {
+                    let before = text.weight();
+                    self.budget.nested(|| match &**directive {
+                        Directive::If(directive) => self.branch(directive, text),
+                        Directive::For(directive) => self.repeat(directive, text),
+                    })?;
+                    self.budget.hold(text.weight() - before)?;
+                }
             }
         }
         Ok(())

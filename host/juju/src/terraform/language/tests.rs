@@ -25,6 +25,10 @@ struct Here;
 
 impl Environment for Here {
     fn resolve(&self, names: &[&str], then: Option<&str>) -> Result<(Value, usize)> {
+        if names == ["late"] {
+            let field = crate::desired::MachineField::Id;
+            return Ok((Piece::Machine { model: "m".into(), key: "a".into(), field, known: None }.into(), 1));
+        }
         Isolated.resolve(names, then)
     }
 
@@ -33,7 +37,7 @@ impl Environment for Here {
     }
 
     fn confine(&self, path: &std::path::Path) -> Result<std::path::PathBuf> {
-        Ok(path.into())
+        crate::desired::files::confine(path, [&std::path::PathBuf::from(".")]).map_err(Fault::from)
     }
 
     fn note_included(&self, _: &str) {}
@@ -137,18 +141,75 @@ fn recorded_and_random_expressions_agree_with_the_real_terraform() {
     assert_agree(expressions.iter().zip(real.iter().map(String::as_str)));
 }
 
-proptest! {
-    #![proptest_config(config())]
+const ODD: [&str; 24] = [
+    "null",
+    "0",
+    "-1",
+    "1e300",
+    "0.5",
+    "200",
+    "9223372036854775807",
+    "true",
+    "\"\"",
+    "\"é%[0]s%-099999999999999999999d\"",
+    "\"%+08.3e %[1]q %#v\"",
+    "\"/(?P<é>\\\\p{L}[[:a\\\\/\"",
+    "\"/(a*)|{1,}/\"",
+    "\"a,\\\"b\\n1, é \\n\"",
+    "\"$${[for a in [] : \"",
+    "\"::/0\"",
+    "\"10.0.0.0/8\"",
+    "[]",
+    "[null]",
+    "{}",
+    "late",
+    "\"lxd:${late},é\"",
+    "sort([late, \"a\"])",
+    "[timestamp()]",
+];
 
+/// Any operator or function, on arguments of any type.
+fn ill_typed() -> impl Strategy<Value = String> {
+    const FORMS: [&str; 16] = [
+        "[X, X]",
+        "{a = X, (X) = X}",
+        "toset([X, X])",
+        "sensitive(X)",
+        "(X)[X]",
+        "(X)[*].a",
+        "(X + X * X % X / -(X))",
+        "(X == X)",
+        "(X || !(X) && X < X)",
+        "(X ? X : X)",
+        "[for k, v in X : [k, v, X] if X != v]",
+        "{for v in X : v => X...}",
+        "\"a ${X} %{if X ~} b %{endif}\"",
+        "\"%{for v in X}${v}%{endfor}\"",
+        "try(X, X)",
+        "format(X...)",
+    ];
+    let call = |inner: BoxedStrategy<String>| {
+        let parts = (prop::sample::select(functions::names()), prop::collection::vec(inner, 0..4));
+        parts.prop_map(|(name, arguments)| format!("{name}({})", arguments.join(", ")))
+    };
+    let nested = prop::sample::select(&ODD[..]).prop_map(String::from).prop_recursive(2, 8, 3, move |inner| {
+        let fill = |(form, parts): (&str, Vec<String>)| {
+            parts.iter().fold(form.to_owned(), |text, part| text.replacen('X', part, 1))
+        };
+        let form = (prop::sample::select(&FORMS[..]), prop::collection::vec(inner.clone(), 5)).prop_map(fill);
+        prop_oneof![2 => form, 1 => call(inner)]
+    });
+    prop_oneof![4 => call(nested.clone().boxed()), 1 => nested]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 5000, ..config() })]
+
+    /// `try` catches what Terraform would refuse. That leaves the limits, and what we cannot know.
     #[test]
-    fn no_arguments_make_a_function_panic(
-        name in prop::sample::select(functions::names()),
-        arguments in prop::collection::vec(prop::sample::select(vec![
-            "null", "0", "-1", "1e300", "0.5", "200", "\"\"", "\"é%[0]s%-099999999999999999999d\"", "\"::/0\"", "\"10.0.0.0/8\"",
-            "[]", "[null]", "[[1], \"a\"]", "{}", "{a = [1]}", "toset([1])", "true",
-        ]), 0..4),
-    ) {
-        let result = ours(&format!("{name}({})", arguments.join(", ")));
-        prop_assert!(result.as_ref().map_or_else(|fault| fault.message().contains("larger than"), |_| true), "{result:?}");
+    fn no_expression_panics(expression in ill_typed()) {
+        if let Err(fault) = ours(&expression) {
+            prop_assert!(fault.is_unknown() || fault.message().contains("the limit of"), "{}", fault.message());
+        }
     }
 }

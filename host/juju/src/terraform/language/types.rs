@@ -107,7 +107,8 @@ impl Type {
     fn convert_all(&self, items: &[Value]) -> Result<Vec<Value>> {
         let is_scalar = |item: &Value| !item.is_sequence() && !matches!(item.data, Data::Map(_));
         let is_mixed = matches!(self, Self::Any) && items.iter().any(Value::is_text) && items.iter().all(is_scalar);
-        items.iter().map(|item| if is_mixed { &Self::String } else { self }.convert(item)).collect()
+        // Defaults can make each item far larger than it was.
+        Value::bounded(items.iter().map(|item| if is_mixed { &Self::String } else { self }.convert(item)))
     }
 }
 
@@ -118,7 +119,7 @@ fn convert_object(
     let attribute = |(name, (kind, default)): (&String, &(Type, Option<Value>))| {
         let value = given.get(name).filter(|value| !value.is_null()).or(default.as_ref()).or(given.get(name));
         let value = value.ok_or_else(|| format!("the attribute `{name}` is required"))?;
-        Ok((name.clone(), kind.convert(value).map_err(|fault| fault.within(format_args!("`{name}`")))?))
+        kind.convert(value).map_err(|fault| fault.within(format_args!("`{name}`")))
     };
-    attributes.iter().map(attribute).collect()
+    Ok(attributes.keys().cloned().zip(Value::bounded(attributes.iter().map(attribute))?).collect())
 }

@@ -4,12 +4,16 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use orchestrate_input::limits::NESTING;
+
 use super::late::{self, Piece};
 use super::{Fault, Result};
 
 /// The most that one value may weigh: roughly its bytes, were nothing in it shared.
 pub(super) const HEAVIEST: usize = 64 << 20;
-pub(super) const ITEM_WEIGHT: usize = 32;
+pub(super) const ITEM_WEIGHT: usize = 64;
+/// The smallest map with an entry has room for eleven.
+const MAP_WEIGHT: usize = 640;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Value {
@@ -17,6 +21,8 @@ pub(crate) struct Value {
     /// Set on scalars only. It plays no part in comparisons.
     secret: bool,
     weight: usize,
+    /// Levels of lists and maps.
+    height: u16,
 }
 
 /// Tuples are lists here, and objects are maps.
@@ -43,10 +49,17 @@ impl From<Data> for Value {
             Data::Text(text) => text.len(),
             Data::Late(pieces) => pieces.iter().map(Piece::weight).fold(0, sum),
             Data::List(items) | Data::Set(items) => items.iter().map(|item| item.weight).fold(0, sum),
-            Data::Map(entries) => entries.iter().map(|(key, item)| sum(key.len(), item.weight)).fold(0, sum),
+            Data::Map(entries) => entries.iter().map(|(key, item)| sum(key.len(), item.weight)).fold(MAP_WEIGHT, sum),
+            Data::Unknown(fault) => fault.message().len(),
             _ => 0,
         };
-        Self { data, secret: false, weight: sum(content, ITEM_WEIGHT) }
+        let below = match &data {
+            Data::List(items) | Data::Set(items) => items.iter().map(|item| item.height).max(),
+            Data::Map(entries) => entries.values().map(|item| item.height).max(),
+            _ => None,
+        };
+        let height = below.map_or(0, |height| height.saturating_add(1));
+        Self { data, secret: false, weight: sum(content, ITEM_WEIGHT), height }
     }
 }
 
@@ -121,6 +134,25 @@ impl Value {
 
     pub fn weight(&self) -> usize {
         self.weight
+    }
+
+    /// Every walk through a value relies on these limits, for its time and for its stack.
+    pub(super) fn check_size(&self) -> Result<()> {
+        if usize::from(self.height) > NESTING {
+            return Err(Fault::fatal(format!("this value is nested more than the limit of {NESTING} levels deep")));
+        }
+        if self.weight > HEAVIEST { Err(too_large()) } else { Ok(()) }
+    }
+
+    /// Collects the items of one value, and stops as soon as that would be too large.
+    pub fn bounded(items: impl IntoIterator<Item = Result<Value>>) -> Result<Vec<Value>> {
+        let mut weight = 0;
+        let weighed = |item: Result<Value>| {
+            let item = item?;
+            weight = item.weight.saturating_add(weight);
+            if weight > HEAVIEST { Err(too_large()) } else { Ok(item) }
+        };
+        items.into_iter().map(weighed).collect()
     }
 
     pub fn is_null(&self) -> bool {
@@ -323,6 +355,10 @@ impl Value {
             Data::Null => 8,
         }
     }
+}
+
+pub(super) fn too_large() -> Fault {
+    Fault::fatal(format!("this value is larger than the limit of {} MiB", HEAVIEST >> 20))
 }
 
 impl Ord for Value {

@@ -1,21 +1,21 @@
 //! `juju_application`: an application, its units, and the containers that its placement asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_input::pointer_to;
 
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
 use super::placement::{Target, targets};
-use crate::desired::naming::{MOST_UNITS, check_application_name};
+use crate::desired::naming::MOST_UNITS;
 use crate::desired::{Application, Charm, CharmResource, Exposure, Machine, Part, SensitiveFields, Unit};
-use crate::terraform::language::{Environment, Fault, Piece, Result, Value};
+use crate::limits::RESOURCE_WEIGHT;
+use crate::terraform::language::{Budget, Environment, Fault, Piece, Result, Value};
 use crate::terraform::schema::{Arguments, given};
 
 pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     let (model, charm) = (instance.model()?, charm(instance)?);
     let name = instance.name()?;
-    instance.blame("name", check_application_name(&name).map_err(Fault::from))?;
     let mut sensitive = instance.sensitive_fields();
     let mut body = Application {
         charm,
@@ -45,14 +45,17 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         });
         let unit = Unit { application: name.clone(), position, machine, ..Unit::default() };
         drafts.add(instance, &model, &format!("{name}/{position}"), &unit);
+        instance.check_memory()?;
     }
-    instance.blame("units", drafts.check_size())
+    Ok(())
 }
 
 /// Sets the number of units, and returns where they go. Arguments that exclude each other are for the rules to refuse.
 fn size(instance: &Instance, model: &str, body: &mut Application) -> Result<Vec<Target>> {
     let units = instance.read("units", |units| {
-        Ok(Some(units.count()?).filter(|count| *count <= MOST_UNITS).ok_or(format!("it is more than {MOST_UNITS}"))?)
+        Ok(Some(units.count()?)
+            .filter(|count| *count <= MOST_UNITS)
+            .ok_or(format!("it is more than the limit of {MOST_UNITS}"))?)
     })?;
     let machines = instance.read("machines", |set| machines(set, model))?;
     let placement =
@@ -66,13 +69,16 @@ fn size(instance: &Instance, model: &str, body: &mut Application) -> Result<Vec<
 }
 
 fn machines(set: &Value, model: &str) -> Result<Vec<Target>> {
-    let mut machines = Vec::new();
+    if set.members()?.len() > MOST_UNITS {
+        return Err(format!("it has more than the limit of {MOST_UNITS} items").into());
+    }
+    let (mut machines, mut seen) = (Vec::new(), BTreeSet::new());
     for item in set.members()? {
         let target = Target::parse(item, Some(model))?;
         if !target.is_machine() {
             return Err(Fault::invalid("it takes the ids of machines").hint("declare a container as a juju_machine"));
         }
-        if !machines.contains(&target) {
+        if seen.insert(target.clone()) {
             machines.push(target);
         }
     }
@@ -84,11 +90,13 @@ fn charm(instance: &Instance) -> Result<Charm> {
         Ok::<_, Fault>(text(block, "name")?.ok_or("`name` is required")?.trim_start_matches("ch:").to_owned())
     };
     let in_store = instance.block("charm", |block| {
-        let revision =
-            given(block, "revision").map(Value::integer).transpose().map_err(|fault| fault.within("revision"))?;
-        // The provider writes -1 for the latest.
+        let (name, channel) = (name(block)?, text(block, "channel")?);
+        let newest = Piece::NewestRevision { charm: (*name).into(), channel: channel.as_deref().unwrap_or("").into() };
+        let revision = given(block, "revision").filter(|revision| **revision != newest.clone().into());
+        let revision = revision.map(Value::integer).transpose().map_err(|fault| fault.within("revision"))?;
+        // The provider writes -1 for the newest.
         let revision = revision.and_then(|revision| revision.try_into().ok());
-        Ok(Charm { name: name(block)?, path: None, channel: text(block, "channel")?, revision, base: base(block)? })
+        Ok(Charm { name, path: None, channel, revision, base: base(block)? })
     })?;
     let local = instance.block("local_charm", |block| {
         let path = instance.module.folder().join(text(block, "path")?.ok_or("`path` is required")?);
@@ -101,7 +109,7 @@ fn charm(instance: &Instance) -> Result<Charm> {
 fn options(instance: &Instance, model: &str, body: &mut Application, sensitive: &mut SensitiveFields) -> Result<()> {
     let each = |key: &str, value: &Value| {
         if value.is_late() {
-            body.late_options.insert(key.into(), parts(value, model)?);
+            body.late_options.insert(key.into(), parts(value, model, instance.module.plan.budget)?);
             hide_late(value, key, sensitive);
         } else {
             body.options.insert(key.into(), instance.string("/options", key, value, sensitive)?.into());
@@ -122,7 +130,9 @@ fn hide_late(value: &Value, key: &str, sensitive: &mut SensitiveFields) {
     }
 }
 
-fn parts(value: &Value, model: &str) -> Result<Vec<Part>> {
+fn parts(value: &Value, model: &str, budget: &Budget) -> Result<Vec<Part>> {
+    // Each sorted piece repeats all that it is sorted among.
+    budget.keep(RESOURCE_WEIGHT + value.weight())?;
     let part = |piece: &Piece| match piece {
         Piece::Text(text) => Ok(Part::Text(text.to_string())),
         Piece::Machine { model: own, key, field, .. } if **own == *model => {
@@ -130,7 +140,7 @@ fn parts(value: &Value, model: &str) -> Result<Vec<Part>> {
         }
         Piece::ModelUuid(own) if **own == *model => Ok(Part::ModelUuid),
         Piece::Sorted { items, index } => Ok(Part::Sorted {
-            items: items.iter().map(|item| parts(item, model)).collect::<Result<_>>()?,
+            items: items.iter().map(|item| parts(item, model, budget)).collect::<Result<_>>()?,
             index: *index,
         }),
         other => Err(Fault::unknown(format!("orchestrate cannot put {} in an option", other.describe()))),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::lifecycle::Lifecycle;
+use crate::desired::naming::check_application_name;
 use crate::desired::{Constraints, SensitiveFields, base_of_series, parse_base, parse_constraints};
 use crate::terraform::language::{Fault, Result, Value};
 use crate::terraform::modules::{Declared, Module};
@@ -70,6 +71,11 @@ impl Instance<'_> {
         Ok(text)
     }
 
+    /// Fails if the resources made so far together are too large.
+    pub fn check_memory(&self) -> Result<()> {
+        self.module.plan.budget.check().map_err(|fault| fault.at(|| self.declared.origin.clone()))
+    }
+
     pub fn sensitive_fields(&self) -> SensitiveFields<'_> {
         SensitiveFields::new(self.module.plan.settings.secrets)
     }
@@ -79,9 +85,11 @@ impl Instance<'_> {
         self.blame(name, schema::model_of(self.arguments, self.module.plan.settings.model))
     }
 
+    /// Of an application or an offer.
     pub fn name(&self) -> Result<String> {
-        let name = schema::name_of(self.arguments).and_then(|name| name.text());
-        Ok(self.blame("name", name)?.to_string())
+        let name = self.blame("name", schema::name_of(self.arguments).and_then(|name| name.text()))?;
+        self.blame("name", check_application_name(&name).map_err(Fault::from))?;
+        Ok(name.to_string())
     }
 
     pub fn constraints(&self) -> Result<Option<Constraints>> {

@@ -3,15 +3,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Body, Name, Origin, Problem, Resource, Target};
 use serde_json::{Value, json};
 
 use super::arguments::Instance;
 use super::report::Report;
-use crate::desired::naming::{MOST_UNITS, relation_names};
+use crate::desired::naming::relation_names;
 use crate::desired::{Dependency, Desired, End, Format};
-use crate::terraform::language::{Fault, Result};
+use crate::limits::RESOURCE_WEIGHT;
 use crate::terraform::modules::Owner;
+
+/// One `depends_on` puts each instance of a resource after each instance of another.
+const MOST_PAIRS: usize = 200_000;
 
 pub(super) struct Draft {
     /// The declaration that it stands for. None for what only comes with one, such as a unit.
@@ -47,7 +51,9 @@ impl Drafts {
         if is_itself && !lifecycle.ignore_changes.is_empty() {
             body["ignore-changes"] = json!(lifecycle.ignore_changes);
         }
-        let keep = (is_itself && lifecycle.keep).then(|| ("orchestrate/keep".to_owned(), "true".to_owned()));
+        let keep = (is_itself && lifecycle.keep).then(|| (KEEP.to_owned(), "true".to_owned()));
+        // The budget stays spent, for `Instance::check_memory` to find.
+        let _ = instance.module.plan.budget.keep(RESOURCE_WEIGHT + model.len() + name.len() + body.to_string().len());
         self.0.push_mut(Draft {
             held_by: Some(owner.clone()).filter(|_| is_ours && T::KIND != "unit"),
             owner: Some(owner).filter(|_| is_itself),
@@ -61,11 +67,6 @@ impl Drafts {
         })
     }
 
-    pub fn check_size(&self) -> Result<()> {
-        let most = 5 * MOST_UNITS;
-        if self.0.len() > most { Err(Fault::fatal(format!("the plan has more than {most} resources"))) } else { Ok(()) }
-    }
-
     pub fn finish(mut self, dependencies: &BTreeMap<Owner, Vec<Owner>>, report: &mut Report) -> Vec<Resource> {
         self.unify_models();
         self.unify_machines();
@@ -76,6 +77,16 @@ impl Drafts {
             draft.owner.clone().into_iter().for_each(|owner| ids.entry(owner).or_default().push(id.clone()));
         }
         self.drop_repeats(report);
+        let count = |before: &Vec<Owner>| before.iter().filter_map(|owner| ids.get(owner)).map(Vec::len).sum::<usize>();
+        let mut pairs = 0;
+        for draft in &self.0 {
+            pairs += draft.held_by.as_ref().and_then(|owner| dependencies.get(owner)).map_or(0, count);
+            if pairs > MOST_PAIRS {
+                let message = format!("depends_on links more than the limit of {MOST_PAIRS} pairs of resources");
+                report.add(Problem::error(message).at(draft.origin.clone()));
+                return Vec::new();
+            }
+        }
         let resource = |mut draft: Draft| {
             let before = draft.held_by.and_then(|owner| dependencies.get(&owner)).into_iter().flatten();
             let before: BTreeSet<_> = before.filter_map(|owner| ids.get(owner)).flatten().collect();

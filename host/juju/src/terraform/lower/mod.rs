@@ -39,6 +39,11 @@ pub(super) fn lower(plan: &Plan) -> Reading {
     plan.problems.take().into_iter().for_each(|problem| lowering.report.add(problem));
     plan.walk(0, &mut |module, declared| lowering.visit(module, declared));
     let dependencies = lowering.dependencies(plan);
+    if let Err(fault) = plan.budget.check() {
+        // The plan was not read to its end, so what else seems wrong with it may not be.
+        let problem = lowering.report.finish().into_iter().find(|problem| problem.message.ends_with(fault.message()));
+        return Reading { problems: vec![problem.unwrap_or_else(|| fault.problem())], ..Reading::default() };
+    }
     let Lowering { drafts, mut report, notes, deployed, .. } = lowering;
     let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
     let state = plan.folder.join("terraform.tfstate");
@@ -60,7 +65,10 @@ impl Lowering {
             }
             _ if declared.is_resource() => (module.arguments(declared).map(drop), false),
             // Where its count is unknown, so is what it would deploy.
-            "module" => (module.children(declared).map(drop), module.expand(declared, |_, _| Ok(())).is_err()),
+            "module" => match module.children(declared) {
+                Ok(_) => return,
+                Err(fault) => (Err(fault), module.expand(declared, |_, _| Ok(())).is_err()),
+            },
             "var" if !module.instance.config.is_partial => (module.validate(declared).or_else(unless_unknown), false),
             "output" if module.instance.caller.is_none() => {
                 (outputs::line(module, declared).map(|line| self.notes.extend(line)), false)
@@ -83,6 +91,7 @@ impl Lowering {
                 "juju_application" => application::lower(&instance, &mut self.drafts),
                 _ => others::lower(&instance, &mut self.drafts),
             }?;
+            instance.check_memory()?;
             lifecycle::ignored_arguments(&instance).for_each(|fault| self.report.fault(&fault, None));
         }
         if expansion.instances.is_empty() || !declared.block.has_ident("resource") {
@@ -108,14 +117,17 @@ impl Lowering {
         for (owner, declared) in &self.deployed {
             let instance = plan.instance(owner.0);
             let module = Module { plan, instance: &instance };
-            let explicit = module.dependencies(declared, false);
+            let Ok(explicit) = module.dependencies(declared, false) else { break };
             let mut faults: Vec<Fault> =
                 explicit.iter().filter_map(|((index, _), it)| unavailable(plan, *index, it)).collect();
             if !self.provisioned.is_empty() {
-                let referred = module.dependencies(declared, true);
+                let referred = module.dependencies(declared, true).unwrap_or_default();
                 faults.extend(referred.keys().filter_map(|other| self.provisioned.get(other)).cloned());
             }
             faults.iter().for_each(|fault| self.report.fault(fault, Some(module.address_of(declared))));
+            if plan.budget.keep(explicit.keys().map(|(_, address)| size_of::<Owner>() + address.len()).sum()).is_err() {
+                break;
+            }
             all.insert(owner.clone(), explicit.into_keys().collect());
         }
         all

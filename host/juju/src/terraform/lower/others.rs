@@ -1,5 +1,7 @@
 //! Models, machines, integrations, offers and the data sources.
 
+use orchestrate_core::directives::{PREFIX, TIMEOUT};
+
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
 use super::placement::Target;
@@ -23,16 +25,16 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         }
         "data.juju_application" => {
             let body = Application { common, ..Application::default() };
-            drafts.add(instance, &instance.model()?, &instance.required("name")?, &body);
+            drafts.add(instance, &instance.model()?, &instance.name()?, &body);
         }
         "data.juju_machine" => {
             let model = instance.model()?;
             instance.read("machine_id", |id| Ok(Target::parse(id, Some(&model))?.key(instance, &model, drafts)))?;
         }
-        // Consuming an offer is what shows that it exists.
+        // Consuming an offer, or deploying a charm, is what shows that it exists.
         _ => {}
     }
-    instance.blame("count", drafts.check_size())
+    Ok(())
 }
 
 fn refuse(instance: &Instance, name: &str, why: &str) -> Result<()> {
@@ -67,7 +69,7 @@ fn model(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
 
 fn timeout(instance: &Instance) -> Result<Option<(String, String)>> {
     let limit = instance.block("timeouts", |timeouts| text(timeouts, "create"))?.flatten();
-    Ok(limit.map(|limit| ("orchestrate/timeout".to_owned(), limit)))
+    Ok(limit.map(|limit| (TIMEOUT.to_owned(), limit)))
 }
 
 fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
@@ -91,7 +93,7 @@ fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     })?;
     target.inspect(|target| target.place(&key, &mut body, instance, &model, drafts));
     let mut controls = std::mem::take(&mut body.annotations);
-    body.annotations = controls.extract_if(.., |name, _| !name.starts_with("orchestrate/")).collect();
+    body.annotations = controls.extract_if(.., |name, _| !name.starts_with(PREFIX)).collect();
     controls.extend(timeout(instance)?);
     let draft = drafts.add(instance, &model, &key, &body);
     draft.sensitive = sensitive.pointers;
@@ -148,7 +150,10 @@ fn offer(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     if endpoints.is_empty() {
         return instance.blame("endpoints", Err("at least one is required".into()));
     }
-    let body = Offer { application: instance.required("application_name")?, endpoints, ..Offer::default() };
+    instance.blame("endpoints", endpoints.iter().try_for_each(|it| check_endpoint_name(it)).map_err(Fault::from))?;
+    let application = instance.required("application_name")?;
+    instance.blame("application_name", check_application_name(&application).map_err(Fault::from))?;
+    let body = Offer { application, endpoints, ..Offer::default() };
     drafts.add(instance, &instance.model()?, &instance.name()?, &body);
     Ok(())
 }

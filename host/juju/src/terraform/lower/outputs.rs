@@ -9,6 +9,8 @@ use crate::terraform::modules::{Declared, Module};
 /// None for null, which Terraform does not show either.
 pub(super) fn line(module: Module, output: &Declared) -> Result<Option<String>> {
     let value = Value::deferred(module.value(output))?;
+    // It is copied a few times on its way into the line.
+    module.plan.budget.keep(2 * value.weight()).map_err(|fault| fault.at(|| output.origin.clone()))?;
     Ok((!value.is_null()).then(|| entry(&output.name, &value)))
 }
 

@@ -6,7 +6,7 @@ use crate::desired::naming::id_number;
 use crate::desired::{Common, Machine, MachineField};
 use crate::terraform::language::{Fault, Piece, Result, TextBuilder, Value};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Target {
     /// A machine of the plan, by its key.
     Declared(String),

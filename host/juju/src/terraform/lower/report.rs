@@ -1,6 +1,6 @@
 //! Gathers faults, so that each is said once however many resources it touches.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use orchestrate_core::{Level, Problem};
 
@@ -16,6 +16,7 @@ struct Entry {
     problem: Problem,
     /// For something that cannot be honoured: the deployed resources that depend on it.
     dependents: Option<Vec<String>>,
+    seen: HashSet<String>,
 }
 
 impl Report {
@@ -27,16 +28,15 @@ impl Report {
     pub fn fault(&mut self, fault: &Fault, dependent: Option<String>) {
         let entry = self.entry(fault.problem());
         if fault.is_unknown() {
-            let dependents = entry.dependents.get_or_insert_default();
-            dependents
-                .extend(dependent.filter(|dependent| !dependents.contains(dependent)).into_iter().collect::<Vec<_>>());
+            let fresh = dependent.filter(|dependent| entry.seen.insert(dependent.clone()));
+            entry.dependents.get_or_insert_default().extend(fresh);
         }
     }
 
     fn entry(&mut self, problem: Problem) -> &mut Entry {
         let index = *self.by_text.entry(problem.to_string()).or_insert(self.entries.len());
         if index == self.entries.len() {
-            self.entries.push(Entry { problem, dependents: None });
+            self.entries.push(Entry { problem, dependents: None, seen: HashSet::new() });
         }
         &mut self.entries[index]
     }

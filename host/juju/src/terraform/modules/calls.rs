@@ -5,9 +5,13 @@ use std::rc::Rc;
 
 use super::config::{Config, Declared};
 use super::{Caller, Expansion, Module};
+use crate::desired::files::read_plain;
 use crate::terraform::language::{Fault, Result, Value};
 
 const META_ARGUMENTS: [&str; 6] = ["source", "version", "count", "for_each", "depends_on", "providers"];
+
+const MOST_USES: usize = 20_000;
+const DEEPEST: usize = 50;
 
 impl Module<'_> {
     /// The instances of a call.
@@ -18,7 +22,11 @@ impl Module<'_> {
                 check_arguments(call, &config)?;
                 let prefix = format!("{}{key}.", self.address_of(call));
                 let caller = Caller { parent: self.instance.index, call: call.clone(), key: key.clone() };
-                self.plan.budget.spend(100 + 10 * config.declarations.len())?;
+                if self.plan.instances.borrow().len() > MOST_USES {
+                    return Err(Fault::fatal(format!("modules are used more than the limit of {MOST_USES} times")));
+                }
+                self.plan.budget.spend(config.declarations.len())?;
+                self.plan.budget.keep(prefix.len())?;
                 Ok(self.plan.add_instance(config, prefix, Some(caller)))
             });
             expansion.map(Rc::new)
@@ -67,15 +75,17 @@ impl Module<'_> {
             Fault::fatal(format!("cannot read the module {}: {error}", folder.display()))
                 .at(|| call.origin_of("source"))
         })?;
-        let callers = self.callers().into_iter().map(|(parent, _)| self.plan.instance(parent).config.folder.clone());
-        if callers
-            .chain([self.instance.config.folder.clone()])
-            .any(|above| above.canonicalize().is_ok_and(|it| it == real))
+        let callers = self.callers();
+        let is_it = |config: &Config| config.real_folder == real;
+        if is_it(&self.instance.config) || callers.iter().any(|(parent, _)| is_it(&self.plan.instance(*parent).config))
         {
             return Err(Fault::fatal(format!("{} calls itself", self.address_of(call))));
         }
-        let config =
-            self.plan.configs.borrow_mut().entry(real).or_insert_with(|| Config::load(&folder, None).into()).clone();
+        if callers.len() >= DEEPEST {
+            return Err(Fault::fatal(format!("modules nest more than the limit of {DEEPEST} deep")));
+        }
+        let load = || Config::load(&folder, None, self.plan.budget).into();
+        let config = self.plan.configs.borrow_mut().entry(real).or_insert_with(load).clone();
         config.problems.first().map_or(Ok(config.clone()), |problem| Err(problem.clone().into()))
     }
 
@@ -84,7 +94,8 @@ impl Module<'_> {
         let mut names: Vec<_> = self.callers().iter().rev().map(|(_, call)| call.name.clone()).collect();
         names.push(call.name.clone());
         let data = std::env::var_os("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into());
-        let manifest = std::fs::read(self.plan.folder.join(data).join("modules/modules.json")).unwrap_or_default();
+        let manifest = read_plain(&self.plan.folder.join(data).join("modules/modules.json")).unwrap_or_default();
+        self.plan.budget.scan(manifest.len())?;
         let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
         let entry = manifest["Modules"].as_array().into_iter().flatten().find(|entry| entry["Key"] == names.join("."));
         let folder =

@@ -10,7 +10,7 @@ use hcl_edit::structure::{Attribute, Block, Body, Structure};
 use orchestrate_core::{Origin, Problem};
 
 use super::json;
-use crate::terraform::language::{Fault, File};
+use crate::terraform::language::{Budget, Fault, File};
 
 /// A top-level block. A local is a block of its own here, with its expression as `value`.
 pub(crate) struct Declared {
@@ -50,6 +50,8 @@ impl Declared {
 #[derive(Default)]
 pub(crate) struct Config {
     pub folder: PathBuf,
+    /// With links followed.
+    pub real_folder: PathBuf,
     /// In the order of the files.
     pub declarations: Vec<Rc<Declared>>,
     by_address: HashMap<String, usize>,
@@ -66,9 +68,10 @@ enum Role {
     Beside,
 }
 
-fn stem(path: &Path) -> Option<&str> {
-    let name = path.file_name()?.to_str().filter(|name| !name.starts_with(['.', '#']))?;
-    name.strip_suffix(".tf").or_else(|| name.strip_suffix(".tf.json"))
+fn stem(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let stem = name.strip_suffix(".tf").or_else(|| name.strip_suffix(".tf.json"));
+    stem.filter(|_| !name.starts_with(['.', '#'])).map(Into::into)
 }
 
 /// The files of a folder, in Terraform's order.
@@ -81,8 +84,9 @@ pub(crate) fn files_of(folder: &Path) -> Vec<PathBuf> {
 }
 
 impl Config {
-    pub fn load(folder: &Path, only: Option<&[PathBuf]>) -> Self {
-        let mut config = Self { folder: folder.into(), ..Self::default() };
+    pub fn load(folder: &Path, only: Option<&[PathBuf]>, budget: &Budget) -> Self {
+        let real_folder = folder.canonicalize().unwrap_or_default();
+        let mut config = Self { folder: folder.into(), real_folder, ..Self::default() };
         let mut files: Vec<_> = files_of(folder).into_iter().filter(|path| stem(path).is_some()).collect();
         let missing =
             only.into_iter().flatten().filter(|path| !files.iter().any(|file| file.file_name() == path.file_name()));
@@ -95,8 +99,8 @@ impl Config {
         for wanted in [Role::Primary, Role::Override, Role::Beside] {
             for path in files.iter().filter(|path| role(path) == wanted) {
                 config.is_partial |= wanted == Role::Beside;
-                match config.add_file(path, wanted) {
-                    Err(fault) if wanted != Role::Beside => config.problems.push(fault.problem()),
+                match config.add_file(path, wanted, budget) {
+                    Err(fault) if wanted != Role::Beside || budget.is_spent() => config.problems.push(fault.problem()),
                     _ => {}
                 }
             }
@@ -121,9 +125,9 @@ impl Config {
         sources.filter_map(|source| self.folder.join(source).canonicalize().ok()).collect()
     }
 
-    fn add_file(&mut self, path: &Path, role: Role) -> Result<(), Fault> {
-        let file = Rc::new(File::new(orchestrate_input::load(path)?));
-        let is_json = path.extension().is_some_and(|extension| extension == "json");
+    fn add_file(&mut self, path: &Path, role: Role, budget: &Budget) -> Result<(), Fault> {
+        let file = Rc::new(File::load(path, budget)?);
+        let is_json = file.is_json();
         let body = if is_json { json::parse(&file)? } else { file.parse()? };
         for structure in body {
             let origin = file.origin(&structure);
@@ -195,13 +199,12 @@ fn identify(block: &Block) -> Result<(String, String), Fault> {
 /// An override replaces arguments one by one, and nested blocks type by type.
 fn overridden(base: &Declared, over: Declared) -> Rc<Declared> {
     let name = |part: &Structure| match part {
-        Structure::Attribute(attribute) => attribute.key.to_string(),
+        Structure::Attribute(attribute) => attribute.key.as_str().to_owned(),
         Structure::Block(block) if block.has_ident("dynamic") => {
             block.labels.iter().map(|label| label.as_str()).collect()
         }
-        Structure::Block(block) => block.ident.to_string(),
+        Structure::Block(block) => block.ident.as_str().to_owned(),
     };
-    let name = |part: &Structure| name(part).trim().to_owned();
     let replaced: Vec<String> = over.block.body.iter().map(name).collect();
     let kept = base.block.body.iter().filter(|part| !replaced.contains(&name(part)));
     let mut block = base.block.clone();

@@ -28,7 +28,7 @@ use crate::desired::files::confine;
 
 pub(super) struct Plan<'a> {
     pub settings: Settings<'a>,
-    pub budget: Budget,
+    pub budget: &'a Budget,
     pub state: RefCell<State>,
     pub folder: PathBuf,
     /// What was found while loading files.
@@ -75,17 +75,17 @@ impl<'a> Plan<'a> {
     pub fn new(
         config: Config,
         settings: Settings<'a>,
+        budget: &'a Budget,
         state: State,
         is_lenient: bool,
     ) -> std::result::Result<Self, Vec<Problem>> {
         let mut problems = config.problems.clone();
-        let given = variables::given(&config, settings, &mut problems);
+        let given = variables::given(&config, settings, budget, &mut problems);
         if problems.iter().any(Problem::is_error) {
             return Err(problems);
         }
         let (instances, configs, pending, included) = Default::default();
-        let (folder, budget, state, problems) =
-            (config.folder.clone(), Budget::default(), state.into(), problems.into());
+        let (folder, state, problems) = (config.folder.clone(), state.into(), problems.into());
         let plan = Self {
             settings,
             budget,
@@ -130,7 +130,7 @@ impl<'a> Plan<'a> {
     pub fn walk(&self, index: usize, visit: &mut dyn FnMut(Module, &Rc<Declared>)) {
         let instance = self.instance(index);
         let module = Module { plan: self, instance: &instance };
-        for declared in &instance.config.declarations {
+        for declared in instance.config.declarations.iter().take_while(|_| !self.budget.is_spent()) {
             visit(module, declared);
             if let Some(Ok(children)) = (declared.kind == "module").then(|| module.children(declared)) {
                 children.instances.iter().for_each(|(_, child)| self.walk(*child, visit));
@@ -142,7 +142,7 @@ impl<'a> Plan<'a> {
 impl Module<'_> {
     pub fn scope<'s>(&'s self, declared: &'s Declared) -> Scope<'s> {
         let file = Some(&*declared.file).filter(|_| declared.has_positions);
-        Scope { environment: self, budget: &self.plan.budget, file, bindings: None }
+        Scope { environment: self, budget: self.plan.budget, file, bindings: None }
     }
 
     pub fn address_of(self, declared: &Declared) -> String {
@@ -175,7 +175,14 @@ impl Module<'_> {
 
     /// The value of a variable, a local, an output, a resource or a data source.
     pub fn value(self, declared: &Declared) -> Result<Value> {
-        self.once(&self.instance.values, declared, || match declared.kind.as_str() {
+        self.once(&self.instance.values, declared, || {
+            let value = self.fresh_value(declared)?;
+            self.plan.budget.keep(value.weight()).map(|()| value)
+        })
+    }
+
+    fn fresh_value(self, declared: &Declared) -> Result<Value> {
+        match declared.kind.as_str() {
             "var" => self.variable(declared),
             "local" | "output" => {
                 let scope = self.scope(declared);
@@ -187,7 +194,7 @@ impl Module<'_> {
                 Ok(if is_sensitive { value.marked(true) } else { value })
             }
             _ => self.resource(declared),
-        })
+        }
     }
 
     /// The declaration that a reference starts with, and how many of the names that takes.

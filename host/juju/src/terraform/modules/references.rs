@@ -7,7 +7,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::visit::{Visit, visit_expr};
 
 use super::{Declared, Module, Plan};
-use crate::terraform::language::attribute_path;
+use crate::terraform::language::{Result, attribute_path};
 
 /// A declaration in one use of a module: the index of that use, and the address in it.
 pub(crate) type Owner = (usize, String);
@@ -40,7 +40,7 @@ struct Search<'a> {
 
 impl Module<'_> {
     /// What `depends_on` leads to, its own and that of the calls above it. With `implicit`, all its references count.
-    pub fn dependencies(self, declared: &Declared, implicit: bool) -> BTreeMap<Owner, Rc<Declared>> {
+    pub fn dependencies(self, declared: &Declared, implicit: bool) -> Result<BTreeMap<Owner, Rc<Declared>>> {
         let mut search = Search { plan: self.plan, waiting: Vec::new(), seen: BTreeSet::new(), found: BTreeMap::new() };
         search.follow(self.instance.index, paths_in(declared.argument("depends_on")));
         for (parent, call) in self.callers() {
@@ -52,10 +52,11 @@ impl Module<'_> {
             search.follow(self.instance.index, paths.0);
         }
         while let Some((index, path)) = search.waiting.pop() {
+            self.plan.budget.spend(1)?;
             search.step(index, &path);
         }
         search.found.remove(&(self.instance.index, declared.address.clone()));
-        search.found
+        self.plan.budget.check().map(|()| search.found)
     }
 }
 
@@ -89,7 +90,9 @@ impl Search<'_> {
                 continue;
             }
             plan.walk(*child, &mut |module, declared| {
-                if declared.is_resource() || (declared.kind == "module" && module.children(declared).is_err()) {
+                let counts =
+                    declared.is_resource() || (declared.kind == "module" && module.children(declared).is_err());
+                if plan.budget.spend(1).is_ok() && counts {
                     self.found.insert((module.instance.index, declared.address.clone()), declared.clone());
                 }
             });

@@ -58,7 +58,7 @@ impl<T> Expansion<T> {
 
     /// One value, a list for `count`, or a map for `for_each`.
     pub(super) fn shaped(&self, mut value: impl FnMut(&Key, &T) -> Result<Value>) -> Result<Value> {
-        let mut values = self.instances.iter().map(|(key, item)| value(key, item)).collect::<Result<Vec<_>>>()?;
+        let mut values = Value::bounded(self.instances.iter().map(|(key, item)| value(key, item)))?;
         let names = self
             .instances
             .iter()
@@ -77,21 +77,21 @@ impl Module<'_> {
         declared: &Declared,
         mut each: impl FnMut(Scope, &Key) -> Result<T>,
     ) -> Result<Expansion<T>> {
-        let scope = self.scope(declared);
+        let (scope, budget) = (self.scope(declared), self.plan.budget);
         let placed = |name: &'static str| move |fault: Fault| fault.within(name).at(|| declared.origin_of(name));
         let keys = match (declared.argument("count"), declared.argument("for_each")) {
             (None, None) => vec![Key::Single],
             (Some(count), None) => counted(&scope.evaluate(count)?).map_err(placed("count"))?,
             (None, Some(collection)) => {
-                let value = scope.evaluate(collection)?;
+                let value = budget.nested(|| scope.evaluate(collection))?;
+                budget.keep(value.weight()).map_err(placed("for_each"))?;
                 // A choice between a set and a list in brackets gives a set.
                 let is_set = collection.is_conditional() && value.is_sequence();
                 keyed(&if is_set { Value::set(value.items()?) } else { value }).map_err(placed("for_each"))?
             }
             _ => return Err(format!("{} has both count and for_each", declared.address).into()),
         };
-        self.plan.budget.spend(100 * keys.len())?;
-        let instance = |key: Key| key.bind(scope, |scope| each(scope, &key)).map(|item| (key, item));
+        let instance = |key: Key| budget.nested(|| key.bind(scope, |scope| each(scope, &key))).map(|item| (key, item));
         let instances = keys.into_iter().map(instance).collect::<Result<_>>()?;
         Ok(Expansion { instances, is_keyed: declared.argument("for_each").is_some() })
     }
@@ -111,7 +111,9 @@ impl Module<'_> {
                 rules
                     .into_iter()
                     .try_for_each(|rule| require(scope, rule, &format!("{}{key}", self.address_of(declared))))?;
-                evaluate_body(scope, &declared.block.body, &declared.kind, schema.arguments, &META_ARGUMENTS)
+                let body = &declared.block.body;
+                let arguments = evaluate_body(scope, body, &declared.kind, schema.arguments, &META_ARGUMENTS)?;
+                self.plan.budget.keep(Value::from(arguments.clone()).weight()).map(|()| arguments)
             });
             expansion.map(Rc::new)
         })
@@ -130,7 +132,7 @@ impl Module<'_> {
 
 fn counted(count: &Value) -> Result<Vec<Key>> {
     let count = Some(count.count()?).filter(|count| *count <= MOST_UNITS);
-    Ok((0..count.ok_or_else(|| format!("it is more than {MOST_UNITS}"))?).map(Key::Count).collect())
+    Ok((0..count.ok_or_else(|| format!("it is more than the limit of {MOST_UNITS}"))?).map(Key::Count).collect())
 }
 
 fn keyed(collection: &Value) -> Result<Vec<Key>> {
@@ -145,7 +147,11 @@ fn keyed(collection: &Value) -> Result<Vec<Key>> {
         Data::List(items) if items.is_empty() => Vec::new(),
         _ => return Err(collection.mismatch("a map or a set of strings")),
     };
-    if keys.len() > MOST_UNITS { Err(format!("it has more than {MOST_UNITS} items").into()) } else { Ok(keys) }
+    if keys.len() > MOST_UNITS {
+        Err(format!("it has more than the limit of {MOST_UNITS} items").into())
+    } else {
+        Ok(keys)
+    }
 }
 
 fn evaluate_body(scope: Scope, body: &Body, kind: &str, allowed: &[&str], skipped: &[&str]) -> Result<Arguments> {
@@ -169,6 +175,7 @@ fn evaluate_body(scope: Scope, body: &Body, kind: &str, allowed: &[&str], skippe
                 let inner = nested_arguments(name)
                     .ok_or_else(|| refused(format!("`{name}` is set with `=`, not as a block")))?;
                 let earlier = arguments.get(name).map_or(Ok(Vec::new()), Value::items);
+                scope.budget.spend(earlier.as_ref().map_or(0, Vec::len))?;
                 Value::deferred(
                     blocks(scope, block, name, inner).and_then(|more| Ok([earlier?, more].concat().into())),
                 )?
@@ -197,5 +204,6 @@ fn blocks(scope: Scope, block: &Block, name: &str, allowed: &[&str]) -> Result<V
         let item = [("key".to_owned(), key), ("value".to_owned(), value)].into_iter().collect();
         scope.with(iterator, item, |scope| one(scope, &content.body))
     };
-    pairs.into_iter().map(each).collect()
+    scope.budget.spend(pairs.len())?;
+    Value::bounded(pairs.into_iter().map(each))
 }

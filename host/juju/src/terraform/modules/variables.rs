@@ -33,9 +33,9 @@ pub(crate) fn unused_assignments(configs: &[Config], settings: Settings) -> Vec<
 pub(super) fn given(
     config: &Config,
     settings: Settings,
+    budget: &Budget,
     problems: &mut Vec<Problem>,
 ) -> BTreeMap<String, Result<Value>> {
-    let budget = &Budget::default();
     let from_text = |name: &str, text: &str| {
         let declared = config.get(&format!("var.{name}"))?;
         Some((name.to_owned(), parse_assigned(declared, text, isolated(budget, Some(&declared.file)))))
@@ -45,7 +45,7 @@ pub(super) fn given(
     let files = files_of(&config.folder);
     let named = |test: fn(&str) -> bool| {
         files.iter().filter(move |path| {
-            path.file_name().is_some_and(|name| test(name.to_string_lossy().trim_end_matches(".json")))
+            path.file_name().is_some_and(|name| test(name.to_string_lossy().to_lowercase().trim_end_matches(".json")))
         })
     };
     let automatic = named(|name| name == "terraform.tfvars").chain(named(|name| name.ends_with(".auto.tfvars")));
@@ -53,7 +53,8 @@ pub(super) fn given(
         for (name, value, origin) in
             read_file(path, budget).map_err(|fault| problems.push(fault.problem())).unwrap_or_default()
         {
-            if config.get(&format!("var.{name}")).is_none() {
+            // A file that could not be read may declare it.
+            if config.get(&format!("var.{name}")).is_none() && config.problems.is_empty() {
                 problems.push(
                     Problem::warning(format!("the plan declares no variable `{name}`")).at(origin).without_snippet(),
                 );
@@ -75,9 +76,9 @@ fn parse_assigned(declared: &Declared, text: &str, scope: Scope) -> Result<Value
 }
 
 fn read_file(path: &Path, budget: &Budget) -> Result<Vec<(String, Value, Origin)>> {
-    let file = File::new(orchestrate_input::load(path)?);
+    let file = File::load(path, budget)?;
     let hidden = |fault: Fault| Fault::from(fault.problem().without_snippet());
-    if path.extension().is_some_and(|extension| extension == "json") {
+    if file.is_json() {
         let origin = Origin { source: file.source.clone(), line: 1, column: 1 };
         let values = Value::from(&json::value_of(&file).map_err(hidden)?);
         let entries = values.entries().map_err(|fault| hidden(fault.at(|| origin.clone())))?;
@@ -140,7 +141,8 @@ impl Module<'_> {
     pub fn validate(self, declared: &Declared) -> Result<()> {
         self.value(declared)?;
         let subject = self.address_of(declared);
-        declared.block.body.get_blocks("validation").try_for_each(|rule| require(self.scope(declared), rule, &subject))
+        let mut rules = declared.block.body.get_blocks("validation");
+        self.plan.budget.nested(|| rules.try_for_each(|rule| require(self.scope(declared), rule, &subject)))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::late::{self, too_large};
-use super::super::value::HEAVIEST;
+use super::super::late;
+use super::super::value::too_large;
 use super::super::{Data, Result, Type, Value};
 use super::{Function, MANY};
 
@@ -100,9 +100,6 @@ fn compact(args: &[Value]) -> Result<Value> {
 }
 
 fn concat(args: &[Value]) -> Result<Value> {
-    if args.iter().map(Value::weight).sum::<usize>() > HEAVIEST {
-        return Err(too_large());
-    }
     Ok(args.iter().map(Value::items).collect::<Result<Vec<_>>>()?.concat().into())
 }
 
@@ -201,9 +198,9 @@ fn setproduct(args: &[Value]) -> Result<Value> {
         };
         rows = rows.iter().flat_map(longer).collect();
     }
-    let rows = rows.into_iter().map(Value::from);
+    let rows = Value::bounded(rows.into_iter().map(|row| Ok(row.into())))?;
     let has_set = args.iter().any(|argument| matches!(argument.data, Data::Set(_)));
-    Ok(if has_set { Value::set(rows) } else { rows.collect() })
+    Ok(if has_set { Value::set(rows) } else { rows.into() })
 }
 
 fn slice(args: &[Value]) -> Result<Value> {
@@ -214,8 +211,9 @@ fn slice(args: &[Value]) -> Result<Value> {
 fn transpose(args: &[Value]) -> Result<Value> {
     let mut transposed = BTreeMap::<String, Vec<Value>>::new();
     for (key, items) in args[0].entries()? {
+        let key = Value::from(key.as_str());
         for item in items.members()? {
-            transposed.entry(item.text()?.to_string()).or_default().push(key.as_str().into());
+            transposed.entry(item.text()?.to_string()).or_default().push(key.clone());
         }
     }
     Ok(transposed.into_iter().map(|(key, items)| (key, Value::from(items))).collect())

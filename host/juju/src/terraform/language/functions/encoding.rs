@@ -1,11 +1,15 @@
 //! Encodings and digests.
 
+use std::rc::Rc;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use orchestrate_core::Source;
 use orchestrate_input::{Scalars, documents};
 use sha2::{Digest, Sha256, Sha512};
 
+use super::super::syntax::tree_weight;
+use super::super::value::{HEAVIEST, too_large};
 use super::super::{Data, Result, TextBuilder, Value};
 use super::{Function, yaml};
 
@@ -60,13 +64,17 @@ fn urlencode(args: &[Value]) -> Result<Value> {
     Ok(args[0].text()?.bytes().map(encoded).collect::<String>().into())
 }
 
+fn decodable(value: &Value) -> Result<Rc<str>> {
+    Some(value.text()?).filter(|text| tree_weight(text) <= HEAVIEST).ok_or_else(too_large)
+}
+
 fn jsondecode(args: &[Value]) -> Result<Value> {
-    let parsed = serde_json::from_str::<serde_json::Value>(&args[0].text()?);
+    let parsed = serde_json::from_str::<serde_json::Value>(&decodable(&args[0])?);
     Ok((&parsed.map_err(|error| format!("this is not JSON: {error}"))?).into())
 }
 
 fn yamldecode(args: &[Value]) -> Result<Value> {
-    let (documents, problems) = documents(&Source::from_text("", &*args[0].text()?), Scalars::Typed);
+    let (documents, problems) = documents(&Source::from_text("", &*decodable(&args[0])?), Scalars::Typed);
     match (&documents[..], problems.first()) {
         (_, Some(problem)) => Err(format!("this is not YAML: {}", problem.message).into()),
         ([], _) => Ok(Value::null()),
@@ -78,7 +86,7 @@ fn yamldecode(args: &[Value]) -> Result<Value> {
 fn csvdecode(args: &[Value]) -> Result<Value> {
     let mut rows = vec![vec![String::new()]];
     let (mut is_quoted, mut previous) = (false, '\n');
-    for c in args[0].text()?.replace("\r\n", "\n").chars() {
+    for c in decodable(&args[0])?.replace("\r\n", "\n").chars() {
         let row = rows.last_mut().expect("there is always a row");
         is_quoted ^= c == '"';
         match c {
@@ -97,7 +105,7 @@ fn csvdecode(args: &[Value]) -> Result<Value> {
         }
         Ok(header.iter().cloned().zip(row.into_iter().map(Value::from)).collect::<Value>())
     };
-    rows.map(record).collect()
+    Value::bounded(rows.map(record)).map(Value::from)
 }
 
 pub(super) fn json(value: &Value) -> Result<Value> {

@@ -7,15 +7,22 @@ use base64::engine::general_purpose::STANDARD;
 use hcl_edit::parser::parse_template;
 use regex::Regex;
 
+use super::super::syntax::{parsing_steps, tree_weight};
 use super::super::{Environment, Fault, Result, Scope, Value};
-use super::{check_count, encoding};
+use super::{PATTERN_STEPS, check_count, encoding};
 use crate::desired::files::read_plain;
+
+/// What opening or listing a file counts as.
+const FILE_STEPS: usize = 100;
 
 /// None where `name` is none of these functions.
 pub(super) fn call(scope: Scope, name: &str, args: &[Value]) -> Option<Result<Value>> {
     let environment = scope.environment;
     let path = || Ok::<_, Fault>(environment.folder().join(expanded(&args[0].text()?)));
-    let bytes = || Ok::<_, Fault>(read_plain(&environment.confine(&path()?)?)?);
+    let bytes = || {
+        let bytes = read_plain(&environment.confine(&path()?)?)?;
+        scope.budget.spend(FILE_STEPS).and_then(|()| scope.budget.scan(bytes.len())).map(|()| bytes)
+    };
     let text = || String::from_utf8(bytes()?).map_err(|_| Fault::invalid("the file is not text; use filebase64()"));
     let included = |text: String| {
         environment.note_included(&text);
@@ -31,7 +38,7 @@ pub(super) fn call(scope: Scope, name: &str, args: &[Value]) -> Option<Result<Va
         "file" => taking(1, &|| text().map(included)),
         "filebase64" => taking(1, &|| Ok(included(STANDARD.encode(bytes()?)))),
         "fileexists" => taking(1, &|| Ok(path()?.is_file().into())),
-        "fileset" => taking(2, &|| fileset(environment, &path()?, &args[1].text()?)),
+        "fileset" => taking(2, &|| fileset(scope, &path()?, &args[1].text()?)),
         "templatefile" => taking(2, &|| render(scope, &text()?, &args[1])),
         "templatestring" => taking(2, &|| Ok(render(scope, &args[0].text()?, &args[1])?.derived_from([&args[0]]))),
         _ => {
@@ -61,11 +68,11 @@ pub(super) fn cleaned(path: &str) -> String {
     }
 }
 
-fn fileset(environment: &dyn Environment, folder: &Path, pattern: &str) -> Result<Value> {
+fn fileset(scope: Scope, folder: &Path, pattern: &str) -> Result<Value> {
     if !folder.is_dir() {
         return Ok(Value::set([]));
     }
-    let folder = environment.confine(folder)?;
+    let folder = scope.environment.confine(folder)?;
     let wildcards =
         [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (r"\}", ")")];
     let classes = [
@@ -79,6 +86,7 @@ fn fileset(environment: &dyn Environment, folder: &Path, pattern: &str) -> Resul
     let translated = wildcards.iter().chain(&classes).fold(escaped, |text, (glob, regex)| text.replace(glob, regex));
     let matcher = Regex::new(&format!("^{translated}$")).map_err(|_| "the pattern is not valid")?;
     let (files, _) = orchestrate_input::files_in(&folder);
+    scope.budget.spend(PATTERN_STEPS + FILE_STEPS * files.len())?;
     let names = files.iter().filter_map(|file| file.strip_prefix(&folder).ok()?.to_str());
     Ok(Value::set(names.filter(|name| matcher.is_match(name)).map(Value::from)))
 }
@@ -110,6 +118,10 @@ impl Environment for Variables<'_> {
 
 fn render(scope: Scope, text: &str, values: &Value) -> Result<Value> {
     values.entries()?;
+    let weight = tree_weight(text);
+    scope.budget.hold(weight)?;
+    scope.budget.scan(weight)?;
+    scope.budget.spend(parsing_steps(text))?;
     let template = parse_template(text).map_err(|error| {
         format!("line {} of the template is not valid: {}", error.location().line(), error.message())
     })?;

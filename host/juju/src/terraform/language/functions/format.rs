@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::super::late::too_large;
-use super::super::{Data, Result, TextBuilder, Value};
+use super::super::{Data, Fault, Result, TextBuilder, Value};
 use super::encoding;
 
 static VERB: LazyLock<Regex> = LazyLock::new(|| {
@@ -15,7 +14,10 @@ static VERB: LazyLock<Regex> = LazyLock::new(|| {
 const WIDEST: usize = 10_000;
 
 pub(super) fn padding(filler: &str, width: usize) -> Result<String> {
-    if width > WIDEST { Err(too_large()) } else { Ok(filler.repeat(width)) }
+    if width > WIDEST {
+        return Err(Fault::fatal(format!("the width is more than the limit of {WIDEST}")));
+    }
+    Ok(filler.repeat(width))
 }
 
 pub(super) fn format(pattern: &str, arguments: &[Value]) -> Result<Value> {

@@ -13,13 +13,16 @@ use std::ops::RangeInclusive;
 
 use hcl_edit::expr::FuncCall;
 
-use super::value::ITEM_WEIGHT;
+use super::value::{HEAVIEST, too_large};
 use super::{Fault, Result, Scope, Value};
 
 /// A name, how many arguments it takes, and what it does with them.
 type Function = (&'static str, RangeInclusive<usize>, fn(&[Value]) -> Result<Value>);
 
 const MANY: usize = usize::MAX;
+
+/// What compiling a regular expression counts as.
+const PATTERN_STEPS: usize = 300;
 
 /// These compute something new, which is sensitive if an argument is. The others only move values about.
 const COMPUTING: [&[Function]; 4] = [text::FUNCTIONS, numbers::FUNCTIONS, encoding::FUNCTIONS, network::FUNCTIONS];
@@ -41,12 +44,13 @@ pub(super) fn call(scope: Scope, call: &FuncCall) -> Result<Value> {
     if let Some(last) = arguments.pop_if(|_| call.args.expand_final()) {
         arguments.extend(last.items()?);
     }
-    let result = apply(scope, &name, &arguments).map_err(|fault| fault.within(format_args!("{name}()")))?;
-    // Most calls take time by the size of their arguments, but picking an item takes next to none.
-    if !["lookup", "element", "length", "one", "coalesce"].contains(&name.as_str()) {
-        scope.budget.spend(arguments.iter().chain([&result]).map(|value| value.weight() / (8 * ITEM_WEIGHT)).sum())?;
-    }
-    Ok(result)
+    // Most calls take time and memory by the size of their arguments, but picking an item takes next to none.
+    let only_picks = ["lookup", "element", "length", "one", "coalesce"].contains(&name.as_str());
+    let weight = |value: &Value| if only_picks { 0 } else { value.weight() };
+    let given: usize = arguments.iter().map(weight).sum();
+    let result = if given > HEAVIEST { Err(too_large()) } else { apply(scope, &name, &arguments) };
+    scope.budget.scan(given + result.as_ref().map_or(0, weight))?;
+    result.map_err(|fault| fault.within(format_args!("{name}()")))
 }
 
 fn apply(scope: Scope, name: &str, arguments: &[Value]) -> Result<Value> {
@@ -55,12 +59,15 @@ fn apply(scope: Scope, name: &str, arguments: &[Value]) -> Result<Value> {
     if let Some(function) = find(collections::FUNCTIONS) {
         run(function)
     } else if let Some(function) = COMPUTING.into_iter().find_map(find) {
+        scope.budget.spend(if text::compiles_a_pattern(name, arguments) { PATTERN_STEPS } else { 0 })?;
         Ok(run(function)?.derived_from(arguments))
     } else if let Some(result) = files::call(scope, name, arguments) {
         result
     } else if ["timestamp", "plantimestamp", "uuid", "bcrypt"].contains(&name) {
         Err(Fault::unknown(format!("{name}() differs on every run, so no run would converge")))
     } else {
+        // In `formatdate(..., timestamp())`, the function that we lack is the lesser obstacle.
+        arguments.iter().try_for_each(|argument| argument.known().map(drop))?;
         Err(Fault::unknown(format!("orchestrate has no function {name}()")))
     }
 }
@@ -88,5 +95,7 @@ fn first_that_works(scope: Scope, call: &FuncCall) -> Result<Value> {
 
 #[cfg(test)]
 pub(super) fn names() -> Vec<&'static str> {
-    COMPUTING.into_iter().chain([collections::FUNCTIONS]).flatten().map(|(name, ..)| *name).collect()
+    let tabled = COMPUTING.into_iter().chain([collections::FUNCTIONS]).flatten().map(|(name, ..)| *name);
+    let others = "try can abspath pathexpand file filebase64 fileexists fileset filesha256 templatefile templatestring";
+    tabled.chain(others.split(' ')).collect()
 }

@@ -1,10 +1,11 @@
 //! Functions on strings.
 
+use std::collections::HashSet;
+
 use regex::{Captures, Regex};
 
-use super::super::late::too_large;
-use super::super::value::HEAVIEST;
-use super::super::{Result, TextBuilder, Value};
+use super::super::value::{HEAVIEST, too_large};
+use super::super::{Fault, Result, TextBuilder, Value};
 use super::{Function, MANY, format};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -19,8 +20,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("indent", 2..=2, |args| substitute(&args[1], "\n", &format!("\n{}", format::padding(" ", args[0].count()?)?))),
     ("join", 2..=MANY, join),
     ("lower", 1..=1, |args| Ok(args[0].text()?.to_lowercase().into())),
-    ("regex", 2..=2, |args| matches(args)?.into_iter().next().ok_or("the pattern does not match".into())),
-    ("regexall", 2..=2, |args| matches(args).map(Value::from)),
+    ("regex", 2..=2, |args| matches(args, 1)?.pop().ok_or("the pattern does not match".into())),
+    ("regexall", 2..=2, |args| matches(args, usize::MAX).map(Value::from)),
     ("replace", 3..=3, replace),
     ("split", 2..=2, split),
     ("startswith", 2..=2, |args| Ok(args[0].text()?.starts_with(&*args[1].text()?).into())),
@@ -29,8 +30,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("substr", 3..=3, substr),
     ("title", 1..=1, title),
     ("trim", 2..=2, |args| {
-        let characters = args[1].text()?;
-        Ok(args[0].text()?.trim_matches(|c| characters.contains(c)).into())
+        let characters: HashSet<char> = args[1].text()?.chars().collect();
+        Ok(args[0].text()?.trim_matches(|c| characters.contains(&c)).into())
     }),
     ("trimprefix", 2..=2, |args| {
         let prefix = args[1].text()?;
@@ -58,15 +59,12 @@ fn formatlist(args: &[Value]) -> Result<Value> {
         return Err("the lists must be of one length".into());
     }
     let pattern = args[0].text()?;
-    let mut weight = 0;
     let row = |row: usize| {
         let cells =
             columns.iter().zip(&args[1..]).map(|(column, scalar)| column.as_ref().map_or(scalar, |all| &all[row]));
-        let text = format::format(&pattern, &cells.cloned().collect::<Vec<_>>())?;
-        weight += text.weight();
-        if weight > HEAVIEST { Err(too_large()) } else { Ok(text) }
+        format::format(&pattern, &cells.cloned().collect::<Vec<_>>())
     };
-    (0..rows).map(row).collect()
+    Value::bounded((0..rows).map(row)).map(Value::from)
 }
 
 fn joined(items: &[Value], separator: &Value) -> Result<Value> {
@@ -86,7 +84,7 @@ fn join(args: &[Value]) -> Result<Value> {
 
 fn split(args: &[Value]) -> Result<Value> {
     match &*args[0].text()? {
-        "" => Ok(args[1].text()?.chars().map(|c| Value::from(c.to_string())).collect()),
+        "" => Value::bounded(args[1].text()?.chars().map(|c| Ok(c.to_string().into()))).map(Value::from),
         separator => args[1].split(separator).map(Value::from),
     }
 }
@@ -95,8 +93,22 @@ fn substitute(text: &Value, old: &str, new: &str) -> Result<Value> {
     joined(&text.split(old)?, &new.into())
 }
 
+pub(super) fn compiles_a_pattern(name: &str, args: &[Value]) -> bool {
+    let is_in_slashes = |old: &Value| old.text().is_ok_and(|old| old.len() > 1 && old.starts_with('/'));
+    name.starts_with("regex") || (name == "replace" && args.get(1).is_some_and(is_in_slashes))
+}
+
 fn compile(pattern: &str) -> Result<Regex> {
-    Regex::new(&from_go(pattern)).map_err(|_| "the regular expression is not valid".into())
+    const LONGEST: usize = 10_000;
+    if pattern.len() > LONGEST {
+        return Err(Fault::fatal(format!("the regular expression is longer than the limit of {LONGEST} characters")));
+    }
+    Regex::new(&from_go(pattern)).map_err(|error| match error {
+        regex::Error::CompiledTooBig(limit) => {
+            Fault::fatal(format!("the regular expression needs more than the limit of {} MiB", limit >> 20))
+        }
+        _ => "the regular expression is not valid".into(),
+    })
 }
 
 /// Go's classes are ASCII, and it takes as text a few things that the regex crate refuses or gives a meaning.
@@ -152,7 +164,7 @@ fn replace(args: &[Value]) -> Result<Value> {
 }
 
 /// Each match: its text, or a list of its unnamed groups, or a map of its named ones.
-fn matches(args: &[Value]) -> Result<Vec<Value>> {
+fn matches(args: &[Value], most: usize) -> Result<Vec<Value>> {
     let regex = compile(&args[0].text()?)?;
     let names: Vec<&str> = regex.capture_names().flatten().collect();
     if !names.is_empty() && names.len() + 1 != regex.captures_len() {
@@ -166,7 +178,7 @@ fn matches(args: &[Value]) -> Result<Vec<Value>> {
             _ => names.iter().map(|name| (*name).to_owned()).zip(groups).collect(),
         }
     };
-    Ok(regex.captures_iter(&args[1].text()?).map(shape).collect())
+    Value::bounded(regex.captures_iter(&args[1].text()?).take(most).map(shape).map(Ok))
 }
 
 fn substr(args: &[Value]) -> Result<Value> {
