@@ -42,6 +42,29 @@ fn machines_are_inferred_from_where_the_units_are_and_never_deleted() {
 }
 
 #[test]
+fn after_one_run_with_terraforms_state_later_runs_need_none() {
+    let site = Site::new("");
+    add_machines(&site, 3);
+    let made = |name, id| {
+        let instances = json!([{"attributes": {"machine_id": id}}]);
+        json!({"mode": "managed", "type": "juju_machine", "name": name, "instances": instances})
+    };
+    let state = json!({"version": 4, "resources": [made("a", "2"), made("b", "0")]});
+    let machines = json!({"resource": {"juju_machine": {"a": {"model": MODEL}, "b": {"model": MODEL}}}});
+    site.user.write("plan/machines.tf.json", machines.to_string()).write("last.tfstate", state.to_string());
+    site.run("apply plan --state last.tfstate --name shop").succeeds();
+
+    site.controller.calls();
+    site.run("apply plan --name shop").succeeds();
+    assert_eq!(site.controller.writes(), [""; 0]);
+    let db = json!({"model": MODEL, "charm": {"name": "db"}, "machines": ["${juju_machine.a.machine_id}"]});
+    site.user.write("plan/db.tf.json", json!({"resource": {"juju_application": {"db": db}}}).to_string());
+    site.run("apply plan --name shop").succeeds();
+    assert_eq!(site.controller.machines(MODEL), ["0", "1", "2"]);
+    assert_eq!(site.controller.units(MODEL, "db")["db/0"], "2");
+}
+
+#[test]
 fn machines_are_mapped_by_hand_and_remembered() {
     let site = Site::new(PLACED);
     add_machines(&site, 3);

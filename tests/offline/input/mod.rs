@@ -1,6 +1,10 @@
 //! Reading manifests, Templates and Nulecule applications.
 
+mod fuzz;
+#[cfg(target_os = "linux")]
+mod limits;
 mod oracles;
+mod samples;
 mod untidy;
 
 use orchestrate_harness::{Orchestrate, Outcome, corpus};

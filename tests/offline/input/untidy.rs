@@ -3,6 +3,7 @@
 use orchestrate_harness::Orchestrate;
 
 use super::ids;
+use super::samples::*;
 
 const CLEAN: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    café\n---\n\
                      apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b\n";
@@ -20,6 +21,50 @@ fn however_a_file_is_saved_the_plan_is_the_same() {
         assert_eq!(ids(run.run_with_input(&["plan", "-", "-o", "json"], content)), BOTH);
     }
 }
+
+#[test]
+fn so_it_is_in_every_other_format() {
+    let ways: [fn(&str) -> Vec<u8>; 4] = [
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.replace(": ", ":\t").replace(" = ", "\t=\t").into(),
+        |text| text.trim_end().into(),
+    ];
+    let formats: [&[(&str, &str)]; 4] = [
+        &[("site.yaml", TEMPLATE)],
+        &[("Nulecule", NULECULE), ("pod.yaml", ARTIFACT), ("answers.conf", ANSWERS)],
+        &[("bundle.yaml", BUNDLE)],
+        &[
+            ("main.tf", TERRAFORM),
+            ("app/main.tf", MODULE),
+            ("more.tf.json", TERRAFORM_JSON),
+            ("terraform.tfvars", NODES),
+        ],
+    ];
+    for files in formats {
+        let plan = |folder: &str, rename: &dyn Fn(&str) -> String, save: fn(&str) -> Vec<u8>| {
+            let run = Orchestrate::new();
+            run.write(&format!("{folder}/README.md"), "# Shop\n").write(&format!("{folder}/values.yaml"), "size: 2\n");
+            #[cfg(unix)]
+            std::os::unix::fs::symlink(".", run.folder().join(folder).join("loop")).unwrap();
+            for (name, text) in files {
+                run.write(&format!("{folder}/{}", rename(name)), save(text));
+            }
+            ids(run.run(&["plan", folder, "-o", "json"]))
+        };
+        let clean = plan("plain", &str::to_owned, |text| text.into());
+        // Two files of the Nulecule application are found by their exact names.
+        let shouted = |name: &str| match name.split_once('.').filter(|_| files[0].0 != "Nulecule") {
+            Some((stem, extension)) => format!("{stem}.{}", extension.to_uppercase()),
+            None => name.to_owned(),
+        };
+        for save in ways {
+            assert_eq!(plan("mon café [1]", &shouted, save), clean, "{}", files[0].0);
+        }
+    }
+}
+
+const NODES: &str = "nodes = {\n  x = { tags = [] }\n  y = { tags = [] }\n}\n";
 
 #[test]
 fn what_is_passed_over_in_a_folder_is_named() {
