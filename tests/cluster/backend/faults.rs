@@ -7,8 +7,13 @@ use std::io::Read;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
+
 use super::proxy::{Fault, Proxy};
 use super::*;
+
+/// A run mostly waits.
+const SEEDS_AT_ONCE: usize = 4;
 
 const KINDS: [&str; 7] = ["ConfigMap", "Secret", "ServiceAccount", "Service", "Deployment", "Job", "Lease"];
 
@@ -137,6 +142,29 @@ fn assert_order(cluster: &Cluster, stage: &Stage, context: &str) {
     }
 }
 
+/// Returns how often each fault struck.
+fn run_seed(seed: u64, clean_states: &[BTreeMap<String, Value>]) -> BTreeMap<Fault, usize> {
+    let cluster = Cluster::shared().unwrap();
+    let (proxy, user) = (Proxy::faulty(&cluster, seed), Orchestrate::new());
+    user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
+    for (stage, clean_state) in stages().iter().zip(clean_states) {
+        let context = format!("seed {seed}, {}", stage.command);
+        cluster.forget_requests();
+        write_input(&user, stage, &cluster);
+        run_until_killed(&user, stage, &proxy);
+        // Spares the wait for the lease to expire, which has a test of its own.
+        if cluster.get("Lease", "orchestrate-shop").is_some() {
+            cluster.patch("Lease", "orchestrate-shop", json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}));
+        }
+        let outcome = user.run(&arguments(stage));
+        assert_eq!(outcome.code, Some(0), "{context}: {}", outcome.stderr);
+        proxy.drain();
+        assert_eq!(&state(&cluster), clean_state, "{context}");
+        assert_order(&cluster, stage, &context);
+    }
+    proxy.injected()
+}
+
 #[test]
 fn killed_and_disturbed_runs_end_like_clean_ones() {
     let Some(cluster) = Cluster::shared() else { return };
@@ -150,34 +178,14 @@ fn killed_and_disturbed_runs_end_like_clean_ones() {
     assert_eq!(clean_states[2].keys().collect::<Vec<_>>(), ["ConfigMap/kept"]);
     drop(cluster);
 
-    let seeds = std::env::var("ORCHESTRATE_FAULT_SEEDS").unwrap_or("0..1".into());
+    let seeds = std::env::var("ORCHESTRATE_FAULT_SEEDS").unwrap_or("0..4".into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..70");
+    let seeds: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).collect();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(SEEDS_AT_ONCE).build().unwrap();
+    let counts: Vec<_> =
+        pool.install(|| seeds.par_iter().flat_map_iter(|&seed| run_seed(seed, &clean_states)).collect());
     let mut injected = BTreeMap::<Fault, usize>::new();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let Some(cluster) = Cluster::shared() else { return };
-        let (proxy, user) = (Proxy::faulty(&cluster, seed), Orchestrate::new());
-        user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
-        for (stage, clean_state) in stages().iter().zip(&clean_states) {
-            let context = format!("seed {seed}, {}", stage.command);
-            cluster.forget_requests();
-            write_input(&user, stage, &cluster);
-            run_until_killed(&user, stage, &proxy);
-            // Spares the wait for the lease to expire, which has a test of its own.
-            if cluster.get("Lease", "orchestrate-shop").is_some() {
-                cluster.patch(
-                    "Lease",
-                    "orchestrate-shop",
-                    json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}),
-                );
-            }
-            let outcome = user.run(&arguments(stage));
-            assert_eq!(outcome.code, Some(0), "{context}: {}", outcome.stderr);
-            proxy.drain();
-            assert_eq!(&state(&cluster), clean_state, "{context}");
-            assert_order(&cluster, stage, &context);
-        }
-        proxy.injected().into_iter().for_each(|(fault, count)| *injected.entry(fault).or_default() += count);
-    }
+    counts.into_iter().for_each(|(fault, count)| *injected.entry(fault).or_default() += count);
     println!("injected: {injected:?}");
     assert!(injected.contains_key(&Fault::Kill) && injected.len() > 3, "{injected:?}");
 }
