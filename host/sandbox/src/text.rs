@@ -8,7 +8,9 @@ fn is_unsafe(c: char) -> bool {
 }
 
 pub(crate) fn is_plain(text: &str) -> bool {
-    text.len() <= MESSAGE_CHARS && (text.bytes().all(|b| matches!(b, b' '..=b'~')) || !text.contains(is_unsafe))
+    // A fold, unlike `all`, is vectorised.
+    let is_printable_ascii = || text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    text.len() <= MESSAGE_CHARS && (is_printable_ascii() || !text.contains(is_unsafe))
 }
 
 /// One line of bounded length. With no line break, a plugin cannot forge a line of the host's output or a

@@ -1,6 +1,7 @@
 //! The capabilities that get all resources in one call, and the checks on their answers.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use orchestrate_core::link::Contribution;
 use orchestrate_core::rules::{
@@ -62,7 +63,8 @@ impl Session {
                 let checks_settings = configured.has_settings && capability == Capability::Ordering;
                 if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability))
                 {
-                    calls.push(Call { rules: &self.rules, capability, position, configured, target, views });
+                    let (rules, ids) = (&*self.rules, OnceLock::new());
+                    calls.push(Call { rules, capability, position, configured, target, views, ids });
                 }
             }
         }
@@ -97,6 +99,8 @@ struct Call<'a> {
     configured: &'a Configured,
     target: &'a Target,
     views: Vec<&'a View>,
+    /// Those of `views`, once an answer names any.
+    ids: OnceLock<HashSet<&'a str>>,
 }
 
 /// An item's rule and the ids that it names. A waiver for the first takes the item out; waived findings stay, to be listed as such.
@@ -111,13 +115,12 @@ impl Call<'_> {
         self.sift(&mut order.provisions, |provision| (&provision.rule, [Some(&provision.id), None]))?;
         self.sift(&mut order.remarks, |remark| (&remark.rule, [None, Some(&remark.id)]))?;
         self.sift(&mut order.sequences, |sequence| (&sequence.rule, [None, None]))?;
-        let known = if order.sequences.is_empty() { HashSet::new() } else { self.ids() };
         for sequence in &mut order.sequences {
             if sequence.phase == Phase::Handover {
                 return Err(self.fault("a sequence cannot have the phase handover".into()));
             }
             for stage in &mut sequence.stages {
-                stage.members.iter().try_for_each(|id| self.check_known(&known, id))?;
+                stage.members.iter().try_for_each(|id| self.check_known(id))?;
                 stage.members.retain(|id| self.rules.counts(self.configured, &sequence.rule, id) == Ok(true));
             }
         }
@@ -126,13 +129,9 @@ impl Call<'_> {
 
     /// Refuses unknown rules and ids, and takes out what is switched off or waived.
     fn sift<T>(&self, items: &mut Vec<T>, subject: impl Fn(&T) -> Subject<'_>) -> Result<(), Fault> {
-        if items.is_empty() {
-            return Ok(());
-        }
-        let known = self.ids();
         let counts = |item: &T| {
             let (rule, ids) = subject(item);
-            ids.iter().flatten().try_for_each(|id| self.check_known(&known, id))?;
+            ids.iter().flatten().try_for_each(|id| self.check_known(id))?;
             self.rules.counts(self.configured, rule, ids[0].map_or("", String::as_str)).map_err(|text| self.fault(text))
         };
         let mut counts = items.iter().map(counts).collect::<Result<Vec<_>, _>>()?.into_iter();
@@ -140,12 +139,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn ids(&self) -> HashSet<&str> {
-        self.views.iter().map(|view| view.id.as_str()).collect()
-    }
-
-    fn check_known(&self, known: &HashSet<&str>, id: &str) -> Result<(), Fault> {
-        if known.contains(id) {
+    fn check_known(&self, id: &str) -> Result<(), Fault> {
+        if self.ids.get_or_init(|| self.views.iter().map(|view| view.id.as_str()).collect()).contains(id) {
             return Ok(());
         }
         Err(self.fault(format!("it named the unknown step {id:?}; what it was not given is reached by a key")))
