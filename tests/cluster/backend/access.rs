@@ -1,5 +1,6 @@
 //! Credentials, and users with few rights.
 
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
@@ -19,6 +20,26 @@ fn a_broken_kubeconfig_is_named_and_not_quoted() {
     let user = Orchestrate::new();
     user.write(".kube/config", "users:\n- name: a\n  user: {token: planted-token, [\n");
     run_as(&user, "apply", &settings()).exits(2).says("cannot read the kubeconfig").never_says("planted-token");
+}
+
+#[test]
+fn a_server_that_drops_connections_is_tried_for_longer_than_one_that_is_not_there() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let clusters = json!([{"name": "a", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}]);
+    let contexts = json!([{"name": "a", "context": {"cluster": "a"}}]);
+    let user = Orchestrate::new();
+    user.write(".kube/config", json!({"current-context": "a", "clusters": clusters, "contexts": contexts}).to_string());
+    // Each attempt asks for two paths. One of them is dropped six times over, and then nothing listens.
+    let server = std::thread::spawn(move || {
+        let (mut dropped, mut unanswered) = (0, Vec::new());
+        while dropped < 6 {
+            let (mut connection, mut request) = (listener.accept().unwrap().0, [0; 4096]);
+            let length = connection.read(&mut request).unwrap_or(0);
+            if request[..length].starts_with(b"GET /apis ") { dropped += 1 } else { unanswered.push(connection) }
+        }
+    });
+    run_as(&user, "apply", &settings()).exits(2).says("cannot reach").says("refused");
+    server.join().unwrap();
 }
 
 #[test]

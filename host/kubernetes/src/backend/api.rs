@@ -140,6 +140,10 @@ pub(crate) struct DeleteOptions {
     pub(crate) version: Option<String>,
 }
 
+/// Reasons for which no reply came. With neither, the connection broke.
+pub(super) const TIMEOUT: &str = "Timeout";
+pub(super) const UNREACHABLE: &str = "Unreachable";
+
 /// A refusal, in the terms of the API's own `Status`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {

@@ -1,20 +1,28 @@
 //! The kinds that a server serves, and those that the input's CRDs will add.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use orchestrate_core::Name;
 use tokio::time::Instant;
 
-use super::api::{Api, ApiResult, Collection, Discovery, ServedKind, Status};
+use super::api::{Api, ApiResult, Collection, Discovery, ServedKind, Status, TIMEOUT, UNREACHABLE};
 use super::refusal::{Backoff, Refusal, patiently};
 use super::{lock, projects};
 
 /// Misses that come this close together share one discovery.
 const FRESH: Duration = Duration::from_millis(500);
 
-/// A server that has never answered is more likely misconfigured than restarting.
-const FIRST_CONTACT_ATTEMPTS: usize = 5;
+/// How often first contact is tried, by why no reply came. A server that has never been reached is more likely
+/// misconfigured than restarting, but one that takes connections and drops them is there.
+fn first_contact_attempts(reason: &str) -> usize {
+    match reason {
+        TIMEOUT => 3,
+        UNREACHABLE => 5,
+        _ => 10,
+    }
+}
 
 pub(super) struct Catalog {
     api: Arc<dyn Api>,
@@ -42,15 +50,19 @@ impl Catalog {
 
     async fn first_contact(&self) -> ApiResult<Arc<Discovery>> {
         let mut backoff = Backoff::default();
-        let mut attempts = 1;
+        let mut failures = BTreeMap::<String, usize>::new();
         loop {
             match self.api.discover().await {
                 Err(status) if status.code != 0 && status.sorted() == Refusal::Passing => {
                     backoff.pause(status.retry_after).await;
                     return patiently(|| self.api.discover()).await;
                 }
-                Err(status @ Status { code: 0, .. }) if attempts < FIRST_CONTACT_ATTEMPTS => {
-                    attempts += if status.reason == "Timeout" { 2 } else { 1 };
+                Err(status @ Status { code: 0, .. }) => {
+                    let count = failures.entry(status.reason.clone()).or_default();
+                    *count += 1;
+                    if *count == first_contact_attempts(&status.reason) {
+                        return Err(status);
+                    }
                     backoff.pause(None).await;
                 }
                 result => return result,

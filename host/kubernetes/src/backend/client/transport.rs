@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use http::{Method, Request, Response};
+use hyper_util::client::legacy::Error as HttpError;
 use kube::client::{AuthError, Body};
 use orchestrate_core::Problem;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 use super::Access;
 use super::throttle::Throttle;
 use super::wire::{self, Url};
-use crate::backend::api::{ApiResult, Status};
+use crate::backend::api::{ApiResult, Status, TIMEOUT, UNREACHABLE};
 
 /// How often a request is sent again with credentials that were read anew.
 const LOGINS: usize = 2;
@@ -97,7 +98,7 @@ impl Transport {
         let Ok(result) = timeout(self.time_limit, exchange).await else {
             permit.overloaded();
             let message = format!("{} did not answer within {:?}", self.access.address(), self.time_limit);
-            return Err(Status::new(0, "Timeout", message));
+            return Err(Status::new(0, TIMEOUT, message));
         };
         match &result {
             Err(Status { code: 429 | 504, .. }) => permit.overloaded(),
@@ -141,10 +142,12 @@ impl Transport {
 
     fn unanswered(&self, error: &kube::Error) -> Status {
         let cause = root_cause(error);
-        match error {
-            kube::Error::Auth(_) => Status::new(401, "Unauthorized", format!("cannot log in: {cause}")),
-            _ => Status::new(0, "", format!("cannot reach {}: {cause}", self.access.address())),
+        if let kube::Error::Auth(_) = error {
+            return Status::new(401, "Unauthorized", format!("cannot log in: {cause}"));
         }
+        let never_connected = causes(error).filter_map(|it| it.downcast_ref()).any(HttpError::is_connect);
+        let reason = if never_connected { UNREACHABLE } else { "" };
+        Status::new(0, reason, format!("cannot reach {}: {cause}", self.access.address()))
     }
 }
 
@@ -173,9 +176,10 @@ fn root_cause(error: &kube::Error) -> String {
         kube::Error::ProxyProtocolDisabled { .. } | kube::Error::ProxyProtocolUnsupported { .. } => {
             "only HTTP and HTTPS proxies are supported".into()
         }
-        _ => {
-            let chain = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-            chain.last().map(ToString::to_string).unwrap_or_default()
-        }
+        _ => causes(error).last().map(ToString::to_string).unwrap_or_default(),
     }
+}
+
+fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(Some(error as &dyn Error), |&error| error.source())
 }
