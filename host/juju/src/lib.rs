@@ -4,7 +4,7 @@
 
 pub mod backend;
 pub mod bundle;
-pub mod client;
+mod client;
 mod desired;
 mod limits;
 pub mod simulator;

@@ -32,21 +32,26 @@ fn a_local_charm_is_uploaded_and_refreshed_only_when_it_changes() {
 }
 
 #[test]
-fn a_store_charm_gets_its_resources_at_the_revisions_asked_for() {
-    let bundle = |revision| {
-        format!("applications: {{tool: {{charm: tool, channel: edge, revision: 7, resources: {{data: {revision}}}}}}}")
+fn a_store_charm_and_its_resources_get_the_revisions_asked_for() {
+    let bundle = |charm, revision| {
+        format!(
+            "applications: {{tool: {{charm: tool, channel: edge, revision: {charm}, resources: {{data: {revision}}}}}}}"
+        )
     };
     for version in Version::ALL {
         let site = Site::on(Controller::start(version), "");
         site.controller.publish(METADATA, Behaviour::Active);
-        for revision in [3, 4] {
-            site.bundle(&bundle(revision)).apply();
+        for (charm, revision) in [(7, 3), (7, 4), (8, 4)] {
+            site.bundle(&bundle(charm, revision)).apply();
             let listed = site.call("Resources.ListResources", json!({"entities": [{"tag": "application-tool"}]}));
             assert_eq!(
                 listed["response"]["results"][0]["resources"][0],
                 json!({"name": "data", "origin": "store", "revision": revision})
             );
-            assert_eq!(site.controller.status(MODEL)["applications"]["tool"]["charm"], "ch:amd64/tool-7");
+            assert_eq!(
+                site.controller.status(MODEL)["applications"]["tool"]["charm"],
+                format!("ch:amd64/tool-{charm}")
+            );
             site.assert_converged();
         }
     }

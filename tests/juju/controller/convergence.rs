@@ -104,13 +104,46 @@ fn a_kubernetes_application_is_scaled() {
     for version in Version::ALL {
         let site = Site::on(Controller::start(version), "");
         site.controller.simulator.add_model("pods", true);
-        for scale in [2, 3, 1] {
+        for scale in [2, 3] {
             site.bundle(&sized(scale)).run("apply bundle.yaml -m pods").succeeds();
             assert_eq!(site.controller.units("pods", "db").len(), scale);
         }
+        site.controller.calls();
+        site.bundle(&sized(1))
+            .run("apply bundle.yaml -m pods")
+            .exits(2)
+            .says("unit/db/1")
+            .says("unit/db/2")
+            .says("--yes");
+        site.run("apply bundle.yaml -m pods --only application/db --no-wait").succeeds();
+        assert_eq!(site.controller.writes(), [""; 0]);
+        site.run("apply bundle.yaml -m pods --yes").succeeds().says("2 gone");
+        assert_eq!(Vec::from_iter(site.controller.units("pods", "db").into_keys()), ["db/0"]);
         site.run("apply bundle.yaml").exits(2).says("Kubernetes");
         site.bundle(SHOP).run("apply bundle.yaml -m pods").exits(2).says("Kubernetes");
         site.assert_nothing_refused();
+    }
+}
+
+#[test]
+fn scaling_down_on_kubernetes_stops_at_a_unit_that_is_kept() {
+    let sized = |scale| format!("{{bundle: kubernetes, applications: {{db: {{charm: db, scale: {scale}}}}}}}");
+    let site = Site::new(&sized(4));
+    site.controller.simulator.add_model("pods", true);
+    site.run("apply bundle.yaml -m pods").succeeds();
+    site.bundle(&sized(1)).user.write("orchestrate.toml", "[resource.\"unit/db/2\"]\nkeep = true");
+    site.run("apply bundle.yaml -m pods --yes --timeout 3s").exits(1).says("a higher one is to stay");
+    assert_eq!(Vec::from_iter(site.controller.units("pods", "db").into_keys()), ["db/0", "db/1", "db/2"]);
+}
+
+#[test]
+fn a_unit_that_juju_could_not_place_is_not_left_behind() {
+    let bundle = r#"{machines: {"0": {base: ubuntu@24.04}}, applications: {db: {charm: db, num_units: 1, to: ["0"]}}}"#;
+    for version in Version::ALL {
+        let site = Site::on(Controller::start(version), "applications: {db: {charm: db, base: ubuntu@22.04}}");
+        site.apply();
+        site.bundle(bundle).run("apply bundle.yaml").exits(1).says("base does not match");
+        eventually(|| site.controller.units(MODEL, "db").is_empty());
     }
 }
 

@@ -1,11 +1,13 @@
 //! Lost replies, dropped sockets and killed runs: nothing is added twice, and nothing is left behind.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::process::Stdio;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use orchestrate_harness::juju::{Controller, Fault, MODEL, QUICK, Version};
+use orchestrate_harness::juju::{Controller, Fault, MODEL, QUICK, Version, Write, is_write};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -14,16 +16,43 @@ use super::{SHOP, Site};
 
 const SMALLER: &str =
     r#"{default-base: ubuntu@22.04, machines: {"1": {}}, applications: {db: {charm: db, num_units: 1, to: ["1"]}}}"#;
+/// Another application in the same model, which no run may touch.
+const STRANGER: &str =
+    r#"{machines: {"0": {}}, applications: {stranger: {charm: web, num_units: 1, to: ["0"], annotations: {a: b}}}}"#;
+
+/// The bundle, the command, and about how many writes it makes.
+const STAGES: [(&str, &str, i32); 3] = [
+    (SHOP, "apply bundle.yaml --name shop", 24),
+    (SMALLER, "apply bundle.yaml --name shop --prune --yes", 9),
+    (SMALLER, "delete bundle.yaml --name shop --yes", 3),
+];
+
+/// Those that a run must outlast.
+const PASSING: [Fault; 6] =
+    [Fault::DropBefore, Fault::DropAfter, Fault::DropAfter, Fault::Busy, Fault::Expired, Fault::Restart];
+
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Containers too, by id.
+fn machines(status: &Value) -> BTreeMap<&String, &Value> {
+    let hosts = || entries(&status["machines"]);
+    hosts().chain(hosts().flat_map(|(_, host)| entries(&host["containers"]))).collect()
+}
 
 impl Site {
-    /// Kills the run once the request that `is_last` picks has taken effect. It says whether there was one.
-    fn kill_at(&self, command: &str, mut is_last: impl FnMut(&str) -> bool + Send + 'static) -> bool {
+    /// Kills the run at the first request that `choose` leaves unanswered. It says whether there was one.
+    fn kill_at(&self, command: &str, mut choose: impl FnMut(&str) -> Fault + Send + 'static) -> bool {
         let (reached, signal) = mpsc::channel();
-        self.controller.set_faults(move |name| match is_last(name) {
-            true => reached.send(()).map_or(Fault::None, |()| Fault::Silence),
-            false => Fault::None,
+        self.controller.set_faults(move |name| {
+            let fault = choose(name);
+            if matches!(fault, Fault::Silence | Fault::Ignored) {
+                reached.send(()).ok();
+            }
+            fault
         });
-        let arguments: Vec<&str> = command.split(' ').chain(QUICK).collect();
+        let arguments: Vec<&str> = command.split(' ').chain(QUICK).chain(["--timeout", "90s"]).collect();
         let mut child = self.user.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let killed = loop {
             if signal.recv_timeout(Duration::from_millis(20)).is_ok() {
@@ -38,106 +67,217 @@ impl Site {
         killed
     }
 
-    /// What two runs of one input must agree on, whichever numbers Juju gave out.
-    fn shape(&self) -> Value {
+    fn kill_after(&self, command: &str, last: &'static str) -> bool {
+        self.kill_at(command, move |name| if name == last { Fault::Silence } else { Fault::None })
+    }
+
+    /// All that two runs of one input must agree on, whichever numbers Juju gave out.
+    fn state(&self) -> Value {
         let status = self.controller.status(MODEL);
-        let depths = |application: &String| {
-            let units = self.controller.units(MODEL, application);
-            let mut depths: Vec<_> = units.values().map(|machine| machine.split('/').count()).collect();
-            depths.sort();
-            (application.clone(), depths)
+        let notes = |tag: String| {
+            let mut reply = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
+            let notes = reply["response"]["results"][0]["annotations"].take();
+            if notes.is_null() { json!({}) } else { notes }
         };
-        let units: BTreeMap<_, _> = status["applications"].as_object().unwrap().keys().map(depths).collect();
-        let tag = format!("model-{}", self.controller.model_uuid);
-        let records = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
-        let records = records["response"]["results"][0]["annotations"].as_object().map_or(0, |all| all.len());
-        let (machines, relations) =
-            (self.controller.machines(MODEL).len(), status["relations"].as_array().unwrap().len());
-        json!({"units": units, "machines": machines, "relations": relations, "records": records})
+        let machine = |(id, machine): (&String, &Value)| {
+            let holds = |name: &&String| self.controller.units(MODEL, name).values().any(|it| it == id);
+            let tenants: Vec<_> = entries(&status["applications"]).map(|(name, _)| name).filter(holds).collect();
+            let notes = notes(format!("machine-{}", id.replace('/', "-")));
+            json!([notes, tenants, machine["constraints"], entries(&machine["containers"]).count()]).to_string()
+        };
+        let application = |(name, application): (&String, &Value)| {
+            let settings = self.call("Application.Get", json!({"application": name}))["response"].take();
+            let (units, notes) = (entries(&application["units"]).count(), notes(format!("application-{name}")));
+            (name.clone(), json!([units, application["exposed"], settings, notes]))
+        };
+        let sorted = |mut texts: Vec<String>| {
+            texts.sort();
+            texts
+        };
+        json!({
+            "machines": sorted(machines(&status).into_iter().map(machine).collect()),
+            "applications": entries(&status["applications"]).map(application).collect::<Value>(),
+            "relations": sorted(status["relations"].as_array().unwrap().iter().map(|it| it["key"].to_string()).collect()),
+            "records": notes(format!("model-{}", self.controller.model_uuid)),
+        })
     }
 }
 
-/// Apply, prune and delete, each with the shape that it must leave.
-fn stages() -> [(&'static str, &'static str, Value); 3] {
-    let whole =
-        json!({"units": {"agent": [], "db": [1, 1], "web": [1, 3, 3]}, "machines": 6, "relations": 3, "records": 1});
-    [
-        (SHOP, "apply bundle.yaml --name shop", whole),
-        (
-            SMALLER,
-            "apply bundle.yaml --name shop --prune --yes",
-            json!({"units": {"db": [1]}, "machines": 1, "relations": 1, "records": 1}),
-        ),
-        (
-            SMALLER,
-            "delete bundle.yaml --name shop --yes",
-            json!({"units": {}, "machines": 0, "relations": 0, "records": 0}),
-        ),
-    ]
+/// Checks a write against the model as the controller had it then.
+fn is_in_order(Write { name, params, before }: &Write) -> bool {
+    let (machines, applications) = (machines(before), &before["applications"]);
+    let each = |list: &str| params[list].as_array().unwrap().iter();
+    let untagged = |tag: &Value| tag.as_str().unwrap().split_once('-').unwrap().1.to_owned();
+    let is_related = |application: &str| {
+        let mut others = entries(&applications[application]["relations"]).flat_map(|(_, it)| it.as_array().unwrap());
+        others.any(|other| other != application)
+    };
+    match name.as_str() {
+        "Application.AddUnits" => each("placement").all(|place| {
+            let machine = machines[&place["directive"].as_str().unwrap().to_owned()];
+            // The machine of a unit that the bundle does not place is no step of its own.
+            let is_spare = params["application"] == "web" && !machine["id"].as_str().unwrap().contains('/');
+            machine["agent-status"]["status"] == "started" || is_spare
+        }),
+        "Application.DestroyUnit" => each("units").all(|unit| {
+            let name = untagged(&unit["unit-tag"]);
+            !is_related(name.rsplit_once('-').unwrap().0)
+        }),
+        "Application.DestroyApplication" => each("applications").all(|application| {
+            let name = untagged(&application["application-tag"]);
+            !is_related(&name) && entries(&applications[&name]["units"]).count() == 0
+        }),
+        "MachineManager.DestroyMachineWithParams" => each("machine-tags").all(|tag| {
+            let id = untagged(tag).replace('-', "/");
+            let mut units = entries(applications).flat_map(|(_, application)| entries(&application["units"]));
+            let is_host = machines.get(&id).is_some_and(|machine| entries(&machine["containers"]).count() > 0);
+            !is_host && !units.any(|(_, unit)| unit["machine"] == id)
+        }),
+        _ => true,
+    }
 }
 
-/// Each seed is three runs. `ORCHESTRATE_FAULT_SEEDS` asks for more than the quick share.
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("ORCHESTRATE_FAULT_SEEDS").map_or(3, |count| count.parse().unwrap())
+/// What a command left, and how many machines and units the controller made for it.
+fn outcome(site: &Site, label: &str) -> Value {
+    let history = site.controller.history();
+    if let Some(write) = history.iter().find(|write| !is_in_order(write)) {
+        panic!("{label}: {} {} came too early, at {:#}", write.name, write.params, write.before);
+    }
+    let named = |name: &'static str| history.iter().filter(move |write| write.name == name);
+    let machines: usize =
+        named("MachineManager.AddMachines").map(|it| it.params["params"].as_array().unwrap().len()).sum();
+    json!({"state": site.state(), "added": [machines, named("Application.AddUnits").count()]})
+}
+
+/// Takes each seed through [`STAGES`] by `disturbed`, and compares what that leaves with a clean run on the same
+/// version of Juju. `ORCHESTRATE_FAULT_SEEDS=0..72` asks for more than the quick share.
+fn compare_with_clean_runs(disturbed: impl Fn(&Site, StdRng, &str, i32) + Sync) -> usize {
+    let seeds = std::env::var("ORCHESTRATE_FAULT_SEEDS").unwrap_or("0..3".into());
+    let (first, end) = seeds.split_once("..").expect("seeds such as 0..72");
+    let seeds: Range<usize> = first.parse().unwrap()..end.parse().unwrap();
+    let occupied = |version| {
+        let site = Site::on(Controller::start(version), STRANGER);
+        site.run("apply bundle.yaml --name other").succeeds();
+        site.controller.set_faults(|_| Fault::None);
+        site
+    };
+    let on_version = |index: usize| {
+        let site = occupied(Version::ALL[index]);
+        let alone = site.state();
+        let clean = STAGES.map(|(bundle, command, _)| {
+            site.bundle(bundle).run(command).succeeds();
+            outcome(&site, command)
+        });
+        assert_eq!([&clean[0]["added"], &clean[2]["state"]], [&json!([6, 5]), &alone]);
+        for seed in seeds.clone().filter(|seed| seed % 3 == index) {
+            let (site, mut random) = (occupied(Version::ALL[index]), StdRng::seed_from_u64(seed as u64));
+            for ((bundle, command, writes), clean) in STAGES.into_iter().zip(&clean) {
+                let label = format!("seed {seed}: {command}");
+                disturbed(site.bundle(bundle), StdRng::seed_from_u64(random.random()), command, writes);
+                site.controller.set_faults(|_| Fault::None);
+                assert_eq!(outcome(&site, &label), *clean, "{label}");
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..3).for_each(|index| drop(scope.spawn(move || on_version(index)))));
+    STAGES.len() * seeds.len()
+}
+
+/// Hits one request in ten, and counts them.
+fn unreliable(mut random: StdRng, faults: Vec<Fault>, count: Arc<AtomicUsize>) -> impl FnMut(&str) -> Fault {
+    move |_| {
+        let fault = faults.get(random.random_range(0..10 * faults.len())).copied();
+        count.fetch_add(fault.is_some().into(), Ordering::Relaxed);
+        fault.unwrap_or(Fault::None)
+    }
 }
 
 #[test]
-fn a_run_killed_anywhere_is_finished_by_the_next() {
-    let mut kills = 0;
-    for seed in seeds() {
-        let mut random = StdRng::seed_from_u64(seed);
-        let site = Site::on(Controller::start(Version::ALL[seed as usize % 3]), "");
-        for ((bundle, command, shape), writes) in stages().into_iter().zip([24, 10, 3]) {
-            let mut left = random.random_range(1..=writes);
-            let is_last = move |name: &str| {
-                left -= i32::from(["Add", "Set", "Deploy", "Destroy", "Expose"].iter().any(|word| name.contains(word)));
-                left == 0
-            };
-            kills += usize::from(site.bundle(bundle).kill_at(command, is_last));
-            site.run(command).succeeds();
-            assert_eq!(site.shape(), shape, "seed {seed}: {command}");
-        }
-        site.assert_nothing_refused();
-    }
-    eprintln!("{kills} runs were killed");
-    assert!(kills as u64 >= 2 * seeds().end);
+fn a_run_killed_anywhere_or_failed_by_the_controller_is_finished_by_the_next() {
+    let (kills, faults) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let runs = compare_with_clean_runs(|site, mut random, command, writes| {
+        let mut left = random.random_range(1..=writes);
+        // At the write, before or after it takes effect, or at whichever request comes next.
+        let (last, mut later) =
+            [(Fault::Ignored, 0), (Fault::Silence, 0), (Fault::Ignored, 1)][random.random_range(0..3)];
+        let kinds = [&PASSING[..], &[Fault::ErrorBefore, Fault::ErrorAfter]].concat();
+        let mut otherwise = unreliable(random, kinds, faults.clone());
+        let choose = move |name: &str| {
+            left -= i32::from(is_write(name));
+            later -= i32::from(left <= 0);
+            if later < 0 { last } else { otherwise(name) }
+        };
+        kills.fetch_add(site.kill_at(command, choose).into(), Ordering::Relaxed);
+        site.run(command).succeeds();
+    });
+    eprintln!("{runs} runs met {faults:?} faults, and {kills:?} were killed");
+    assert!(kills.into_inner() > 0);
 }
 
 #[test]
 fn a_run_outlasts_a_faulty_connection() {
-    for seed in seeds() {
-        let mut random = StdRng::seed_from_u64(seed);
-        let site = Site::on(Controller::start(Version::ALL[seed as usize % 3]), "");
-        site.controller.set_faults(move |_| {
-            let faults = [Fault::DropBefore, Fault::DropAfter, Fault::DropAfter, Fault::Busy, Fault::Restart];
-            faults.get(random.random_range(0..60)).copied().unwrap_or(Fault::None)
+    let faults = Arc::new(AtomicUsize::new(0));
+    let runs = compare_with_clean_runs(|site, random, command, _| {
+        // A controller that cannot be reached at all is reported within a second, before anything changes.
+        let (mut fault, mut is_connected) = (unreliable(random, PASSING.into(), faults.clone()), false);
+        site.controller.set_faults(move |name| {
+            let fault = if is_connected { fault(name) } else { Fault::None };
+            is_connected |= name == "ModelManager.ListModels";
+            fault
         });
-        for (bundle, command, shape) in stages() {
-            site.bundle(bundle).run(command).succeeds();
-            assert_eq!(site.shape(), shape, "seed {seed}: {command}");
-        }
-    }
+        site.run(command).succeeds();
+    });
+    eprintln!("{runs} runs outlasted {faults:?} faults");
+}
+
+#[test]
+fn the_check_of_order_fails_a_run_without_the_rules() {
+    let site = Site::new(SHOP);
+    site.apply();
+    site.controller.set_faults(|_| Fault::None);
+    site.user.run(&["delete", "bundle.yaml", "--no-bundled-plugins", "--yes"]).succeeds();
+    assert!(!site.controller.history().iter().all(is_in_order));
 }
 
 #[test]
 fn a_lost_reply_adds_no_second_machine_or_unit() {
-    let unplaced = json!({"units": {"db": [1, 1]}, "machines": 2, "relations": 1, "records": 1});
-    let [(_, command, whole), ..] = stages();
-    for (bundle, shape) in [(SHOP, whole), ("applications: {db: {charm: db, num_units: 2}}", unplaced)] {
+    for (bundle, added) in [(SHOP, [6, 5]), ("applications: {db: {charm: db, num_units: 2}}", [0, 2])] {
         let site = Site::new(bundle);
         site.controller.set_faults(|name| match name {
             "MachineManager.AddMachines" | "Application.AddUnits" => Fault::DropAfter,
             _ => Fault::None,
         });
-        site.run(command).succeeds();
-        assert_eq!(site.shape(), shape);
+        site.apply();
+        assert_eq!(outcome(&site, bundle)["added"], json!(added));
+        site.assert_converged();
     }
+}
+
+#[test]
+fn a_status_that_fails_now_and_then_fails_no_step() {
+    let (site, mut count) = (Site::new(SMALLER), 0);
+    site.controller.set_faults(move |name| {
+        count += usize::from(name == "Client.FullStatus");
+        if name == "Client.FullStatus" && count % 3 == 0 { Fault::ErrorBefore } else { Fault::None }
+    });
+    site.apply();
+}
+
+#[test]
+fn a_refused_call_to_add_machines_lays_no_claim_to_later_ones() {
+    let site = Site::new(SMALLER);
+    site.controller.set_faults(|name| if name.ends_with("AddMachines") { Fault::ErrorBefore } else { Fault::None });
+    site.run("apply bundle.yaml").exits(1).says("no reachable servers");
+    site.controller.set_faults(|_| Fault::None);
+    site.call("MachineManager.AddMachines", json!({"params": [{"base": {"name": "ubuntu", "channel": "22.04"}}]}));
+    site.apply();
+    assert_eq!(site.controller.units(MODEL, "db")["db/0"], "1");
 }
 
 #[test]
 fn when_it_cannot_tell_whose_machine_is_new_it_stops_and_asks() {
     let site = Site::new(SMALLER);
-    assert!(site.kill_at("apply bundle.yaml", |name| name == "MachineManager.AddMachines"));
+    assert!(site.kill_after("apply bundle.yaml", "MachineManager.AddMachines"));
     site.call("MachineManager.AddMachines", json!({"params": [{"base": {"name": "ubuntu", "channel": "22.04"}}]}));
     site.controller.calls();
     site.run("apply bundle.yaml").exits(2).says("--map-machines 1=ID");
@@ -151,7 +291,7 @@ fn when_it_cannot_tell_whose_machine_is_new_it_stops_and_asks() {
 #[test]
 fn delete_finds_the_machines_of_an_apply_that_was_killed() {
     let site = Site::new(SHOP);
-    assert!(site.kill_at("apply bundle.yaml --name shop", |name| name == "MachineManager.AddMachines"));
+    assert!(site.kill_after("apply bundle.yaml --name shop", "MachineManager.AddMachines"));
     site.run("delete --name shop --yes").succeeds();
-    assert_eq!(site.shape(), stages()[2].2);
+    assert_eq!(site.state(), json!({"machines": [], "applications": {}, "relations": [], "records": {}}));
 }

@@ -1,7 +1,7 @@
 //! Finding the controller, trusting it and logging in.
 
 use orchestrate_harness::Orchestrate;
-use orchestrate_harness::juju::{Controller, MODEL, PASSWORD, Version};
+use orchestrate_harness::juju::{Controller, Fault, MODEL, PASSWORD, Version};
 
 use super::Site;
 
@@ -66,6 +66,23 @@ fn a_wrong_password_model_or_controller_is_named() {
     site.bundle("{saas: {far: {url: 'other:admin/lma.logs'}}, applications: {db: {charm: db}}}");
     site.run("apply bundle.yaml").exits(2).says("no controller other");
     assert_eq!(site.controller.writes(), [""; 0]);
+}
+
+#[test]
+fn a_model_that_has_migrated_is_not_taken_for_one_that_has_gone() {
+    let site = Site::new(BUNDLE);
+    let models = "controllers: {test: {models: {admin/old: {uuid: 0000dead-0000-4000-8000-000000000000}}}}";
+    std::fs::write(site.controller.client_files().join("models.yaml"), models).unwrap();
+    site.run("delete bundle.yaml -m old --yes").succeeds().says("there is no model old");
+
+    let mut logins = 0;
+    site.controller.set_faults(move |name| {
+        logins += usize::from(name == "Admin.Login");
+        if logins == 2 { Fault::Moved } else { Fault::None }
+    });
+    site.run("delete bundle.yaml -m old --yes")
+        .exits(2)
+        .says("migrated to the controller elsewhere at 127.0.0.1:17070");
 }
 
 #[test]

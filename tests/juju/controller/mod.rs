@@ -10,6 +10,7 @@ mod libjuju;
 mod login;
 mod observed;
 mod readiness;
+mod records;
 mod removal;
 mod schedule;
 

@@ -52,7 +52,7 @@ fn a_relation_is_pruned_only_when_it_is_really_gone_from_the_bundle() {
 
 #[test]
 fn keep_outlasts_the_bundle_that_said_it() {
-    let site = Site::new(&SHOP.replace("options: {size: 5}", "annotations: {orchestrate/keep: 'true'}"));
+    let site = Site::new(&SHOP.replace("options: {size: 5}", "annotations: {orchestrate/keep: 'True'}"));
     site.run("apply bundle.yaml --name shop").succeeds();
     site.run("delete --name shop --yes").succeeds();
     assert_eq!(names(&site, "applications"), ["db"]);

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::charms::Staging;
 use super::link::OpenModel;
 use super::live::Life;
+use super::records::{Digests, OptionNames};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
 use super::uploads::Uploads;
@@ -48,7 +49,11 @@ impl Session {
             Some(_) => {
                 let current = self.current_application(name, &wanted, &uploads, &snapshot).await?;
                 let ignored = wanted.common.ignore_changes.iter().chain(&handling.leave_fields);
-                let goal = drift::leaving(&wanted, &current, ignored);
+                let mut goal = drift::leaving(&wanted, &current, ignored);
+                // Units that are there go only by steps of their own, which the user has agreed to.
+                if lock(&self.ledger).surplus.values().any(|unit| unit.application == *name) {
+                    goal.units = current.units;
+                }
                 update(&Staging { wanted: &goal, ..staging }, &current).await?;
                 updated_if(current != goal)
             }
@@ -60,9 +65,11 @@ impl Session {
             }
         };
         let mut notes = notes_for(resource, &wanted.annotations);
-        let unless_empty = |text: String| if ["[]", "{}"].contains(&text.as_str()) { String::new() } else { text };
-        notes.insert(records::OPTIONS.into(), unless_empty(records::encode(&Vec::from_iter(wanted.options.keys()))));
-        notes.insert(records::UPLOADS.into(), unless_empty(records::encode(&uploads.digests())));
+        notes.insert(
+            records::OPTIONS.into(),
+            records::encode(&OptionNames { names: wanted.options.into_keys().collect() }),
+        );
+        notes.insert(records::UPLOADS.into(), records::encode(&Digests { digests: uploads.digests() }));
         self.annotate(&tags::application(name), notes).await?;
         Ok(outcome)
     }
@@ -148,7 +155,7 @@ async fn deploy_from_repository(staging: &Staging<'_>, base: Option<String>, uni
         _ => None,
     });
     let options = set_options(&wanted.options, &BTreeMap::new());
-    let storage_key = if model.connection.server_version().await?.starts_with("3.") { "Storage" } else { "storage" };
+    let storage_key = if model.connection.major_version().await? < 4 { "Storage" } else { "storage" };
     let params = json!({
         "CharmName": wanted.charm.name, "ApplicationName": name, "num-units": units, "Trust": wanted.trust,
         "channel": wanted.charm.channel.as_deref().or(wanted.charm.revision.map(|_| "stable")),
@@ -209,9 +216,14 @@ async fn update(staging: &Staging<'_>, current: &Application) -> RpcResult<()> {
         connection.item(BIND, json!({"application-tag": tag, "bindings": wanted.bindings, "force": false})).await?;
     }
     if wanted.units != current.units {
-        connection.item(SCALE, json!({"application-tag": tag, "scale": wanted.units, "force": false})).await?;
+        scale(model, name, wanted.units).await?;
     }
     expose(model, name, &current.expose, wanted).await
+}
+
+pub(super) async fn scale(model: &OpenModel, name: &str, units: usize) -> RpcResult<()> {
+    let params = json!({"application-tag": tags::application(name), "scale": units, "force": false});
+    model.connection.item(SCALE, params).await.map(drop)
 }
 
 async fn expose(

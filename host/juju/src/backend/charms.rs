@@ -106,7 +106,8 @@ impl Staging<'_> {
     async fn store_origin(&self, base: Option<&str>, earlier: Value) -> RpcResult<Value> {
         let mut origin = json!({"source": "charm-hub", "type": "charm", "id": "", "risk": "stable"});
         if earlier["source"] == "charm-hub" {
-            for key in ["id", "instance-key", "risk", "track", "branch", "architecture"] {
+            // Not its id: given that, the store answers with the newest of the channel, whichever revision is asked for.
+            for key in ["risk", "track", "branch", "architecture"] {
                 earlier.get(key).into_iter().for_each(|value| origin[key] = value.clone());
             }
         }

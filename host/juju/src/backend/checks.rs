@@ -1,19 +1,20 @@
 //! What the model cannot give the input, found before anything changes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use orchestrate_core::backend::Request;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Problem, Resource};
 
+use super::ledger::Ledger;
+use super::records;
 use super::relations::split_url;
 use super::session::Session;
 use super::snapshot::Snapshot;
 use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation, Saas};
 
 pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
-    let makes_model = resources.iter().filter_map(Model::of).any(|model| !model.common.existing);
-    if snapshot.model.is_none() && !makes_model {
+    if snapshot.model.is_none() && !makes_model(resources) {
         // A delete may have removed the model before it was cut short, and is then done.
         let missing = format!("there is no {}", session.describe());
         return vec![match request.operation {
@@ -34,6 +35,18 @@ pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request,
         }
     }
     problems
+}
+
+pub(super) fn makes_model(resources: &[Resource]) -> bool {
+    resources.iter().filter_map(Model::of).any(|model| !model.common.existing)
+}
+
+/// Only a warning, since the Juju client has no command that would remove one.
+pub(super) fn damaged_records(ledger: &Ledger) -> Vec<Problem> {
+    let damaged = ledger.notes.iter().flat_map(|(tag, notes)| records::damaged(notes).map(move |key| (tag, key)));
+    let warning =
+        |(tag, key)| Problem::warning(format!("the record {key} on {tag} cannot be read, and counts as none"));
+    BTreeSet::from_iter(damaged).into_iter().map(warning).collect()
 }
 
 fn machine_map(resources: &[Resource], snapshot: &Snapshot, session: &Session) -> Vec<Problem> {

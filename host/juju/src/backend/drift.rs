@@ -1,13 +1,13 @@
 //! How a live application differs from the input, in the input's own terms.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::link::OpenModel;
-use super::records::{self, Notes};
+use super::records::{self, Digests, Notes, OptionNames};
 use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uploads::{CHARM, Uploads};
@@ -73,7 +73,7 @@ pub(super) async fn live_resources(model: &OpenModel, application: &str) -> RpcR
 }
 
 fn read_uploads(current: &mut Application, uploads: &Uploads, notes: &Notes, revisions: &BTreeMap<String, u64>) {
-    let recorded: Notes = records::decode(notes, records::UPLOADS).unwrap_or_default();
+    let Digests { digests: recorded } = records::decode(notes, records::UPLOADS).unwrap_or_default();
     let digests = uploads.digests();
     if digests.get(CHARM) != recorded.get(CHARM) {
         current.charm.path = Some(EARLIER_UPLOAD.into());
@@ -89,7 +89,7 @@ fn read_uploads(current: &mut Application, uploads: &Uploads, notes: &Notes, rev
 
 fn read_options(current: &mut Application, live: &Value, notes: &Notes) {
     let set_by_user = |name: &str| (live[name]["source"] == "user").then(|| live[name]["value"].clone());
-    let earlier: BTreeSet<String> = records::decode(notes, records::OPTIONS).unwrap_or_default();
+    let OptionNames { names: earlier } = records::decode(notes, records::OPTIONS).unwrap_or_default();
     let dropped = earlier.into_iter().filter(|name| !current.options.contains_key(name));
     let dropped: Vec<_> = dropped.filter_map(|name| Some((set_by_user(&name)?, name))).collect();
     for (name, value) in &mut current.options {

@@ -28,6 +28,8 @@ pub(super) struct Ledger {
     pub membership: Option<Membership>,
     /// The ids of the machines that Juju removes by itself, which the run only awaits.
     pub followers: HashSet<String>,
+    /// By the name of its resource.
+    pub surplus: HashMap<String, Surplus>,
     /// The ends of the relations that have no desired body, by name.
     pub relations: HashMap<String, [End; 2]>,
     /// By the unit that it is attached to, or else under the empty name.
@@ -36,6 +38,15 @@ pub(super) struct Ledger {
     pub bases: HashMap<String, String>,
     /// The monitor's epoch after the last write to each resource.
     pub written: HashMap<Name, u64>,
+}
+
+/// A unit on Kubernetes beyond its application's scale. Kubernetes chooses which pods go, so it is known by position.
+#[derive(Clone)]
+pub(super) struct Surplus {
+    pub application: String,
+    pub position: usize,
+    /// The plan deletes it: it is neither kept nor left out.
+    pub goes: bool,
 }
 
 /// What finds a resource in a snapshot.
@@ -91,6 +102,10 @@ impl Ledger {
             return Some(live::Unit { application: application.clone(), skipped: true, ..live::Unit::default() });
         }
         let name = &subject.name.name;
+        // Scaling down destroys no storage, so none is listed.
+        if let Some(surplus) = self.surplus.get(name) {
+            return snapshot.units_of(&surplus.application).get(surplus.position).cloned();
+        }
         let outside = || (!self.input.units.iter().any(|unit| unit.name == *name)).then_some(name);
         let unit = snapshot.units.get(self.matches.units.get(name).or_else(outside)?)?;
         let machine = unit.machine.as_ref().and_then(|machine| self.machine(&machine.id, snapshot));

@@ -46,12 +46,15 @@ impl Link {
         let Some(model) = self.find().await? else { return Ok(Snapshot::default()) };
         let error = match self.read(&model).await {
             Ok(snapshot) => return Ok(snapshot),
+            Err(moved @ RpcError::Moved(_)) => return Err(moved),
             Err(error) => error,
         };
         // A model that is going answers with all sorts of errors, and only the controller can say that it has gone.
         let Ok(models) = self.controller.models().await else { return Err(error) };
         if models.contains(&model.entry) {
-            return Err(if error.is_not_found() { RpcError::Lost(error.to_string()) } else { error });
+            // Status is put together from many reads, any of which may meet a removal or a fault of the database.
+            let passes = error.is_not_found() || error.has_code("");
+            return Err(if passes { RpcError::Lost(error.to_string()) } else { error });
         }
         *self.open.lock().await = None;
         Ok(Snapshot::default())
@@ -87,6 +90,6 @@ impl OpenModel {
 
     /// Juju 2.9 wants a series beside each base.
     pub async fn wants_series(&self) -> RpcResult<bool> {
-        Ok(self.connection.server_version().await?.starts_with("2."))
+        Ok(self.connection.major_version().await? == 2)
     }
 }

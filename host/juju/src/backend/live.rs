@@ -7,11 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::desired::Constraints;
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
+use crate::desired::{Constraints, is_default};
 
 /// Declares a body whose empty fields are left out.
 macro_rules! body {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::input::{Entry, Input};
 use super::ledger::is_sized_by_juju;
-use super::live::Life;
+use super::live::{self, Life, Live};
 use super::records::{self, Adding, Expected, MachineTag, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
@@ -17,8 +18,10 @@ use super::{matching, wire};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{Machine, Unit};
 
-/// How long the controller gets to finish a call whose reply was lost, before its outcome is looked for.
-const SETTLING: Duration = Duration::from_secs(1);
+/// The controller goes on with a call whose socket has dropped, and may ask the cloud about each machine.
+const SETTLING: Duration = Duration::from_secs(10);
+const SETTLING_PER_MACHINE: Duration = Duration::from_secs(1);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 pub(super) struct Order {
     expected: Expected,
@@ -111,7 +114,11 @@ impl Session {
         let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
         let model = self.link.model().await?;
         let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
-        let reply = self.after_write(reply).await?;
+        self.monitor.outdate();
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(error) => return self.find_added(&adding, error).await,
+        };
         let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
         let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
         let added =
@@ -120,12 +127,39 @@ impl Session {
         Ok(ids)
     }
 
-    async fn after_write(&self, reply: RpcResult<Value>) -> RpcResult<Value> {
-        if matches!(reply, Err(RpcError::Lost(_))) {
-            tokio::time::sleep(SETTLING).await;
+    /// What came of a call that failed. Left in place, its intent would let a later run take somebody else's machines.
+    async fn find_added(&self, adding: &Adding, error: RpcError) -> RpcResult<Vec<RpcResult<String>>> {
+        let are_there = |snapshot: &Snapshot| {
+            let mut tags = lock(&self.ledger).tags.clone();
+            matching::recover(adding, snapshot, &mut tags);
+            adding.is_met_by(&tags)
+        };
+        self.await_effect(&error, SETTLING + SETTLING_PER_MACHINE * adding.machines.len() as u32, are_there).await;
+        self.settle_machines().await?;
+        let snapshot = self.monitor.current().await?;
+        let id = |expected: &Expected| self.living_machine(&expected.tag.key, &snapshot).ok_or_else(|| error.clone());
+        Ok(adding.machines.iter().map(id).collect())
+    }
+
+    /// After a lost reply, waits until the write shows or would have by now.
+    async fn await_effect(&self, error: &RpcError, limit: Duration, shows: impl Fn(&Snapshot) -> bool) {
+        let deadline = Instant::now() + limit;
+        while matches!(error, RpcError::Lost(_)) && Instant::now() < deadline {
+            sleep(BETWEEN_LOOKS).await;
+            self.monitor.outdate();
+            if self.monitor.current().await.is_ok_and(|snapshot| shows(&snapshot)) {
+                return;
+            }
         }
-        self.monitor.outdate();
-        reply
+    }
+
+    /// Writes the tags and drops the intent of a call whose machines are all known, if a fault kept that from being done.
+    pub async fn close_adding(&self) -> RpcResult<()> {
+        let is_met = {
+            let ledger = lock(&self.ledger);
+            ledger.adding.as_ref().is_some_and(|adding| adding.is_met_by(&ledger.tags))
+        };
+        if is_met { self.settle_machines().await } else { Ok(()) }
     }
 
     /// Finishes a call to add machines that this run, or an earlier one, did not see through.
@@ -213,16 +247,21 @@ impl Session {
         Ok(Some(self.order(tag, &machine, String::new()).await?))
     }
 
+    /// The living units that no resource stands for.
+    fn strays<'a>(&self, application: &str, snapshot: &'a Snapshot) -> Vec<&'a live::Unit> {
+        let ledger = lock(&self.ledger);
+        let claimed: HashSet<&String> = ledger.matches.units.values().collect();
+        let units = snapshot.units_of(application).iter();
+        units.filter(|unit| unit.life == Life::Alive && !claimed.contains(&unit.name)).collect()
+    }
+
     fn unclaimed(
         &self,
         application: &str,
         machine: Option<&str>,
         snapshot: &Snapshot,
     ) -> BackendResult<Option<String>> {
-        let ledger = lock(&self.ledger);
-        let claimed: HashSet<&String> = ledger.matches.units.values().collect();
-        let units = snapshot.units_of(application).iter();
-        for unit in units.filter(|unit| unit.life == Life::Alive && !claimed.contains(&unit.name)) {
+        for unit in self.strays(application, snapshot) {
             match (machine, &unit.machine) {
                 (Some(wanted), Some(actual)) if wanted != actual.id => {}
                 (Some(_), None) => return Err(BackendError::retry(format!("unit {} has no machine yet", unit.name))),
@@ -235,8 +274,24 @@ impl Session {
     async fn add_unit(&self, application: &str, machine: Option<&str>) -> RpcResult<String> {
         let placement: Vec<Value> = machine.iter().map(|id| json!({"scope": "#", "directive": id})).collect();
         let params = json!({"application": application, "num-units": 1, "placement": placement});
-        let reply = self.link.model().await?.connection.call("Application", "AddUnits", params).await;
-        let name = self.after_write(reply).await?["units"][0].as_str().map(String::from);
-        name.ok_or_else(|| RpcError::Lost("AddUnits named no unit".into()))
+        let model = self.link.model().await?;
+        let reply = model.connection.call("Application", "AddUnits", params).await;
+        self.monitor.outdate();
+        let error = match reply.map(|reply| reply["units"][0].as_str().map(String::from)) {
+            Ok(Some(name)) => return Ok(name),
+            Ok(None) => RpcError::Lost("AddUnits named no unit".into()),
+            Err(error) => error,
+        };
+        let is_there = |snapshot: &Snapshot| matches!(self.unclaimed(application, machine, snapshot), Ok(Some(_)));
+        self.await_effect(&error, SETTLING, is_there).await;
+        // Juju makes a unit before it places it. One that it could not place is named, and would never get a machine.
+        if error.says(&format!("unit \"{application}/")) {
+            let snapshot = self.monitor.current().await?;
+            let is_stranded = |unit: &&live::Unit| unit.machine.is_none() && error.says(&format!("\"{}\"", unit.name));
+            if let Some(unit) = self.strays(application, &snapshot).into_iter().find(is_stranded) {
+                self.destroy(&model, &Live::Unit(unit.clone())).await?;
+            }
+        }
+        Err(error)
     }
 }

@@ -25,6 +25,8 @@ mod saved;
 mod session;
 mod snapshot;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod uploads;
 mod wire;
 
@@ -154,7 +156,8 @@ impl Backend for ModelBackend {
         Ok(name.map(|name| Resource::new(self.0.target.clone(), name)))
     }
 
-    async fn begin(&self, applied: &[&Resource], _removed: &[&Resource]) -> BackendResult<()> {
+    async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        self.0.expect_removals(removed);
         self.0.settle_machines().await?;
         Ok(self.0.record(applied, &[]).await?)
     }
@@ -195,6 +198,7 @@ impl Backend for ModelBackend {
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        self.0.close_adding().await?;
         Ok(self.0.record(&[], released).await?)
     }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::BackendResult;
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::{Lookup, Query};
 use orchestrate_core::{Body, Name, Resource};
 
 use super::ledger::{Ledger, Subject, tag_of};
 use super::live::Live;
 use super::matching;
-use super::records::{self, Membership};
+use super::records::Membership;
 use super::session::Session;
 use super::snapshot::Snapshot;
 use crate::client::{lock, tags};
@@ -93,7 +94,7 @@ impl Session {
             };
             resource.annotations.extend(owner.map(|owner| (OWNER.into(), owner)));
             if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag)) {
-                resource.annotations.insert(records::KEEP.into(), "true".into());
+                resource.annotations.insert(KEEP.into(), "true".into());
             }
             resource
         };

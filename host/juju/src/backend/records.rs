@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use futures::{StreamExt, stream};
+use orchestrate_core::directives::{KEEP, PREFIX};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,12 +12,14 @@ use super::link::OpenModel;
 use crate::client::{Lenient, RpcError, RpcResult};
 use crate::desired::Format;
 
-pub(super) const KEEP: &str = "orchestrate/keep";
+/// Every record carries it. New fields leave it as it is; it rises when older releases would misread a record.
+const VERSION: u64 = 1;
+
 /// On a machine: a [`MachineTag`].
 pub(super) const MACHINE: &str = "orchestrate/machine";
-/// On an application: the names of the options that the input set, so that a dropped one can be reset.
+/// On an application: its [`OptionNames`].
 pub(super) const OPTIONS: &str = "orchestrate/options";
-/// On an application: the digests of its local charm and of its uploaded resources.
+/// On an application: its [`Digests`].
 pub(super) const UPLOADS: &str = "orchestrate/uploads";
 /// On the model: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
@@ -37,6 +41,20 @@ pub(super) struct MachineTag {
     pub adopted: bool,
     /// Made for a unit that the input does not place.
     pub spare: bool,
+}
+
+/// The options that the input set, so that a dropped one can be reset.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct OptionNames {
+    pub names: BTreeSet<String>,
+}
+
+/// Of a local charm and of uploaded resources.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Digests {
+    pub digests: BTreeMap<String, String>,
 }
 
 /// Written before machines are added, and removed once they are tagged.
@@ -65,6 +83,15 @@ pub(super) struct Membership {
     pub members: BTreeSet<String>,
 }
 
+impl Adding {
+    /// Whether each machine that it expects is among `tags`, by the id of its machine.
+    pub fn is_met_by(&self, tags: &BTreeMap<String, MachineTag>) -> bool {
+        let added: BTreeSet<_> =
+            tags.iter().filter(|(id, _)| !self.existing.contains(*id)).map(|it| &it.1.key).collect();
+        self.machines.iter().all(|expected| added.contains(&expected.tag.key))
+    }
+}
+
 impl Membership {
     /// Juju allows no dot in a key.
     pub fn key(name: &str) -> String {
@@ -76,22 +103,61 @@ impl Membership {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    record: T,
+}
+
 pub(super) fn decode<T: DeserializeOwned>(notes: &Notes, key: &str) -> Option<T> {
-    serde_json::from_str(notes.get(key)?).ok()
+    serde_json::from_str::<Versioned<T>>(notes.get(key)?).ok().map(|stored| stored.record)
 }
 
-pub(super) fn encode(record: &impl Serialize) -> String {
-    serde_json::to_string(record).expect("records have only strings as keys")
+/// A record that says nothing is empty text, which removes its key.
+pub(super) fn encode<T: Default + PartialEq + Serialize>(record: &T) -> String {
+    if *record == T::default() {
+        return String::new();
+    }
+    serde_json::to_string(&Versioned { version: VERSION, record }).expect("records have only strings as keys")
 }
 
+/// The keys of the records that are there and cannot be read.
+pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
+    notes.keys().filter(|key| match key.as_str() {
+        MACHINE => decode::<MachineTag>(notes, key).is_none(),
+        OPTIONS => decode::<OptionNames>(notes, key).is_none(),
+        UPLOADS => decode::<Digests>(notes, key).is_none(),
+        ADDING => decode::<Adding>(notes, key).is_none(),
+        _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
+    })
+}
+
+fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
+    for (key, text) in notes.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
+        let version = serde_json::from_str::<Value>(text).ok().and_then(|record| record["version"].as_u64());
+        if let Some(version) = version.filter(|version| *version > VERSION) {
+            return Err(RpcError::Unusable(format!(
+                "a newer orchestrate wrote the record {key} on {tag} (version {version}, and this one reads \
+                 {VERSION}); upgrade to work on this model"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// In every spelling that the engine takes.
 pub(super) fn says_keep(notes: &Notes) -> bool {
-    notes.get(KEEP).is_some_and(|value| value == "true")
+    notes.get(KEEP).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
 /// By tag. An entity that has gone meanwhile has none.
 pub(super) async fn read(model: &OpenModel, tags: &[String]) -> RpcResult<HashMap<String, Notes>> {
     let entities: Vec<Value> = tags.iter().map(|tag| json!({"tag": tag})).collect();
     let reply = model.connection.repeatable("Annotations", "Get", json!({"entities": entities})).await?;
+    if reply["results"].items().len() != tags.len() {
+        return Err(RpcError::Lost("Annotations.Get did not answer for each entity".into()));
+    }
     let mut all = HashMap::new();
     for (tag, result) in tags.iter().zip(reply["results"].items()) {
         // Juju also says "permission denied" of an entity that is not there.
@@ -100,14 +166,33 @@ pub(super) async fn read(model: &OpenModel, tags: &[String]) -> RpcResult<HashMa
             _ => {}
         }
         let notes = result["annotations"].entries().map(|(key, value)| (key.clone(), value.text().to_owned()));
-        all.insert(tag.clone(), notes.collect());
+        let notes = notes.filter(|(_, value)| !value.is_empty()).collect();
+        check_versions(tag, &notes)?;
+        all.insert(tag.clone(), notes);
     }
     Ok(all)
 }
 
-/// An empty value removes its key.
-pub(super) async fn write(model: &OpenModel, entities: &[(String, Notes)]) -> RpcResult<()> {
-    // Unlike other bulk calls, this one lists only its failures, so its items cannot be told apart.
+/// Sets annotations by tag, and leaves the others as they are. An empty value removes its key. No two calls may overlap.
+pub(super) async fn write(model: &OpenModel, changes: &[(String, Notes)]) -> Vec<RpcResult<()>> {
+    match write_together(model, changes).await {
+        // Unlike other bulk calls, this one lists only its failures, so its items can be told apart only alone.
+        Err(error) if !error.is_passing() && changes.len() > 1 => {
+            stream::iter(0..changes.len()).then(|at| write_together(model, &changes[at..=at])).collect().await
+        }
+        outcome => vec![outcome; changes.len()],
+    }
+}
+
+async fn write_together(model: &OpenModel, changes: &[(String, Notes)]) -> RpcResult<()> {
+    // Juju 4 replaces all of an entity's annotations, where earlier versions merge.
+    let mut entities = BTreeMap::<String, Notes>::new();
+    if model.connection.major_version().await? >= 4 {
+        entities.extend(read(model, &Vec::from_iter(changes.iter().map(|(tag, _)| tag.clone()))).await?);
+    }
+    for (tag, notes) in changes {
+        entities.entry(tag.clone()).or_default().extend(notes.clone());
+    }
     let items: Vec<Value> = entities.iter().map(|(tag, notes)| json!({"entity": tag, "annotations": notes})).collect();
     let reply = model.connection.repeatable("Annotations", "Set", json!({"annotations": items})).await?;
     reply["results"].items().iter().try_for_each(|result| RpcError::check(&result["error"]))

@@ -25,7 +25,7 @@ fn early(error: RpcError) -> BackendError {
 impl Session {
     pub async fn apply_relation(&self, wanted: &Relation) -> BackendResult<Written> {
         let snapshot = self.monitor.current().await?;
-        // Status does not say that a relation is dying, only that it is broken. Adding it again tells.
+        // A broken one is on its way out, which adding it again waits for. Of other dying ones, status says nothing.
         if snapshot.relation(&wanted.ends).is_some_and(|live| live.status.status != "broken") {
             return Ok(updated_if(false));
         }

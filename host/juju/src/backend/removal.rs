@@ -4,11 +4,15 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use serde_json::{Value, json};
 
+use super::applications;
+use super::ledger::Surplus;
 use super::link::OpenModel;
 use super::live::{Life, Live, Storage};
 use super::session::{Session, is_existing};
+use super::snapshot::Snapshot;
 use super::survey::read_storage;
 use crate::client::{Bulk, RpcError, RpcResult, lock, tags};
+use crate::desired::{Desired, Unit};
 
 const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -16,8 +20,19 @@ const SAAS: Bulk = Bulk { facade: "Application", method: "DestroyConsumedApplica
 const MODELS: Bulk = Bulk { facade: "ModelManager", method: "DestroyModels", list: "models" };
 
 impl Session {
+    pub fn expect_removals(&self, removed: &[&Resource]) {
+        let mut ledger = lock(&self.ledger);
+        for unit in removed.iter().filter(|resource| resource.name.kind == Unit::KIND) {
+            ledger.surplus.entry(unit.name.name.clone()).and_modify(|surplus| surplus.goes = true);
+        }
+    }
+
     pub async fn remove(&self, resource: &Resource) -> BackendResult<()> {
         let snapshot = self.monitor.current().await?;
+        let surplus = lock(&self.ledger).surplus.get(&resource.name.name).cloned();
+        if let Some(surplus) = surplus.filter(|_| resource.name.kind == Unit::KIND) {
+            return self.scale_down(&surplus, &snapshot).await;
+        }
         let live = {
             let ledger = lock(&self.ledger);
             let follows =
@@ -34,6 +49,23 @@ impl Session {
             Err(error) if !error.is_not_found() => Err(error.into()),
             _ => Ok(()),
         }
+    }
+
+    /// One call takes away all the units that go, and none that stays.
+    async fn scale_down(&self, unit: &Surplus, snapshot: &Snapshot) -> BackendResult<()> {
+        let scale = {
+            let ledger = lock(&self.ledger);
+            let siblings = || ledger.surplus.values().filter(|it| it.application == unit.application);
+            let above_those_that_stay = siblings().filter(|it| !it.goes).map(|it| it.position + 1).max();
+            above_those_that_stay.or(siblings().map(|it| it.position).min()).unwrap_or(unit.position)
+        };
+        if scale > unit.position {
+            return Err(BackendError::fatal("Kubernetes removes the highest units first, and a higher one is to stay"));
+        }
+        if snapshot.applications.get(&unit.application).is_some_and(|live| live.scale > Some(scale as u64)) {
+            applications::scale(&*self.link.model().await?, &unit.application, scale).await?;
+        }
+        Ok(())
     }
 
     /// Even when told to keep storage, Juju destroys all that cannot be detached.
@@ -62,7 +94,7 @@ impl Session {
         )))
     }
 
-    async fn destroy(&self, model: &OpenModel, live: &Live) -> RpcResult<()> {
+    pub async fn destroy(&self, model: &OpenModel, live: &Live) -> RpcResult<()> {
         let (connection, controller) = (&model.connection, &self.link.controller.connection);
         let (force, storage) = (self.options.force, self.options.destroy_storage);
         let first_result = |reply: Value| RpcError::check(&reply["results"][0]["error"]).map(|()| reply);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use orchestrate_core::backend::{self, Change, Written};
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Name, Resource, Target};
 
 use super::ledger::Ledger;
@@ -12,7 +13,7 @@ use super::machines::Order;
 use super::monitor::Monitor;
 use super::records::{self, Membership, Notes};
 use super::{Controllers, Options};
-use crate::client::{Batcher, RpcResult, lock, tags};
+use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
 
 pub(super) struct Session {
     pub target: Target,
@@ -71,15 +72,12 @@ impl Session {
             return Ok(false);
         }
         let model = &*self.link.model().await?;
-        let run = |batch: Vec<(String, Notes)>| async move { vec![records::write(model, &batch).await; batch.len()] };
-        let entity = (tag.to_owned(), wanted);
-        // A shared call does not say whose item failed, so a failed one is repeated alone.
-        if !matches!(self.annotating.submit(entity.clone(), run).await, Some(Ok(()))) {
-            records::write(model, std::slice::from_ref(&entity)).await?;
-        }
+        let run = |batch: Vec<(String, Notes)>| async move { records::write(model, &batch).await };
+        let cancelled = || Err(RpcError::Lost("the call to annotate it was cancelled".into()));
+        self.annotating.submit((tag.to_owned(), wanted.clone()), run).await.unwrap_or_else(cancelled)?;
         let mut ledger = lock(&self.ledger);
-        let notes = ledger.notes.entry(entity.0).or_default();
-        notes.extend(entity.1);
+        let notes = ledger.notes.entry(tag.to_owned()).or_default();
+        notes.extend(wanted);
         notes.retain(|_, value| !value.is_empty());
         Ok(true)
     }
@@ -135,8 +133,8 @@ pub(super) fn is_existing(resource: &Resource) -> bool {
 /// The user's annotations, and `orchestrate/keep`, which must outlast the input that says it.
 pub(super) fn notes_for(resource: &Resource, annotations: &Notes) -> Notes {
     let mut notes = annotations.clone();
-    if resource.annotations.contains_key(records::KEEP) {
-        notes.insert(records::KEEP.into(), if records::says_keep(&resource.annotations) { "true" } else { "" }.into());
+    if resource.annotations.contains_key(KEEP) {
+        notes.insert(KEEP.into(), if records::says_keep(&resource.annotations) { "true" } else { "" }.into());
     }
     notes
 }

@@ -1,6 +1,6 @@
 //! A whole model at one moment, read from the reply to `FullStatus`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use orchestrate_core::Name;
 use serde_json::Value;
@@ -83,15 +83,11 @@ impl Snapshot {
         let applications = applications.map(|it| named("application", &it.name, Live::Application(it.clone())));
         let offers = self.offers.values().map(|it| named("offer", &it.name, Live::Offer(it.clone())));
         let saas = self.saas.values().map(|it| named("saas", &it.name, Live::Saas(it.clone())));
-        let relations = self.relations.iter();
-        let relations = relations.map(|it| named("relation", &self.name_of(it), Live::Relation(it.clone())));
+        let mut uses = HashMap::<String, usize>::new();
+        self.relations.iter().for_each(|it| *uses.entry(pair_name(it)).or_default() += 1);
+        let name_of = |it| Some(pair_name(it)).filter(|pair| uses[pair] == 1).unwrap_or_else(|| full_name(it));
+        let relations = self.relations.iter().map(|it| named("relation", &name_of(it), Live::Relation(it.clone())));
         model.chain(machines).chain(applications).chain(offers).chain(saas).chain(relations).collect()
-    }
-
-    fn name_of(&self, relation: &Relation) -> String {
-        let pair = |it: &Relation| format!("{}+{}", it.ends[0].application, it.ends[1].application);
-        let name = pair(relation);
-        if self.relations.iter().filter(|other| pair(other) == name).count() > 1 { full_name(relation) } else { name }
     }
 
     fn add_machine(&mut self, id: &str, machine: &Value, parent: &str) {
@@ -126,7 +122,7 @@ impl Snapshot {
             charm: charm(application),
             subordinate: subordinate.or((has_principals || has_units || caas).then_some(has_principals)),
             // The scale really travels under this key.
-            scale: caas.then(|| application["int"].as_u64().unwrap_or_default()),
+            scale: caas.then(|| application["int"].count().unwrap_or_default()),
             exposed: application["exposed"].is_true(),
             principals: application["subordinate-to"].items().iter().map(|it| (it.text().into(), vec![])).collect(),
             offers: self.offers.values().filter(|it| it.application == name).map(|it| it.name.clone()).collect(),
@@ -167,7 +163,6 @@ impl Snapshot {
             workload: status(&unit["workload-status"]),
             error: error(agent),
             leader: unit["leader"].is_true(),
-
             principal: principal.into(),
             subordinates: unit["subordinates"].entries().map(|(name, _)| name.clone()).collect(),
             machine,
@@ -230,7 +225,7 @@ impl Snapshot {
         });
         ends.sort_by(|left, right| left.application.cmp(&right.application));
         Some(Relation {
-            id: relation["id"].as_u64(),
+            id: relation["id"].count(),
             status: status(&relation["status"]),
             interface: relation["interface"].text().into(),
             scope: relation["scope"].text().into(),
@@ -253,6 +248,11 @@ impl Snapshot {
             storage: Vec::new(),
         }
     }
+}
+
+/// `a+b`.
+pub(super) fn pair_name(relation: &Relation) -> String {
+    format!("{}+{}", relation.ends[0].application, relation.ends[1].application)
 }
 
 /// `a:x+b:y`.
@@ -285,7 +285,7 @@ fn charm(application: &Value) -> Charm {
     Charm {
         name: numbered.map_or(file, |(name, _)| name).into(),
         channel: application["charm-channel"].text().into(),
-        revision: application["charm-rev"].as_u64().or(numbered.map(|(_, revision)| revision)),
+        revision: application["charm-rev"].count().or(numbered.map(|(_, revision)| revision)),
         base: base(application),
         local: url.starts_with("local:"),
     }
@@ -296,7 +296,7 @@ fn offer(name: &str, offer: &Value) -> Offer {
         name: name.into(),
         application: offer["application-name"].text().into(),
         endpoints: offer["endpoints"].entries().map(|(name, _)| name.clone()).collect(),
-        connections: offer["total-connected-count"].as_u64().unwrap_or_default(),
+        connections: offer["total-connected-count"].count().unwrap_or_default(),
         error: error(offer),
     }
 }

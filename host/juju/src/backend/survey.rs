@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use orchestrate_core::backend::{Request, Survey};
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Name, Problem, Resource};
 use serde_json::{Map, Value, json};
 
 use super::input::{Input, parse_ends};
-use super::ledger::{Ledger, is_sized_by_juju, tag_of};
+use super::ledger::{Ledger, Surplus, is_sized_by_juju, tag_of};
 use super::link::OpenModel;
 use super::live::{self, Live};
 use super::records::{self, Membership};
 use super::session::{Session, is_existing};
-use super::snapshot::{Snapshot, application_of, full_name};
+use super::snapshot::{Snapshot, application_of, full_name, pair_name};
 use super::{checks, matching};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{Constraints, Desired, Model, Unit};
@@ -22,6 +23,9 @@ use crate::desired::{Constraints, Desired, Model, Unit};
 impl Session {
     pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> RpcResult<Survey> {
         let snapshot = self.monitor.current().await?;
+        if snapshot.model.is_none() && !checks::makes_model(&resources) {
+            self.link.controller.check_not_moved(&self.link.name).await?;
+        }
         let is_caas = match resources.iter().find_map(Model::of) {
             Some(model) if snapshot.model.is_none() => self.link.controller.is_kubernetes(model.cloud.as_deref()).await,
             _ => snapshot.model.is_some().then(|| snapshot.is_caas()),
@@ -36,6 +40,7 @@ impl Session {
             constraints = read_details(&model, &snapshot, &mut ledger).await?;
         }
         let mut problems = checks::of(&resources, &snapshot, request, self);
+        problems.extend(checks::damaged_records(&ledger));
         problems.extend(self.match_up(&mut ledger, &snapshot));
         let first_run = !resources.iter().any(|resource| {
             resource.name.kind != "model" && ledger.live(&ledger.subject(resource), &snapshot).is_some()
@@ -49,7 +54,7 @@ impl Session {
                 application.constraints = constraints.remove(&application.name);
             }
             if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag)) {
-                resource.annotations.entry(records::KEEP.into()).or_insert("true".into());
+                resource.annotations.entry(KEEP.into()).or_insert("true".into());
             }
             resource.live = Some(live.body());
         }
@@ -77,7 +82,6 @@ impl Session {
             let charm = |it: &live::Application| json!({"name": it.charm.name, "subordinate": it.subordinate});
             let charms = snapshot.applications.iter().map(|(name, application)| (name.clone(), charm(application)));
             facts.insert("charms".into(), charms.collect());
-
             facts.insert("version".into(), model.version.as_str().into());
         }
         facts
@@ -203,7 +207,7 @@ impl Extras<'_> {
             "relation" => {
                 let relation = self.snapshot.relation(&parse_ends(name)?)?;
                 let full = Some(full_name(relation)).filter(|full| !related.contains(full))?;
-                let pair = format!("{}+{}", relation.ends[0].application, relation.ends[1].application);
+                let pair = pair_name(relation);
                 let name = self.free_name(kind, &pair, full.clone());
                 let name =
                     if self.ledger.relations.contains_key(&pair) { Name { name: full.clone(), ..name } } else { name };
@@ -229,6 +233,9 @@ impl Extras<'_> {
             let left_alone = common.is_some_and(|common| {
                 common.existing || (intent == Intent::Present && common.ignore_changes.iter().any(ignores_size))
             });
+            if !left_alone && intent == Intent::Present {
+                self.add_pods(&application, surplus);
+            }
             if left_alone || is_sized_by_juju(&application, self.snapshot) {
                 continue;
             }
@@ -239,9 +246,21 @@ impl Extras<'_> {
                 self.ledger.matches.units.insert(name.name.clone(), unit.name.clone());
                 let intent = if intent == Intent::Present { surplus } else { intent };
                 let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
-                resource.annotations.extend(kept.then(|| (records::KEEP.into(), "true".into())));
+                resource.annotations.extend(kept.then(|| (KEEP.into(), "true".into())));
                 self.resources.push(resource);
             }
+        }
+    }
+
+    /// The units that lowering the scale of an application on Kubernetes takes away.
+    fn add_pods(&mut self, application: &str, intent: Intent) {
+        let scale = self.snapshot.applications.get(application).and_then(|live| live.scale).unwrap_or_default();
+        let wanted = self.ledger.input.applications.get(application).map(|entry| entry.body.units);
+        let Some(wanted) = wanted.filter(|wanted| (*wanted as u64) < scale) else { return };
+        for (position, unit) in self.snapshot.units_of(application).iter().enumerate().skip(wanted) {
+            let surplus = Surplus { application: application.into(), position, goes: false };
+            self.ledger.surplus.insert(unit.name.clone(), surplus);
+            self.add(Unit::name(&unit.name), intent);
         }
     }
 

@@ -123,9 +123,9 @@ fn is_executable(_: &std::fs::Metadata) -> bool {
 
 /// Returns the URL that the controller gave the charm.
 pub(super) async fn send_charm(model: &OpenModel, name: &str, series: &str, archive: Bytes) -> RpcResult<String> {
-    let (uuid, version) = (&model.entry.uuid, model.connection.server_version().await?);
+    let (uuid, version) = (&model.entry.uuid, model.connection.major_version().await?);
     let mut headers = vec![("content-type", "application/zip".to_owned())];
-    let (method, path) = if version.starts_with("2.") || version.starts_with("3.") {
+    let (method, path) = if version < 4 {
         ("POST", format!("/model/{uuid}/charms?schema=local&revision=0&series={series}"))
     } else {
         headers.push(("juju-curl", format!("local:{name}-0")));

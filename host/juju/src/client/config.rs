@@ -8,7 +8,7 @@ use orchestrate_input::Scalars;
 use secrecy::SecretString;
 use serde_json::Value;
 
-use super::{Controller, Lenient, Websockets};
+use super::{Controller, Lenient, ModelEntry, Websockets};
 
 pub(super) const PASSWORD_HINT: &str = "orchestrate logs in with a password only: set JUJU_USERNAME and \
     JUJU_PASSWORD to those of a local user of the controller (see `juju add-user` and `juju change-user-password`)";
@@ -87,7 +87,18 @@ impl Configuration {
         let account = self.account(&name, &account)?;
         let transport = Websockets::new(addresses, authority.as_deref())
             .map_err(|cause| Problem::error(format!("cannot use the Juju controller {name}: {cause}")))?;
-        Ok(Controller::new(name, Arc::new(transport), account))
+        let mut controller = Controller::new(name, Arc::new(transport), account);
+        controller.remembered = self.remembered_models(&controller.name);
+        Ok(controller)
+    }
+
+    /// The file is only a cache, so a damaged one is as good as none.
+    fn remembered_models(&self, controller: &str) -> Vec<ModelEntry> {
+        let entry = |(name, model): (&String, &Value)| {
+            let ModelName { owner, name, .. } = ModelName::parse(name);
+            ModelEntry { name, owner: owner.unwrap_or_default(), uuid: model["uuid"].text().into() }
+        };
+        self.file("models.yaml").unwrap_or_default()["controllers"][controller]["models"].entries().map(entry).collect()
     }
 
     fn account(&self, controller: &str, saved: &Value) -> Result<Account, Problem> {

@@ -9,9 +9,10 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::config::PASSWORD_HINT;
+use super::error::EXPIRED;
 use super::{Account, Batcher, Lenient, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock, tags};
 
 /// The versions of each facade that this client speaks.
@@ -34,7 +35,9 @@ const CLIENT_VERSION: &str = "3.6.21";
 /// Pings find a dead socket sooner. This is for a reply that never comes on a live one.
 const REPLY_LIMIT: Duration = Duration::from_secs(180);
 const UPLOAD_LIMIT: Duration = Duration::from_secs(1800);
-const READ_RETRIES: u32 = 6;
+/// How long a fault is hidden from the engine, whose own retries outlast longer ones.
+const HICCUP: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
 
 /// A method that takes a list, and answers each item in `results`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,14 +54,16 @@ pub(crate) struct Connection {
     transport: Arc<dyn Transport>,
     account: Arc<Account>,
     model: Option<String>,
-    login: tokio::sync::Mutex<Option<Arc<Login>>>,
+    /// The last attempt to log in, and when it ended.
+    login: tokio::sync::Mutex<Option<(RpcResult<Arc<Login>>, Instant)>>,
     batchers: Mutex<HashMap<Bulk, Arc<ItemBatcher>>>,
 }
 
 struct Login {
     socket: Arc<dyn Socket>,
     last_id: AtomicU64,
-    stalled: AtomicBool,
+    /// It has expired, or left a request unanswered.
+    spent: AtomicBool,
     server_version: String,
     facades: HashMap<&'static str, u64>,
 }
@@ -70,11 +75,14 @@ impl Connection {
 
     /// The version of `facade` that both sides speak.
     pub async fn version(&self, facade: &str) -> RpcResult<Option<u64>> {
-        Ok(patiently(|| self.login()).await?.facades.get(facade).copied())
+        Ok(despite_hiccups(|| self.login()).await?.facades.get(facade).copied())
     }
 
-    pub async fn server_version(&self) -> RpcResult<String> {
-        Ok(patiently(|| self.login()).await?.server_version.clone())
+    /// 3 for Juju 3.6.
+    pub async fn major_version(&self) -> RpcResult<u64> {
+        let login = despite_hiccups(|| self.login()).await?;
+        let major = login.server_version.split('.').next().and_then(|major| major.parse().ok());
+        major.ok_or_else(|| RpcError::Unusable("the controller does not say which version of Juju it runs".into()))
     }
 
     /// Sends the request once at most.
@@ -82,15 +90,16 @@ impl Connection {
         let login = self.login().await?;
         let frame = json!({"type": facade, "version": login.version(facade)?, "request": method, "params": params});
         tracing::debug!("{facade}.{method}");
-        timeout(REPLY_LIMIT, login.exchange(frame)).await.unwrap_or_else(|_| {
-            login.stalled.store(true, Ordering::Relaxed);
-            Err(RpcError::Lost(format!("the controller did not answer {facade}.{method}")))
-        })
+        let reply = timeout(REPLY_LIMIT, login.exchange(frame)).await;
+        if reply.as_ref().map_or(true, |reply| reply.as_ref().is_err_and(|error| error.has_code(EXPIRED))) {
+            login.spent.store(true, Ordering::Relaxed);
+        }
+        reply.unwrap_or_else(|_| Err(RpcError::Lost(format!("the controller did not answer {facade}.{method}"))))
     }
 
     /// For a request that is safe to repeat: it outlasts short faults.
     pub async fn repeatable(&self, facade: &str, method: &str, params: Value) -> RpcResult<Value> {
-        patiently(|| self.call(facade, method, params.clone())).await
+        despite_hiccups(|| self.call(facade, method, params.clone())).await
     }
 
     /// One item of a bulk call, which it shares with the items that others send at about the same time.
@@ -136,21 +145,27 @@ impl Connection {
     }
 
     async fn login(&self) -> RpcResult<Arc<Login>> {
-        let mut current = self.login.lock().await;
-        let usable = |login: &&Arc<Login>| !login.socket.is_closed() && !login.stalled.load(Ordering::Relaxed);
-        if let Some(login) = current.as_ref().filter(usable) {
-            return Ok(login.clone());
+        let asked = Instant::now();
+        let mut last = self.login.lock().await;
+        match &*last {
+            Some((Ok(login), _)) if !login.socket.is_closed() && !login.spent.load(Ordering::Relaxed) => {
+                return Ok(login.clone());
+            }
+            // Those who waited for an attempt share its failure, or each would wait out a dial of its own in turn.
+            Some((Err(error), ended)) if *ended > asked => return Err(error.clone()),
+            _ => {}
         }
-        let login = timeout(REPLY_LIMIT, self.log_in()).await;
-        let login = login.map_err(|_| RpcError::Lost("the controller did not answer the login".into()))??;
-        Ok(current.insert(Arc::new(login)).clone())
+        let unanswered = |_| Err(RpcError::Lost("the controller did not answer the login".into()));
+        let login = timeout(REPLY_LIMIT, self.log_in()).await.unwrap_or_else(unanswered).map(Arc::new);
+        *last = Some((login.clone(), Instant::now()));
+        login
     }
 
     async fn log_in(&self) -> RpcResult<Login> {
         let mut login = Login {
             socket: self.transport.dial(self.model.as_deref()).await?,
             last_id: 0.into(),
-            stalled: false.into(),
+            spent: false.into(),
             server_version: String::new(),
             facades: HashMap::new(),
         };
@@ -184,6 +199,7 @@ impl Login {
         let mut reply = self.socket.exchange(frame).await?;
         match reply["error"].text() {
             "" => Ok(reply.get_mut("response").map(Value::take).filter(Value::is_object).unwrap_or(json!({}))),
+            _ if reply["error-code"] == "redirection required" => Err(moved(&reply["error-info"])),
             message => Err(RpcError::refused(reply["error-code"].text(), message)),
         }
     }
@@ -199,34 +215,50 @@ fn negotiate(offered: &Value) -> HashMap<&'static str, u64> {
 }
 
 fn explain_login(user: &str, error: RpcError) -> RpcError {
-    if error.has_code("redirection required") {
-        RpcError::Unusable(format!(
-            "the model is on another controller, by migration or through JAAS; name that controller, and {PASSWORD_HINT}"
-        ))
-    } else if error.has_code("unauthorized access") {
+    if error.has_code("unauthorized access") {
         RpcError::Unusable(format!("cannot log in as {user}: {error}"))
     } else {
         error
     }
 }
 
-/// The items of a bulk call's reply, each with its own error. A few methods write the key with a capital.
-fn results(reply: &Value) -> impl Iterator<Item = RpcResult<Value>> {
-    let results = reply.get("results").unwrap_or(&reply["Results"]);
-    results
-        .items()
-        .iter()
-        .map(|result| RpcError::check(result.get("error").unwrap_or(&result["Errors"][0])).map(|()| result.clone()))
+/// A redirect is not followed, since the password is for this controller alone.
+fn moved(info: &Value) -> RpcError {
+    let servers = info["servers"].items().iter().flat_map(Lenient::items);
+    let addresses: Vec<String> = servers.map(|it| format!("{}:{}", it["value"].text(), it["port"])).collect();
+    if addresses.is_empty() {
+        return RpcError::Moved(
+            "the controller sends its clients on to another, as JAAS does; log in to the one that hosts the model"
+                .into(),
+        );
+    }
+    let alias = Some(info["controller-alias"].text()).filter(|alias| !alias.is_empty());
+    RpcError::Moved(format!(
+        "the model has migrated to {} at {}; log in there with `juju login`, and name it with -m CONTROLLER:MODEL",
+        alias.map_or("a controller".into(), |alias| format!("the controller {alias}")),
+        addresses.join(", ")
+    ))
 }
 
-async fn patiently<T, F: Future<Output = RpcResult<T>>>(attempt: impl Fn() -> F) -> RpcResult<T> {
-    for retry in 0..READ_RETRIES {
+/// The items of a bulk call's reply, each with its own error. A few methods write the key with a capital.
+fn results(reply: &Value) -> impl Iterator<Item = RpcResult<Value>> {
+    let outcome = |result: &Value| {
+        RpcError::check(result.get("error").unwrap_or(&result["Errors"][0]))?;
+        Ok(result.as_object().cloned().unwrap_or_default().into())
+    };
+    reply.get("results").unwrap_or(&reply["Results"]).items().iter().map(outcome)
+}
+
+/// It goes by the clock and not by a count, so that an attempt which was slow to fail is never repeated here.
+async fn despite_hiccups<T, F: Future<Output = RpcResult<T>>>(attempt: impl Fn() -> F) -> RpcResult<T> {
+    let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+    loop {
         match attempt().await {
-            Err(error) if error.is_passing() => sleep(Duration::from_millis(50 << retry)).await,
+            Err(error) if error.is_passing() && started.elapsed() + pause <= HICCUP => sleep(pause).await,
             outcome => return outcome,
         }
+        pause *= 2;
     }
-    attempt().await
 }
 
 #[cfg(test)]

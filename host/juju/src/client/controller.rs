@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Account, Connection, Lenient, ModelName, RpcError, RpcResult, Transport, tags};
+use super::{Account, Connection, Lenient, ModelName, RpcError, RpcResult, Transport, is_uuid, tags};
 
 pub(crate) struct Controller {
     /// As the user knows it: its name in the client's files, or its address.
     pub name: String,
     pub connection: Connection,
+    /// The models that the client's files remember it to have.
+    pub remembered: Vec<ModelEntry>,
     transport: Arc<dyn Transport>,
     account: Arc<Account>,
 }
@@ -32,6 +34,11 @@ impl ModelEntry {
         }
     }
 
+    fn is(&self, wanted: &ModelName) -> bool {
+        let owned = wanted.owner.as_ref().is_none_or(|owner| *owner == self.owner);
+        self.uuid == wanted.name || (self.name == wanted.name && owned)
+    }
+
     pub fn offer_url(&self, offer: &str) -> String {
         format!("{}/{}.{offer}", self.owner, self.name)
     }
@@ -40,7 +47,8 @@ impl ModelEntry {
 impl Controller {
     pub fn new(name: String, transport: Arc<dyn Transport>, account: Account) -> Self {
         let account = Arc::new(account);
-        Self { name, connection: Connection::new(transport.clone(), account.clone(), None), transport, account }
+        let connection = Connection::new(transport.clone(), account.clone(), None);
+        Self { name, connection, remembered: Vec::new(), transport, account }
     }
 
     pub fn user(&self) -> &str {
@@ -74,10 +82,7 @@ impl Controller {
     /// With no owner named: the user's own model of that name, or else the only one.
     pub async fn find(&self, wanted: &ModelName) -> RpcResult<Option<ModelEntry>> {
         let mut models = self.models().await?;
-        models.retain(|model| {
-            let owned = wanted.owner.as_ref().is_none_or(|owner| *owner == model.owner);
-            model.uuid == wanted.name || (model.name == wanted.name && owned)
-        });
+        models.retain(|model| model.is(wanted));
         if models.len() > 1 {
             models.retain(|model| model.owner == self.user());
             if models.is_empty() {
@@ -86,5 +91,15 @@ impl Controller {
             }
         }
         Ok(models.pop())
+    }
+
+    /// A model that has migrated is no longer listed, and only a login by its uuid tells it from one that has gone.
+    pub async fn check_not_moved(&self, wanted: &ModelName) -> RpcResult<()> {
+        let remembered = self.remembered.iter().find(|model| model.is(wanted)).map(|model| &model.uuid);
+        let Some(uuid) = remembered.or(Some(&wanted.name)).filter(|uuid| is_uuid(uuid)) else { return Ok(()) };
+        match Connection::new(self.transport.clone(), self.account.clone(), Some(uuid.clone())).major_version().await {
+            Err(moved @ RpcError::Moved(_)) => Err(moved),
+            _ => Ok(()),
+        }
     }
 }

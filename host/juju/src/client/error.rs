@@ -18,9 +18,16 @@ pub(crate) enum RpcError {
     /// The two sides cannot work together: a bad certificate, login or version.
     #[error("{0}")]
     Unusable(String),
+    /// The model is on another controller.
+    #[error("{0}")]
+    Moved(String),
 }
 
-const PASSING: [&str; 10] = [
+/// Logging in again cures it.
+pub(super) const EXPIRED: &str = "login expired";
+
+const PASSING: [&str; 11] = [
+    EXPIRED,
     "try again",
     "excessive contention",
     "upgrade in progress",

@@ -29,6 +29,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Reads JSON as Go writes it, where an empty list, map or string may be null or missing.
 pub(crate) trait Lenient {
     fn text(&self) -> &str;
+    fn count(&self) -> Option<u64>;
     fn items(&self) -> &[Value];
     fn entries(&self) -> impl Iterator<Item = (&String, &Value)>;
     fn is_true(&self) -> bool;
@@ -37,6 +38,11 @@ pub(crate) trait Lenient {
 impl Lenient for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
+    }
+
+    /// A saved status may have passed through a tool that quotes numbers.
+    fn count(&self) -> Option<u64> {
+        self.as_u64().or_else(|| self.as_str()?.parse().ok())
     }
 
     fn items(&self) -> &[Value] {

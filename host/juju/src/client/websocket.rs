@@ -123,7 +123,7 @@ impl Transport for Websockets {
             WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).max_frame_size(Some(LARGEST_FRAME));
         let upgrade = timeout(DIAL_LIMIT, client_async_with_config(url, stream, Some(limits)));
         let (socket, _) = upgrade.await.map_err(lost)?.map_err(|error| match error {
-            tungstenite::Error::Http(reply) if reply.status().is_client_error() => {
+            tungstenite::Error::Http(reply) if matches!(reply.status().as_u16(), 400..=407 | 409..=428) => {
                 RpcError::Unusable(format!("the controller at {address} answered {}", reply.status()))
             }
             other => lost(other),

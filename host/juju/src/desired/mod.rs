@@ -14,6 +14,7 @@ mod sensitive;
 
 use std::collections::BTreeMap;
 
+use orchestrate_core::directives::{ENSURE, TIMEOUT};
 use orchestrate_core::{Body, Name, Resource, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -60,11 +61,11 @@ kinds!(Relation => "relation", Offer => "offer", Saas => "saas");
 
 /// The annotations of an application that also hold for its units, its offers and the machines made for it.
 pub(crate) fn inherited(annotations: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let passes = |key: &str| ["orchestrate/ensure", "orchestrate/timeout"].contains(&key);
+    let passes = |key: &str| [ENSURE, TIMEOUT].contains(&key);
     annotations.iter().filter(|(key, _)| passes(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -65,7 +65,7 @@ struct InProcessSocket {
 #[async_trait]
 impl Transport for InProcess {
     async fn dial(&self, model: Option<&str>) -> RpcResult<Arc<dyn Socket>> {
-        let conversation = self.simulator.converse(model);
+        let conversation = self.simulator.converse(model).without_deltas();
         Ok(Arc::new(InProcessSocket { transport: self.clone(), conversation, closed: false.into() }))
     }
 

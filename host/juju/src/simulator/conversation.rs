@@ -14,6 +14,8 @@ use crate::client::{Lenient, lock};
 pub struct Conversation {
     simulator: Simulator,
     model: Option<String>,
+    /// Its watcher says only that something changed.
+    terse: bool,
     state: Mutex<State>,
 }
 
@@ -42,7 +44,12 @@ impl Call<'_> {
 
 impl Conversation {
     pub(super) fn new(simulator: Simulator, model: Option<&str>) -> Self {
-        Self { simulator, model: model.map(Into::into), state: Mutex::default() }
+        Self { simulator, model: model.map(Into::into), terse: false, state: Mutex::default() }
+    }
+
+    /// For our own client, which reads no delta. Making them would be a sixth of a rehearsal's work.
+    pub(super) fn without_deltas(self) -> Self {
+        Self { terse: true, ..self }
     }
 
     /// The reply frame to a request frame. Only a watcher's takes time, and others may be answered meanwhile.
@@ -163,7 +170,7 @@ impl Conversation {
         }
         loop {
             match self.deltas(id)? {
-                Ok(deltas) => return Ok(json!({"deltas": deltas})),
+                Ok(deltas) => return Ok(Value::from_iter([("deltas", deltas)])),
                 Err(quiet) => _ = tokio::time::timeout(quiet, activity.changed()).await,
             }
         }
@@ -177,6 +184,9 @@ impl Conversation {
         let earlier = sent.replace(model.journal.len());
         if earlier == *sent {
             return Ok(Err(world.until_next_event(model).unwrap_or(Duration::from_secs(3600))));
+        }
+        if self.terse {
+            return Ok(Ok(Vec::new()));
         }
         let changed: BTreeSet<_> = model.journal[earlier.unwrap_or(0)..].iter().collect();
         let deltas = changed.into_iter().map(|entity| views::delta(model, entity));
@@ -227,7 +237,6 @@ fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
         ("Charms", "AddCharm") => store::add_charm,
         ("Charms", "CharmInfo") => store::charm_info,
         ("Charms", "ResolveCharms") => store::resolve,
-
         ("MachineManager", "AddMachines") => machines::add,
         ("MachineManager", "DestroyMachineWithParams") => machines::destroy,
         ("ModelConfig", "GetModelConstraints") => |mut call| Ok(json!({"constraints": call.model()?.constraints})),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::charm::Behaviour;
-use super::model::{Entity, Machine, Model, Phase, Progress, Storage, Unit, host_of};
+use super::model::{Entity, Machine, Model, Phase, Progress, Relation, Storage, Unit, host_of};
 use super::settings::Timing;
 
 /// Storage in these pools is part of its machine.
@@ -233,14 +233,17 @@ impl Model {
         relation.dying = true;
         self.journal.push(Entity::Relation(id));
         self.clock.schedule(self.timing().removal, Event::RelationEnds(id));
-        let is_held = |subordinate: &str, principal: &str| {
-            self.relations.values().any(|it| it.container && !it.dying && it.has(subordinate) && it.has(principal))
-        };
         let relation = &self.relations[&id];
-        let principal_of = |unit: &Unit| Some(self.units.get(unit.principal.as_ref()?)?.application.as_str());
-        let loose = self.unit_names(|unit| {
-            relation.has(&unit.application) && principal_of(unit).is_some_and(|it| !is_held(&unit.application, it))
-        });
+        let holds = |it: &Relation| it.container && !it.dying && relation.ends.iter().all(|(name, _)| it.has(name));
+        if !relation.container || self.relations.values().any(holds) {
+            return;
+        }
+        let is_attached = |unit: &Unit| {
+            let principal = unit.principal.as_ref().and_then(|name| self.units.get(name));
+            principal.is_some_and(|principal| relation.has(&principal.application))
+        };
+        let units = relation.ends.iter().flat_map(|(application, _)| self.units_of(application));
+        let loose: Vec<String> = units.filter(|(_, unit)| is_attached(unit)).map(|(name, _)| name.clone()).collect();
         loose.iter().for_each(|name| self.destroy_unit(name, false, false));
     }
 

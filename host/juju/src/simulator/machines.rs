@@ -6,7 +6,7 @@ use super::conversation::Call;
 use super::model::{Machine, Model, Progress, unit_number};
 use super::settings::{MACHINE_BASE, Version};
 use super::store::base_in;
-use super::{Answer, done, each, not_found, refuse};
+use super::{Answer, Refused, done, each, not_found, refuse};
 use crate::client::{Lenient, tags};
 
 pub(super) fn add(mut call: Call) -> Answer {
@@ -111,8 +111,16 @@ pub(super) fn add_units(mut call: Call) -> Answer {
 pub(super) fn place_units(model: &mut Model, application: &str, count: u64, placements: &Value) -> Answer<Vec<String>> {
     let place = |index| {
         let machine =
-            if model.kubernetes { String::new() } else { machine_for(model, application, &placements[index])? };
-        Ok(model.create_unit(application, &machine, None))
+            if model.kubernetes { Ok(String::new()) } else { machine_for(model, application, &placements[index]) };
+        match machine {
+            Ok(machine) => Ok(model.create_unit(application, &machine, None)),
+            Err(refused) if model.clock.settings.version == Version::V4 => Err(refused),
+            // Before 4.0 the unit is made first, and stays.
+            Err(Refused { code, message }) => {
+                let unit = model.create_unit(application, "", None);
+                refuse(code, format!("acquiring machine to host unit \"{unit}\": {message}"))
+            }
+        }
     };
     (0..count as usize).map(place).collect()
 }
@@ -124,8 +132,7 @@ fn machine_for(model: &mut Model, name: &str, placement: &Value) -> Answer<Strin
     match placement["scope"].text() {
         "#" => {
             let machine = model.machines.get(directive).ok_or_else(|| not_found(format!("machine {directive}")))?;
-            let cannot =
-                format!("acquiring machine to host a unit of \"{name}\": cannot assign it to machine {directive}");
+            let cannot = format!("cannot assign it to machine {directive}");
             if machine.dying {
                 return refuse("", format!("{cannot}: machine is not found or not alive"));
             }

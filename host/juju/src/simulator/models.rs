@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::conversation::Call;
 use super::machines::{destroy_with_contents, without_nulls};
 use super::model::{Entity, Model};
+use super::settings::Version;
 use super::world::CONTROLLER_UUID;
 use super::{Answer, done, each, not_found, refuse};
 use crate::client::{Lenient, tags};
@@ -121,7 +122,7 @@ pub(super) fn annotations(mut call: Call) -> Answer {
     }))
 }
 
-/// Unlike other bulk calls, it answers only the items that fail.
+/// Unlike other bulk calls, it answers only the items that fail. Juju 4 drops the annotations that are not given.
 pub(super) fn annotate(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     let reply = each(&params["annotations"], |item| {
@@ -131,6 +132,9 @@ pub(super) fn annotate(mut call: Call) -> Answer {
             return refuse("", format!("cannot update annotations on {tag}: invalid key \"{key}\""));
         }
         let annotations = model.annotations.entry(tag.into()).or_default();
+        if model.clock.settings.version == Version::V4 {
+            annotations.clear();
+        }
         annotations.extend(item["annotations"].entries().map(|(key, value)| (key.clone(), value.text().into())));
         annotations.retain(|_, value| !value.is_empty());
         done()

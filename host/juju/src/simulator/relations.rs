@@ -127,7 +127,8 @@ pub(super) fn add(mut call: Call) -> Answer {
 
 pub(super) fn create(model: &mut Model, ends: Vec<(String, Endpoint)>, container: bool) {
     let (id, relation) = (model.next("relation"), Relation { ends, container, joined: false, dying: false });
-    let units = model.unit_names(|unit| relation.has(&unit.application));
+    let units = relation.ends.iter().flat_map(|(application, _)| model.units_of(application));
+    let units: Vec<String> = units.map(|(name, _)| name.clone()).collect();
     model.relations.insert(id, relation);
     model.journal.push(Entity::Relation(id));
     model.clock.schedule(model.timing().hook, Event::Joins(id));

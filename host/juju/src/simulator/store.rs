@@ -69,7 +69,12 @@ fn origin(source: &CharmSource, version: Version) -> Value {
 
 pub(super) fn resolve(call: Call) -> Answer {
     let reply = each(&call.params["resolve"], |params| {
-        let source = source(params["reference"].text(), &params["charm-origin"]);
+        let mut wanted = params["charm-origin"].clone();
+        // An id asks for a refresh, in which the revision is the one that is installed.
+        if !wanted["id"].text().is_empty() {
+            wanted["revision"] = Value::Null;
+        }
+        let source = source(params["reference"].text(), &wanted);
         let mut result = json!({"url": source.url, "charm-origin": origin(&source, call.world.version())});
         if call.version >= 7 {
             result["supported-bases"] = json!([views::base(&source.base)]);
@@ -104,7 +109,11 @@ fn revision_in_url(url: &str) -> u64 {
 
 pub(super) fn url_and_origin(call: Call) -> Answer {
     let source = &call.world.model(call.model)?.application(call.params["application"].text())?.source;
-    Ok(json!({"url": source.url, "charm-origin": origin(source, call.world.version())}))
+    let mut origin = origin(source, call.world.version());
+    if origin["source"] == "charm-hub" {
+        origin["id"] = format!("id-of-{}", name_in_url(&source.url)).into();
+    }
+    Ok(json!({"url": source.url, "charm-origin": origin}))
 }
 
 pub(super) fn set_charm(mut call: Call) -> Answer {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::charm::{Behaviour, Endpoint};
-use super::model::{Application, Entity, Machine, Model, Phase, Progress, Relation, Unit, host_of};
+use super::model::{Entity, Machine, Model, Phase, Progress, Relation, Unit, host_of};
 use super::settings::Version;
 use super::world::World;
 use crate::client::Lenient;
@@ -91,8 +91,14 @@ pub(super) fn full_status(world: &World, model: &Model) -> Value {
         }
     }
     let machines = model.machines.keys().filter(|id| host_of(id).is_none());
-    let applications = model.applications.iter();
-    let applications = applications.map(|(name, it)| (name.clone(), application(model, name, it, &mut subordinates)));
+    let mut ends: HashMap<&str, Vec<(&Endpoint, &Relation)>> = HashMap::new();
+    for relation in model.relations.values() {
+        relation.ends.iter().for_each(|(name, endpoint)| ends.entry(name).or_default().push((endpoint, relation)));
+    }
+    let applications = model.applications.keys().map(|name| {
+        let ends = ends.remove(name.as_str()).unwrap_or_default();
+        (name.clone(), application(model, name, &ends, &mut subordinates))
+    });
     let offers = model.offers.iter().map(|(name, offer)| {
         let endpoints: Value = offer.endpoints.iter().map(|it| (it.name.clone(), it.to_remote_json())).collect();
         let count = world.connections(model, name);
@@ -152,13 +158,17 @@ fn constraints(constraints: &Value) -> String {
     constraints.entries().map(word).collect::<Vec<_>>().join(" ")
 }
 
-fn application(model: &Model, name: &str, it: &Application, attached: &mut HashMap<&str, Map<String, Value>>) -> Value {
+fn application(
+    model: &Model,
+    name: &str,
+    ends: &[(&Endpoint, &Relation)],
+    attached: &mut HashMap<&str, Map<String, Value>>,
+) -> Value {
+    let it = &model.applications[name];
     let (mut related, mut principals) = (BTreeMap::<&str, Vec<&str>>::new(), BTreeSet::new());
-    for relation in model.relations.values() {
-        if let Some((_, endpoint)) = relation.ends.iter().find(|(application, _)| application == name) {
-            related.entry(&endpoint.name).or_default().push(relation.other(name));
-            principals.extend((it.charm.subordinate && relation.container).then(|| relation.other(name)));
-        }
+    for (endpoint, relation) in ends {
+        related.entry(&endpoint.name).or_default().push(relation.other(name));
+        principals.extend((it.charm.subordinate && relation.container).then(|| relation.other(name)));
     }
     let mut status = json!({
         "charm": it.source.url, "charm-channel": it.source.channel, "life": if it.dying { "dying" } else { "" },
@@ -198,11 +208,8 @@ fn relation(model: &Model, id: u64, relation: &Relation) -> Value {
         let subordinate = model.is_subordinate(application);
         json!({"application": application, "name": endpoint.name, "role": endpoint.role.name(), "subordinate": subordinate})
     };
-    let state = match relation {
-        Relation { dying: true, .. } => "broken",
-        Relation { joined: true, .. } => "joined",
-        _ => "joining",
-    };
+    // Nothing shows that a relation is dying.
+    let state = if relation.joined { "joined" } else { "joining" };
     let mut status = json!({
         "id": id, "key": relation.key(), "interface": relation.ends[0].1.interface,
         "scope": if relation.container { "container" } else { "global" },

@@ -34,10 +34,33 @@ pub enum Fault {
     DropAfter,
     /// It is refused with `try again`.
     Busy,
+    /// It and all later requests on its socket are refused with `login expired`.
+    Expired,
+    /// It fails with an error that has no code, as those of the database do.
+    ErrorBefore,
+    /// The same, though it took effect.
+    ErrorAfter,
     /// The request takes effect, and no reply ever comes.
     Silence,
-    /// Every socket closes, as when the controller restarts.
+    /// The request has no effect, and no reply ever comes.
+    Ignored,
+    /// Every socket closes, and the next two dials are answered with 503 and 429.
     Restart,
+    /// It is redirected to a controller called `elsewhere`, as after a migration.
+    Moved,
+}
+
+/// A request that could have changed something, and was carried out.
+pub struct Write {
+    /// `Facade.Method`.
+    pub name: String,
+    pub params: Value,
+    /// The `FullStatus` of [`MODEL`] just before.
+    pub before: Value,
+}
+
+pub fn is_write(name: &str) -> bool {
+    !["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve"].iter().any(|word| name.contains(word))
 }
 
 type Faults = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -48,6 +71,9 @@ struct Record {
     violations: Vec<String>,
     foreign_client: bool,
     faults: Option<Faults>,
+    history: Vec<Write>,
+    /// The HTTP statuses for the next dials, last first.
+    refused_dials: Vec<u16>,
 }
 
 struct Shared {
@@ -163,9 +189,12 @@ impl Controller {
 
     /// The names of those of [`Self::calls`] that could have changed something.
     pub fn writes(&self) -> Vec<String> {
-        let reads = ["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve"];
-        let names = self.calls().into_iter().map(|(name, _)| name);
-        names.filter(|name| !reads.iter().any(|word| name.contains(word))).collect()
+        self.calls().into_iter().map(|(name, _)| name).filter(|name| is_write(name)).collect()
+    }
+
+    /// The writes since the last time, in the order in which they took effect. It is kept once faults are set.
+    pub fn history(&self) -> Vec<Write> {
+        std::mem::take(&mut self.shared.record().history)
     }
 
     /// The model's `FullStatus`.

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -22,7 +23,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 
-use super::{Fault, PASSWORD, Shared};
+use super::{Fault, MODEL, PASSWORD, Shared, Write, is_write};
 
 pub(super) struct Listeners {
     api: TcpListener,
@@ -49,16 +50,20 @@ impl Listeners {
     pub async fn serve(self, shared: Arc<Shared>) {
         loop {
             let (shared, tls) = (shared.clone(), self.tls.clone());
-            tokio::select! {
-                Ok((stream, _)) = self.store.accept() => tokio::spawn(serve_http(stream, shared)),
-                Ok((stream, _)) = self.api.accept() => tokio::spawn(async move {
-                    stream.set_nodelay(true).ok();
-                    if let Ok(stream) = tls.accept(stream).await {
-                        serve_http(stream, shared).await;
-                    }
-                }),
-                else => return,
+            // With `Ok` in the patterns, one failed accept would leave its listener unserved for good.
+            let (accepted, is_api) = tokio::select! {
+                accepted = self.store.accept() => (accepted, false),
+                accepted = self.api.accept() => (accepted, true),
             };
+            let Ok((stream, _)) = accepted else { continue };
+            tokio::spawn(async move {
+                stream.set_nodelay(true).ok();
+                if !is_api {
+                    serve_http(stream, shared).await;
+                } else if let Ok(stream) = tls.accept(stream).await {
+                    serve_http(stream, shared).await;
+                }
+            });
         }
     }
 }
@@ -95,6 +100,9 @@ async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static
 }
 
 async fn respond(request: Request<Incoming>, shared: Arc<Shared>) -> Response<Full<Bytes>> {
+    if let Some(status) = shared.record().refused_dials.pop() {
+        return Response::builder().status(status).body(Full::default()).expect("a valid status");
+    }
     let path = request.uri().path().to_owned();
     let (status, body) =
         match (&path.split('/').skip(1).collect::<Vec<_>>()[..], request.headers().get("sec-websocket-key")) {
@@ -144,6 +152,7 @@ async fn upload(request: Request<Incoming>, shared: &Shared) -> (u16, Value) {
 
 /// Answers requests side by side, as Juju does, until either end hangs up.
 async fn talk(mut socket: WebSocketStream<TokioIo<Upgraded>>, conversation: &Conversation, shared: &Shared) {
+    let expired = AtomicBool::new(false);
     let (mut answering, mut restarts) = (FuturesUnordered::new(), shared.restarts.subscribe());
     loop {
         tokio::select! {
@@ -158,7 +167,8 @@ async fn talk(mut socket: WebSocketStream<TokioIo<Upgraded>>, conversation: &Con
             }
             message = socket.next() => match message {
                 Some(Ok(Message::Text(text))) => {
-                    answering.push(answer(serde_json::from_str(&text).unwrap_or_default(), conversation, shared));
+                    let request = serde_json::from_str(&text).unwrap_or_default();
+                    answering.push(answer(request, conversation, &expired, shared));
                 }
                 Some(Ok(_)) => {}
                 _ => return,
@@ -168,7 +178,7 @@ async fn talk(mut socket: WebSocketStream<TokioIo<Upgraded>>, conversation: &Con
 }
 
 /// None closes the socket.
-async fn answer(request: Value, conversation: &Conversation, shared: &Shared) -> Option<Value> {
+async fn answer(request: Value, conversation: &Conversation, expired: &AtomicBool, shared: &Shared) -> Option<Value> {
     let name = ["type", "request"].map(|key| request[key].as_str().unwrap_or_default()).join(".");
     let fault = {
         let mut record = shared.record();
@@ -177,23 +187,39 @@ async fn answer(request: Value, conversation: &Conversation, shared: &Shared) ->
         record.violations.extend(schemas.iter().flat_map(|schemas| schemas.check_request(&request)));
         record.faults.as_mut().map_or(Fault::None, |choose| choose(&name))
     };
+    let refusal = |code: &str, text: &str| json!({"request-id": request["request-id"], "error": text, "error-code": code, "response": {}});
+    if expired.fetch_or(fault == Fault::Expired, Ordering::Relaxed) || fault == Fault::Expired {
+        return Some(refusal("login expired", "login expired"));
+    }
     match fault {
         Fault::DropBefore => return None,
         Fault::Restart => {
+            shared.record().refused_dials = vec![429, 503];
             shared.restarts.send_replace(());
             return None;
         }
-        Fault::Busy => {
-            let id = &request["request-id"];
-            return Some(json!({"request-id": id, "error": "try again", "error-code": "try again", "response": {}}));
+        Fault::Busy => return Some(refusal("try again", "try again")),
+        Fault::ErrorBefore => return Some(refusal("", "no reachable servers")),
+        Fault::Ignored => return std::future::pending().await,
+        Fault::Moved => {
+            let mut reply = refusal("redirection required", "redirection to alternative server required");
+            let servers = json!([[{"value": "127.0.0.1", "port": 17070}]]);
+            reply["error-info"] = json!({"servers": servers, "controller-alias": "elsewhere"});
+            return Some(reply);
         }
-        Fault::None | Fault::DropAfter | Fault::Silence => {}
+        Fault::None | Fault::Expired | Fault::DropAfter | Fault::ErrorAfter | Fault::Silence => {}
+    }
+    if is_write(&name) && shared.record().faults.is_some() {
+        let before = shared.simulator.status(MODEL).unwrap_or_default();
+        shared.record().history.push(Write { name, params: request["params"].clone(), before });
     }
     let reply = conversation.answer(&request).await;
     let violations = shared.schemas.map(|schemas| schemas.check_reply(&request, &reply));
     shared.record().violations.extend(violations.unwrap_or_default());
-    if fault == Fault::Silence {
-        std::future::pending::<()>().await;
+    match fault {
+        Fault::Silence => std::future::pending().await,
+        Fault::DropAfter => None,
+        Fault::ErrorAfter => Some(refusal("", "read tcp: i/o timeout")),
+        _ => Some(reply),
     }
-    (fault != Fault::DropAfter).then_some(reply)
 }

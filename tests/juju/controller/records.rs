@@ -1,0 +1,70 @@
+//! What a run leaves in the model's annotations. Later releases must read all of it.
+
+use orchestrate_harness::juju::{Controller, Version};
+use serde_json::{Value, json};
+
+use super::Site;
+
+const BUNDLE: &str = r#"
+machines: {"7": {annotations: {rack: a}}}
+applications: {db: {charm: db, num_units: 1, to: ["7"], options: {size: 5}}}
+"#;
+
+impl Site {
+    fn model_tag(&self) -> String {
+        format!("model-{}", self.controller.model_uuid)
+    }
+
+    /// With the records parsed.
+    fn annotations(&self, tag: &str) -> Value {
+        let reply = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
+        let parsed = |text: &Value| text.as_str().unwrap().parse().unwrap_or(text.clone());
+        let annotations = reply["response"]["results"][0]["annotations"].as_object().unwrap();
+        annotations.iter().map(|(key, text)| (key, parsed(text))).collect()
+    }
+
+    fn annotate(&self, tag: &str, key: &str, text: &str) {
+        self.call("Annotations.Set", json!({"annotations": [{"entity": tag, "annotations": {key: text}}]}));
+    }
+}
+
+#[test]
+fn records_have_a_version_and_leave_other_annotations_alone() {
+    for version in Version::ALL {
+        let site = Site::on(Controller::start(version), BUNDLE);
+        site.annotate(&site.model_tag(), "team", "red");
+        site.run("apply bundle.yaml --name shop").succeeds();
+        let members = json!({"version": 1, "name": "shop", "members": ["application/db", "machine/7"]});
+        assert_eq!(site.annotations(&site.model_tag()), json!({"team": "red", "orchestrate/members/shop": members}));
+        let tag = json!({
+            "version": 1, "key": "7", "format": "bundle", "owner": "shop", "applications": ["db"],
+            "adopted": false, "spare": false,
+        });
+        assert_eq!(site.annotations("machine-0"), json!({"rack": "a", "orchestrate/machine": tag}));
+        assert_eq!(
+            site.annotations("application-db"),
+            json!({"orchestrate/options": {"version": 1, "names": ["size"]}})
+        );
+    }
+}
+
+#[test]
+fn a_newer_record_is_refused_before_anything_changes() {
+    let site = Site::new(BUNDLE);
+    site.run("apply bundle.yaml --name shop").succeeds();
+    site.annotate(&site.model_tag(), "orchestrate/members/shop", r#"{"version": 2, "members": {}}"#);
+    site.controller.calls();
+    for command in ["apply bundle.yaml", "delete --name shop --yes", "list"] {
+        site.run(command).exits(2).says("a newer orchestrate wrote the record orchestrate/members/shop");
+    }
+    assert_eq!(site.controller.writes(), [""; 0]);
+}
+
+#[test]
+fn a_record_with_more_fields_is_read_and_a_damaged_one_is_named() {
+    let site = Site::new(BUNDLE);
+    site.apply();
+    site.annotate("application-db", "orchestrate/options", r#"{"version": 1, "names": ["size"], "more": 1}"#);
+    site.annotate("machine-0", "orchestrate/machine", "{");
+    site.apply().says("orchestrate/machine on machine-0 cannot be read").never_says("orchestrate/options");
+}
