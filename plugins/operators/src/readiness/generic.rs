@@ -51,13 +51,26 @@ pub(super) fn judge(body: Field) -> Option<State> {
         let errors = ERRORS.iter().filter_map(|path| status.at(path).text());
         states.extend(errors.map(|error| State::Waiting(error.into())));
     }
-    let state = worst(states)
+    if !is_summarised && !states.is_empty() {
+        states.extend(objections(named_phases(status), is_run));
+        states.extend(named_flags(status).filter(|state| matches!(state, State::Waiting(_))));
+    }
+    worst(states)
         .or_else(|| worst(named_phases(status).filter_map(read_phase).chain(named_flags(status))))
         .or_else(|| worst(nested_phases(status).filter_map(read_phase)))
-        .or_else(|| worst(part_phases(status).filter_map(read_phase)))
-        .or_else(|| lone_trouble(status))
-        .or_else(|| Some(State::Unclear(explain(*conditions.last()?))));
-    if is_summarised { state } else { worst(state.into_iter().chain(objections(status, is_run))) }
+        .or_else(|| Some(State::Unclear(explain(*conditions.last()?))))
+}
+
+/// For an operator of which nothing is known: its parts have a say too, unless a condition sums them up.
+pub(super) fn judge_unknown(body: Field) -> Option<State> {
+    let (status, is_run) = (body.get("status"), is_run(body));
+    if conditions::of_status(status).iter().any(is_summary) {
+        return judge(body);
+    }
+    let part_phases = || parts::of(status).into_iter().flat_map(|part| PHASES.map(|key| part.get(key)));
+    let state = judge(body).or_else(|| worst(part_phases().filter_map(|field| phase(field, is_run))));
+    let bad_word = lone_trouble(status).filter(|_| matches!(state, None | Some(State::Unclear(_))));
+    worst(state.into_iter().chain(objections(part_phases(), is_run)).chain(bad_word))
 }
 
 fn is_run(body: Field) -> bool {
@@ -109,10 +122,6 @@ fn nested_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
     status.entries().flat_map(|(_, part)| PHASES.map(|key| part.get(key)))
 }
 
-fn part_phases(status: Field<'_>) -> impl Iterator<Item = Field<'_>> {
-    parts::of(status).into_iter().flat_map(|part| PHASES.map(|key| part.get(key)))
-}
-
 /// A bad word in a field of any name, as in `compliant: NonCompliant`. Names and sentences are passed over.
 fn lone_trouble(status: Field) -> Option<State> {
     let is_word = |text: &str| text.starts_with(char::is_uppercase) && text.chars().all(char::is_alphabetic);
@@ -144,12 +153,10 @@ fn named_flags(status: Field<'_>) -> impl Iterator<Item = State> {
     })
 }
 
-/// What lesser fields say against the others. One may be about a mere part, so it fails nothing.
-fn objections(status: Field<'_>, is_run: bool) -> impl Iterator<Item = State> {
-    let counts = |field: &Field| !parts::is_aside(field.key()) && !Words::of(field.scalar()).has("unknown");
-    let phases = named_phases(status).chain(part_phases(status)).filter(counts);
-    let phases = phases.filter_map(move |field| phase(field, is_run));
-    phases.chain(named_flags(status)).filter_map(|state| match state {
+/// What lesser phases say against the whole. One may be about a mere part, so it fails nothing.
+fn objections<'a>(phases: impl Iterator<Item = Field<'a>>, is_run: bool) -> impl Iterator<Item = State> {
+    let matters = |field: &Field| !parts::is_aside(field.key()) && !Words::of(field.scalar()).has("unknown");
+    phases.filter(matters).filter_map(move |field| match phase(field, is_run)? {
         State::Waiting(reason) | State::Failed(reason) => Some(State::Waiting(reason)),
         _ => None,
     })

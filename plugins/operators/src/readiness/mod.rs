@@ -82,6 +82,7 @@ fn is_stale_otherwise(status: Field, generation: Option<i64>) -> bool {
 fn by_status(reading: Reading, body: Field) -> Option<State> {
     let own = match reading {
         Reading::Usual | Reading::Passive => None,
+        Reading::Unknown => return generic::judge_unknown(body),
         Reading::Field(path, ready) => special::field(body, path, ready),
         Reading::Only(kind) => condition(body, kind).map(State::of),
         Reading::Needs(kind) => needing(body, kind),

@@ -12,6 +12,8 @@ use super::state::State;
 pub(super) enum Reading {
     /// By convention.
     Usual,
+    /// By convention, and by whatever its parts say.
+    Unknown,
     /// Configuration: ready at once, unless it has a status that says otherwise.
     Passive,
     /// By convention, and this condition must be true.
@@ -222,7 +224,7 @@ pub(super) fn find(group: &str, kind: &str) -> (Reading, Expectation) {
     match found {
         Some(named @ (_, Expectation::Certain)) => named,
         _ if PASSIVE_ENDINGS.iter().any(|ending| kind.ends_with(ending)) => (Passive, Expectation::Unknown),
-        _ => found.unwrap_or((Usual, Expectation::Unknown)),
+        _ => found.unwrap_or((Reading::Unknown, Expectation::Unknown)),
     }
 }
 
