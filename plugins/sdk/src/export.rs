@@ -39,10 +39,7 @@ fn on_batch<T>(
 ) -> Result<Reply<T>, String> {
     let resources = batch.resources.into_iter().map(Resource::from_host).collect();
     let batch = Batch { context: context(head, batch.related), resources };
-    let reply = batch.reply(rule(&batch, &mut answer).map(|()| answer));
-    // The instance ends with the call, or at the latest when a simulation has filled it, so freeing would only burn fuel.
-    std::mem::forget(batch);
-    reply
+    batch.reply(rule(&batch, &mut answer).map(|()| answer))
 }
 
 fn on_subject<T>(
