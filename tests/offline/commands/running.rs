@@ -70,6 +70,8 @@ fn status_and_wait_change_nothing_and_report_readiness() {
     assert_eq!((&status["version"], &status["resources"][0]["state"]), (&1.into(), &"ready".into()));
     shop.run(&["wait", "--simulate", "."]).succeeds().says("3 ready").never_says("accepted");
     shop.write("saved.yaml", SHOP).run(&["status", "--observed", "saved.yaml"]).exits(1).says("2 of 3 ready");
+    shop.run_with_input(&["status", "--observed", "-"], "").exits(2).says("the input is empty");
+    shop.run_with_input(&["status", "--observed", "-"], "{apiVersion: v1, kind: List, items: []}").succeeds();
 }
 
 #[test]

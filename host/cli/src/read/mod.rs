@@ -7,6 +7,7 @@ mod juju;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
 use orchestrate_input::limits::PROBLEMS;
@@ -61,7 +62,7 @@ pub(crate) fn read(inputs: &[Input], secrets: &Secrets) -> Reading {
 
 /// Reads saved objects or a saved `juju status`, as resources that have a live body.
 pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
-    let mut all = Reading::default();
+    let (mut all, has_document) = (Reading::default(), AtomicBool::new(false));
     for input in inputs {
         let Found { files, terraform, problems } = files::find(&input.paths);
         all.problems.extend(problems);
@@ -69,12 +70,17 @@ pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
         all.problems.extend(terraform.iter().map(has_no_status).map(Problem::error));
         let reader = Reader::new(args::options(input, &mut all.problems), secrets);
         read_files(&files, &mut all, |document| {
+            has_document.store(true, Ordering::Relaxed);
             if let Some(resources) = read_status(&document.value, &document.origin) {
                 return Part::Read { is_meant: true, reading: Reading { resources, ..Reading::default() } };
             }
             let is_meant = is_meant(&document.value) || document.value.get("status").is_some();
             Part::Read { is_meant, reading: reader.observed(document) }
         });
+    }
+    if !has_document.into_inner() && !all.problems.iter().any(Problem::is_error) {
+        // A command that failed before a pipe looks just like this, and must not pass for all being ready.
+        all.problems.push(Problem::error("the input is empty: it holds no saved objects and no status"));
     }
     all
 }
