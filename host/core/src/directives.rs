@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::rules::Gate;
-use crate::{Problem, Resource, similar_ids};
+use crate::{Problem, Resource, pointer_to, similar_ids};
 
 pub const PREFIX: &str = "orchestrate/";
 pub const ENSURE: &str = "orchestrate/ensure";
@@ -57,7 +57,7 @@ impl Directives {
 
 /// Where manifests hold an annotation. In other formats this falls back to the start of the resource.
 pub fn field_of(annotation: &str) -> String {
-    format!("/metadata/annotations/{}", annotation.replace('~', "~0").replace('/', "~1"))
+    pointer_to("/metadata/annotations", annotation)
 }
 
 /// Reads `90s`, `20m` or `1h30m`.

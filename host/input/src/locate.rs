@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use orchestrate_core::{Origin, Source};
+use orchestrate_core::{Origin, Source, pointer_keys, pointer_to};
 use saphyr_parser::Event;
 use serde_json::{Map, Value};
 
@@ -37,11 +37,6 @@ pub fn in_written_order<'a>(
         entries.sort_by_cached_key(|(key, _)| outline.find(position_of(origin), &pointer_to(pointer, key)));
     }
     entries
-}
-
-/// The JSON pointer of the field `key` in the mapping at `parent`.
-pub fn pointer_to(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 fn position_of(origin: &Origin) -> Position {
@@ -119,7 +114,7 @@ impl Outline {
     }
 
     fn find(&self, from: Position, pointer: &str) -> Option<Position> {
-        let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let mut keys = pointer_keys(pointer).into_iter();
         let first_key = keys.next()?;
         // A block mapping starts where its first entry does, so a place may have several values.
         let first = self.places.partition_point(|&place| place < from);

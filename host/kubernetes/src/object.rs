@@ -5,8 +5,7 @@ mod sensitive;
 
 use std::collections::BTreeMap;
 
-use orchestrate_core::{Body, Name, Resource, Secrets, Target};
-use orchestrate_input::pointer_to;
+use orchestrate_core::{Body, Name, Resource, Secrets, Target, pointer_to};
 use serde_json::Value;
 
 pub(crate) use scope::is_cluster_scoped;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use orchestrate_core::pointer_keys;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -157,8 +158,7 @@ pub(super) fn leaving<'a, T: Clone + Serialize + DeserializeOwned>(
     let (mut merged, current) = (json!(wanted), json!(current));
     for pointer in pointers {
         // Empty fields are left out of a body, so the field may be missing on either side, and its parent too.
-        let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        copy(&mut merged, &current, &keys.collect::<Vec<_>>());
+        copy(&mut merged, &current, &pointer_keys(pointer));
     }
     serde_json::from_value(merged).unwrap_or_else(|_| wanted.clone())
 }

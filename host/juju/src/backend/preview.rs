@@ -1,8 +1,7 @@
 //! What an apply would change, for `diff`.
 
 use orchestrate_core::backend::{BackendResult, Handling, Preview};
-use orchestrate_core::{Body, Resource};
-use orchestrate_input::pointer_to;
+use orchestrate_core::{Body, Resource, pointer_to};
 use serde_json::{Value, json};
 
 use super::drift::{current_annotations, leaving};

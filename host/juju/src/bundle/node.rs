@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orchestrate_core::{Origin, Problem, Source};
-use orchestrate_input::{Allowance, Document, Scalars, documents, in_written_order, locate, map_documents, pointer_to};
+use orchestrate_core::{Origin, Problem, Source, pointer_to};
+use orchestrate_input::{Allowance, Document, Scalars, documents, in_written_order, locate, map_documents};
 use serde_json::Value;
 
 use crate::desired::files::folder_of;

@@ -1,7 +1,7 @@
 //! Finds the fields of a body that must not be shown.
 
-use orchestrate_core::Secrets;
-use orchestrate_input::{is_credential_name, pointer_to};
+use orchestrate_core::{Secrets, pointer_to};
+use orchestrate_input::is_credential_name;
 use serde_json::Value;
 
 /// Collects the sensitive fields of one body, and registers their values so that they are masked everywhere.

@@ -1,5 +1,6 @@
 //! Shares an object's fields with its other managers.
 
+use orchestrate_core::pointer_keys;
 use serde_json::{Value, json};
 
 use super::MANAGER;
@@ -15,8 +16,7 @@ const PEOPLE: [&str; 7] = ["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "bef
 /// Gives the fields at `pointers` their live values, so that an apply leaves them as they are.
 pub(super) fn leave(desired: &mut Value, live: &Value, pointers: &[String]) {
     for pointer in pointers {
-        let path: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
-        copy(desired, live, &path);
+        copy(desired, live, &pointer_keys(pointer));
     }
 }
 

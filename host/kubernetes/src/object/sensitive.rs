@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use orchestrate_core::Secrets;
-use orchestrate_input::{is_credential_name, pointer_to};
+use orchestrate_core::{Secrets, pointer_to};
+use orchestrate_input::is_credential_name;
 use serde_json::{Map, Value};
 
 /// Annotations in which tools keep a copy of the whole object, or a token.

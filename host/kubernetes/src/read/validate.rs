@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
-use orchestrate_core::{Problem, Secrets};
+use orchestrate_core::{Problem, Secrets, pointer_to};
 use orchestrate_input::limits::DOCUMENTS;
-use orchestrate_input::{may_show_secret, pointer_to};
+use orchestrate_input::may_show_secret;
 use serde_json::Value;
 
 use super::template::holds_placeholder;

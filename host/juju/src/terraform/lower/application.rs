@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use orchestrate_input::pointer_to;
+use orchestrate_core::pointer_to;
 
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;

@@ -1,7 +1,7 @@
 //! The meta-arguments, and what else concerns Terraform more than Juju.
 
 use hcl_edit::expr::{Expression, ObjectKey};
-use orchestrate_input::pointer_to;
+use orchestrate_core::pointer_to;
 
 use super::arguments::Instance;
 use crate::terraform::language::{Fault, Result, attribute_path};
