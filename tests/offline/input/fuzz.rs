@@ -49,7 +49,7 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => items.iter().zip(0..).for_each(|(item, n)| pointers(item, format!("{at}/{n}"), all)),
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, it)| pointers(it, orchestrate_input::pointer_to(&at, key), all))
+            fields.iter().for_each(|(key, it)| pointers(it, orchestrate_core::pointer_to(&at, key), all))
         }
         _ => {}
     }
