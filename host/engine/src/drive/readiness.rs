@@ -32,6 +32,7 @@ impl<'a> Task<'a> {
             let is_blocked = self.is_blocked()?;
             // What was seen before the blockers were written would make it look ready without them.
             if std::mem::replace(&mut was_blocked, is_blocked) && !is_blocked {
+                watch.restart_clock();
                 watch.open(self).await?;
             }
             let mut verdict = self.verdict(&mut watch).await?;

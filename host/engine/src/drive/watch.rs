@@ -75,6 +75,12 @@ impl<'a> Watch<'a> {
         true
     }
 
+    /// A rule's grace is for the resource's controller, which may be just what its readiness was blocked by.
+    pub fn restart_clock(&mut self) {
+        self.since = Instant::now();
+        self.next_diagnosis = self.since + FIRST_DIAGNOSIS;
+    }
+
     pub fn is_slow(&self) -> bool {
         self.since.elapsed() >= FIRST_DIAGNOSIS
     }

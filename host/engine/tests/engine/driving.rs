@@ -139,6 +139,13 @@ async fn a_step_is_not_ready_nor_out_of_time_before_what_its_readiness_needs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_rules_grace_counts_from_when_nothing_blocks_readiness() {
+    let silent = json!({"state": "silent", "ready-after": "operator", "then": [[55, {"state": "ready"}]]});
+    let run = World::default().apply(vec![thing("whole", silent), slow("operator", 50, json!({}))]).await;
+    assert_eq!(run.time("whole", Ready), 55);
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_wait_waits_only_where_an_edge_asks() {
     let resources = vec![slow("a", 3, json!({})), slow("b", 100, after("T/a"))];
     let run =

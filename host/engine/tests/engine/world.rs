@@ -324,6 +324,7 @@ impl Plugin for Script {
                 return Err(PluginError { plugin: "p".into(), function: "readiness", message: "it panicked".into() });
             }
             "ready" => Health::Ready,
+            "silent" if seen.clock.elapsed >= seconds(10) => Health::Ready,
             "failed" => Health::Failed,
             _ => Health::Progressing,
         };
