@@ -133,3 +133,31 @@ fn the_project_can_mark_a_resource_absent_and_wait_for_a_quoted_key() {
     let outcome = shop.run(&["apply", "--simulate", "--timeout", "1m", "bundle.yaml"]);
     outcome.says("Applying").never_says("simulated cluster");
 }
+
+#[test]
+fn a_simulated_image_trigger_fills_an_init_container_too() {
+    let input = "
+apiVersion: image.openshift.io/v1
+kind: ImageStream
+metadata: {name: web}
+spec: {tags: [{name: latest, from: {kind: DockerImage, name: example.test/web:1}}]}
+---
+apiVersion: apps.openshift.io/v1
+kind: DeploymentConfig
+metadata: {name: web}
+spec:
+  replicas: 1
+  triggers:
+  - type: ImageChange
+    imageChangeParams: {automatic: true, containerNames: [setup, web], from: {kind: ImageStreamTag, name: web:latest}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      initContainers: [{name: setup, image: ' '}]
+      containers: [{name: web, image: ' '}]
+";
+    orchestrate_harness::Orchestrate::new()
+        .run_with_input(&["apply", "--simulate", "-"], input)
+        .succeeds()
+        .says("2 ready");
+}

@@ -191,12 +191,16 @@ pub(super) fn fire_triggers(cluster: &mut Cluster, subject: &Subject) -> Result<
         return Ok(());
     }
     let mut object = subject.body.value().clone();
-    let containers = map_at(&mut object, &["spec", "template", "spec"]).get_mut("containers");
-    for (index, container) in containers.and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+    let pod = map_at(&mut object, &["spec", "template", "spec"]);
+    let lists = pod.iter_mut().filter(|(list, _)| matches!(list.as_str(), "containers" | "initContainers"));
+    let containers = lists.flat_map(|(list, containers)| {
+        containers.as_array_mut().into_iter().flatten().enumerate().map(move |container| (list, container))
+    });
+    for (list, (index, container)) in containers {
         let is_target = |trigger: &Value| {
             let path = text(&trigger["fieldPath"]);
             items(&trigger["containerNames"]).contains(&container["name"])
-                || path.contains(&format!(".containers[{index}]"))
+                || path.contains(&format!(".{list}[{index}]"))
                 || path.contains(&format!("=={})", container["name"]))
         };
         if let Some((tag, _)) = triggers.iter().find(|(_, trigger)| is_target(trigger)) {
