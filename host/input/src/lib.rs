@@ -8,6 +8,7 @@ mod credentials;
 mod decode;
 mod document;
 mod files;
+pub mod included;
 mod json;
 pub mod limits;
 mod locate;

@@ -148,6 +148,7 @@ fn read_kubernetes(source: &std::sync::Arc<Source>) -> Reading {
         namespace_is_given: false,
         parameters: Parameters::default(),
         answers: None,
+        include_folders: Vec::new(),
         store_templates: false,
     };
     let secrets = Secrets::default();

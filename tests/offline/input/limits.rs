@@ -111,7 +111,7 @@ fn nulecule() {
         [("Nulecule", graph(&item.replace("LONG", &"x".repeat(1 << 20)))), ("a.yaml", artifact)],
         "limit of 64 MiB",
     );
-    refused([("Nulecule", graph(&item.replace("a.yaml", "/dev/zero")))], "not a plain file");
+    refused([("Nulecule", graph(&item.replace("a.yaml", "/dev/zero")))], "outside the input's folder");
 }
 
 #[test]

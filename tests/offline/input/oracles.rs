@@ -113,6 +113,7 @@ fn assert_processed_alike(oc: &Path, template: &str) {
         namespace_is_given: true,
         parameters,
         answers: None,
+        include_folders: Vec::new(),
         store_templates: false,
     };
     let secrets = Secrets::default();

@@ -105,3 +105,13 @@ fn all_errors_come_in_one_run_and_none_shows_a_secret() {
     let outcome = run.run(&["plan", "a.yaml", "b.yaml", "c.yaml", "d.yaml"]).exits(2);
     outcome.says("a.yaml:6").says("port: 80").says("b.yaml:4").says("c.yaml:5").says("d.yaml").never_says("hunter");
 }
+
+#[test]
+fn a_nulecule_reads_outside_its_folder_only_where_that_is_allowed() {
+    let user = Orchestrate::new();
+    let graph = "graph: [{name: a, artifacts: {kubernetes: ['file://../private/a.yaml']}}]";
+    user.write("app/Nulecule", format!("specversion: 0.0.2\n{graph}\n"));
+    user.write("private/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: outside}}");
+    user.run(&["plan", "app"]).exits(2).says("outside the input's folder");
+    user.run(&["plan", "app", "--allow-include", "private"]).succeeds().says("ConfigMap/default/outside");
+}

@@ -110,6 +110,7 @@ pub(super) fn options(input: &Input, problems: &mut Vec<Problem>) -> Options {
         namespace_is_given: args.namespace_is_given,
         parameters,
         answers: args.answers.clone(),
+        include_folders: args.juju.terraform.include_folders.clone(),
         store_templates: args.store_templates,
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct JujuReadArgs {
     #[arg(long = "state", value_name = "FILE")]
     state: Option<PathBuf>,
     #[command(flatten)]
-    terraform: TerraformArgs,
+    pub(super) terraform: TerraformArgs,
     /// The overlays come from flags, which reach every input of a project, also one with no bundle.
     #[arg(skip)]
     overlays_are_shared: bool,
@@ -37,9 +37,9 @@ pub(crate) struct TerraformArgs {
     /// Read Terraform variables from this file
     #[arg(long = "var-file", value_name = "FILE")]
     variable_files: Vec<PathBuf>,
-    /// Let bundles and Terraform files read files in this folder too
+    /// Let bundles, Terraform files and Nulecule applications read files in this folder too
     #[arg(long = "allow-include", value_name = "FOLDER")]
-    include_folders: Vec<PathBuf>,
+    pub(super) include_folders: Vec<PathBuf>,
 }
 
 impl TerraformArgs {

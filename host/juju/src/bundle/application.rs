@@ -6,12 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use orchestrate_core::Problem;
 use orchestrate_core::directives::PREFIX;
+use orchestrate_input::included::{confine, read_plain};
 use serde_json::Value;
 
 use super::merge::Entry;
 use super::node::{Node, Report};
 use super::{Settings, charm};
-use crate::desired::files::{confine, read_plain};
 use crate::desired::naming::{MOST_UNITS, check_application_name};
 use crate::desired::{Application, CharmResource, Exposure, SensitiveFields, parse_constraints};
 

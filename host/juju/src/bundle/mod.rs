@@ -16,9 +16,9 @@ use std::sync::Arc;
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
 use orchestrate_input::Allowance;
+use orchestrate_input::included::folder_of;
 use serde_json::Value;
 
-use crate::desired::files::folder_of;
 use crate::limits::{MEMORY, prepare_for_showing};
 use node::Layer;
 

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Source, pointer_to};
+use orchestrate_input::included::folder_of;
 use orchestrate_input::{Allowance, Document, Scalars, documents, in_written_order, locate, map_documents};
 use serde_json::Value;
-
-use crate::desired::files::folder_of;
 
 /// One document, read twice: Juju takes most scalars as written (`channel: 1.10`), but options by their type.
 pub(super) struct Layer {

@@ -7,7 +7,6 @@
 
 mod application;
 mod directives;
-pub(crate) mod files;
 mod late;
 pub(crate) mod naming;
 mod sensitive;

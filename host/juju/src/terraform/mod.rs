@@ -16,8 +16,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use orchestrate_core::{Problem, Reading, Resource, Secrets};
+use orchestrate_input::included::folder_of;
 
-use crate::desired::files::folder_of;
 use crate::limits::prepare_for_showing;
 use language::Budget;
 pub use migrate::{Migration, Rewrite, migrate};

@@ -33,6 +33,8 @@ pub struct Options {
     pub parameters: Parameters,
     /// Read in place of the `answers.conf` beside a Nulecule file.
     pub answers: Option<PathBuf>,
+    /// Where a Nulecule's artifacts may lie, besides its own folder.
+    pub include_folders: Vec<PathBuf>,
     /// A Template is an object to store on the cluster, not one to process.
     pub store_templates: bool,
 }

@@ -37,7 +37,7 @@ impl Environment for Here {
     }
 
     fn confine(&self, path: &std::path::Path) -> Result<std::path::PathBuf> {
-        crate::desired::files::confine(path, [&std::path::PathBuf::from(".")]).map_err(Fault::from)
+        orchestrate_input::included::confine(path, [&std::path::PathBuf::from(".")]).map_err(Fault::from)
     }
 
     fn note_included(&self, _: &str) {}

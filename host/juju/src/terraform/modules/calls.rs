@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use orchestrate_input::included::read_plain;
+
 use super::config::{Config, Declared};
 use super::{Caller, Expansion, Module};
-use crate::desired::files::read_plain;
 use crate::terraform::language::{Fault, Result, Value};
 
 const META_ARGUMENTS: [&str; 6] = ["source", "version", "count", "for_each", "depends_on", "providers"];

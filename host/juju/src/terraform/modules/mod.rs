@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use orchestrate_core::Problem;
+use orchestrate_input::included::confine;
 
 pub(super) use config::{Config, Declared};
 pub(super) use references::Owner;
@@ -24,7 +25,6 @@ use super::Settings;
 use super::language::{Budget, Environment, Fault, Result, Scope, Value};
 use super::schema::Arguments;
 use super::state::State;
-use crate::desired::files::confine;
 
 pub(super) struct Plan<'a> {
     pub settings: Settings<'a>,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Reading, Source};
+use orchestrate_input::included::{self, confine};
 use orchestrate_input::{Document, Scalars, documents, load, locate};
 use serde_json::Value;
 
@@ -44,7 +45,7 @@ pub(super) fn read(reader: &Reader, document: &Document, reading: &mut Reading) 
     }
     let namespace = answered.unwrap_or(&reader.options.namespace).to_owned();
     let values = Values::from([("namespace".into(), namespace.clone())]);
-    let mut walk = Walk { reader, reading, answers, namespace, above: Vec::new(), files: 0 };
+    let mut walk = Walk { reader, reading, answers, namespace, above: Vec::new(), folders: Vec::new(), files: 0 };
     match walk.given(GENERAL, "provider") {
         Some(provider) if !PROVIDERS.contains(&provider.as_str()) => {
             let problem = Problem::error(format!("the provider {provider:?} is not supported"));
@@ -64,6 +65,8 @@ struct Walk<'a> {
     namespace: String,
     /// The files of the applications that contain the current one.
     above: Vec<PathBuf>,
+    /// The folders of those and of the current one, in which its artifacts must lie.
+    folders: Vec<PathBuf>,
     files: usize,
 }
 
@@ -107,6 +110,7 @@ impl Walk<'_> {
         }
         let values = self.values(value, origin, prefix.strip_suffix(':').unwrap_or(GENERAL), inherited);
         self.above.push(origin.source.path.as_ref().and_then(|path| path.canonicalize().ok()).unwrap_or_default());
+        self.folders.push(included::folder_of(origin.source.path.as_deref()));
         for (index, item) in items(&value["graph"]) {
             if self.is_stopped() {
                 break;
@@ -125,6 +129,7 @@ impl Walk<'_> {
             read.unwrap_or_else(|problem| self.fail(problem, &origin));
         }
         self.above.pop();
+        self.folders.pop();
     }
 
     /// Images are not pulled. The application is looked for where Atomic App unpacks it, and beside this one.
@@ -193,6 +198,7 @@ impl Walk<'_> {
         }
         let filler = Filler { values, expansion: &self.reader.expansion };
         for file in files_at(folder_of(origin).join(path))? {
+            confine(&file, self.folders.iter().chain(&self.reader.options.include_folders)).map_err(Problem::error)?;
             let source = self.load(&file)?;
             for mut document in filler.documents(&source, &mut self.reading.problems).map_err(Problem::error)? {
                 filler.set_pointers(&mut document.value, &entry["params"]).map_err(Problem::error)?;

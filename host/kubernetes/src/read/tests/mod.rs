@@ -22,6 +22,7 @@ fn read_source(source: &Arc<Source>, given: &[(&str, &str)], secrets: &Secrets) 
             namespace_is_given: false,
             parameters,
             answers: None,
+            include_folders: Vec::new(),
             store_templates: false,
         },
         secrets,

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hcl_edit::parser::parse_template;
+use orchestrate_input::included::read_plain;
 use regex::Regex;
 
 use super::super::syntax::{parsing_steps, tree_weight};
 use super::super::{Environment, Fault, Result, Scope, Value};
 use super::{PATTERN_STEPS, check_count, encoding};
-use crate::desired::files::read_plain;
 
 /// What opening or listing a file counts as.
 const FILE_STEPS: usize = 100;
