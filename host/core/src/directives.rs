@@ -55,6 +55,11 @@ impl Directives {
     }
 }
 
+/// Whether the value of a [`KEEP`] annotation on a live resource asks for it to be kept.
+pub fn says_keep(value: &str) -> bool {
+    either(value.trim(), "true", "false") == Ok(true)
+}
+
 /// Where manifests hold an annotation. In other formats this falls back to the start of the resource.
 pub fn field_of(annotation: &str) -> String {
     pointer_to("/metadata/annotations", annotation)

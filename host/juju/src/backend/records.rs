@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::{StreamExt, stream};
-use orchestrate_core::directives::{KEEP, PREFIX};
+use orchestrate_core::directives::{self, KEEP, PREFIX};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -146,9 +146,8 @@ fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
     Ok(())
 }
 
-/// In every spelling that the engine takes.
 pub(super) fn says_keep(notes: &Notes) -> bool {
-    notes.get(KEEP).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+    notes.get(KEEP).is_some_and(|value| directives::says_keep(value))
 }
 
 /// By tag. An entity that has gone meanwhile has none.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use orchestrate_core::backend::{Request, Survey};
-use orchestrate_core::directives::KEEP;
+use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
 use serde_json::{Map, Value};
@@ -104,8 +104,7 @@ impl Cluster {
                 }
             }
             let resource = &mut resources[index];
-            let mark = resource.live.as_ref().and_then(|live| live.annotation(KEEP));
-            if mark.is_some_and(|mark| mark.trim().eq_ignore_ascii_case("true")) {
+            if resource.live.as_ref().and_then(|live| live.annotation(KEEP)).is_some_and(says_keep) {
                 resource.annotations.insert(KEEP.into(), "true".into());
             }
         }
