@@ -1,5 +1,7 @@
 //! How much input is read. Each limit is far above real use, and keeps a wrong file from exhausting memory.
 
+use orchestrate_core::Problem;
+
 pub(crate) const MIB: usize = 1 << 20;
 
 /// The size of one file, or of standard input.
@@ -9,7 +11,7 @@ pub const FILE_BYTES: usize = 128 * MIB;
 pub const DOCUMENTS: usize = 300_000;
 
 /// Problems shown for one file: more than anyone reads, and few enough to print at once.
-pub const PROBLEMS: usize = 500;
+const PROBLEMS: usize = 500;
 
 /// Levels of mappings and lists. It leaves room below the 128 levels that serde_json reads back.
 pub const NESTING: usize = 100;
@@ -28,6 +30,14 @@ pub(crate) const VALUE_WEIGHT: usize = 48;
 
 /// Roughly what the smallest mapping with an entry takes in memory.
 pub(crate) const MAPPING_WEIGHT: usize = 600;
+
+/// Keeps as many problems as are shown, errors first. Returns how many it left out, if any.
+pub fn drop_excess(problems: &mut Vec<Problem>) -> Option<usize> {
+    (problems.len() > PROBLEMS).then(|| {
+        problems.sort_by_key(|problem| !problem.is_error());
+        problems.drain(PROBLEMS..).count()
+    })
+}
 
 pub(crate) fn too_deep() -> String {
     format!("this is nested more than {NESTING} levels deep")

@@ -1,7 +1,7 @@
 //! What holds for bundles and Terraform plans alike.
 
 use orchestrate_core::{Origin, Problem};
-use orchestrate_input::limits::PROBLEMS;
+use orchestrate_input::limits::drop_excess;
 use orchestrate_input::may_show_secret;
 
 /// The memory that one bundle, or the plans of one input, may take while they are read.
@@ -15,9 +15,7 @@ const SEARCHED_BYTES: usize = 256 << 10;
 
 /// Keeps as many problems as anyone reads, errors first, and takes away the snippets that could show a secret.
 pub(crate) fn prepare_for_showing(problems: &mut Vec<Problem>) {
-    if problems.len() > PROBLEMS {
-        problems.sort_by_key(|problem| !problem.is_error());
-        let left_out = problems.drain(PROBLEMS..).count();
+    if let Some(left_out) = drop_excess(problems) {
         problems.push(Problem::warning(format!("there are {left_out} more problems")));
     }
     for problem in problems {

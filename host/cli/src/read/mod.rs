@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use orchestrate_core::{Problem, Reading, Secrets, Source};
-use orchestrate_input::limits::PROBLEMS;
+use orchestrate_input::limits::drop_excess;
 use orchestrate_input::{Document, Scalars, map_documents};
 use orchestrate_juju::backend::read_status;
 use orchestrate_kubernetes::read::{Reader, is_meant};
@@ -131,9 +131,7 @@ fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, O
             Err(problem) => reading.problems.push(problem),
         }
     }
-    if reading.problems.len() > PROBLEMS {
-        reading.problems.sort_by_key(|problem| !problem.is_error());
-        let left_out = reading.problems.drain(PROBLEMS..).count();
+    if let Some(left_out) = drop_excess(&mut reading.problems) {
         reading.problems.push(Problem::warning(format!("{} has {left_out} more problems", source.name)));
     }
     (reading, None)
