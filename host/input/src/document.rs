@@ -6,10 +6,10 @@ use orchestrate_core::{Origin, Problem, Source};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::limits::DOCUMENTS;
+use crate::limits::{ALIAS_MEMORY, DOCUMENTS};
 use crate::split::{Piece, Position, split};
-use crate::yaml::{self, AliasBudget, Builder, Fault, Tree};
-use crate::{json, may_show_secret};
+use crate::yaml::{self, Builder, Fault, Tree};
+use crate::{Allowance, json, may_show_secret};
 
 /// One YAML or JSON document that is not empty.
 #[derive(Clone)]
@@ -62,7 +62,7 @@ pub fn map_documents<T: Send>(
     scalars: Scalars,
     convert: impl Fn(Document) -> T + Sync,
 ) -> Vec<Result<T, Problem>> {
-    let budget = AliasBudget::default();
+    let budget = Allowance::new("aliases expand to", ALIAS_MEMORY);
     let pieces = split(&source.text);
     if pieces.len() > DOCUMENTS {
         let problem = Problem::error(format!("{} holds more than the limit of {DOCUMENTS} documents", source.name));
@@ -78,7 +78,7 @@ fn read(
     source: &Arc<Source>,
     piece: &Piece,
     scalars: Scalars,
-    budget: &AliasBudget,
+    budget: &Allowance,
 ) -> impl Iterator<Item = Result<Document, Problem>> + use<> {
     let text = &source.text[piece.bytes.clone()];
     let (trees, fault) = parse(text, scalars, budget);
@@ -96,7 +96,7 @@ fn read(
     trees.into_iter().filter(|tree| !tree.value.is_null()).map(document).chain(problem.map(Err))
 }
 
-fn parse(text: &str, scalars: Scalars, budget: &AliasBudget) -> (Vec<Tree>, Option<Fault>) {
+fn parse(text: &str, scalars: Scalars, budget: &Allowance) -> (Vec<Tree>, Option<Fault>) {
     let start = || Position::FIRST.after(&text[..text.len() - text.trim_start().len()]);
     match json::parse(text) {
         Some(Ok(value)) => (vec![Tree { value, start: start(), repeated: Vec::new() }], None),

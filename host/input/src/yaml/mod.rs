@@ -7,4 +7,4 @@ mod tree;
 
 pub(crate) use events::{Fault, Receiver, parse};
 pub(crate) use scalar::{float, key};
-pub(crate) use tree::{AliasBudget, Builder, Tree};
+pub(crate) use tree::{Builder, Tree};

@@ -1,21 +1,14 @@
 //! Builds JSON values from the parser's events: anchors, merge keys and the limits.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use saphyr_parser::{Event, ScalarStyle};
 use serde_json::{Map, Value};
 
 use super::{Receiver, scalar};
-use crate::Scalars;
-use crate::limits::{
-    self, ALIAS_MEMORY, ALIAS_RATIO, DOCUMENT_MEMORY, DOCUMENTS, MAPPING_WEIGHT, MIB, NESTING, VALUE_WEIGHT,
-};
+use crate::limits::{self, ALIAS_RATIO, DOCUMENT_MEMORY, DOCUMENTS, MAPPING_WEIGHT, NESTING, VALUE_WEIGHT};
 use crate::split::Position;
-
-/// What the aliases of one file have copied beyond their documents' own allowance.
-#[derive(Default)]
-pub(crate) struct AliasBudget(AtomicUsize);
+use crate::{Allowance, Scalars};
 
 pub(crate) struct Tree {
     pub(crate) value: Value,
@@ -32,7 +25,8 @@ pub(crate) struct Builder<'a> {
     repeated: Vec<(String, Position, bool)>,
     weight: usize,
     allowance: usize,
-    budget: &'a AliasBudget,
+    /// What the aliases of the whole file may copy beyond their documents' own allowance.
+    budget: &'a Allowance,
 }
 
 #[derive(Clone)]
@@ -63,7 +57,7 @@ enum Next {
 }
 
 impl<'a> Builder<'a> {
-    pub(crate) fn new(text: &str, scalars: Scalars, budget: &'a AliasBudget) -> Self {
+    pub(crate) fn new(text: &str, scalars: Scalars, budget: &'a Allowance) -> Self {
         Self {
             trees: Vec::new(),
             scalars,
@@ -91,10 +85,7 @@ impl<'a> Builder<'a> {
     fn charge_copy(&mut self, weight: usize) -> Result<(), String> {
         let excess = weight.saturating_sub(self.allowance);
         self.allowance -= weight - excess;
-        if excess > 0 && self.budget.0.fetch_add(excess, Ordering::Relaxed) + excess > ALIAS_MEMORY {
-            return Err(format!("aliases expand to more than the limit of {} MiB", ALIAS_MEMORY / MIB));
-        }
-        Ok(())
+        if excess > 0 { self.budget.spend(excess) } else { Ok(()) }
     }
 
     fn start(&mut self, content: Content, weight: usize, anchor: usize, start: Position) -> Result<(), String> {
