@@ -279,9 +279,9 @@ mod tests {
 
     #[test]
     fn a_word_stays_where_it_is_a_term_and_is_masked_where_it_may_be_a_copy() {
-        let secrets = secrets_of(&["Running", "disabled", "healthy", "openshift", "IN_PROGRESS", "hunter-2"]);
+        let secrets = secrets_of(&["Running", "disabled", "healthy", "example", "IN_PROGRESS", "hunter-2"]);
         let terms = json!({
-            "apiVersion": "route.openshift.io/v1",
+            "apiVersion": "doors.example.io/v1",
             "metadata": {"annotations": {"prune": "disabled"}},
             "status": {"phase": "Cluster in healthy state", "steps": [{"result": "IN_PROGRESS"}], "sync": "Running"},
         });
