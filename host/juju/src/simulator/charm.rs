@@ -19,6 +19,17 @@ pub struct Charm {
     pub behaviour: Behaviour,
     /// In place of the simulator's usual time.
     pub install: Option<Duration>,
+    /// Without one, each channel has a revision of its own.
+    pub revision: Option<u64>,
+    /// Such as `latest/stable`. Here and below, none means any.
+    pub channels: Vec<String>,
+    /// Such as `ubuntu@22.04`, in the store's order.
+    pub bases: Vec<String>,
+    pub architectures: Vec<String>,
+    /// The revision of each resource that the store releases with it.
+    pub resource_revisions: BTreeMap<String, u64>,
+    /// How long the controller takes to fetch it.
+    pub download: Option<Duration>,
     pub(super) subordinate: bool,
     /// None when there is no metadata to go by.
     pub(super) endpoints: Option<Vec<Endpoint>>,

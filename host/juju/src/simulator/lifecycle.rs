@@ -133,6 +133,7 @@ impl Model {
 
     fn install(&mut self, name: &str) {
         self.change_unit(name, |unit| unit.phase = Phase::Installing);
+        self.hooks.push((name.into(), "install".into()));
         let install = self.applications[&self.units[name].application].charm.install;
         self.clock.schedule(install.unwrap_or(self.timing().install), Event::InstallEnds(name.into()));
     }

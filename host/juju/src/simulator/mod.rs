@@ -90,6 +90,18 @@ impl Simulator {
         world.models.values().find(|it| it.name == model).map(|model| views::full_status(&world, model))
     }
 
+    /// Each hook that has run in the model with this name, after the name of its unit.
+    pub fn hooks(&self, model: &str) -> Vec<(String, String)> {
+        self.world().models.values().find(|it| it.name == model).map(|it| it.hooks.clone()).unwrap_or_default()
+    }
+
+    /// Cuts a machine off from the controller for good.
+    pub fn lose_agent(&self, model: &str, machine: &str) {
+        let mut world = self.world();
+        let machines = world.models.values_mut().filter(|it| it.name == model);
+        machines.filter_map(|it| it.machines.get_mut(machine)).for_each(|it| it.lost = true);
+    }
+
     /// Every refusal so far, as `Facade.Method: message`.
     pub fn refusals(&self) -> Vec<String> {
         self.world().refusals.clone()

@@ -40,6 +40,8 @@ pub(super) struct Model {
     pub presumed_attachments: BTreeSet<(String, String)>,
     /// Every change so far, for watchers.
     pub journal: Vec<Entity>,
+    /// Each unit and hook that has run.
+    pub hooks: Vec<(String, String)>,
     pub clock: Clock,
     pub sequences: HashMap<String, u64>,
 }
@@ -81,6 +83,7 @@ pub(super) struct Machine {
     pub dying: bool,
     /// It has had a unit, so Juju no longer picks it by itself.
     pub used: bool,
+    pub lost: bool,
 }
 
 pub(super) struct Application {

@@ -31,6 +31,9 @@ fn machine_statuses(machine: &Machine) -> (Status, Status) {
             (plain("down", "agent is not communicating with the server"), ("provisioning error", message))
         }
         Progress::Running => (plain("pending", ""), plain("running", "Running")),
+        Progress::Started if machine.lost => {
+            (plain("down", "agent is not communicating with the server"), plain("running", "Running"))
+        }
         Progress::Started => (plain("started", ""), plain("running", "Running")),
     }
 }

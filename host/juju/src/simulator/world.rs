@@ -91,6 +91,7 @@ impl World {
             pending_resources: Default::default(),
             presumed_attachments: Default::default(),
             journal: Vec::new(),
+            hooks: Vec::new(),
             sequences: Default::default(),
             clock: Clock {
                 now: self.now,
