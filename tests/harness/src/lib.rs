@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod command;
+pub mod conformance;
 pub mod juju;
 pub mod leaks;
 pub mod terminal;
