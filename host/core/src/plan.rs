@@ -70,6 +70,8 @@ pub struct Link {
     pub strength: Strength,
     /// Between two deletions: if the awaited one is kept after all, so is the waiting one.
     pub uses: bool,
+    /// Between two deletions: the awaited one takes the waiting one along.
+    pub cascades: bool,
     pub why: Arc<Why>,
 }
 

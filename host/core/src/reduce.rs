@@ -48,13 +48,19 @@ impl Plan {
             let for_start = (!replace(&mut is_needed[index], true)).then_some(&step.after);
             let for_finish = (finish && !replace(&mut must_finish[index], true)).then_some(&step.ready_after);
             // Mere order is no reason to delete something that the user did not name.
-            let binds = |link: &&Link| link.gate != Gate::Gone || link.uses || link.strength == Strength::Required;
+            let binds = |link: &&Link| {
+                !link.cascades && (link.gate != Gate::Gone || link.uses || link.strength == Strength::Required)
+            };
             let links = for_start.into_iter().chain(for_finish).flatten().filter(binds);
             stack.extend(links.map(|link| (link.step, link.gate != Gate::Exists)));
         }
         // What only has to exist is not awaited where its readiness would need further steps.
         for (step, _) in self.steps.iter_mut().zip(must_finish).filter(|(_, must_finish)| !must_finish) {
             step.handling.no_wait |= !std::mem::take(&mut step.ready_after).is_empty();
+        }
+        // What goes anyway stays in the plan, so that its losses and refusals count.
+        for (index, step) in self.steps.iter().enumerate() {
+            is_needed[index] |= step.after.iter().any(|link| link.cascades && is_needed[link.step]);
         }
         // Groups carry the order among the steps that remain.
         let mut follows_needed = is_needed.clone();

@@ -99,6 +99,7 @@ fn substitute(graph: &mut Graph, admitted: &[Wait], refused: Vec<Wait>, left: &m
                 waiting: then.waiting,
                 holds: then.holds,
                 uses: first.uses && then.uses,
+                cascades: false,
                 ..wait.clone()
             };
             match members {

@@ -22,10 +22,10 @@ pub(super) fn emit(graph: Graph, keep_order: bool) -> Plan {
         position[step] = steps.len();
         steps.extend(unlisted[step].take());
     }
-    for Wait { waiting, holds, awaited, gate, strength, uses, why, .. } in waits {
+    for Wait { waiting, holds, awaited, gate, strength, uses, cascades, why, .. } in waits {
         let waiting = &mut steps[position[waiting]];
         let links = if holds == Moment::Start { &mut waiting.after } else { &mut waiting.ready_after };
-        links.push(Link { step: position[awaited], gate, strength, uses, why });
+        links.push(Link { step: position[awaited], gate, strength, uses, cascades, why });
     }
     if keep_order {
         chain(&mut steps);
@@ -91,7 +91,8 @@ fn chain(steps: &mut [Step]) {
         };
         step.after.extend(previous.clone());
         if !awaits_state[position] {
-            previous = Some(Link { step: position, gate, strength: Strength::Declared, uses: false, why: why.clone() });
+            let (strength, why) = (Strength::Declared, why.clone());
+            previous = Some(Link { step: position, gate, strength, uses: false, cascades: false, why });
         }
     }
 }
@@ -103,6 +104,7 @@ fn merge_repeats(links: &mut Vec<Link>) {
         let repeats = (repeat.step, &repeat.gate, &repeat.why.rule) == (first.step, &first.gate, &first.why.rule);
         if repeats {
             first.uses |= repeat.uses;
+            first.cascades |= repeat.cascades;
             first.strength = first.strength.max(repeat.strength);
         }
         repeats

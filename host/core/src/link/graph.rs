@@ -32,6 +32,7 @@ pub(super) struct Wait {
     /// It makes a step a member of a group, and gives way to required edges only.
     pub membership: bool,
     pub uses: bool,
+    pub cascades: bool,
     pub why: Arc<Why>,
 }
 

@@ -61,6 +61,7 @@ pub(super) fn build(
         let between = layers.between(operation);
         if !between.is_empty() {
             waits.extend(between);
+            waits.extend(inherited(&waits));
             waits = cycles::admit(layers.graph, waits)?;
         }
     }
@@ -116,7 +117,11 @@ impl Layers<'_> {
         }
         let [waiting, awaited] = ends.map(|vertex| self.step(vertex, groups_in));
         let membership = self.graph.is_group(waiting);
-        let is_plain = membership || need.gate == Gate::Gone;
+        // A deletion has no readiness. One that ends only with another is taken along by that.
+        let cascades = need.gate == Gate::Gone
+            && need.holds == Moment::Readiness
+            && [waiting, awaited].iter().all(|&step| self.graph.steps[step].action == Action::Delete);
+        let is_plain = membership || (need.gate == Gate::Gone && self.graph.steps[waiting].action == Action::Delete);
         Some(Wait {
             waiting,
             holds: if is_plain { Moment::Start } else { need.holds },
@@ -124,7 +129,8 @@ impl Layers<'_> {
             gate: if self.graph.is_group(awaited) && need.gate != Gate::Gone { Gate::Ready } else { need.gate.clone() },
             strength: need.strength,
             membership,
-            uses: need.uses && need.gate != Gate::Gone,
+            uses: cascades || (need.uses && need.gate != Gate::Gone),
+            cascades,
             why: need.why.clone(),
         })
     }
@@ -134,6 +140,20 @@ impl Layers<'_> {
         let (plugin, name) = &self.resolved.groups[group];
         *self.groups.entry((group, layer)).or_insert_with(|| self.graph.add_group(plugin, name))
     }
+}
+
+/// A deletion that takes others along waits for all that those would have waited for.
+fn inherited(waits: &[Wait]) -> Vec<Wait> {
+    let mut owners = HashMap::<usize, Vec<usize>>::new();
+    for wait in waits.iter().filter(|wait| wait.cascades) {
+        owners.entry(wait.waiting).or_default().push(wait.awaited);
+    }
+    let mut inherited = Vec::new();
+    for wait in waits.iter().filter(|wait| !wait.cascades) {
+        let owners = owners.get(&wait.waiting).into_iter().flatten().filter(|&&owner| owner != wait.awaited);
+        inherited.extend(owners.map(|&waiting| Wait { waiting, ..wait.clone() }));
+    }
+    inherited
 }
 
 /// Makes each deletion wait for the deletions of whatever needed it.

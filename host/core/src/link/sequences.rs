@@ -53,6 +53,7 @@ pub(super) fn add(
             strength: Strength::Declared,
             membership,
             uses: false,
+            cascades: false,
             why,
         }
     };

@@ -102,6 +102,28 @@ fn listed(plan: &Plan) -> String {
     names.join(" ")
 }
 
+fn ends_after(dependent: &str, needs: &str) -> Edge {
+    Edge { holds: Moment::Readiness, ..edge(dependent, needs, Gate::Gone, Strength::Preferred) }
+}
+
+#[test]
+fn a_wait_for_a_deletion_can_hold_readiness_alone() {
+    let plan =
+        plan(vec![step("a", Action::Apply), step("old", Action::Delete)], with_edges(vec![ends_after("a", "old")]));
+    let step = &plan.steps[index(&plan, "a")];
+    assert_eq!((step.after.len(), &step.ready_after[0].gate), (0, &Gate::Gone));
+}
+
+#[test]
+fn a_deletion_that_takes_another_along_waits_for_the_users_of_that() {
+    let edges = || with_edges(vec![ends_after("part", "whole"), uses("user", "part"), uses("part", "base")]);
+    let plan = || plan(steps("whole part user base", Action::Delete), edges());
+    assert_eq!(listed(&plan()), "user whole part base");
+    assert_eq!(gate(&plan(), "user", "whole"), Some(Gate::Gone));
+    let only = |name| listed(&plan().only(&[index(&plan(), name)]));
+    assert_eq!((only("whole"), only("part")), ("user whole part".into(), "user part".into()));
+}
+
 #[test]
 fn steps_stay_as_near_to_the_declared_order_as_edges_allow() {
     let order = || with_edges(vec![requires("b", "d")]);

@@ -23,7 +23,13 @@ impl<'a> Task<'a> {
         watch.open(self).await?;
         let Some(cascade) = self.await_consent(&mut watch).await? else {
             self.announce();
-            self.say(EventKind::Gone, "it was not there".into());
+            let owner = self.step.after.iter().find(|link| link.cascades && self.resource.live.is_some());
+            let message = match owner {
+                Some(link) => format!("it went with {}", self.shared.plan.steps[link.step].id),
+                None if self.resource.live.is_some() => "it has gone meanwhile".into(),
+                None => "it was not there".into(),
+            };
+            self.say(EventKind::Gone, message);
             return Ok(());
         };
         let (backend, resource) = (self.backend(), self.resource);

@@ -168,8 +168,14 @@ impl<'a> Watch<'a> {
     }
 
     pub fn with_causes(&self, reason: &str) -> String {
-        let causes = self.causes.iter().map(|cause| cause.message.as_str()).filter(|cause| !reason.contains(cause));
-        std::iter::once(reason).chain(causes).collect::<Vec<_>>().join("; ")
+        let mut parts = vec![reason];
+        for cause in &self.causes {
+            // A cause must make sense by itself, so it may well begin with what has just been said.
+            let (known, advice) = cause.message.split_once("; ").unwrap_or((&cause.message, ""));
+            parts.push(if reason.contains(known) { advice } else { &cause.message });
+        }
+        parts.retain(|part| !part.is_empty());
+        parts.join("; ")
     }
 
     async fn diagnose(&mut self, task: &Task<'a>) -> Result<(), Fault> {
