@@ -36,21 +36,34 @@ fn unit(seen: &Observation) -> Ruling {
     let live = seen.subject().live();
     let ruling = with_storage(seen, live.get("storage").items(), true);
     let machine = live.get("machine");
-    let is_last = machine.get("units").items().count() == 1 && !machine.get("containers").exists();
-    let has_own_step =
-        machine.get("key").exists() && !machine.get("wanted").is_true() && !machine.get("adopted").is_true();
-    if is_last && !has_own_step {
+    let is_ours = !["wanted", "adopted", "existing"].iter().any(|field| machine.get(field).is_true());
+    let has_own_step = machine.get("key").exists() && is_ours;
+    // Where several units leave it together, the first of them says so.
+    let is_first = texts(machine.get("units")).next() == live.get("name").text();
+    if machine.get("emptied").is_true() && is_first && !has_own_step {
         return ruling.loss(format!("machine {}, which Juju removes with its last unit", machine.get("id").scalar()));
     }
     ruling
 }
 
-fn application(seen: &Observation) -> Result<Ruling> {
+fn application<'a>(seen: &'a Observation) -> Result<Ruling> {
     let live = seen.subject().live();
-    // On machines, each unit has a step that answers for its storage.
-    let units = live.get("units").items().filter(|unit| !unit.get("machine").exists());
-    let ruling = with_storage(seen, units.flat_map(|unit| unit.get("storage").items()), true);
-    if matches!(ruling.decision, Decision::Refuse) || !live.get("offers").exists() {
+    if let Some(count) = live.get("hidden-connections").integer() {
+        let reason = format!(
+            "it has {} from another model, through an offer that only an admin of this one can see",
+            relations(count)
+        );
+        return Ok(Ruling::refuse("hidden-offer", reason));
+    }
+    let storage = |unit: Field<'a>| unit.get("storage").items();
+    let ruling = with_storage(seen, live.get("units").items().flat_map(storage), true);
+    if matches!(ruling.decision, Decision::Refuse) {
+        return Ok(ruling);
+    }
+    // A principal unit on a machine has a step of its own, which names what is lost with it.
+    let stepless = live.get("units").items().filter(|it| !it.get("machine").exists() || it.get("principal").exists());
+    let ruling = with_storage(seen, stepless.flat_map(storage), true);
+    if !live.get("offers").exists() {
         return Ok(ruling);
     }
     let offers = seen.lookup(Query::new("", "offer"))?.found().iter().map(Resource::live);
@@ -58,15 +71,21 @@ fn application(seen: &Observation) -> Result<Ruling> {
     Ok(waiting.map_or(ruling.clone(), |waiting| Ruling { losses: ruling.losses, ..waiting }))
 }
 
+fn relations(count: i64) -> String {
+    if count == 1 { "a relation".into() } else { format!("{count} relations") }
+}
+
 fn connected(offer: Field) -> Option<Ruling> {
     let count = offer.get("connections").integer().filter(|count| *count > 0)?;
-    let relations = if count == 1 { "a relation".into() } else { format!("{count} relations") };
-    let name = offer.get("name").scalar();
+    let (name, relations) = (offer.get("name").scalar(), relations(count));
     Some(Ruling::not_yet("in-use", format!("the offer {name} still has {relations} from another model")))
 }
 
 fn machine(machine: Field) -> Option<Ruling> {
-    if machine.get("adopted").is_true() {
+    // One that Juju removes with its last unit is awaited, since calling it kept would be untrue.
+    let goes_anyway =
+        machine.get("life").exists() || (machine.get("emptied").is_true() && machine.get("units").exists());
+    if machine.get("adopted").is_true() && !goes_anyway {
         return Some(Ruling::keep("adopted-machine", "it was there before, and was matched only by its units"));
     }
     let tenants: Vec<_> = texts(machine.get("units")).chain(texts(machine.get("containers"))).collect();

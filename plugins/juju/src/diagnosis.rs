@@ -2,25 +2,96 @@
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::is_going;
+use crate::inventory::{is_going, listed, texts};
 use crate::readiness::{described, machine_error, unit_error};
 use crate::workload;
 
 /// In seconds. A new instance updates its packages before its agent starts, which takes minutes.
 const AGENT_START: f64 = 300.0;
+/// In seconds. A pod that can be scheduled has usually begun by then.
+const POD_START: f64 = 60.0;
 
-pub(crate) fn diagnose(seen: &Observation) -> Option<Cause> {
+pub(crate) fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
     let (subject, live) = (seen.subject(), seen.subject().live());
+    if is_going(subject) {
+        return removal(seen);
+    }
     let is_overdue = seen.clock().unchanged >= AGENT_START;
-    match subject.kind() {
+    Ok(match subject.kind() {
         "machine" => machine(live, is_overdue),
         "unit" => unit(live, is_overdue),
-        "application" => live.get("units").items().find_map(|it| unit(it, is_overdue)).or_else(|| blocked(subject)),
-        "offer" if is_going(subject) && live.get("connections").exists() => {
-            Some(Cause::new("in-use", "another model is still related to it; `juju offers` shows which"))
+        "application" => {
+            let failed = live.get("units").items().find_map(|it| unit(it, is_overdue));
+            failed.or_else(|| missing_pod(seen)).or_else(|| blocked(subject))
         }
         _ => None,
+    })
+}
+
+fn removal(seen: &Observation) -> Result<Option<Cause>> {
+    let live = seen.subject().live();
+    // A relation ends only once the units at both its ends have left it, and an application only after its relations.
+    let others = match seen.subject().kind() {
+        "machine" => return Ok(machine(live, false)),
+        "offer" if live.get("connections").exists() => {
+            return Ok(Some(Cause::new("in-use", "another model is still related to it; `juju offers` shows which")));
+        }
+        "model" => return Ok(contents(live)),
+        "unit" => return Ok(held_up(seen, &[live])),
+        "relation" => live.get("ends"),
+        "application" | "saas" => live.get("relations"),
+        _ => return Ok(None),
+    };
+    let mut units: Vec<Field> = live.get("units").items().collect();
+    for other in others.items() {
+        let found = seen.lookup(Query::new("", "application").named(other.get("application").scalar()))?.found();
+        units.extend(found.iter().flat_map(|application| application.live().get("units").items()));
     }
+    Ok(held_up(seen, &units))
+}
+
+fn held_up(seen: &Observation, units: &[Field]) -> Option<Cause> {
+    let units = || units.iter().copied().filter(|unit| !unit.get("life").is("dead"));
+    let is_hook_error = |unit: &Field| unit.at("workload.status").is("error");
+    let (trouble, lasted) = match units().find(is_hook_error) {
+        // Juju runs the hook again and again, and each time counts as a change.
+        Some(failed) => (unit_error(failed)?, seen.clock().elapsed),
+        // A pod's agent is lost for a moment whenever it stops.
+        None => {
+            let lost = units().find(|unit| unit.at("agent.status").is("lost"))?;
+            (format!("{}: its agent is lost", lost.get("name").scalar()), seen.clock().unchanged)
+        }
+    };
+    if seen.facts().get("force-removal").is_true() {
+        return Some(Cause::new(
+            "stuck-removal",
+            format!("{trouble}; Juju waits before it uses force, and --max-wait shortens that"),
+        ));
+    }
+    let cause = Cause::new("stuck-removal", format!("{trouble}; mend that, or go past it with --force-removal"));
+    Some(if Some(lasted) >= seen.settings().get("error-grace").number() { cause.hopeless() } else { cause })
+}
+
+fn contents(model: Field) -> Option<Cause> {
+    let named = |kind, list| texts(model.get(list)).map(move |name| format!("{kind} {name}"));
+    let mut held: Vec<_> = named("application", "applications").chain(named("machine", "machines")).collect();
+    if held.is_empty() {
+        held.extend(model.get("storage").items().map(|it| format!("storage {}", it.get("id").scalar())));
+    }
+    (!held.is_empty()).then(|| Cause::new("in-use", format!("it still holds {}", listed(held))))
+}
+
+/// Juju knows nothing of a pod that is not scheduled.
+fn missing_pod(seen: &Observation) -> Option<Cause> {
+    let (name, live) = (seen.subject().name(), seen.subject().live());
+    let scale = live.get("scale").integer().filter(|_| seen.clock().unchanged >= POD_START)?;
+    let has_agent = |number: &i64| {
+        let unit = live.get("units").items().find(|unit| unit.get("name").is(&format!("{name}/{number}")));
+        unit.is_some_and(|unit| !["allocating", "lost"].contains(&unit.at("agent.status").scalar()))
+    };
+    let (pod, model) =
+        (format!("{name}-{}", (0..scale).find(|it| !has_agent(it))?), seen.facts().get("model-name").scalar());
+    Some(Cause::new("unit", format!("the pod {pod} has not started; `kubectl describe pod {pod} -n {model}` says why")))
 }
 
 fn machine(machine: Field, is_overdue: bool) -> Option<Cause> {
@@ -41,13 +112,16 @@ fn machine(machine: Field, is_overdue: bool) -> Option<Cause> {
 fn unit(unit: Field, is_overdue: bool) -> Option<Cause> {
     let name = unit.get("name").scalar();
     machine(unit.get("machine"), is_overdue).or_else(|| {
-        let message = format!("{}; once that is mended, run `juju resolved {name}`", unit_error(unit)?);
+        let error = unit_error(unit)?;
+        let advice =
+            error.contains("hook failed").then(|| format!("; once that is mended, run `juju resolved {name}`"));
+        let message = error + &advice.unwrap_or_default();
         Some(Cause::new("error", message).logs(LogSource::new("unit", None, name)))
     })
 }
 
 fn blocked(application: &Resource) -> Option<Cause> {
-    if is_going(application) || workload::expected(application).any(|status| status == "blocked") {
+    if workload::expected(application).any(|status| status == "blocked") {
         return None;
     }
     let live = application.live();

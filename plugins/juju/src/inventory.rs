@@ -18,6 +18,8 @@ pub(crate) struct Inventory<'a> {
     tenants: Index<'a>,
     /// The units, by the id of the live machine that they are on.
     residents: Index<'a>,
+    /// The saas that go, by their offer.
+    leaving_saas: BTreeMap<String, &'a Resource>,
 }
 
 impl<'a> Inventory<'a> {
@@ -40,7 +42,15 @@ impl<'a> Inventory<'a> {
                 inventory.residents.entry(id).or_default().push(unit);
             }
         }
+        let leaving = batch.of_kind("", "saas").filter(|saas| is_going(saas));
+        inventory.leaving_saas.extend(leaving.map(|saas| (offer_key(saas.body().get("url").scalar()), saas)));
         inventory
+    }
+
+    /// The saas that goes, and that has the same offer as this new one.
+    pub fn earlier_alias(&self, saas: &Resource) -> Option<&'a Resource> {
+        let found = self.leaving_saas.get(&offer_key(saas.body().get("url").scalar()));
+        found.copied().filter(|_| !is_going(saas) && !saas.has_live())
     }
 
     pub fn find(&self, kind: &'a str, name: &'a str) -> Option<&'a Resource> {
@@ -89,6 +99,11 @@ impl<'a> Inventory<'a> {
         let containers = texts(machine.get("containers")).filter(|id| !self.machine_with_id(id).is_some_and(is_going));
         units.chain(containers.map(|id| format!("container {id}"))).collect()
     }
+}
+
+/// The same for every spelling of `[controller:][owner/]model.offer`.
+pub(crate) fn offer_key(url: &str) -> String {
+    format!("offer/{}", url.rsplit(['/', ':']).next().unwrap_or(url))
 }
 
 /// Of a unit or an offer.

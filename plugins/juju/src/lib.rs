@@ -4,9 +4,12 @@ mod deletion;
 mod diagnosis;
 mod handling;
 mod inventory;
+mod limits;
 mod ordering;
+mod placement;
 mod policy;
 mod readiness;
+mod relations;
 mod removals;
 mod replacement;
 #[cfg(test)]
@@ -27,7 +30,9 @@ const RULES: &[(&str, &str)] = &[
     ("relations-made", "An application is judged only once its relations are made"),
     ("offer-application", "An offer needs its application to exist"),
     ("offer-first", "An offer is made before it is consumed, and withdrawn after"),
-    ("relations-leave-first", "Relations and offers are removed before units"),
+    ("relations-leave-first", "A relation or saas that is being replaced goes first, once its successor can take over"),
+    ("whole-application", "An application is removed by one call, which takes its units and relations along"),
+    ("storage-unplaced", "A unit with storage and no placement comes after those that need the empty machines"),
     ("replace-then-remove", "An application's new units are up before its old ones go"),
     ("last-unit", "Juju removes a machine with its last unit"),
     ("machine-in-option", "An option that holds a machine's id or name waits for that machine"),
@@ -36,6 +41,9 @@ const RULES: &[(&str, &str)] = &[
     ("machines-exclusive", "machines excludes units and placement"),
     ("placement-deprecated", "placement is deprecated in favour of machines"),
     ("model-type", "Machines need a machine model, and Kubernetes bundles a Kubernetes one"),
+    ("platform", "A unit's machine has the base and the architecture of its application"),
+    ("juju-limits", "The input asks for nothing that this version of Juju refuses or drops"),
+    ("pod-constraints", "New constraints reach an application's pods only when those are replaced"),
     ("annotations", "orchestrate/expect-status and orchestrate/ensure make sense where they stand"),
     ("machine", "A machine is ready once its agent has started"),
     ("unit", "A unit is up once its agent is idle"),
@@ -43,12 +51,18 @@ const RULES: &[(&str, &str)] = &[
     ("subordinate", "A subordinate needs a ready unit on every unit of its principals, and nothing if it has none"),
     ("error", "A hook or provisioning error fails once the grace period is over"),
     ("status", "Models, relations and offers are ready unless Juju reports a fault"),
+    ("stuck-removal", "A removal that a failed hook or a lost agent holds up fails once the grace period is over"),
+    ("detached-storage", "Storage that is only detached is named"),
     ("in-use", "Machines and offers are removed only once nothing uses them"),
 ];
 
 const PROTECTIVE_RULES: &[(&str, &str)] = &[
     ("storage", "Storage is destroyed only with --destroy-storage"),
     ("adopted-machine", "A machine adopted by inference is never deleted"),
+    (
+        "hidden-offer",
+        "An application stays while another model is related to it through an offer that the user cannot see",
+    ),
     ("kept-machine", "No removal may make Juju destroy a kept machine"),
     ("model-contents", "A model stays while it holds something kept, or something of another application"),
     ("replacement", "A change that Terraform would make by replacing something is refused"),
@@ -92,7 +106,7 @@ impl Plugin for Juju {
     }
 
     fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
-        Ok(diagnosis::diagnose(seen))
+        diagnosis::diagnose(seen)
     }
 }
 

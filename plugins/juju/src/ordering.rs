@@ -4,18 +4,16 @@ use std::collections::BTreeSet;
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{Inventory, application_of, is_existing, is_going};
+use crate::inventory::{Inventory, application_of, is_existing, is_going, offer_key};
 
-struct Edges<'a, 'o> {
-    batch: &'a Batch,
-    inventory: Inventory<'a>,
-    order: &'o mut Order,
-    /// The applications whose leaving units have a group.
-    grouped: BTreeSet<&'a str>,
+pub(crate) struct Edges<'a, 'o> {
+    pub batch: &'a Batch,
+    pub inventory: Inventory<'a>,
+    pub order: &'o mut Order,
 }
 
 pub(crate) fn order(batch: &Batch, order: &mut Order) {
-    let mut edges = Edges { batch, inventory: Inventory::new(batch), order, grouped: BTreeSet::new() };
+    let mut edges = Edges { batch, inventory: Inventory::new(batch), order };
     crate::removals::check(batch, &edges.inventory, edges.order);
     for resource in batch.resources() {
         edges.in_model(resource);
@@ -24,37 +22,23 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
             "machine" => edges.machine(resource),
             "application" => edges.late_options(resource),
             "unit" => edges.unit(resource),
-            "relation" => edges.relation(resource),
             "offer" => edges.offer(resource),
             "saas" => edges.saas(resource),
             _ => {}
         }
     }
+    edges.relations();
+    edges.unplaced_storage();
 }
 
-fn needs_existing(dependent: &Resource, needs: impl Into<Node>, rule: &str, reason: &str) -> Edge {
+pub(crate) fn needs_existing(dependent: &Resource, needs: impl Into<Node>, rule: &str, reason: &str) -> Edge {
     Edge::new(dependent, needs, rule, reason).gate(Gate::Exists).uses()
 }
 
-/// The same for every spelling of `[controller:][owner/]model.offer`.
-fn offer_key(url: &str) -> String {
-    format!("offer/{}", url.rsplit(['/', ':']).next().unwrap_or(url))
-}
-
-/// Whether the user holds `relation` back until `application` has come some way. That application is then
-/// judged without the relation.
-fn is_held_for(relation: &Resource, application: &Resource) -> bool {
-    let awaited = relation.annotation("orchestrate/after").unwrap_or_default().split(',');
-    let mut ids = awaited.filter_map(|entry| entry.split_whitespace().next());
-    ids.any(|id| id.rsplit(':').next() == Some(application.key().as_str()))
-}
-
-/// Offline, only the lack of a unit count hints at a subordinate.
-fn may_be_subordinate(application: &Resource) -> bool {
-    let desired = application.desired();
-    let is_unsized = desired.get("format").is("terraform") && !desired.get("sized-by").exists();
-    let guess = is_unsized || desired.get("units").integer() == Some(0);
-    application.live().get("subordinate").boolean().unwrap_or(guess)
+/// Taken apart piece by piece, an application would lose Juju's guard for its consumers, and on 4.0 its `stop` hooks.
+pub(crate) fn goes_with(part: &Resource, application: &Resource) -> Edge {
+    let edge = Edge::new(part, application, "whole-application", "Juju removes it with this application");
+    edge.gate(Gate::Gone).holds_readiness().preferred()
 }
 
 impl<'a> Edges<'a, '_> {
@@ -75,7 +59,11 @@ impl<'a> Edges<'a, '_> {
             let key = Node::shared_key(format!("{} {id}", dependency.get("model").scalar()));
             // The provider counts a machine as created once it runs, and all else once Juju has accepted it.
             let gate = if id.starts_with("machine/") { Gate::Ready } else { Gate::Exists };
-            self.order.add(Edge::new(resource, key, "depends-on", "depends_on names it").gate(gate));
+            let is_own = |application: &str| id.strip_prefix("application/") == Some(application);
+            let mut ends = resource.desired().get("ends").items();
+            let goes_along = ends.any(|end| is_own(end.get("application").scalar()));
+            let phase = if goes_along { Phase::Apply } else { Phase::Both };
+            self.order.add(Edge::new(resource, key, "depends-on", "depends_on names it").gate(gate).phase(phase));
         }
     }
 
@@ -130,7 +118,12 @@ impl<'a> Edges<'a, '_> {
             self.order.add(Edge::new(unit, machine, "machine-started", reason).uses());
         }
         let Some(application) = self.inventory.find("application", application_of(unit)) else { return };
-        self.order.add(needs_existing(unit, application, "unit-application", "it is a unit of this application"));
+        // The phase keeps the unit from going first. What is kept still keeps what it uses.
+        let needs = needs_existing(unit, application, "unit-application", "it is a unit of this application");
+        self.order.add(needs.phase(Phase::Apply));
+        if is_going(unit) && is_going(application) {
+            self.order.add(goes_with(unit, application));
+        }
         if is_going(unit) == is_going(application) {
             self.order.add(
                 Edge::new(application, unit, "application-units", "it is one of its units").holds_readiness().uses(),
@@ -146,56 +139,35 @@ impl<'a> Edges<'a, '_> {
         }
     }
 
-    fn relation(&mut self, relation: &'a Resource) {
-        let ends: Vec<_> = self.inventory.ends_of(relation).collect();
-        for end in &ends {
-            self.order.add(needs_existing(relation, *end, "relation-ends", "it is one end of the relation"));
-            if end.kind() != "application" {
-                continue;
-            }
-            self.leaves_before_units(relation, end.name());
-            if is_going(relation) == is_going(end) && !is_existing(end) && !is_held_for(relation, end) {
-                let edge = Edge::new(*end, relation, "relations-made", "its status says little until it is related");
-                self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred());
-                if let Some(other) = ends.iter().find(|other| other.name() != end.name()) {
-                    self.follows_principal(end, other);
-                }
-            }
-        }
-    }
-
-    /// While its principal has no units yet, a subordinate seems to have all that it needs.
-    fn follows_principal(&mut self, subordinate: &Resource, principal: &Resource) {
-        if is_going(subordinate) || !may_be_subordinate(subordinate) {
-            return;
-        }
-        for unit in self.inventory.units_of(principal.name()).iter().filter(|unit| !is_going(unit)) {
-            let edge = Edge::new(subordinate, *unit, "subordinate", "if it is a subordinate, it may get a unit there");
-            self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred().phase(Phase::Apply));
-        }
-    }
-
-    fn leaves_before_units(&mut self, resource: &Resource, application: &'a str) {
-        let mut leaving = self.inventory.units_of(application).iter().filter(|unit| is_going(unit)).peekable();
-        if !is_going(resource) || leaving.peek().is_none() {
-            return;
-        }
-        let group = Node::group(format!("{application} is unrelated"));
-        let edge = |dependent: Node, needs: Node| {
-            let reason = "units run their hooks for a broken relation before they go";
-            Edge::new(dependent, needs, "relations-leave-first", reason).phase(Phase::Delete).preferred()
+    /// The backend leaves such a unit's machine to Juju, which would take any empty one.
+    fn unplaced_storage(&mut self) {
+        let has_storage = |unit| {
+            self.inventory
+                .find("application", application_of(unit))
+                .is_some_and(|it| it.desired().get("storage").exists())
         };
-        self.order.add(edge(resource.into(), group.clone()));
-        if self.grouped.insert(application) {
-            leaving.for_each(|unit| self.order.add(edge(group.clone(), (*unit).into())));
+        let is_unplaced =
+            |it: &&'a Resource| it.kind() == "unit" && !it.desired().get("machine").exists() && has_storage(it);
+        let new = self.batch.resources().iter().filter(|it| !is_going(it) && !it.has_live());
+        let (unplaced, others): (Vec<_>, Vec<_>) = new.partition(is_unplaced);
+        if unplaced.is_empty() || self.batch.of_kind("", "machine").next().is_none() {
+            return;
         }
+        let group = Node::group("machines are taken");
+        let edge = |dependent: Node, needs: Node| {
+            let reason = "Juju would put a unit with storage and no placement on a machine that is still empty";
+            Edge::new(dependent, needs, "storage-unplaced", reason).gate(Gate::Exists).phase(Phase::Apply).preferred()
+        };
+        for tenant in others.into_iter().filter(|it| it.kind() == "unit" || it.desired().get("host").exists()) {
+            self.order.add(edge(group.clone(), tenant.into()));
+        }
+        unplaced.into_iter().for_each(|unit| self.order.add(edge(unit.into(), group.clone())));
     }
 
     fn offer(&mut self, offer: &'a Resource) {
         if let Some(application) = self.inventory.find("application", application_of(offer)) {
             self.order.add(needs_existing(offer, application, "offer-application", "it offers this application"));
         }
-        self.leaves_before_units(offer, application_of(offer));
         let models = [self.batch.target(), self.batch.facts().get("model-name").scalar()];
         let keys: BTreeSet<_> = models.iter().map(|model| offer_key(&format!("{model}.{}", offer.name()))).collect();
         for key in keys {
@@ -206,5 +178,9 @@ impl<'a> Edges<'a, '_> {
     fn saas(&mut self, saas: &Resource) {
         let key = Node::shared_key(offer_key(saas.body().get("url").scalar()));
         self.order.add(needs_existing(saas, key, "offer-first", "it consumes this offer"));
+        if let Some(old) = self.inventory.earlier_alias(saas) {
+            let reason = "it is the same offer, which Juju 4 gives only one name in a model";
+            self.order.add(Edge::new(saas, old, "relations-leave-first", reason).gate(Gate::Gone).preferred());
+        }
     }
 }

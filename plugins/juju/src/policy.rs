@@ -3,7 +3,7 @@
 use orchestrate_sdk::prelude::*;
 
 use crate::inventory::{Inventory, application_of, is_existing, is_going, texts};
-use crate::{replacement, workload};
+use crate::{limits, placement, replacement, workload};
 
 pub(crate) fn check(batch: &Batch, findings: &mut Findings) {
     let inventory = Inventory::new(batch);
@@ -16,7 +16,11 @@ pub(crate) fn check(batch: &Batch, findings: &mut Findings) {
             _ => {}
         }
         found.extend(replacement::refusal(resource, batch, &inventory));
+        if !is_going(resource) && !is_existing(resource) {
+            found.extend(limits::check(resource, batch));
+        }
     }
+    placement::check(batch, &inventory, &mut found);
     model_type(batch, &mut found);
     found.into_iter().for_each(|finding| findings.add(finding));
 }

@@ -4,6 +4,9 @@ use orchestrate_sdk::prelude::*;
 
 use crate::workload;
 
+/// In seconds: how long a unit is given to begin its hook for new options. It runs none if they were changed back.
+const LONGEST_SILENCE: f64 = 60.0;
+
 pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
     let (kind, live) = (seen.subject().kind(), seen.subject().live());
     if !seen.subject().has_live() {
@@ -26,9 +29,21 @@ pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
     let seconds = |setting| seen.settings().get(setting).number().unwrap_or_default();
     Some(match verdict.health {
         Health::Failed => verdict.hold(seconds("error-grace")),
-        Health::Ready if kind == "application" && live.get("units").exists() => verdict.hold(seconds("quiet-period")),
+        Health::Ready if kind == "application" && live.get("units").exists() => {
+            once_quiet(verdict, seconds("quiet-period"), seen)
+        }
         _ => verdict,
     })
+}
+
+/// The period counts from the controller's own time of the last change, so it may be over before the run begins.
+fn once_quiet(verdict: Verdict, period: f64, seen: &Observation) -> Verdict {
+    let (live, clock) = (seen.subject().live(), seen.clock());
+    let is_silent = live.get("units").items().any(|unit| unit.get("reconfiguring").is_true());
+    let period = if is_silent { period.max(LONGEST_SILENCE) } else { period };
+    let left = period - live.get("quiet-for").number().unwrap_or_default() - clock.unchanged;
+    // A hold counts from when the verdict began, which can be as early as the wait. Asking again is what ends it.
+    if left > 0.0 { verdict.hold(clock.elapsed + left).recheck(left) } else { verdict }
 }
 
 /// `blocked: need a database`.
@@ -80,10 +95,16 @@ fn machine(machine: Field, needs_hostname: bool) -> Verdict {
 pub(crate) fn unit_error(unit: Field) -> Option<String> {
     let is_error = |status: &Field| matches!(status.get("status").scalar(), "error" | "failed");
     let failed = [unit.get("workload"), unit.get("agent")].into_iter().find(is_error);
+    let failed = failed.filter(|status| status.get("status").is("error") || !awaits_download(unit));
     let own =
         failed.map(|status| status.get("message").text().unwrap_or("it is in error")).or(unit.get("error").text());
     let error = own.map(Into::into).or_else(|| machine_error(unit.get("machine")))?;
     Some(format!("{}: {error}", unit.get("name").scalar()))
+}
+
+/// While the controller fetches a refreshed charm the agent fails, and then recovers by itself.
+fn awaits_download(unit: Field) -> bool {
+    unit.get("upgrading").is_true() && unit.at("agent.status").is("failed")
 }
 
 /// What keeps a unit's agent from being at rest.
@@ -95,12 +116,13 @@ pub(crate) fn unit_activity(unit: Field) -> Option<String> {
         Some(format!("{name} is {life}"))
     } else if agent.get("status").is("allocating") {
         Some(format!("{name} is {}", described(unit.get("workload"))))
+    } else if awaits_download(unit) {
+        Some(format!("{name} waits for the controller to fetch the new charm"))
     } else if !agent.get("status").is("idle") && !is_routine {
         Some(format!("{name} is {}", described(agent)))
     } else {
-        // Juju 2.9 reports every subordinate unit as upgrading, for ever.
-        let is_upgrading = unit.get("upgrading").is_true() && !unit.get("principal").exists();
-        is_upgrading.then(|| format!("{name} still runs the old charm"))
+        let old = if unit.get("machine").exists() { "charm or resources" } else { "charm or image" };
+        unit.get("upgrading").is_true().then(|| format!("{name} still runs the old {old}"))
     }
 }
 

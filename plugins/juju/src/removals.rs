@@ -1,4 +1,4 @@
-//! What a run's removals do to machines.
+//! What a run's removals do to machines and storage.
 //!
 //! That takes all of the removals together, in a `delete` too, and only ordering is asked so. Hence these
 //! findings are part of the order.
@@ -13,6 +13,29 @@ pub(crate) fn check<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut
     let going = batch.of_kind("", "machine").filter(|machine| is_going(machine));
     going.filter_map(|machine| occupied(machine, inventory)).for_each(|finding| order.add(finding));
     emptied_machines(batch, inventory, order);
+    if !batch.facts().get("destroy-storage").is_true() {
+        batch
+            .of_kind("", "application")
+            .filter_map(|it| detached(it, inventory))
+            .for_each(|finding| order.add(finding));
+    }
+}
+
+fn detached<'a>(application: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {
+    let units: Vec<Field> = if is_going(application) {
+        application.live().get("units").items().filter(|_| !is_kept(application)).collect()
+    } else {
+        inventory
+            .units_of(application.name())
+            .iter()
+            .filter(|it| is_going(it) && !is_kept(it))
+            .map(|it| it.live())
+            .collect()
+    };
+    let volumes = units.into_iter().flat_map(|unit| unit.get("storage").items());
+    let ids: Vec<_> = volumes.filter(|it| it.get("persistent").is_true()).map(|it| it.get("id").scalar()).collect();
+    let message = format!("the storage {} is detached and stays; `juju remove-storage` destroys it", listed(&ids));
+    (!ids.is_empty()).then(|| Finding::warn(application, "detached-storage", message))
 }
 
 /// Whether a unit or a container stays because it, its application or something in it is kept.
@@ -46,11 +69,14 @@ fn emptied_machines<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut
         if is_occupied || !(unit.has_live() || batch.is_offline()) || !reported.insert(name) {
             continue;
         }
-        let message = format!("Juju removes machine {name} with this unit, its last");
+        // With a container, it is a matter of which goes first.
+        let removes = if live.get("containers").exists() { "may remove" } else { "removes" };
+        let message = format!("Juju {removes} machine {name} with this unit, its last");
+        let is_foreign = ["existing", "adopted"].iter().any(|field| live.get(field).is_true());
         if live.get("keep").is_true() || declared.is_some_and(is_kept) {
             let message = format!("{message}, but that machine is to be kept; keep the application as well");
             order.add(Finding::deny(unit, "kept-machine", message));
-        } else if declared.is_some_and(is_existing) || live.get("adopted").is_true() {
+        } else if is_foreign || declared.is_some_and(is_existing) {
             order.add(Finding::warn(unit, "last-unit", format!("{message}, although the machine is not ours")));
         } else if declared.is_some_and(|machine| !is_going(machine)) {
             let message = format!("{message}; the input still has that machine, so it is then made anew");

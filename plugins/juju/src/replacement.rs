@@ -39,9 +39,13 @@ fn application(application: &Resource, context: &Context, inventory: &Inventory)
     changed(application, "charm.name")
         .filter(|_| !is_local)
         .or_else(|| changed(application, "charm.base").filter(|_| on_machines))
-        .or_else(|| constraints(application).filter(|_| application.live().get("constraints").exists()))
-        .or_else(|| dropped_constraint(application))
+        .or_else(|| application_constraints(application))
         .or_else(|| placement(application, inventory))
+}
+
+pub(crate) fn application_constraints(application: &Resource) -> Option<String> {
+    let is_known = application.live().get("constraints").exists();
+    constraints(application).filter(|_| is_known).or_else(|| dropped_constraint(application))
 }
 
 fn machine<'a>(machine: &'a Resource, inventory: &Inventory<'a>) -> Option<String> {

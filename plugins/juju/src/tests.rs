@@ -68,7 +68,6 @@ fn a_subordinate_blocks_only_for_principal_units_that_it_is_not_on() {
     let on = |principal: &str| {
         let mut unit = unit("ntp/0", "idle", "active");
         unit["principal"] = principal.into();
-        unit["upgrading"] = true.into();
         unit
     };
     let related =

@@ -21,6 +21,10 @@ pub(crate) struct JujuArgs {
     /// Remove Juju resources even when their hooks or agents fail
     #[arg(long, help_heading = "Juju")]
     force_removal: bool,
+
+    /// How long a forced removal waits for an orderly one at each stage [default: Juju's own]
+    #[arg(long, value_name = "DURATION", requires = "force_removal", help_heading = "Juju")]
+    max_wait: Option<humantime::Duration>,
 }
 
 /// Called for every run with a backend, so it must not fail or read anything before `connect`.
@@ -28,6 +32,7 @@ pub(crate) fn connector(args: &JujuArgs, simulation: Option<Simulation>, secrets
     let options = Options {
         destroy_storage: args.destroy_storage,
         force: args.force_removal,
+        max_wait: args.max_wait.map(Into::into),
         machines: args.map_machines.clone().unwrap_or_default(),
     };
     match simulation {

@@ -1,4 +1,4 @@
-//! Deploys an application, or changes one in place.
+//! Deploys an application, and records what the input gave it.
 
 use std::collections::BTreeMap;
 
@@ -9,22 +9,19 @@ use serde_json::{Value, json};
 use super::charms::Staging;
 use super::link::OpenModel;
 use super::live::Life;
-use super::records::{Digests, OptionNames};
+use super::records::{Digests, Given, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
-use super::uploads::Uploads;
+use super::uploads::{CHARM, Uploads};
 use super::{drift, records, wire};
-use crate::client::{Bulk, RpcResult, lock, tags};
+use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{self, Application, CharmResource, MachineField, Unresolved};
 
-const fn bulk(method: &'static str, list: &'static str) -> Bulk {
+pub(super) const fn bulk(method: &'static str, list: &'static str) -> Bulk {
     Bulk { facade: "Application", method, list }
 }
 
 const DEPLOY: Bulk = bulk("Deploy", "applications");
-const SET_OPTIONS: Bulk = bulk("SetConfigs", "Args");
-const RESET_OPTIONS: Bulk = bulk("UnsetApplicationsConfig", "Args");
-const BIND: Bulk = bulk("MergeBindings", "args");
 const SCALE: Bulk = bulk("ScaleApplications", "applications");
 const FIRST_WITH_DEPLOY_FROM_REPOSITORY: u64 = 19;
 
@@ -35,43 +32,74 @@ impl Session {
         mut wanted: Application,
         handling: &Handling,
     ) -> BackendResult<Written> {
-        let (name, snapshot) = (&resource.name.name, self.monitor.current().await?);
+        let (name, tag) = (&resource.name.name, tags::application(&resource.name.name));
+        let snapshot = if wanted.late_options.is_empty() {
+            self.look_after(std::slice::from_ref(&resource.name)).await?
+        } else {
+            self.monitor.current().await?
+        };
         if let Some(Unresolved(key)) = self.resolve_options(&mut wanted, &snapshot) {
             return Err(BackendError::retry(format!("an option needs machine \"{key}\", which has not started")));
         }
         let (model, uploads) = (self.link.model().await?, Uploads::read(&wanted).await?);
         let staging = Staging { model: &model, name, wanted: &wanted, uploads: &uploads };
+        let mut given = given_by(&wanted);
+        let _turn = self.turn("application", name).await;
         let outcome = match snapshot.applications.get(name) {
             Some(live) if live.life != Life::Alive => {
                 return Err(BackendError::retry(format!("an earlier application \"{name}\" is still being removed")));
             }
             Some(_) if handling.create_only => return Ok(updated_if(false)),
             Some(_) => {
-                let current = self.current_application(name, &wanted, &uploads, &snapshot).await?;
-                let ignored = wanted.common.ignore_changes.iter().chain(&handling.leave_fields);
-                let mut goal = drift::leaving(&wanted, &current, ignored);
-                // Units that are there go only by steps of their own, which the user has agreed to.
-                if lock(&self.ledger).surplus.values().any(|unit| unit.application == *name) {
-                    goal.units = current.units;
+                let ignored = [&wanted.common.ignore_changes[..], &handling.leave_fields[..]].concat();
+                let comparison = self.compare(staging, &ignored, &snapshot).await?;
+                let differs = comparison.current != comparison.goal;
+                given.inherited = self.given(&tag).inherited;
+                if differs {
+                    self.note_given(&tag, &given).await?;
+                    self.update(staging, comparison, &ignored, &snapshot).await?;
                 }
-                update(&Staging { wanted: &goal, ..staging }, &current).await?;
-                updated_if(current != goal)
+                updated_if(differs || lock(&self.ledger).is_scaled_down(name))
             }
             None => {
-                lock(&self.ledger).notes.remove(&tags::application(name));
-                self.deploy(&staging, &snapshot).await?;
+                lock(&self.ledger).notes.remove(&tag);
+                given.inherited = model.inherited_constraints().await?;
+                let url = self.deploy(staging, &snapshot).await?;
+                futures::try_join!(self.note_given(&tag, &given), self.note_uploads(staging, url.as_deref()))?;
                 expose(&model, name, &None, &wanted).await?;
                 written(Change::Created, None)
             }
         };
         let mut notes = notes_for(resource, &wanted.annotations);
-        notes.insert(
-            records::OPTIONS.into(),
-            records::encode(&OptionNames { names: wanted.options.into_keys().collect() }),
-        );
-        notes.insert(records::UPLOADS.into(), records::encode(&Digests { digests: uploads.digests() }));
-        self.annotate(&tags::application(name), notes).await?;
+        notes.insert(records::OPTIONS.into(), records::encode(&given));
+        self.annotate(&tag, notes).await?;
         Ok(outcome)
+    }
+
+    pub fn given(&self, tag: &str) -> Given {
+        records::decode(&self.notes(tag), records::OPTIONS).unwrap_or_default()
+    }
+
+    /// Adds to the record before the writes, so that what a killed run has set is reset once the input drops it.
+    pub async fn note_given(&self, tag: &str, given: &Given) -> RpcResult<()> {
+        let (earlier, mut all) = (self.given(tag), given.clone());
+        all.names.extend(earlier.names);
+        all.resources.extend(earlier.resources);
+        all.bindings.extend(earlier.bindings);
+        self.annotate(tag, Notes::from([(records::OPTIONS.into(), records::encode(&all))])).await.map(drop)
+    }
+
+    /// Records what was uploaded beside what the controller has made of it, so that somebody else's upload shows.
+    pub async fn note_uploads(&self, staging: Staging<'_>, url: Option<&str>) -> RpcResult<()> {
+        let mut record = Digests { digests: staging.uploads.digests(), stored: BTreeMap::new() };
+        if record.digests.keys().any(|name| name != CHARM) {
+            let live = drift::live_resources(staging.model, staging.name).await?;
+            record.stored.extend(live.iter().map(|it| (it["name"].text().into(), it["fingerprint"].text().into())));
+        }
+        record.stored.extend(url.map(|url| (CHARM.into(), url.into())));
+        record.stored.retain(|name, _| record.digests.contains_key(name));
+        let notes = Notes::from([(records::UPLOADS.into(), records::encode(&record))]);
+        self.annotate(&tags::application(staging.name), notes).await.map(drop)
     }
 
     /// Moves the options that waited for a machine or the model in among the others. It returns one that still waits.
@@ -122,30 +150,76 @@ impl Session {
     }
 
     /// On machines it starts with no units. Each is added by a step of its own, and Juju then makes none of the
-    /// checks on placement that fail for a machine which has not started.
-    async fn deploy(&self, staging: &Staging<'_>, snapshot: &Snapshot) -> RpcResult<()> {
-        let Staging { model, name, wanted, uploads } = *staging;
+    /// checks on placement that fail for a machine which has not started. It returns the URL of an added charm.
+    async fn deploy(&self, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<Option<String>> {
+        let Staging { model, name, uploads, .. } = staging;
         let base = self.base_for(name, snapshot).await?;
+        let mut wanted = staging.wanted.clone();
+        if let Some(arch) = self.arch_of_machines(name, snapshot) {
+            wanted.constraints.get_or_insert_default().entry("arch").or_insert(arch.into());
+        }
+        let (staging, wanted) = (Staging { wanted: &wanted, ..staging }, &wanted);
         let units = if snapshot.is_caas() { wanted.units } else { 0 };
+        let _turn = self.turn("charm", &wanted.charm.name).await;
         let version = model.connection.version("Application").await?.unwrap_or_default();
         if version >= FIRST_WITH_DEPLOY_FROM_REPOSITORY && uploads.is_empty() {
-            return deploy_from_repository(staging, base, units).await;
+            match deploy_from_repository(&staging, base.clone(), units).await {
+                // 4.0 takes no text for a float, and only the charm can tell which options are floats.
+                Err(error) if error.says("expected float") => {}
+                outcome => return outcome.map(|()| None),
+            }
         }
-        let staged = staging.for_deploy(base).await?;
-        let mut options = set_options(&wanted.options, &BTreeMap::new());
+        let (charm, resources) = staging.for_deploy(base).await?;
+        let mut options = wire::options(&wanted.options, |_, _| true);
+        let float = |name: &str, text: &str| {
+            text.parse::<f64>().ok().filter(|it| it.is_finite() && charm.info["config"][name]["type"] == "float")
+        };
+        let floats: BTreeMap<_, _> =
+            options.iter().filter_map(|(name, it)| Some((name.clone(), float(name, it)?))).collect();
+        options.retain(|name, _| !floats.contains_key(name));
         options.extend(wanted.trust.then(|| ("trust".into(), "true".into())));
         let mut params = json!({
-            "application": name, "charm-url": staged.url, "charm-origin": staged.origin, "num-units": units,
-            "config": options, "resources": staged.resources, "endpoint-bindings": wanted.bindings,
+            "application": name, "charm-url": charm.url, "charm-origin": charm.origin, "num-units": units,
+            "config": options, "config-yaml": config_yaml(name, &floats),
+            "resources": resources, "endpoint-bindings": wanted.bindings,
             "constraints": wanted.constraints.clone().unwrap_or_default(),
             "storage": wire::storage_of(wanted), "devices": wire::devices_of(wanted),
             "placement": wire::placement_of(wanted, &model.entry.uuid),
         });
-        if let Some(series) = staged.origin.get("series") {
+        if let Some(series) = charm.origin.get("series") {
             params["series"] = series.clone();
         }
-        model.connection.item(DEPLOY, params).await.map(drop)
+        model.connection.item(DEPLOY, params).await.map(|_| Some(charm.url))
     }
+
+    /// Deployed apart from its units, an application gives Juju no machine to take the architecture from.
+    fn arch_of_machines(&self, name: &str, snapshot: &Snapshot) -> Option<String> {
+        let ledger = lock(&self.ledger);
+        let of_machine = |key: &str| {
+            let live = ledger.matches.id(key).and_then(|id| snapshot.machines.get(id));
+            let constraints = live.map(|it| &it.constraints).or(ledger.input.machine(key)?.body.constraints.as_ref());
+            let running = live.map(|live| live.arch.as_str()).filter(|arch| !arch.is_empty());
+            running.or_else(|| constraints?.get("arch")?.as_str()).map(String::from)
+        };
+        let units = ledger.input.units.iter().filter(|unit| unit.body.application == name);
+        let mut keys = units.filter_map(|unit| unit.body.machine.as_deref());
+        keys.find_map(|key| of_machine(key).or_else(|| of_machine(ledger.input.machine(key)?.body.host.as_deref()?)))
+    }
+}
+
+fn given_by(wanted: &Application) -> Given {
+    let pinned = wanted.resources.iter().filter(|(_, resource)| matches!(resource, CharmResource::Revision(_)));
+    Given {
+        names: wanted.options.keys().cloned().collect(),
+        resources: pinned.map(|(name, _)| name.clone()).collect(),
+        bindings: wanted.bindings.keys().cloned().collect(),
+        ..Given::default()
+    }
+}
+
+/// JSON is YAML, and quotes all text.
+fn config_yaml<T: serde::Serialize>(application: &str, options: &BTreeMap<String, T>) -> String {
+    if options.is_empty() { String::new() } else { json!({application: options}).to_string() }
 }
 
 async fn deploy_from_repository(staging: &Staging<'_>, base: Option<String>, units: usize) -> RpcResult<()> {
@@ -154,14 +228,13 @@ async fn deploy_from_repository(staging: &Staging<'_>, base: Option<String>, uni
         CharmResource::Revision(revision) => Some((name.clone(), revision.to_string())),
         _ => None,
     });
-    let options = set_options(&wanted.options, &BTreeMap::new());
+    let options = wire::options(&wanted.options, |_, _| true);
     let storage_key = if model.connection.major_version().await? < 4 { "Storage" } else { "storage" };
     let params = json!({
         "CharmName": wanted.charm.name, "ApplicationName": name, "num-units": units, "Trust": wanted.trust,
         "channel": wanted.charm.channel.as_deref().or(wanted.charm.revision.map(|_| "stable")),
         "revision": wanted.charm.revision, "base": base.as_deref().map(wire::base),
-        // JSON is YAML, and quotes every value.
-        "ConfigYAML": if options.is_empty() { String::new() } else { json!({name: options}).to_string() },
+        "ConfigYAML": config_yaml(name, &options),
         "Cons": wanted.constraints.clone().unwrap_or_default(),
         storage_key: wire::storage_of(wanted), "Devices": wire::devices_of(wanted),
         "Placement": wire::placement_of(wanted, &model.entry.uuid),
@@ -169,56 +242,7 @@ async fn deploy_from_repository(staging: &Staging<'_>, base: Option<String>, uni
     });
     // The controller asks the store about one charm after another, so separate calls finish sooner than one.
     let reply = model.connection.call("Application", "DeployFromRepository", json!({"Args": [params]})).await?;
-    crate::client::RpcError::check(&reply["Results"][0]["Errors"][0])
-}
-
-/// The options of `wanted` that have a value, and another than in `current`.
-fn set_options(wanted: &desired::Options, current: &desired::Options) -> BTreeMap<String, String> {
-    let changed = wanted.iter().filter(|(name, value)| !value.is_null() && current.get(*name) != Some(value));
-    changed.map(|(name, value)| (name.clone(), wire::option_text(value))).collect()
-}
-
-/// The charm goes first, since the other settings may be new with it.
-async fn update(staging: &Staging<'_>, current: &Application) -> RpcResult<()> {
-    let Staging { model, name, wanted, .. } = *staging;
-    let (connection, tag) = (&model.connection, tags::application(name));
-    let reset = |(option, value): &(&String, &Value)| {
-        !value.is_null() && wanted.options.get(*option).is_none_or(Value::is_null)
-    };
-    let reset: Vec<&String> = current.options.iter().filter(reset).map(|(option, _)| option).collect();
-    // Except that an option which the new charm lacks can be reset only under the old one.
-    if !reset.is_empty() {
-        connection.item(RESET_OPTIONS, json!({"application": name, "branch": "", "options": reset})).await?;
-    }
-    if current.charm != wanted.charm || current.resources != wanted.resources {
-        let staged = staging.for_refresh(current).await?;
-        let params = json!({
-            "application": name, "generation": "", "charm-url": staged.url, "charm-origin": staged.origin,
-            "channel": staged.origin["risk"], "resource-ids": staged.resources,
-        });
-        connection.call("Application", "SetCharm", params).await?;
-    }
-    let mut options = set_options(&wanted.options, &current.options);
-    options.extend((wanted.trust != current.trust).then(|| ("trust".into(), wanted.trust.to_string())));
-    if !options.is_empty() {
-        connection.item(SET_OPTIONS, json!({"application": name, "generation": "", "config": options})).await?;
-    }
-    if let Some(mut constraints) = wanted.constraints.clone().filter(|_| wanted.constraints != current.constraints) {
-        // Juju refuses to change the architecture, which leaving it out would do.
-        if let Some(arch) = current.constraints.as_ref().and_then(|current| current.get("arch")) {
-            constraints.entry("arch").or_insert(arch.clone());
-        }
-        connection
-            .call("Application", "SetConstraints", json!({"application": name, "constraints": constraints}))
-            .await?;
-    }
-    if wanted.bindings != current.bindings {
-        connection.item(BIND, json!({"application-tag": tag, "bindings": wanted.bindings, "force": false})).await?;
-    }
-    if wanted.units != current.units {
-        scale(model, name, wanted.units).await?;
-    }
-    expose(model, name, &current.expose, wanted).await
+    RpcError::check(&reply["Results"][0]["Errors"][0])
 }
 
 pub(super) async fn scale(model: &OpenModel, name: &str, units: usize) -> RpcResult<()> {
@@ -226,7 +250,7 @@ pub(super) async fn scale(model: &OpenModel, name: &str, units: usize) -> RpcRes
     model.connection.item(SCALE, params).await.map(drop)
 }
 
-async fn expose(
+pub(super) async fn expose(
     model: &OpenModel,
     name: &str,
     current: &Option<BTreeMap<String, desired::Exposure>>,

@@ -2,24 +2,35 @@
 //!
 //! Juju 2.9 knows no other way, and later versions need it for local files and for a refresh.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
+use tokio::time::{sleep, timeout};
 
 use super::link::OpenModel;
+use super::session::Session;
+use super::snapshot::{self, Snapshot};
 use super::uploads::{self, CHARM, PendingResource, Uploads};
 use super::wire::{self, Channel};
-use super::{drift, snapshot};
-use crate::client::{Bulk, Lenient, RpcError, RpcResult, tags};
+use super::{drift, live};
+use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{self, Application, CharmResource};
 
 const RESOLVE: Bulk = Bulk { facade: "Charms", method: "ResolveCharms", list: "resolve" };
+/// Juju deletes an unused charm within a moment, unless something that status does not show still holds it.
+const CLEANUP_LIMIT: Duration = Duration::from_secs(5);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 /// A charm that the model holds, ready for `Deploy` or `SetCharm`.
-pub(super) struct Staged {
+pub(super) struct Added {
     pub url: String,
     pub origin: Value,
-    /// Pending ids by name.
-    pub resources: Map<String, Value>,
+    /// The reply to `CharmInfo`.
+    pub info: Value,
 }
+
+/// Pending ids, by the name of their resource.
+type Pending = Map<String, Value>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Staging<'a> {
@@ -29,49 +40,93 @@ pub(super) struct Staging<'a> {
     pub uploads: &'a Uploads,
 }
 
+impl Session {
+    /// Before 4.0, Juju deletes a revision some time after its last user, even as another application takes it. So
+    /// whoever gives one up keeps the charm's turn until that is over.
+    pub async fn await_charm_cleanup(&self, model: &OpenModel, name: &str, snapshot: &Snapshot) {
+        let (Some(live::Application { charm, units, .. }), Some(url)) =
+            (snapshot.applications.get(name), snapshot.charm_urls.get(name))
+        else {
+            return;
+        };
+        let input = lock(&self.ledger).input.clone();
+        let mut others = input.applications.values().filter(|other| other.present && other.name != name);
+        let is_wanted = !charm.local && others.any(|other| other.body.charm.name == charm.name);
+        let is_held = !units.is_empty() || snapshot.charm_urls.iter().any(|(other, its)| other != name && its == url);
+        if is_wanted && !is_held && model.connection.major_version().await.is_ok_and(|major| major < 4) {
+            let gone = async {
+                while charm_info(model, url).await.is_ok() {
+                    sleep(BETWEEN_LOOKS).await;
+                }
+            };
+            // If it is still there by then, it is not about to go.
+            let _ = timeout(CLEANUP_LIMIT, gone).await;
+        }
+    }
+}
+
+async fn charm_info(model: &OpenModel, url: &str) -> RpcResult<Value> {
+    model.connection.repeatable("Charms", "CharmInfo", json!({"url": url})).await
+}
+
 impl Staging<'_> {
-    pub async fn for_deploy(&self, base: Option<String>) -> RpcResult<Staged> {
-        let (url, origin) = self.add_charm(base, json!({})).await?;
-        self.with_resources(url, origin, |_| true).await
+    pub async fn for_deploy(&self, base: Option<String>) -> RpcResult<(Added, Pending)> {
+        let charm = self.add_charm(base, json!({})).await?;
+        let resources = self.add_resources(&charm, &[], |_| true).await?;
+        Ok((charm, resources))
     }
 
-    /// `current` is the application as it is, in the input's terms.
-    pub async fn for_refresh(&self, current: &Application) -> RpcResult<Staged> {
+    /// The URL of the charm that runs now, and the one to refresh to. `current` is in the input's terms.
+    pub async fn add_for_refresh(&self, current: &Application) -> RpcResult<(String, Added)> {
         let params = json!({"application": self.name, "branch": ""});
         let mut reply = self.model.connection.repeatable("Application", "GetCharmURLOrigin", params).await?;
         RpcError::check(&reply["error"])?;
         let (url, origin) = (reply["url"].text().to_owned(), reply["charm-origin"].take());
         if current.charm == self.wanted.charm {
-            let changed = |name: &str| current.resources.get(name) != self.wanted.resources.get(name);
-            return self.with_resources(url, origin, changed).await;
+            return Ok((url.clone(), Added { info: charm_info(self.model, &url).await?, url, origin }));
         }
-        let base = Some(snapshot::base(&origin)).filter(|base| !base.is_empty());
-        let (url, origin) = self.add_charm(base, origin).await?;
-        // What somebody uploaded stays, unless the input says otherwise.
+        let new_base = self.wanted.charm.base.clone().filter(|_| current.charm.base != self.wanted.charm.base);
+        let base = new_base.or(Some(snapshot::base(&origin)).filter(|base| !base.is_empty()));
+        Ok((url, self.add_charm(base, origin).await?))
+    }
+
+    pub async fn resources_for_refresh(&self, charm: &Added, current: &Application) -> RpcResult<Pending> {
         let live = drift::live_resources(self.model, self.name).await?;
-        let uploaded = |name: &str| live.iter().any(|it| it["name"] == name && it["origin"] == "upload");
-        self.with_resources(url, origin, |name| self.wanted.resources.contains_key(name) || !uploaded(name)).await
+        let is_local = self.uploads.get(CHARM).is_some();
+        let chosen = |name: &str| {
+            let (before, after) = (current.resources.get(name), self.wanted.resources.get(name));
+            // What somebody else uploaded stays, and a local charm has no store that could have a newer one.
+            let stays = |it: &Value| it["name"] == name && (is_local || it["origin"] == "upload");
+            let is_given = after.is_some_and(|it| *it != CharmResource::File(drift::EARLIER_UPLOAD.into()));
+            before != after || (current.charm != self.wanted.charm && (is_given || !live.iter().any(stays)))
+        };
+        self.add_resources(charm, &live, chosen).await
     }
 
     /// The base that Juju's own client would choose for a charm of the store.
     pub async fn default_base(&self) -> RpcResult<Option<String>> {
-        let config = self.model.connection.repeatable("ModelConfig", "ModelGet", json!({}));
-        let origin = self.store_origin(None, json!({})).await?;
-        let (config, resolved) = futures::try_join!(config, self.resolve(origin))?;
-        let bases = resolved["supported-bases"].items().iter().map(|base| json!({"base": base}));
-        let series = resolved["supported-series"].items().iter().map(|series| json!({"series": series}));
-        let supported: Vec<String> = bases.chain(series).map(|entity| snapshot::base(&entity)).collect();
-        let setting = |name: &str| config["config"][name]["value"].text();
-        let preferred = [
-            desired::parse_base(setting("default-base")).unwrap_or_default(),
-            desired::base_of_series(setting("default-series")).unwrap_or_default(),
-            snapshot::base(&resolved["charm-origin"]),
-        ];
-        let usable = |base: &&String| !base.is_empty() && (supported.is_empty() || supported.contains(base));
-        Ok(preferred.iter().chain(&supported).find(usable).cloned())
+        let resolved = self.resolve(self.store_origin(None, json!({})).await?).await?;
+        let mut supported = bases(&resolved["supported-bases"], &resolved["supported-series"]);
+        supported.extend(Some(snapshot::base(&resolved["charm-origin"])).filter(|base| !base.is_empty()));
+        self.choose_base(&supported).await
     }
 
-    async fn add_charm(&self, base: Option<String>, earlier: Value) -> RpcResult<(String, Value)> {
+    /// Like Juju: the model's default, else Juju's own default if the charm has it, else the charm's first.
+    async fn choose_base(&self, supported: &[String]) -> RpcResult<Option<String>> {
+        let config = self.model.connection.repeatable("ModelConfig", "ModelGet", json!({})).await?;
+        let setting = |name: &str| config["config"][name]["value"].text();
+        let of_model =
+            desired::parse_base(setting("default-base")).or(desired::base_of_series(setting("default-series")));
+        let of_juju = match self.model.connection.release().await? {
+            (..3, _) => None,
+            (3, ..6) => Some("ubuntu@22.04".to_owned()),
+            _ => Some("ubuntu@24.04".to_owned()),
+        };
+        let mut preferred = of_model.ok().into_iter().chain(of_juju);
+        Ok(preferred.find(|base| supported.is_empty() || supported.contains(base)).or(supported.first().cloned()))
+    }
+
+    async fn add_charm(&self, base: Option<String>, earlier: Value) -> RpcResult<Added> {
         if let Some(archive) = self.uploads.get(CHARM) {
             return self.add_local_charm(base, archive.clone()).await;
         }
@@ -85,22 +140,21 @@ impl Staging<'_> {
         }
         let mut added = self.model.connection.repeatable("Charms", "AddCharm", params).await?;
         RpcError::check(&added["error"])?;
-        Ok((url, added["charm-origin"].take()))
+        Ok(Added { info: charm_info(self.model, &url).await?, url, origin: added["charm-origin"].take() })
     }
 
-    async fn add_local_charm(&self, base: Option<String>, archive: bytes::Bytes) -> RpcResult<(String, Value)> {
+    async fn add_local_charm(&self, base: Option<String>, archive: bytes::Bytes) -> RpcResult<Added> {
         let series = base.as_deref().and_then(desired::series_of_base).unwrap_or_default();
         let url = uploads::send_charm(self.model, &self.wanted.charm.name, series, archive).await?;
-        let info = self.charm_info(&url).await?;
-        let declared =
-            snapshot::base(&json!({"base": info["manifest"]["bases"][0], "series": info["meta"]["series"][0]}));
+        let info = charm_info(self.model, &url).await?;
+        let supported = bases(&info["manifest"]["bases"], &info["meta"]["series"]);
+        let base = if base.is_some() { base } else { self.choose_base(&supported).await? };
         let mut origin = json!({
             "source": "local", "type": "charm", "id": "", "revision": info["revision"],
             "architecture": self.architecture().await?,
         });
-        self.set_base(&mut origin, base.as_deref().or(Some(&declared).filter(|it| !it.is_empty()).map(|it| &**it)))
-            .await?;
-        Ok((url, origin))
+        self.set_base(&mut origin, base.as_deref()).await?;
+        Ok(Added { url, origin, info })
     }
 
     async fn store_origin(&self, base: Option<&str>, earlier: Value) -> RpcResult<Value> {
@@ -142,8 +196,7 @@ impl Staging<'_> {
         if let Some(arch) = self.wanted.constraints.as_ref().and_then(|constraints| constraints.get("arch")?.as_str()) {
             return Ok(arch.into());
         }
-        let reply = self.model.connection.repeatable("ModelConfig", "GetModelConstraints", json!({})).await?;
-        Ok(reply["constraints"]["arch"].as_str().unwrap_or("amd64").into())
+        Ok(self.model.constraints().await?.get("arch").and_then(Value::as_str).unwrap_or("amd64").into())
     }
 
     async fn resolve(&self, origin: Value) -> RpcResult<Value> {
@@ -151,27 +204,45 @@ impl Staging<'_> {
         self.model.connection.item(RESOLVE, json!({"reference": reference, "charm-origin": origin})).await
     }
 
-    async fn charm_info(&self, url: &str) -> RpcResult<Value> {
-        self.model.connection.repeatable("Charms", "CharmInfo", json!({"url": url})).await
-    }
-
-    async fn with_resources(&self, url: String, origin: Value, chosen: impl Fn(&str) -> bool) -> RpcResult<Staged> {
-        let info = self.charm_info(&url).await?;
-        let declared = &info["meta"]["resources"];
+    /// `live` is what the application has now. All is checked first, since 4.0 changes a live resource at once.
+    async fn add_resources(&self, charm: &Added, live: &[Value], chosen: impl Fn(&str) -> bool) -> RpcResult<Pending> {
+        let (declared, charm_name) = (&charm.info["meta"]["resources"], &self.wanted.charm.name);
+        let unusable = |message: String| Err(RpcError::Unusable(message));
         if let Some(unknown) = self.wanted.resources.keys().find(|name| declared.get(name).is_none()) {
-            return Err(RpcError::Unusable(format!("the charm {} has no resource {unknown}", self.wanted.charm.name)));
+            return unusable(format!("the charm {charm_name} has no resource {unknown}"));
         }
-        let is_local = self.uploads.get(CHARM).is_some();
-        let available = |name: &str| !is_local || self.uploads.get(name).is_some();
-        let mut resources = Map::new();
-        for (name, meta) in declared.entries().filter(|(name, _)| chosen(name) && available(name)) {
-            resources.insert(name.clone(), self.add_resource(name, meta, &url, &origin).await?.into());
+        let mut chosen: Vec<_> = declared.entries().filter(|(name, _)| chosen(name)).collect();
+        for (name, meta) in &chosen {
+            match (self.wanted.resources.get(*name), meta["type"].text()) {
+                (Some(CharmResource::Image { reference, .. }), "file") => {
+                    return unusable(format!(
+                        "the resource {name} of the charm {charm_name} is a file, and {reference} is neither a \
+                         revision nor a bundle's file that exists"
+                    ));
+                }
+                (None, "oci-image") if self.uploads.get(CHARM).is_some() => {
+                    return unusable(format!("the local charm {charm_name} needs an image for its resource {name}"));
+                }
+                _ => {}
+            }
         }
-        Ok(Staged { url, origin, resources })
+        // 4.0 refuses a resource that only the new charm has, which must show before another has changed.
+        let is_live = |name: &str| live.iter().any(|it| it["name"] == name);
+        chosen.sort_by_key(|(name, _)| is_live(name));
+        let mut pending = Pending::new();
+        for (name, meta) in chosen {
+            match self.add_resource(name, meta, charm).await {
+                Err(error) if !is_live(name) && error.says("resource not found") => {
+                    return unusable(format!("this Juju cannot add the resource {name} in a refresh: {error}"));
+                }
+                id => pending.insert(name.clone(), id?.into()),
+            };
+        }
+        Ok(pending)
     }
 
     /// Returns its pending id.
-    async fn add_resource(&self, name: &str, meta: &Value, url: &str, origin: &Value) -> RpcResult<String> {
+    async fn add_resource(&self, name: &str, meta: &Value, charm: &Added) -> RpcResult<String> {
         let mut resource =
             json!({"name": name, "type": meta["type"], "path": meta["path"], "origin": "store", "revision": -1});
         let content = self.uploads.get(name);
@@ -182,7 +253,7 @@ impl Staging<'_> {
             resource["revision"] = 0.into();
         }
         let tag = tags::application(self.name);
-        let params = json!({"tag": tag, "url": url, "charm-origin": origin, "resources": [resource]});
+        let params = json!({"tag": tag, "url": charm.url, "charm-origin": charm.origin, "resources": [resource]});
         let reply = self.model.connection.call("Resources", "AddPendingResources", params).await?;
         RpcError::check(&reply["error"])?;
         let id = reply["pending-ids"][0].text();
@@ -193,4 +264,11 @@ impl Staging<'_> {
         }
         Ok(id.into())
     }
+}
+
+/// In the order given.
+fn bases(bases: &Value, series: &Value) -> Vec<String> {
+    let bases = bases.items().iter().map(|base| json!({"base": base}));
+    let series = series.items().iter().map(|series| json!({"series": series}));
+    bases.chain(series).map(|entity| snapshot::base(&entity)).filter(|base| !base.is_empty()).collect()
 }

@@ -7,21 +7,83 @@ use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Problem, Resource};
 
 use super::ledger::Ledger;
-use super::records;
-use super::relations::split_url;
-use super::session::Session;
+use super::live::Life;
+use super::offers::{alias_of, consumed_already, is_same_offer, split_url};
+use super::records::{self, Membership};
+use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
+use super::{keys, storage};
 use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation, Saas};
 
-pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
-    if snapshot.model.is_none() && !makes_model(resources) {
-        // A delete may have removed the model before it was cut short, and is then done.
-        let missing = format!("there is no {}", session.describe());
-        return vec![match request.operation {
-            Operation::Delete => Problem::warning(missing),
-            _ => Problem::error(missing).hint("create it with `juju add-model`, or name another with -m"),
-        }];
+pub(super) fn no_model(session: &Session, other_owners: &[String], request: &Request) -> Problem {
+    let missing = format!("there is no {}", session.describe());
+    if !other_owners.is_empty() {
+        let names: Vec<_> = other_owners.iter().map(|owner| format!("{owner}/{}", session.link.name.name)).collect();
+        return Problem::error(missing).hint(format!("for another user's model, write {}", names.join(" or ")));
     }
+    match request.operation {
+        // A delete may have removed the model before it was cut short, and is then done.
+        Operation::Delete => Problem::warning(missing),
+        _ => Problem::error(missing).hint("create it with `juju add-model`, or name another with -m"),
+    }
+}
+
+/// For a user who is no admin of the model, and to whom status shows none of its offers.
+pub(super) fn hidden_offers(
+    resources: &mut Vec<Resource>,
+    ledger: &Ledger,
+    request: &Request,
+    session: &Session,
+) -> Option<Problem> {
+    let records = ledger.notes.values().flat_map(Membership::all);
+    let recorded =
+        records.filter(|record| request.application.as_ref() == Some(&record.name)).flat_map(|it| it.members);
+    let declared = resources.extract_if(.., |resource| resource.name.kind == Offer::KIND).map(|it| it.name.to_string());
+    let offers: BTreeSet<String> = declared.chain(recorded.filter(|member| member.starts_with("offer/"))).collect();
+    let (user, model) = (session.link.controller.user(), session.link.full_name());
+    let hidden = format!("only an admin of {model} can see or change offers, and {user} is none");
+    let offers = Some(Vec::from_iter(offers).join(", ")).filter(|offers| !offers.is_empty())?;
+    Some(match request.operation {
+        Operation::Observe => Problem::warning(format!("{offers}: left out, since {hidden}")),
+        _ => Problem::error(format!("{offers}: {hidden}")).hint(format!("ask for `juju grant {user} admin {model}`")),
+    })
+}
+
+/// Juju 4 would take a second name for an offer without a word, and do nothing.
+pub(super) fn second_aliases(resources: &[Resource], snapshot: &Snapshot) -> Vec<Problem> {
+    let with = |present| {
+        resources.iter().filter(move |it| it.name.kind == Saas::KIND && (it.intent == Intent::Present) == present)
+    };
+    let check = |resource: &Resource| {
+        let wanted = Saas::of(resource).filter(|_| !snapshot.saas.contains_key(&resource.name.name))?;
+        let is_twin = |other: &&Resource| Saas::of(other).is_some_and(|other| is_same_offer(&wanted.url, &other.url));
+        let problem = match (alias_of(&wanted.url, snapshot), with(true).find(is_twin)) {
+            (Some(live), _) if live.life == Life::Alive && !with(false).any(|it| it.name.name == live.name) => {
+                Problem::error(format!("{}: {}", resource.name, consumed_already(live)))
+                    .hint("use that name, or remove that saas with --prune or `juju remove-saas`")
+            }
+            (_, Some(twin)) if twin.name != resource.name => Problem::error(format!(
+                "{} and {} are the same offer, and Juju 4 gives an offer only one name in a model",
+                twin.name, resource.name
+            )),
+            _ => return None,
+        };
+        Some(problem.at(resource.origin.clone()))
+    };
+    with(true).filter_map(check).collect()
+}
+
+/// Juju does not say whose detached storage was, so no application's removal takes it along.
+pub(super) fn detached_storage(resources: &[Resource], ledger: &Ledger) -> Option<Problem> {
+    let goes =
+        |kind| resources.iter().any(|it| it.name.kind == kind && it.intent != Intent::Present && !is_existing(it));
+    let detached = ledger.storage.get(storage::DETACHED).filter(|_| goes(Application::KIND) && !goes(Model::KIND))?;
+    let ids = detached.iter().map(|storage| storage.id.as_str()).collect::<Vec<_>>().join(", ");
+    let problem = Problem::warning(format!("the storage {ids} is detached and belongs to no unit, so it stays"));
+    Some(problem.hint("`juju remove-storage` destroys it"))
+}
+
+pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
     let mut problems = machine_map(resources, snapshot, session);
     if request.operation == Operation::Apply {
         let ends = resources.iter().filter(|resource| ["application", "saas"].contains(&resource.name.kind.as_str()));
@@ -29,7 +91,9 @@ pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request,
         known.extend(snapshot.applications.keys().chain(snapshot.saas.keys()).map(String::as_str));
         for resource in resources.iter().filter(|resource| resource.intent == Intent::Present) {
             let found = missing(resource, snapshot, &known)
+                .or_else(|| unreadable(resource, snapshot))
                 .or_else(|| application(resource, snapshot))
+                .or_else(|| authorized_keys(resource))
                 .or_else(|| offering_controller(resource, snapshot, session));
             problems.extend(found.map(|problem| problem.at(resource.origin.clone())));
         }
@@ -85,6 +149,23 @@ fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Sessi
     model.controller.as_ref()?;
     let problem = session.controllers.open(model).err()?;
     Some(Problem { message: format!("{} cannot be consumed: {}", saas.url, problem.message), ..problem })
+}
+
+fn authorized_keys(resource: &Resource) -> Option<Problem> {
+    Model::of(resource)?.config.get(keys::SETTING).filter(|text| keys::has_invalid_line(text))?;
+    Some(Problem::warning(format!(
+        "{}: a line of {} is no public key, and lets nobody in",
+        resource.name,
+        keys::SETTING
+    )))
+}
+
+/// Status has an error in place of the charm, so nothing can be compared.
+fn unreadable(resource: &Resource, snapshot: &Snapshot) -> Option<Problem> {
+    let live = snapshot.applications.get(&resource.name.name).filter(|_| resource.name.kind == Application::KIND)?;
+    let problem = Problem::error(format!("Juju cannot read the application {}: {}", live.name, live.error));
+    let hint = format!("if its charm is gone, `juju refresh {}` brings one back", live.name);
+    (live.charm.name.is_empty() && !live.error.is_empty()).then(|| problem.hint(hint))
 }
 
 fn application(resource: &Resource, snapshot: &Snapshot) -> Option<Problem> {

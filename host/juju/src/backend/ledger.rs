@@ -1,15 +1,18 @@
 //! What one run knows of its model beyond status: which resource is which, annotations and storage.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use orchestrate_core::{Name, Resource};
+use serde::de::DeserializeOwned;
 
 use super::input::{Input, ends_of};
 use super::live::{self, Live};
 use super::matching::{Matches, Tags};
-use super::records::{Adding, Membership, Notes, says_keep};
-use super::snapshot::Snapshot;
+use super::records::{self, Adding, Leaving, Membership, Notes, says_keep};
+use super::snapshot::{Snapshot, is_between};
+use super::storage::ByOwner;
 use crate::client::tags;
 use crate::desired::{Desired, End, Unit};
 
@@ -26,14 +29,24 @@ pub(super) struct Ledger {
     pub adding: Option<Adding>,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
-    /// The ids of the machines that Juju removes by itself, which the run only awaits.
-    pub followers: HashSet<String>,
     /// By the name of its resource.
     pub surplus: HashMap<String, Surplus>,
     /// The ends of the relations that have no desired body, by name.
     pub relations: HashMap<String, [End; 2]>,
-    /// By the unit that it is attached to, or else under the empty name.
-    pub storage: BTreeMap<String, Vec<live::Storage>>,
+    /// Read only for a run that removes something.
+    pub storage: ByOwner,
+    /// The ids of the machines that lose all their units in this run, and get none.
+    pub emptied: HashSet<String>,
+    /// By application, for those that the run removes.
+    pub hidden_connections: HashMap<String, u64>,
+    /// The ends of the relations that the plan removes.
+    pub doomed_relations: Vec<[End; 2]>,
+    pub dying: Leaving,
+    /// The ids of the relations that each application's refresh waits for.
+    pub in_the_way: HashMap<String, Vec<u64>>,
+    /// By the controller's clock: the run's first write, and its last one to each application.
+    pub first_write: Option<Timestamp>,
+    pub last_writes: HashMap<String, Timestamp>,
     /// The base that was chosen for each application whose input names none.
     pub bases: HashMap<String, String>,
     /// The monitor's epoch after the last write to each resource.
@@ -87,6 +100,11 @@ impl Ledger {
             "application" => {
                 let mut application = snapshot.applications.get(name)?.clone();
                 application.units.iter_mut().for_each(|unit| unit.storage = self.storage_of(&unit.name));
+                application.hidden_connections = self.hidden_connections.get(name).copied().unwrap_or_default();
+                // A write runs hooks in the related applications too, and those may pass it on to any other.
+                let near = application.relations.iter().map(|it| it.application.as_str()).chain([name]);
+                let written = near.filter_map(|name| self.last_writes.get(name).copied()).max();
+                application.note_change(written.max(self.first_write));
                 Live::Application(application)
             }
             "unit" => Live::Unit(self.unit(subject, snapshot)?),
@@ -102,9 +120,9 @@ impl Ledger {
             return Some(live::Unit { application: application.clone(), skipped: true, ..live::Unit::default() });
         }
         let name = &subject.name.name;
-        // Scaling down destroys no storage, so none is listed.
         if let Some(surplus) = self.surplus.get(name) {
-            return snapshot.units_of(&surplus.application).get(surplus.position).cloned();
+            let unit = snapshot.units_of(&surplus.application).get(surplus.position)?;
+            return Some(live::Unit { storage: self.storage_of(&unit.name), ..unit.clone() });
         }
         let outside = || (!self.input.units.iter().any(|unit| unit.name == *name)).then_some(name);
         let unit = snapshot.units.get(self.matches.units.get(name).or_else(outside)?)?;
@@ -121,15 +139,35 @@ impl Ledger {
             adopted: self.matches.machines.get(key).is_some_and(|binding| binding.adopted),
             keep: entry.is_some_and(|entry| entry.keep) || self.is_kept(&tags::machine(id)),
             wanted: entry.is_some_and(|entry| entry.present),
+            existing: entry.is_some_and(|entry| entry.body.common.existing),
+            emptied: self.emptied.contains(id),
             ..machine
         })
+    }
+
+    pub fn record<T: DeserializeOwned>(&self, tag: &str, key: &str) -> Option<T> {
+        records::decode(self.notes.get(tag)?, key)
     }
 
     pub fn is_kept(&self, tag: &str) -> bool {
         self.notes.get(tag).is_some_and(says_keep)
     }
 
-    fn storage_of(&self, unit: &str) -> Vec<live::Storage> {
+    /// Whether the relation is being removed, or will be in this run.
+    pub fn is_leaving(&self, relation: &live::Relation) -> bool {
+        relation.id.is_some_and(|id| self.dying.relations.contains(&id))
+            || self.doomed_relations.iter().any(|ends| is_between(relation, ends))
+    }
+
+    pub fn has_surplus(&self, application: &str) -> bool {
+        self.surplus.values().any(|unit| unit.application == application)
+    }
+
+    pub fn is_scaled_down(&self, application: &str) -> bool {
+        self.surplus.values().any(|unit| unit.application == application && unit.goes)
+    }
+
+    pub fn storage_of(&self, unit: &str) -> Vec<live::Storage> {
         self.storage.get(unit).cloned().unwrap_or_default()
     }
 

@@ -1,17 +1,27 @@
 //! The way to one model, which may come into being or vanish during a run.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
+use super::signs::Signs;
 use super::snapshot::Snapshot;
-use crate::client::{Connection, Controller, Lenient, ModelEntry, ModelName, RpcError, RpcResult, lock, tags};
+use crate::client::{Connection, Controller, Lenient, ModelEntry, ModelName, RpcError, RpcResult, is_uuid, lock, tags};
 
 pub(super) struct Link {
     pub controller: Arc<Controller>,
     pub name: ModelName,
+    pub signs: Signs,
     open: tokio::sync::Mutex<Option<Arc<OpenModel>>>,
+    /// The model that the name turned out to mean.
+    found: OnceLock<ModelEntry>,
+    /// The controller's time in the last status, and when that arrived.
+    clock: Mutex<Option<(Timestamp, Instant)>>,
+    dying: AtomicBool,
     /// By application and charm.
     subordinates: Mutex<HashMap<(String, String), bool>>,
 }
@@ -23,7 +33,32 @@ pub(super) struct OpenModel {
 
 impl Link {
     pub fn new(controller: Arc<Controller>, name: ModelName) -> Self {
-        Self { controller, name, open: Default::default(), subordinates: Mutex::default() }
+        let (signs, open, found, clock, dying, subordinates) = Default::default();
+        Self { controller, name, signs, open, found, clock, dying, subordinates }
+    }
+
+    /// `OWNER/NAME`.
+    pub fn full_name(&self) -> String {
+        match self.found.get() {
+            Some(model) => format!("{}/{}", model.owner, model.name),
+            None if is_uuid(&self.name.name) => self.name.name.clone(),
+            None => format!("{}/{}", self.name.owner.as_deref().unwrap_or(self.controller.user()), self.name.name),
+        }
+    }
+
+    /// The time on the controller, or a moment earlier.
+    pub fn now(&self) -> Option<Timestamp> {
+        let (time, arrived) = (*lock(&self.clock))?;
+        time.checked_add(arrived.elapsed()).ok()
+    }
+
+    /// Whether this run has seen to it that the model is destroyed.
+    pub fn is_dying(&self) -> bool {
+        self.dying.load(Ordering::Relaxed)
+    }
+
+    pub fn note_dying(&self) {
+        self.dying.store(true, Ordering::Relaxed);
     }
 
     /// None while there is no such model.
@@ -31,6 +66,7 @@ impl Link {
         let mut open = self.open.lock().await;
         if open.is_none() {
             let entry = self.controller.find(&self.name).await?;
+            entry.iter().for_each(|entry| _ = self.found.set(entry.clone()));
             *open = entry.map(|entry| Arc::new(OpenModel { connection: self.controller.connection_to(&entry), entry }));
         }
         Ok(open.clone())
@@ -65,27 +101,32 @@ impl Link {
         if !status["model"].is_object() {
             return Err(RpcError::Lost("the controller sent a status with no model in it".into()));
         }
+        let arrived = Instant::now();
         let key = |name: &str| (name.to_owned(), status["applications"][name]["charm"].text().to_owned());
         let names = status["applications"].entries().map(|(name, _)| name.as_str());
         let unknown: Vec<&str> = names.filter(|name| !lock(&self.subordinates).contains_key(&key(name))).collect();
         for (name, info) in unknown.iter().zip(model.applications_info(&unknown).await?) {
             lock(&self.subordinates).extend(info["principal"].as_bool().map(|principal| (key(name), !principal)));
         }
-        let subordinates = lock(&self.subordinates);
-        Ok(Snapshot::of(&status, &model.entry.uuid, |name| subordinates.get(&key(name)).copied()))
+        let mut snapshot =
+            Snapshot::of(&status, &model.entry.uuid, |name| lock(&self.subordinates).get(&key(name)).copied());
+        *lock(&self.clock) = snapshot.time.map(|time| (time, arrived));
+        self.signs.mark(model, &mut snapshot).await;
+        Ok(snapshot)
     }
 }
 
 impl OpenModel {
-    /// Null for an application that has gone meanwhile.
+    /// Null for an application that has gone meanwhile, and for all when the user may see only status.
     pub async fn applications_info(&self, names: &[&str]) -> RpcResult<Vec<Value>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
         let entities: Vec<Value> = names.iter().map(|name| json!({"tag": tags::application(name)})).collect();
-        let reply =
-            self.connection.repeatable("Application", "ApplicationsInfo", json!({"entities": entities})).await?;
-        Ok(reply["results"].items().iter().map(|result| result["result"].clone()).collect())
+        match self.connection.repeatable("Application", "ApplicationsInfo", json!({"entities": entities})).await {
+            Err(error) if error.is_denied() => Ok(vec![Value::Null; names.len()]),
+            reply => Ok(reply?["results"].items().iter().map(|result| result["result"].clone()).collect()),
+        }
     }
 
     /// Juju 2.9 wants a series beside each base.

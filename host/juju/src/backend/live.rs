@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::desired::{Constraints, is_default};
@@ -65,6 +66,8 @@ body! {
         /// Why Juju could not report its status.
         error: String,
         base: String,
+        /// Known once its instance runs.
+        arch: String,
         constraints: Constraints,
         hostname: String,
         instance_id: String,
@@ -81,6 +84,10 @@ body! {
         keep: bool,
         /// The input has it, and does not mark it absent.
         wanted: bool,
+        /// The input only refers to it.
+        existing: bool,
+        /// This run takes all its units away and brings none, so Juju removes it.
+        emptied: bool,
     }
 }
 
@@ -94,8 +101,12 @@ body! {
         workload: Status,
         error: String,
         leader: bool,
-        /// It still runs another charm than its application.
+        /// Of its pod.
+        address: String,
+        /// It still runs the charm or the resources from before its application's last refresh.
         upgrading: bool,
+        /// It has run no hook since its application's options were last changed.
+        reconfiguring: bool,
         /// The unit that a subordinate unit is attached to.
         principal: String,
         subordinates: Vec<String>,
@@ -136,6 +147,20 @@ body! {
         /// Peer relations aside.
         relations: Vec<Related>,
         offers: Vec<String>,
+        /// How many relations it has through offers that the user may not see. Known only if the run removes it.
+        hidden_connections: u64,
+        /// The controller's time when a unit's agent or a relation last changed, or a write could have set them going.
+        changed: String,
+        /// The seconds from then until this look.
+        quiet_for: f64,
+    }
+}
+
+impl Application {
+    pub fn note_change(&mut self, at: Option<Timestamp>) {
+        if let Some(at) = at.filter(|at| Some(*at) > self.changed.parse().ok()) {
+            self.changed = at.to_string();
+        }
     }
 }
 
@@ -176,6 +201,8 @@ body! {
     End {
         application: String,
         endpoint: String,
+        /// `provider` or `requirer`. Unknown in a saved `juju status`.
+        role: String,
         saas: bool,
     }
 }
@@ -216,6 +243,16 @@ pub(crate) enum Live {
 }
 
 impl Live {
+    /// Fills in what moves with the clock alone, and so is no change.
+    pub fn seen_at(mut self, time: Option<Timestamp>) -> Self {
+        if let (Self::Application(application), Some(time)) = (&mut self, time)
+            && let Ok(changed) = application.changed.parse()
+        {
+            application.quiet_for = time.duration_since(changed).as_secs_f64().max(0.0);
+        }
+        self
+    }
+
     pub fn body(&self) -> orchestrate_core::Body {
         orchestrate_core::Body::new(serde_json::to_value(self).expect("live bodies have only strings as keys"))
     }

@@ -1,31 +1,33 @@
-//! Adds machines and units, neither of which Juju lets a client repeat safely.
+//! Adds machines, which Juju does not let a client repeat safely.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
+use orchestrate_core::{Name, Resource};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::input::{Entry, Input};
-use super::ledger::is_sized_by_juju;
-use super::live::{self, Life, Live};
 use super::records::{self, Adding, Expected, MachineTag, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
 use super::{matching, wire};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Machine, Unit};
+use crate::desired::{Desired, Machine};
 
 /// The controller goes on with a call whose socket has dropped, and may ask the cloud about each machine.
-const SETTLING: Duration = Duration::from_secs(10);
+pub(super) const SETTLING: Duration = Duration::from_secs(10);
 const SETTLING_PER_MACHINE: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 pub(super) struct Order {
     expected: Expected,
     params: Value,
+}
+
+/// The name under which each call to add machines counts as a write.
+pub(super) fn all_machines() -> Name {
+    Machine::name("")
 }
 
 impl Session {
@@ -51,7 +53,7 @@ impl Session {
     /// The id of the machine, and whether it had to be added.
     async fn ensure_machine(&self, input: &Input, entry: &Entry<Machine>) -> BackendResult<(String, bool)> {
         let _turn = self.turn("machine", &entry.name).await;
-        let snapshot = self.monitor.current().await?;
+        let snapshot = self.look_after(&[all_machines()]).await?;
         if let Some(id) = self.living_machine(&entry.name, &snapshot) {
             return Ok((id, false));
         }
@@ -63,11 +65,23 @@ impl Session {
         if let (None, Some(application)) = (&machine.base, input.placed_on(&entry.name).next()) {
             machine.base = self.base_for(application, &snapshot).await?;
         }
-        Ok((self.order(input.tag_for(entry), &machine, parent).await?, true))
+        let tenants = input.placed_on(&entry.name).chain(input.contained_in(&entry.name));
+        let mut archs = tenants.filter_map(|it| input.applications.get(it)?.body.constraints.as_ref()?.get("arch"));
+        if let (None, Some(arch)) = (&machine.host, archs.next()) {
+            machine.constraints.get_or_insert_default().entry("arch").or_insert(arch.clone());
+        }
+        match self.order(input.tag_for(entry), &machine, parent.clone()).await {
+            Ok(id) => Ok((id, true)),
+            // Juju may just have removed the host with its last unit, and 4.0 has no code for that.
+            Err(error) if !parent.is_empty() && !self.look_again().await?.has_living_machine(&parent) => {
+                Err(BackendError::retry(error.to_string()))
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// The id of a machine that something is to be put on. One that Juju took away with its last unit is made anew.
-    async fn machine_for(&self, input: &Input, key: &str, snapshot: &Snapshot) -> BackendResult<String> {
+    pub async fn machine_for(&self, input: &Input, key: &str, snapshot: &Snapshot) -> BackendResult<String> {
         if let Some(id) = self.living_machine(key, snapshot) {
             return Ok(id);
         }
@@ -78,11 +92,11 @@ impl Session {
         }
     }
 
-    fn living_machine(&self, key: &str, snapshot: &Snapshot) -> Option<String> {
+    pub fn living_machine(&self, key: &str, snapshot: &Snapshot) -> Option<String> {
         lock(&self.ledger).matches.id(key).filter(|id| snapshot.has_living_machine(id)).map(String::from)
     }
 
-    async fn order(&self, tag: MachineTag, machine: &Machine, parent: String) -> RpcResult<String> {
+    pub async fn order(&self, tag: MachineTag, machine: &Machine, parent: String) -> RpcResult<String> {
         let model = self.link.model().await?;
         let params = wire::machine(machine, &parent, &model.entry.uuid, model.wants_series().await?);
         let order = Order { expected: Expected { tag, parent, base: machine.base.clone() }, params };
@@ -96,7 +110,7 @@ impl Session {
     /// Records the intent, adds, tags, and drops the intent: whichever step is the last, none is added twice.
     async fn add_machines(&self, orders: &[Order]) -> RpcResult<Vec<RpcResult<String>>> {
         self.settle_machines().await?;
-        let snapshot = self.monitor.current().await?;
+        let snapshot = self.look_after(&[all_machines()]).await?;
         let found: Vec<_> = orders.iter().map(|it| self.living_machine(&it.expected.tag.key, &snapshot)).collect();
         let open: Vec<&Order> = orders.iter().zip(&found).filter(|(_, id)| id.is_none()).map(|(it, _)| it).collect();
         let mut added = if open.is_empty() { Vec::new() } else { self.add_new(&open, &snapshot).await? }.into_iter();
@@ -114,7 +128,7 @@ impl Session {
         let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
         let model = self.link.model().await?;
         let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
-        self.monitor.outdate();
+        self.wrote(&all_machines());
         let reply = match reply {
             Ok(reply) => reply,
             Err(error) => return self.find_added(&adding, error).await,
@@ -137,17 +151,17 @@ impl Session {
         self.await_effect(&error, SETTLING + SETTLING_PER_MACHINE * adding.machines.len() as u32, are_there).await;
         self.settle_machines().await?;
         let snapshot = self.monitor.current().await?;
+        self.wrote(&all_machines());
         let id = |expected: &Expected| self.living_machine(&expected.tag.key, &snapshot).ok_or_else(|| error.clone());
         Ok(adding.machines.iter().map(id).collect())
     }
 
     /// After a lost reply, waits until the write shows or would have by now.
-    async fn await_effect(&self, error: &RpcError, limit: Duration, shows: impl Fn(&Snapshot) -> bool) {
+    pub async fn await_effect(&self, error: &RpcError, limit: Duration, shows: impl Fn(&Snapshot) -> bool) {
         let deadline = Instant::now() + limit;
         while matches!(error, RpcError::Lost(_)) && Instant::now() < deadline {
             sleep(BETWEEN_LOOKS).await;
-            self.monitor.outdate();
-            if self.monitor.current().await.is_ok_and(|snapshot| shows(&snapshot)) {
+            if self.look_again().await.is_ok_and(|snapshot| shows(&snapshot)) {
                 return;
             }
         }
@@ -195,103 +209,5 @@ impl Session {
         self.annotate(&tags::machine(id), Notes::from([(records::MACHINE.into(), records::encode(&tag))])).await?;
         lock(&self.ledger).tags.insert(id.into(), tag);
         Ok(())
-    }
-
-    pub async fn apply_unit(&self, resource: &Resource, unit: &Unit) -> BackendResult<Written> {
-        let (name, application) = (&resource.name.name, &unit.application);
-        let snapshot = self.monitor.current().await?;
-        if !snapshot.applications.contains_key(application) {
-            return Err(BackendError::retry(format!("application \"{application}\" not found")));
-        }
-        let matched = lock(&self.ledger).matches.units.get(name).and_then(|name| snapshot.units.get(name));
-        if is_sized_by_juju(application, &snapshot) || matched.is_some_and(|unit| unit.life == Life::Alive) {
-            return Ok(updated_if(false));
-        }
-        let machine = self.place(name, unit, &snapshot).await?;
-        // One at a time for each application, so that a unit which nobody has claimed is that of a lost reply.
-        let _turn = self.turn("application", application).await;
-        let added = match self.unclaimed(application, machine.as_deref(), &snapshot)? {
-            Some(added) => added,
-            None => self.add_unit(application, machine.as_deref()).await?,
-        };
-        lock(&self.ledger).matches.units.insert(name.clone(), added.clone());
-        let place = machine.map(|id| format!(" on machine {id}")).unwrap_or_default();
-        Ok(written(Change::Created, Some(format!("unit {added}{place}"))))
-    }
-
-    /// The id of the unit's machine, or None to leave the choice to Juju.
-    async fn place(&self, name: &str, unit: &Unit, snapshot: &Snapshot) -> BackendResult<Option<String>> {
-        let input = lock(&self.ledger).input.clone();
-        if let Some(key) = &unit.machine {
-            return self.machine_for(&input, key, snapshot).await.map(Some);
-        }
-        let spare = self.living_machine(name, snapshot);
-        let application = input.applications.get(&unit.application).map(|entry| &entry.body);
-        let Some(application) = application.filter(|_| spare.is_none() && !input.machines.is_empty()) else {
-            return Ok(spare);
-        };
-        // Juju would pick any empty machine, such as one that was just added for another unit.
-        let machine = Machine {
-            base: self.base_for(&unit.application, snapshot).await?,
-            constraints: Some(wire::constraints_with_spaces(application)),
-            ..Machine::default()
-        };
-        let tag = MachineTag {
-            key: name.into(),
-            format: unit.common.format,
-            owner: input.owner.clone(),
-            applications: [unit.application.clone()].into(),
-            spare: true,
-            adopted: false,
-        };
-        Ok(Some(self.order(tag, &machine, String::new()).await?))
-    }
-
-    /// The living units that no resource stands for.
-    fn strays<'a>(&self, application: &str, snapshot: &'a Snapshot) -> Vec<&'a live::Unit> {
-        let ledger = lock(&self.ledger);
-        let claimed: HashSet<&String> = ledger.matches.units.values().collect();
-        let units = snapshot.units_of(application).iter();
-        units.filter(|unit| unit.life == Life::Alive && !claimed.contains(&unit.name)).collect()
-    }
-
-    fn unclaimed(
-        &self,
-        application: &str,
-        machine: Option<&str>,
-        snapshot: &Snapshot,
-    ) -> BackendResult<Option<String>> {
-        for unit in self.strays(application, snapshot) {
-            match (machine, &unit.machine) {
-                (Some(wanted), Some(actual)) if wanted != actual.id => {}
-                (Some(_), None) => return Err(BackendError::retry(format!("unit {} has no machine yet", unit.name))),
-                _ => return Ok(Some(unit.name.clone())),
-            }
-        }
-        Ok(None)
-    }
-
-    async fn add_unit(&self, application: &str, machine: Option<&str>) -> RpcResult<String> {
-        let placement: Vec<Value> = machine.iter().map(|id| json!({"scope": "#", "directive": id})).collect();
-        let params = json!({"application": application, "num-units": 1, "placement": placement});
-        let model = self.link.model().await?;
-        let reply = model.connection.call("Application", "AddUnits", params).await;
-        self.monitor.outdate();
-        let error = match reply.map(|reply| reply["units"][0].as_str().map(String::from)) {
-            Ok(Some(name)) => return Ok(name),
-            Ok(None) => RpcError::Lost("AddUnits named no unit".into()),
-            Err(error) => error,
-        };
-        let is_there = |snapshot: &Snapshot| matches!(self.unclaimed(application, machine, snapshot), Ok(Some(_)));
-        self.await_effect(&error, SETTLING, is_there).await;
-        // Juju makes a unit before it places it. One that it could not place is named, and would never get a machine.
-        if error.says(&format!("unit \"{application}/")) {
-            let snapshot = self.monitor.current().await?;
-            let is_stranded = |unit: &&live::Unit| unit.machine.is_none() && error.says(&format!("\"{}\"", unit.name));
-            if let Some(unit) = self.strays(application, &snapshot).into_iter().find(is_stranded) {
-                self.destroy(&model, &Live::Unit(unit.clone())).await?;
-            }
-        }
-        Err(error)
     }
 }

@@ -7,7 +7,9 @@ mod applications;
 mod charms;
 mod checks;
 mod drift;
+mod extras;
 mod input;
+mod keys;
 mod ledger;
 mod link;
 mod live;
@@ -16,6 +18,7 @@ mod matching;
 mod models;
 mod monitor;
 mod observe;
+mod offers;
 mod options;
 mod preview;
 mod records;
@@ -23,10 +26,14 @@ mod relations;
 mod removal;
 mod saved;
 mod session;
+mod signs;
 mod snapshot;
+mod storage;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod units;
+mod update;
 mod uploads;
 mod wire;
 
@@ -40,9 +47,10 @@ use orchestrate_core::backend::{
 };
 use orchestrate_core::rules::{Cascade, LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
+use tokio::sync::watch;
 
+pub(crate) use offers::split_url;
 pub use options::{MachineMap, Options};
-pub(crate) use relations::split_url;
 pub use saved::read_status;
 
 use self::link::Link;
@@ -107,10 +115,31 @@ impl Juju {
 impl Connector for Juju {
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
         let (controller, model) = self.controllers.open(ModelName::parse(target))?;
-        let link = Link::new(controller, model);
+        let interval = match &*self.controllers {
+            Controllers::Configured(configuration, _) => configuration.status_interval()?,
+            Controllers::Single(..) => None,
+        };
+        let (link, interval) = (Link::new(controller, model), interval.unwrap_or(monitor::DEFAULT_INTERVAL));
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
-        Ok(Arc::new(ModelBackend(Arc::new(Session::new(target, link, self.controllers.clone(), self.options.clone())))))
+        let session = Session::new(target, link, self.controllers.clone(), self.options.clone(), interval);
+        Ok(Arc::new(ModelBackend(Arc::new(session))))
+    }
+}
+
+/// Counts a step among the session's undecided ones, until it ends or is cancelled.
+struct Undecided<'a>(&'a watch::Sender<usize>);
+
+impl<'a> Undecided<'a> {
+    fn count(steps: &'a watch::Sender<usize>) -> Self {
+        steps.send_modify(|count| *count += 1);
+        Self(steps)
+    }
+}
+
+impl Drop for Undecided<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
     }
 }
 
@@ -130,7 +159,7 @@ impl ModelBackend {
         } else if let Some(unit) = Unit::of(resource) {
             session.apply_unit(resource, &unit).await
         } else if let Some(relation) = Relation::of(resource) {
-            session.apply_relation(&relation).await
+            session.apply_relation(resource, &relation).await
         } else if let Some(offer) = Offer::of(resource) {
             session.apply_offer(name, &offer).await
         } else if let Some(saas) = Saas::of(resource) {
@@ -163,16 +192,17 @@ impl Backend for ModelBackend {
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
+        let _undecided = Undecided::count(&self.0.undecided);
         let outcome = self.write(resource, handling).await;
         if !outcome.as_ref().is_ok_and(|written| written.change == backend::Change::Unchanged) {
-            self.0.wrote(&resource.name);
+            self.0.changed(resource);
         }
         outcome
     }
 
     async fn delete(&self, resource: &Resource, _cascade: Option<Cascade>) -> BackendResult<()> {
         let outcome = self.0.remove(resource).await;
-        self.0.wrote(&resource.name);
+        self.0.changed(resource);
         outcome
     }
 
@@ -189,7 +219,7 @@ impl Backend for ModelBackend {
     }
 
     async fn logs(&self, source: &LogSource) -> BackendResult<String> {
-        let (name, model) = (&source.name, &self.0.link.name.name);
+        let (name, model) = (&source.name, self.0.link.full_name());
         Err(BackendError::fatal(format!("see `juju debug-log -m {model} --replay --include {name}`")))
     }
 
@@ -199,7 +229,10 @@ impl Backend for ModelBackend {
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.0.close_adding().await?;
-        Ok(self.0.record(&[], released).await?)
+        self.0.forget_changes().await;
+        self.0.forget_dying().await?;
+        self.0.record(&[], released).await?;
+        Ok(self.0.destroy_storage_of_pods(released).await?)
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {

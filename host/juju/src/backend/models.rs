@@ -6,12 +6,13 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::json;
 
-use super::drift;
 use super::link::OpenModel;
+use super::records::{self, Given};
 use super::session::{Session, notes_for, updated_if, written};
 use super::wire::option_text;
+use super::{drift, keys};
 use crate::client::{RpcResult, tags};
-use crate::desired::Model;
+use crate::desired::{Constraints, Model};
 
 const FIRST_WITH_QUALIFIERS: u64 = 11;
 
@@ -22,27 +23,53 @@ impl Session {
             self.create_model(wanted).await?;
         }
         let model = self.link.model().await?;
+        let tag = tags::model(&model.entry.uuid);
         self.record(&[], &[]).await?;
         let current = self.current_model(&model, wanted).await?;
         let ignored = wanted.common.ignore_changes.iter().filter(|_| !created);
         let goal = drift::leaving(wanted, &current, ignored);
-        let changed = goal.config.iter().filter(|(key, value)| current.config.get(*key) != Some(value));
-        let config: BTreeMap<_, _> = changed.collect();
-        if !config.is_empty() {
-            model.connection.repeatable("ModelConfig", "ModelSet", json!({"config": config})).await?;
-        }
+        let given = Given { names: wanted.config.keys().cloned().collect(), ..Given::default() };
+        self.note_given(&tag, &given).await?;
+        self.configure_model(&model, &current.config, &goal.config).await?;
         if goal.constraints != current.constraints {
             let params = json!({"application": "", "constraints": goal.constraints});
             model.connection.repeatable("ModelConfig", "SetModelConstraints", params).await?;
         }
-        self.annotate(&tags::model(&model.entry.uuid), notes_for(resource, &goal.annotations)).await?;
+        let mut notes = notes_for(resource, &goal.annotations);
+        notes.insert(records::OPTIONS.into(), records::encode(&given));
+        self.annotate(&tag, notes).await?;
         Ok(if created { written(Change::Created, None) } else { updated_if(current != goal) })
+    }
+
+    async fn configure_model(
+        &self,
+        model: &OpenModel,
+        current: &BTreeMap<String, String>,
+        goal: &BTreeMap<String, String>,
+    ) -> RpcResult<()> {
+        let mut config = goal.clone();
+        config.retain(|key, value| current.get(key) != Some(value));
+        if let Some(wanted) = config.remove(keys::SETTING) {
+            keys::add_missing(model, self.link.controller.user(), &wanted).await?;
+        }
+        if !config.is_empty() {
+            model.connection.repeatable("ModelConfig", "ModelSet", json!({"config": config})).await?;
+        }
+        let dropped: Vec<&String> = current.keys().filter(|key| !goal.contains_key(*key)).collect();
+        if !dropped.is_empty() {
+            model.connection.repeatable("ModelConfig", "ModelUnset", json!({"keys": dropped})).await?;
+        }
+        Ok(())
     }
 
     async fn create_model(&self, wanted: &Model) -> BackendResult<()> {
         let controller = &self.link.controller;
         let owner = self.link.name.owner.as_deref().unwrap_or(controller.user());
-        let mut params = json!({"name": self.link.name.name, "config": wanted.config, "region": wanted.region});
+        let mut config = wanted.config.clone();
+        if controller.connection.major_version().await? >= 4 {
+            config.remove(keys::SETTING);
+        }
+        let mut params = json!({"name": self.link.name.name, "config": config, "region": wanted.region});
         if controller.connection.version("ModelManager").await? >= Some(FIRST_WITH_QUALIFIERS) {
             params["qualifier"] = owner.into();
         } else {
@@ -54,27 +81,53 @@ impl Session {
             let parts = [cloud, owner, credential].map(|part| part.replace('_', "%5f"));
             params["credential"] = format!("cloudcred-{}", parts.join("_")).into();
         }
-        controller.connection.call("ModelManager", "CreateModel", params).await?;
-        Ok(())
+        match controller.connection.call("ModelManager", "CreateModel", params).await {
+            Err(error) if wanted.credential.is_none() && error.says("auth-type") => Err(BackendError::fatal(format!(
+                "{error}; this cloud needs a credential, so set `credential` to one that `juju credentials` lists"
+            ))),
+            outcome => Ok(outcome.map(drop)?),
+        }
     }
 
-    /// `wanted`, with the live value in each field that differs and can be changed in place.
+    /// `wanted`, with the live value in each field that differs and can be changed in place, and with the settings
+    /// that it has dropped.
     pub async fn current_model(&self, model: &OpenModel, wanted: &Model) -> RpcResult<Model> {
-        let read = |method| model.connection.repeatable("ModelConfig", method, json!({}));
-        let (config, constraints) = futures::try_join!(read("ModelGet"), read("GetModelConstraints"))?;
+        let read = model.connection.repeatable("ModelConfig", "ModelGet", json!({}));
+        let (reply, constraints) = futures::try_join!(read, model.constraints())?;
+        let (live, notes) = (&reply["config"], self.notes(&tags::model(&model.entry.uuid)));
         let setting = |(key, wanted): (&String, &String)| {
-            let live = config["config"].get(key)?.get("value")?;
+            let live = live.get(key)?.get("value")?;
             let same = drift::is_same_option(&wanted.as_str().into(), live);
             Some((key.clone(), if same { wanted.clone() } else { option_text(live) }))
         };
+        let mut config: BTreeMap<String, String> = wanted.config.iter().filter_map(setting).collect();
+        let Given { names, .. } = records::decode(&notes, records::OPTIONS).unwrap_or_default();
+        let dropped = names.iter().filter(|key| !wanted.config.contains_key(*key) && live[key]["source"] == "model");
+        config.extend(dropped.map(|key| (key.clone(), option_text(&live[key]["value"]))));
+        config.remove(keys::SETTING);
+        if let Some(text) = wanted.config.get(keys::SETTING) {
+            let missing = keys::missing(model, self.link.controller.user(), text).await?;
+            let held: Vec<&str> = text.lines().filter(|line| !missing.contains(line)).collect();
+            config.insert(keys::SETTING.into(), if missing.is_empty() { text.clone() } else { held.join("\n") });
+        }
+        let current = |wanted| drift::current_constraints(wanted, constraints, &[]);
         Ok(Model {
-            config: wanted.config.iter().filter_map(setting).collect(),
-            constraints: wanted
-                .constraints
-                .as_ref()
-                .map(|it| drift::current_constraints(it, &constraints["constraints"])),
-            annotations: drift::current_annotations(&wanted.annotations, &self.notes(&tags::model(&model.entry.uuid))),
+            config,
+            constraints: wanted.constraints.as_ref().map(current),
+            annotations: drift::current_annotations(&wanted.annotations, &notes),
             ..wanted.clone()
         })
+    }
+}
+
+impl OpenModel {
+    pub async fn constraints(&self) -> RpcResult<Constraints> {
+        let reply = self.connection.repeatable("ModelConfig", "GetModelConstraints", json!({})).await?;
+        Ok(reply["constraints"].as_object().cloned().unwrap_or_default())
+    }
+
+    /// The model's constraints, where Juju stores them among those of each new application, as 4.0 does.
+    pub async fn inherited_constraints(&self) -> RpcResult<Constraints> {
+        if self.connection.major_version().await? >= 4 { self.constraints().await } else { Ok(Constraints::new()) }
     }
 }

@@ -15,10 +15,10 @@ use super::link::Link;
 use super::snapshot::Snapshot;
 use crate::client::{RpcError, RpcResult};
 
-/// The least rest between two polls. A slow controller gets as long as its last answer took.
-const SHORTEST_REST: Duration = Duration::from_millis(100);
-const LONGEST_REST: Duration = Duration::from_secs(2);
-const LONGEST_REST_WITH_WATCHER: Duration = Duration::from_secs(15);
+/// From the start of one poll to that of the next. A slow controller also rests as long as its last answer took.
+pub(super) const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(15);
+const BETWEEN_WATCHERS: Duration = Duration::from_secs(2);
 /// Nothing is written on the strength of an older look.
 const STALE: Duration = Duration::from_secs(2);
 
@@ -37,6 +37,7 @@ pub(super) struct Monitor {
 
 struct Shared {
     link: Arc<Link>,
+    interval: Duration,
     epoch: AtomicU64,
     looks: watch::Sender<Option<Look>>,
     /// Ends the sleep of a poll that nobody was listening to.
@@ -49,9 +50,10 @@ struct Shared {
 }
 
 impl Monitor {
-    pub fn start(link: Arc<Link>) -> Self {
+    pub fn start(link: Arc<Link>, interval: Duration) -> Self {
         let shared = Arc::new(Shared {
             link,
+            interval,
             epoch: 0.into(),
             looks: watch::Sender::new(None),
             subscribed: Notify::new(),
@@ -71,7 +73,12 @@ impl Monitor {
 
     /// The model as it is after all writes so far.
     pub async fn current(&self) -> RpcResult<Arc<Snapshot>> {
-        let (epoch, mut looks) = self.subscribe();
+        self.since(self.shared.epoch.load(Ordering::SeqCst)).await
+    }
+
+    /// The model as it is after the writes up to `epoch`. The last look serves if it is that new, and recent.
+    pub async fn since(&self, epoch: u64) -> RpcResult<Arc<Snapshot>> {
+        let (epoch, mut looks) = self.subscribe(epoch);
         let look = looks.wait_for(|look| look.as_ref().is_some_and(|look| look.epoch >= epoch)).await;
         let outcome = look.ok().and_then(|look| Some(look.as_ref()?.outcome.clone()));
         outcome.unwrap_or_else(|| Err(RpcError::Lost("the status poll has stopped".into())))
@@ -80,15 +87,15 @@ impl Monitor {
     /// Every look from now on, and the epoch from which they are current.
     pub fn follow(&self) -> (u64, watch::Receiver<Option<Look>>) {
         self.shared.followed.notify_one();
-        self.subscribe()
+        self.subscribe(self.shared.epoch.load(Ordering::SeqCst))
     }
 
-    fn subscribe(&self) -> (u64, watch::Receiver<Option<Look>>) {
+    fn subscribe(&self, epoch: u64) -> (u64, watch::Receiver<Option<Look>>) {
         let looks = self.shared.looks.subscribe();
         self.shared.subscribed.notify_one();
-        let epoch = self.shared.epoch.load(Ordering::SeqCst);
-        let last = looks.borrow().clone().filter(|look| look.epoch == epoch);
-        let unfit = last.as_ref().is_some_and(|look| look.outcome.is_err() || look.at.elapsed() > STALE);
+        let last = looks.borrow().clone().filter(|look| look.epoch >= epoch);
+        let stale = STALE.min(2 * self.shared.interval);
+        let unfit = last.as_ref().is_some_and(|look| look.outcome.is_err() || look.at.elapsed() > stale);
         if last.is_none() {
             self.shared.wanted.notify_one();
         }
@@ -103,7 +110,6 @@ impl Drop for Monitor {
 }
 
 async fn poll(shared: Arc<Shared>) {
-    let mut rest = SHORTEST_REST;
     loop {
         if shared.looks.receiver_count() == 0 {
             shared.subscribed.notified().await;
@@ -111,17 +117,17 @@ async fn poll(shared: Arc<Shared>) {
         }
         let (epoch, started) = (shared.epoch.load(Ordering::SeqCst), Instant::now());
         let outcome = shared.link.snapshot().await.map(Arc::new);
-        let unchanged = shared.looks.borrow().as_ref().is_some_and(|last| last.outcome == outcome);
         let watched = outcome.is_ok() && shared.woken_by_watcher.load(Ordering::Relaxed);
-        shared.looks.send_replace(Some(Look { epoch, outcome, at: Instant::now() }));
-        rest = match (watched, unchanged) {
-            (true, _) => LONGEST_REST_WITH_WATCHER,
-            (false, true) => (rest * 2).min(LONGEST_REST),
-            (false, false) => SHORTEST_REST,
-        };
-        sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST_WITH_WATCHER)).await;
-        // Running out of time is as good a reason to look as being asked.
-        let _ = timeout(rest, shared.wanted.notified()).await;
+        // A model that is being destroyed fails in many ways until it has gone, and none of them is news.
+        if outcome.is_ok() || !shared.link.is_dying() {
+            shared.looks.send_replace(Some(Look { epoch, outcome, at: Instant::now() }));
+        }
+        let took = started.elapsed();
+        sleep(shared.interval.saturating_sub(took).max(took.min(LONGEST_REST))).await;
+        if watched && !shared.link.is_dying() {
+            // Running out of time is as good a reason to look as being asked.
+            let _ = timeout(LONGEST_REST, shared.wanted.notified()).await;
+        }
     }
 }
 
@@ -134,7 +140,7 @@ async fn listen(shared: Arc<Shared>) {
     loop {
         if let Ok(Some(model)) = shared.link.find().await {
             match model.connection.watch(wake).await {
-                Err(error) if !error.has_code("not implemented") && !error.has_code("unauthorized access") => {
+                Err(error) if !error.has_code("not implemented") && !error.is_denied() => {
                     tracing::debug!("the watcher stopped: {error}");
                 }
                 _ => return shared.woken_by_watcher.store(false, Ordering::Relaxed),
@@ -143,6 +149,6 @@ async fn listen(shared: Arc<Shared>) {
         if shared.woken_by_watcher.swap(false, Ordering::Relaxed) {
             shared.wanted.notify_one();
         }
-        sleep(LONGEST_REST).await;
+        sleep(BETWEEN_WATCHERS).await;
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use jiff::Timestamp;
 use orchestrate_core::backend::BackendResult;
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::{Lookup, Query};
@@ -23,15 +24,23 @@ const OWNER: &str = "orchestrate/application";
 impl Session {
     pub fn watch(self: &Arc<Self>, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
         let subject = lock(&self.ledger).subject(resource);
-        let name = subject.name.clone();
-        let lives = self.changes(Some(name), move |session, snapshot| session.look_at(&subject, snapshot));
-        lives.map(|live| Ok(live?.as_ref().map(Live::body))).boxed()
+        let (session, name) = (self.clone(), subject.name.clone());
+        let lives = async move {
+            // A settled application is ready at once, but not in a run that is about to change what it relates to.
+            if name.kind == "application" {
+                let is_decided = |undecided: &usize| *undecided == 0 || lock(&session.ledger).first_write.is_some();
+                drop(session.undecided.subscribe().wait_for(is_decided).await);
+            }
+            session.changes(Some(name), move |session, snapshot| session.look_at(&subject, snapshot))
+        };
+        let body = |(live, time): (Option<Live>, _)| live.map(|live| live.seen_at(time).body());
+        lives.flatten_stream().map_ok(body).boxed()
     }
 
     pub fn watch_related(self: &Arc<Self>, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
         let (session, query) = (self.clone(), query.clone());
         let found = self.changes(None, move |session, snapshot| lock(&session.ledger).search(&query, snapshot));
-        found.map(move |found| Ok(session.resources(found?))).boxed()
+        found.map_ok(move |(found, _)| session.resources(found)).boxed()
     }
 
     pub async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
@@ -52,12 +61,13 @@ impl Session {
         ledger.live(subject, snapshot)
     }
 
-    /// What `view` makes of each look that is newer than the last write to `name`, whenever that differs.
+    /// What `view` makes of each look that is newer than the last write to `name`, whenever that differs. The
+    /// controller's time comes with it.
     fn changes<T: Clone + PartialEq + Send + 'static>(
         self: &Arc<Self>,
         name: Option<Name>,
         view: impl Fn(&Self, &Snapshot) -> T + Send + Sync + 'static,
-    ) -> BoxStream<'static, BackendResult<T>> {
+    ) -> BoxStream<'static, BackendResult<(T, Option<Timestamp>)>> {
         let (first, mut looks) = self.monitor.follow();
         looks.mark_changed();
         let context = Arc::new((self.clone(), name, view));
@@ -72,9 +82,10 @@ impl Session {
                     let Some(look) = look.filter(|look| look.epoch >= first.max(written.unwrap_or(0))) else {
                         continue;
                     };
+                    let time = look.outcome.as_ref().ok().and_then(|snapshot| snapshot.time);
                     let seen = (written, look.outcome.map(|snapshot| view(session, &snapshot)));
                     if last.as_ref() != Some(&seen) {
-                        return Some((seen.1.clone().map_err(Into::into), (looks, Some(seen))));
+                        return Some((seen.1.clone().map(|it| (it, time)).map_err(Into::into), (looks, Some(seen))));
                     }
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::time::Duration;
 
 use super::input::Entry;
 use crate::desired::Machine;
@@ -14,6 +15,8 @@ pub struct Options {
     pub destroy_storage: bool,
     /// Remove things even when their hooks or agents fail.
     pub force: bool,
+    /// How long each stage of a forced removal waits for an orderly end. With none, Juju chooses.
+    pub max_wait: Option<Duration>,
     pub machines: MachineMap,
 }
 

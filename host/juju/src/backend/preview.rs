@@ -4,7 +4,8 @@ use orchestrate_core::backend::{BackendResult, Handling, Preview};
 use orchestrate_core::{Body, Resource, pointer_to};
 use serde_json::{Value, json};
 
-use super::drift::{current_annotations, leaving};
+use super::charms::Staging;
+use super::drift::{Comparison, current_annotations, leaving};
 use super::live::{Life, Live};
 use super::session::{Session, is_existing};
 use super::uploads::Uploads;
@@ -37,6 +38,7 @@ impl Session {
             let ledger = lock(&self.ledger);
             ledger.live(&ledger.subject(resource), &snapshot)
         };
+        let live = live.filter(|live| !matches!(live, Live::Relation(relation) if self.is_dying(relation)));
         let Some(live) = live else { return Ok((None, desired)) };
         if is_existing(resource) || handling.create_only {
             return Ok((Some(desired.clone()), desired));
@@ -44,13 +46,15 @@ impl Session {
         let (current, wanted) = if let Some(mut wanted) = Application::of(resource) {
             self.resolve_options(&mut wanted, &snapshot);
             let uploads = Uploads::read(&wanted).await?;
-            (json!(self.current_application(name, &wanted, &uploads, &snapshot).await?), json!(wanted))
+            let staging = Staging { model: &*self.link.model().await?, name, wanted: &wanted, uploads: &uploads };
+            let Comparison { current, goal, .. } = self.compare(staging, &[], &snapshot).await?;
+            (json!(current), json!(goal))
         } else if let Some(wanted) = Model::of(resource) {
             (json!(self.current_model(&*self.link.model().await?, &wanted).await?), json!(wanted))
         } else if let Some(wanted) = Offer::of(resource) {
             (json!(self.current_offer(name, &wanted, &snapshot).await?), json!(wanted))
         } else if let (Some(wanted), Live::Saas(live)) = (Saas::of(resource), &live) {
-            let url = if super::relations::is_same_offer(&wanted.url, &live.url) { &wanted.url } else { &live.url };
+            let url = if super::offers::is_same_offer(&wanted.url, &live.url) { &wanted.url } else { &live.url };
             (json!(Saas { url: url.clone(), ..wanted.clone() }), json!(wanted))
         } else if let (Some(wanted), Live::Machine(live)) = (Machine::of(resource), &live) {
             if live.life != Life::Alive {

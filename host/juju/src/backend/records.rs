@@ -10,17 +10,23 @@ use serde_json::{Value, json};
 
 use super::link::OpenModel;
 use crate::client::{Lenient, RpcError, RpcResult};
-use crate::desired::Format;
+use crate::desired::{Constraints, Format, is_default};
 
 /// Every record carries it. New fields leave it as it is; it rises when older releases would misread a record.
 const VERSION: u64 = 1;
 
 /// On a machine: a [`MachineTag`].
 pub(super) const MACHINE: &str = "orchestrate/machine";
-/// On an application: its [`OptionNames`].
+/// On an application or the model: what was [`Given`].
 pub(super) const OPTIONS: &str = "orchestrate/options";
 /// On an application: its [`Digests`].
 pub(super) const UPLOADS: &str = "orchestrate/uploads";
+/// On an application: its [`LastChange`].
+pub(super) const CHANGED: &str = "orchestrate/changed";
+/// On an application: the [`Grants`] of its offers.
+pub(super) const GRANTS: &str = "orchestrate/grants";
+/// On the model: what is [`Leaving`].
+pub(super) const LEAVING: &str = "orchestrate/leaving";
 /// On the model: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
 /// On the model, followed by a name: a [`Membership`].
@@ -43,11 +49,20 @@ pub(super) struct MachineTag {
     pub spare: bool,
 }
 
-/// The options that the input set, so that a dropped one can be reset.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+/// What the input set, so that what it drops can be reset.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct OptionNames {
+pub(super) struct Given {
+    /// Of options, or of a model's settings.
     pub names: BTreeSet<String>,
+    /// The resources that were pinned to a revision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resources: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bindings: BTreeSet<String>,
+    /// The model's constraints that Juju 4 stored as the application's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherited: Constraints,
 }
 
 /// Of a local charm and of uploaded resources.
@@ -55,6 +70,33 @@ pub(super) struct OptionNames {
 #[serde(default)]
 pub(super) struct Digests {
     pub digests: BTreeMap<String, String>,
+    /// What the controller made of each: the charm's URL, and the resources' fingerprints.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stored: BTreeMap<String, String>,
+}
+
+/// A change that some units may not have acted on yet. The times are the controller's, from just before the write.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct LastChange {
+    pub configured: String,
+    pub refreshed: String,
+    /// The units that ran at the refresh, each with the address of its pod.
+    pub units: BTreeMap<String, String>,
+}
+
+/// The access that Juju 4 does not list: that of `everyone@external`, by the offer's uuid.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Grants {
+    pub everyone: BTreeMap<String, String>,
+}
+
+/// The ids of the relations that were told to go, which status does not show. Juju never uses an id twice.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Leaving {
+    pub relations: BTreeSet<u64>,
 }
 
 /// Written before machines are added, and removed once they are tagged.
@@ -126,7 +168,10 @@ pub(super) fn encode<T: Default + PartialEq + Serialize>(record: &T) -> String {
 pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
     notes.keys().filter(|key| match key.as_str() {
         MACHINE => decode::<MachineTag>(notes, key).is_none(),
-        OPTIONS => decode::<OptionNames>(notes, key).is_none(),
+        OPTIONS => decode::<Given>(notes, key).is_none(),
+        CHANGED => decode::<LastChange>(notes, key).is_none(),
+        GRANTS => decode::<Grants>(notes, key).is_none(),
+        LEAVING => decode::<Leaving>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
         ADDING => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
@@ -150,7 +195,7 @@ pub(super) fn says_keep(notes: &Notes) -> bool {
     notes.get(KEEP).is_some_and(|value| directives::says_keep(value))
 }
 
-/// By tag. An entity that has gone meanwhile has none.
+/// By tag. An entity that has gone meanwhile has none. It fails if the user may not read the model's own.
 pub(super) async fn read(model: &OpenModel, tags: &[String]) -> RpcResult<HashMap<String, Notes>> {
     let entities: Vec<Value> = tags.iter().map(|tag| json!({"tag": tag})).collect();
     let reply = model.connection.repeatable("Annotations", "Get", json!({"entities": entities})).await?;
@@ -159,9 +204,11 @@ pub(super) async fn read(model: &OpenModel, tags: &[String]) -> RpcResult<HashMa
     }
     let mut all = HashMap::new();
     for (tag, result) in tags.iter().zip(reply["results"].items()) {
-        // Juju also says "permission denied" of an entity that is not there.
+        // Juju also says "permission denied" of an entity that is not there, but the model is.
+        let is_model = *tag == crate::client::tags::model(&model.entry.uuid);
         match RpcError::check(&result["error"]["error"]) {
-            Err(error) if !error.is_not_found() && !error.has_code("unauthorized access") => return Err(error),
+            Err(error) if error.is_denied() && !is_model => {}
+            Err(error) if !error.is_not_found() && !error.says("not found") => return Err(error),
             _ => {}
         }
         let notes = result["annotations"].entries().map(|(key, value)| (key.clone(), value.text().to_owned()));
@@ -184,7 +231,7 @@ pub(super) async fn write(model: &OpenModel, changes: &[(String, Notes)]) -> Vec
 }
 
 async fn write_together(model: &OpenModel, changes: &[(String, Notes)]) -> RpcResult<()> {
-    // Juju 4 replaces all of an entity's annotations, where earlier versions merge.
+    // The first releases of Juju 4.0 replace all of an entity's annotations. Later ones merge, as 2.9 and 3.6 do.
     let mut entities = BTreeMap::<String, Notes>::new();
     if model.connection.major_version().await? >= 4 {
         entities.extend(read(model, &Vec::from_iter(changes.iter().map(|(tag, _)| tag.clone()))).await?);

@@ -1,159 +1,82 @@
-//! Relations, and the offers that carry them from one model to another.
+//! Adds relations, and keeps track of those that are on their way out.
 
-use std::collections::BTreeMap;
-
+use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::live::Life;
+use super::live;
+use super::records::{self, Leaving};
 use super::session::{Session, updated_if, written};
-use super::snapshot::Snapshot;
-use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, tags};
-use crate::desired::{Offer, Relation, Saas};
-
-const OFFER: Bulk = Bulk { facade: "ApplicationOffers", method: "Offer", list: "Offers" };
-const ACCESS: Bulk = Bulk { facade: "ApplicationOffers", method: "ModifyOfferAccess", list: "changes" };
-const CONSUME: Bulk = Bulk { facade: "Application", method: "Consume", list: "args" };
-/// Each level includes those before it.
-const LEVELS: [&str; 3] = ["read", "consume", "admin"];
-
-/// What is missing may be the work of another step that has not got there yet.
-fn early(error: RpcError) -> BackendError {
-    if error.is_not_found() { BackendError::retry(error.to_string()) } else { error.into() }
-}
+use super::snapshot::{Snapshot, pair_name};
+use crate::client::{RpcError, RpcResult, lock};
+use crate::desired::Relation;
 
 impl Session {
-    pub async fn apply_relation(&self, wanted: &Relation) -> BackendResult<Written> {
-        let snapshot = self.monitor.current().await?;
-        // A broken one is on its way out, which adding it again waits for. Of other dying ones, status says nothing.
-        if snapshot.relation(&wanted.ends).is_some_and(|live| live.status.status != "broken") {
-            return Ok(updated_if(false));
+    pub async fn apply_relation(&self, resource: &Resource, wanted: &Relation) -> BackendResult<Written> {
+        let snapshot = self.look_after(std::slice::from_ref(&resource.name)).await?;
+        match snapshot.relation(&wanted.ends) {
+            Some(live) if self.is_dying(live) => {
+                return Err(BackendError::retry("an earlier relation between them is still being removed"));
+            }
+            Some(_) => return Ok(updated_if(false)),
+            None => {}
         }
+        let ends = wanted.ends.each_ref().map(|end| end.application.as_str());
         let params = json!({"endpoints": wanted.ends.each_ref().map(ToString::to_string), "via-cidrs": wanted.via});
-        match self.link.model().await?.connection.call("Application", "AddRelation", params).await {
-            Ok(_) => Ok(written(Change::Created, None)),
-            Err(error) if error.has_code("already exists") && !error.is_in_use() => Ok(updated_if(false)),
-            Err(error) => Err(early(error)),
-        }
-    }
-
-    /// `wanted`, with the live value in each field that differs. None when there is no such offer.
-    pub async fn current_offer(&self, name: &str, wanted: &Offer, snapshot: &Snapshot) -> RpcResult<Option<Offer>> {
-        let Some(live) = snapshot.offers.get(name) else { return Ok(None) };
-        let mut current = Offer { application: live.application.clone(), ..wanted.clone() };
-        if live.endpoints.len() != wanted.endpoints.len()
-            || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it))
-        {
-            current.endpoints.clone_from(&live.endpoints);
-        }
-        current.acl = self.current_access(name, &wanted.acl).await?;
-        Ok(Some(current))
-    }
-
-    async fn current_access(
-        &self,
-        name: &str,
-        wanted: &BTreeMap<String, String>,
-    ) -> RpcResult<BTreeMap<String, String>> {
-        if wanted.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let (model, connection) = (self.link.model().await?, &self.link.controller.connection);
-        let owner = if connection.version(OFFER.facade).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
-        let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": name});
-        let reply = connection.repeatable(OFFER.facade, "ListApplicationOffers", json!({"Filters": [filter]})).await?;
-        let offer = reply["results"].items().iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
-        let rank = |level: &str| LEVELS.iter().position(|known| *known == level);
-        let current = |(user, level): (&String, &String)| {
-            let held = offer["users"].items().iter().find(|it| it["user"] == **user)?["access"].text();
-            Some((user.clone(), if rank(held) >= rank(level) { level.clone() } else { held.into() }))
+        let (model, turns) = (self.link.model().await?, self.turns_of(ends).await);
+        let error = match model.connection.call("Application", "AddRelation", params).await {
+            Ok(_) => return Ok(written(Change::Created, None)),
+            Err(error) if error.is_passing() || error.is_in_use() => return Err(error.into()),
+            Err(error) => error,
         };
-        Ok(wanted.iter().filter_map(current).collect())
+        drop(turns);
+        // Juju 4 gives these refusals no code, so the model says what they mean.
+        let after = self.look_again().await?;
+        let exists = |name: &str| after.applications.contains_key(name) || after.saas.contains_key(name);
+        if after.relation(&wanted.ends).is_some() {
+            Ok(updated_if(false))
+        } else if let Some(missing) = ends.into_iter().find(|name| !exists(name)) {
+            Err(BackendError::retry(format!("application \"{missing}\" not found")))
+        } else {
+            Err(self.unless_relation_leaves(error, &ends, &snapshot))
+        }
     }
 
-    pub async fn apply_offer(&self, name: &str, wanted: &Offer) -> BackendResult<Written> {
-        let current = self.current_offer(name, wanted, &*self.monitor.current().await?).await?;
-        let (model, controller) = (self.link.model().await?, &self.link.controller);
-        if current.as_ref().is_none_or(|it| it.application != wanted.application || it.endpoints != wanted.endpoints) {
-            let offer = json!({
-                "model-tag": tags::model(&model.entry.uuid), "owner-tag": tags::user(controller.user()),
-                "application-name": wanted.application, "offer-name": name,
-                "endpoints": wanted.endpoints.iter().map(|it| (it, it)).collect::<BTreeMap<_, _>>(),
-            });
-            controller.connection.item(OFFER, offer).await.map_err(early)?;
+    /// A refusal is not final while a relation that may be its cause is being removed.
+    pub fn unless_relation_leaves(&self, error: RpcError, applications: &[&str], snapshot: &Snapshot) -> BackendError {
+        let ledger = lock(&self.ledger);
+        let is_near = |it: &&live::Relation| it.ends.iter().any(|end| applications.contains(&end.application.as_str()));
+        match snapshot.relations.iter().filter(is_near).find(|relation| ledger.is_leaving(relation)) {
+            Some(it) => BackendError::retry(format!("{error}; the relation {} has yet to go", pair_name(it))),
+            None => error.into(),
         }
-        let held = match &current {
-            Some(current) => current.acl.clone(),
-            None => self.current_access(name, &wanted.acl).await?,
+    }
+
+    /// Until its last unit has left, status shows a dying relation like any other.
+    pub fn is_dying(&self, relation: &live::Relation) -> bool {
+        let is_recorded = relation.id.is_some_and(|id| lock(&self.ledger).dying.relations.contains(&id));
+        is_recorded || relation.status.status == "broken"
+    }
+
+    pub async fn record_dying(&self, change: impl FnOnce(&mut Leaving)) -> RpcResult<()> {
+        let _turn = self.turn("record", records::LEAVING).await;
+        let record = {
+            let mut ledger = lock(&self.ledger);
+            change(&mut ledger.dying);
+            records::encode(&ledger.dying)
         };
-        for (user, level) in wanted.acl.iter().filter(|(user, level)| held.get(*user) != Some(level)) {
-            let url = model.entry.offer_url(name);
-            let grant = json!({"user-tag": tags::user(user), "action": "grant", "access": level, "offer-url": url});
-            controller.connection.item(ACCESS, grant).await?;
-        }
-        Ok(current.map_or(written(Change::Created, None), |current| updated_if(current != *wanted)))
+        self.annotate_model(records::LEAVING, record).await
     }
 
-    pub async fn apply_saas(&self, name: &str, wanted: &Saas) -> BackendResult<Written> {
-        match self.monitor.current().await?.saas.get(name) {
-            Some(live) if live.life != Life::Alive => {
-                Err(BackendError::retry(format!("an earlier saas \"{name}\" is still being removed")))
-            }
-            Some(live) if !is_same_offer(&wanted.url, &live.url) => Err(BackendError::fatal(format!(
-                "{name} consumes {}, and cannot change to {} in place; remove it first",
-                live.url, wanted.url
-            ))),
-            Some(_) => Ok(updated_if(false)),
-            None => {
-                let mut details = self.offer_details(&wanted.url).await?;
-                details["application-alias"] = name.into();
-                self.link.model().await?.connection.item(CONSUME, details).await?;
-                Ok(written(Change::Created, None))
-            }
+    /// Drops the relations that have gone from that record.
+    pub async fn forget_dying(&self) -> RpcResult<()> {
+        if lock(&self.ledger).dying.relations.is_empty() {
+            return Ok(());
         }
-    }
-
-    /// The offer as `Consume` takes it, from the controller that has it.
-    async fn offer_details(&self, url: &str) -> BackendResult<Value> {
-        let (model, offer) = split_url(url);
-        let (controller, model) = match (&model.controller, model.name.is_empty()) {
-            (None, false) => (self.link.controller.clone(), model),
-            _ => self.controllers.open(model).map_err(|problem| BackendError::fatal(problem.message))?,
-        };
-        // A user may consume an offer of a model that they cannot see.
-        let local_url = match controller.find(&model).await? {
-            Some(entry) => entry.offer_url(offer),
-            None => format!("{}/{}.{offer}", model.owner.as_deref().unwrap_or(controller.user()), model.name),
-        };
-        let params = json!({
-            "offer-urls": {"offer-urls": [local_url], "bakery-version": 3}, "user-tag": tags::user(controller.user()),
-        });
-        let reply = controller.connection.repeatable(OFFER.facade, "GetConsumeDetails", params).await.map_err(early)?;
-        let result = &reply["results"][0];
-        RpcError::check(&result["error"]).map_err(early)?;
-        // Only these are the same in all versions, between which offers may cross.
-        let fields = ["source-model-tag", "offer-uuid", "offer-name", "application-description", "endpoints"];
-        let mut details: Value = fields.into_iter().map(|key| (key, result["offer"][key].clone())).collect();
-        details["macaroon"] = result["macaroon"].clone();
-        details["offer-url"] = local_url.as_str().into();
-        if controller.name != self.link.controller.name && result["external-controller"].is_object() {
-            details["offer-url"] = format!("{}:{local_url}", controller.name).into();
-            details["external-controller"] = result["external-controller"].clone();
-            details["external-controller"]["controller-alias"] = controller.name.as_str().into();
+        let snapshot = self.look_after(&[]).await?;
+        if snapshot.model.is_none() || self.link.is_dying() {
+            return Ok(());
         }
-        Ok(details)
+        self.record_dying(|dying| dying.relations.retain(|id| snapshot.relation_ids.contains(id))).await
     }
-}
-
-/// The model and the name of the offer in `[controller:][owner/]model.offer`.
-pub(crate) fn split_url(url: &str) -> (ModelName, &str) {
-    let (model, offer) = url.rsplit_once('.').unwrap_or(("", url));
-    (ModelName::parse(model), offer)
-}
-
-/// The input may leave out the controller and the owner, and may name the model by its uuid or not at all.
-pub(super) fn is_same_offer(wanted: &str, live: &str) -> bool {
-    let ((wanted_model, wanted), (live_model, live)) = (split_url(wanted), split_url(live));
-    let is_unnamed = wanted_model.name.is_empty() || crate::client::is_uuid(&wanted_model.name);
-    wanted == live && (is_unnamed || wanted_model.name == live_model.name)
 }

@@ -4,17 +4,16 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use serde_json::{Value, json};
 
-use super::applications;
 use super::ledger::Surplus;
 use super::link::OpenModel;
 use super::live::{Life, Live, Storage};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
-use super::survey::read_storage;
+use super::{applications, offers, storage};
 use crate::client::{Bulk, RpcError, RpcResult, lock, tags};
 use crate::desired::{Desired, Unit};
 
-const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
+pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
 const SAAS: Bulk = Bulk { facade: "Application", method: "DestroyConsumedApplications", list: "applications" };
 const MODELS: Bulk = Bulk { facade: "ModelManager", method: "DestroyModels", list: "models" };
@@ -25,30 +24,67 @@ impl Session {
         for unit in removed.iter().filter(|resource| resource.name.kind == Unit::KIND) {
             ledger.surplus.entry(unit.name.name.clone()).and_modify(|surplus| surplus.goes = true);
         }
+        ledger.doomed_relations = removed.iter().filter_map(|resource| ledger.ends(resource)).collect();
     }
 
     pub async fn remove(&self, resource: &Resource) -> BackendResult<()> {
-        let snapshot = self.monitor.current().await?;
+        let snapshot = self.look_after(std::slice::from_ref(&resource.name)).await?;
         let surplus = lock(&self.ledger).surplus.get(&resource.name.name).cloned();
         if let Some(surplus) = surplus.filter(|_| resource.name.kind == Unit::KIND) {
             return self.scale_down(&surplus, &snapshot).await;
         }
-        let live = {
-            let ledger = lock(&self.ledger);
-            let follows =
-                |live: &Live| matches!(live, Live::Machine(machine) if ledger.followers.contains(&machine.id));
-            ledger.live(&ledger.subject(resource), &snapshot).filter(|live| !follows(live))
-        };
-        let Some(live) = live.filter(|live| self.options.force || !is_going(live)) else { return Ok(()) };
-        if is_existing(resource) || matches!(&live, Live::Machine(machine) if machine.adopted) {
+        let Some(live) = self.live_in(resource, &snapshot) else { return Ok(()) };
+        let is_adopted = matches!(&live, Live::Machine(machine) if machine.adopted);
+        if is_going(&live) && (!self.options.force || is_adopted) {
+            self.note_going(&live).await?;
+            return Ok(());
+        }
+        if is_existing(resource) || is_adopted {
             return Err(BackendError::fatal("orchestrate did not create it, and so does not delete it"));
         }
         let model = self.link.model().await?;
         self.spare_storage(&model, &live).await?;
-        match self.destroy(&model, &live).await {
-            Err(error) if !error.is_not_found() => Err(error.into()),
-            _ => Ok(()),
+        if let Live::Application(application) = &live
+            && offers::hidden_connections(&model, &application.name, &snapshot).await? > 0
+        {
+            return Err(BackendError::fatal("another model is related to it, through an offer that you may not see"));
         }
+        // What has gone meanwhile is refused in many ways, and on 4.0 with no code.
+        if let Err(error) = self.destroy(&model, &live, &snapshot).await {
+            let now = self.live_in(resource, &*self.look_again().await?);
+            if now.is_some_and(|live| !is_going(&live) || (self.options.force && !error.says("not found"))) {
+                return Err(error.into());
+            }
+        }
+        Ok(self.note_going(&live).await?)
+    }
+
+    fn live_in(&self, resource: &Resource, snapshot: &Snapshot) -> Option<Live> {
+        let ledger = lock(&self.ledger);
+        ledger.live(&ledger.subject(resource), snapshot)
+    }
+
+    async fn note_going(&self, live: &Live) -> RpcResult<()> {
+        match live {
+            Live::Model(_) => self.link.note_dying(),
+            Live::Relation(relation) => self.record_dying(|dying| dying.relations.extend(relation.id)).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Lowering the scale takes no word on storage, and only detaches it.
+    pub async fn destroy_storage_of_pods(&self, released: &[&Resource]) -> RpcResult<()> {
+        let doomed: Vec<Storage> = {
+            let ledger = lock(&self.ledger);
+            let is_gone = |name: &&String| ledger.surplus.get(*name).is_some_and(|surplus| surplus.goes);
+            let units = released.iter().filter(|it| it.name.kind == Unit::KIND).map(|it| &it.name.name);
+            units.filter(is_gone).flat_map(|unit| ledger.storage_of(unit)).collect()
+        };
+        if doomed.is_empty() || !self.options.destroy_storage {
+            return Ok(());
+        }
+        storage::destroy(&*self.link.model().await?, doomed.iter()).await
     }
 
     /// One call takes away all the units that go, and none that stays.
@@ -63,6 +99,7 @@ impl Session {
             return Err(BackendError::fatal("Kubernetes removes the highest units first, and a higher one is to stay"));
         }
         if snapshot.applications.get(&unit.application).is_some_and(|live| live.scale > Some(scale as u64)) {
+            let _turn = self.turn("application", &unit.application).await;
             applications::scale(&*self.link.model().await?, &unit.application, scale).await?;
         }
         Ok(())
@@ -82,7 +119,7 @@ impl Session {
             Live::Machine(it) => &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit == owner),
             _ => return Ok(()),
         };
-        let storage = read_storage(model).await?;
+        let storage = storage::read(model).await?;
         let lost = storage.iter().flat_map(|(owner, all)| all.iter().filter(|storage| doomed(owner, storage)));
         let lost: Vec<&str> = lost.map(|storage| storage.id.as_str()).collect();
         if lost.is_empty() {
@@ -94,40 +131,58 @@ impl Session {
         )))
     }
 
-    pub async fn destroy(&self, model: &OpenModel, live: &Live) -> RpcResult<()> {
+    async fn destroy(&self, model: &OpenModel, live: &Live, snapshot: &Snapshot) -> RpcResult<()> {
         let (connection, controller) = (&model.connection, &self.link.controller.connection);
-        let (force, storage) = (self.options.force, self.options.destroy_storage);
+        let storage = self.options.destroy_storage;
         let first_result = |reply: Value| RpcError::check(&reply["results"][0]["error"]).map(|()| reply);
+        let forced = |mut params: Value| {
+            params["force"] = self.options.force.into();
+            if let Some(wait) = self.options.max_wait.filter(|_| self.options.force) {
+                params["max-wait"] = i64::try_from(wait.as_nanos()).unwrap_or(i64::MAX).into();
+            }
+            params
+        };
         match live {
             Live::Relation(relation) => {
+                let _turns = self.turns_of(relation.ends.each_ref().map(|end| end.application.as_str())).await;
                 let ends = relation.ends.each_ref().map(|end| format!("{}:{}", end.application, end.endpoint));
-                connection.call("Application", "DestroyRelation", json!({"endpoints": ends, "force": force})).await
+                connection.call("Application", "DestroyRelation", forced(json!({"endpoints": ends}))).await
             }
             Live::Unit(unit) => {
-                let params = json!({"unit-tag": tags::unit(&unit.name), "destroy-storage": storage, "force": force});
-                connection.item(UNITS, params).await
+                let _turn = self.turn("application", &unit.application).await;
+                let params = json!({"unit-tag": tags::unit(&unit.name), "destroy-storage": storage});
+                connection.item(UNITS, forced(params)).await
             }
             Live::Application(application) => {
-                let tag = tags::application(&application.name);
-                let params = json!({"application-tag": tag, "destroy-storage": storage, "force": force});
-                connection.item(APPLICATIONS, params).await
+                let name = &application.name;
+                let _turns = (self.turn("application", name).await, self.turn("charm", &application.charm.name).await);
+                let params = json!({"application-tag": tags::application(name), "destroy-storage": storage});
+                let reply = connection.item(APPLICATIONS, forced(params)).await?;
+                self.await_charm_cleanup(model, name, snapshot).await;
+                Ok(reply)
             }
             Live::Saas(saas) => {
-                connection.item(SAAS, json!({"application-tag": tags::application(&saas.name), "force": force})).await
+                connection.item(SAAS, forced(json!({"application-tag": tags::application(&saas.name)}))).await
             }
             Live::Machine(machine) => {
-                let params = json!({"machine-tags": [tags::machine(&machine.id)], "force": force});
+                let params = forced(json!({"machine-tags": [tags::machine(&machine.id)]}));
                 connection.call("MachineManager", "DestroyMachineWithParams", params).await.and_then(first_result)
             }
             Live::Offer(offer) => {
-                let params = json!({"offer-urls": [model.entry.offer_url(&offer.name)], "force": force});
+                let _turn = self.turn("application", &offer.application).await;
+                let params = json!({"offer-urls": [model.entry.offer_url(&offer.name)], "force": self.options.force});
                 controller.call("ApplicationOffers", "DestroyOffers", params).await.and_then(first_result)
             }
             Live::Model(it) => {
-                // False would release the storage to the cloud. Left out, it makes Juju refuse if there is any.
-                let storage = storage.then_some(true);
-                let params = json!({"model-tag": tags::model(&it.uuid), "destroy-storage": storage, "force": force});
-                controller.item(MODELS, params).await
+                // On 4.0 a model waits for ever for its detached storage.
+                if storage && connection.major_version().await? >= 4 {
+                    storage::destroy(model, storage::read(model).await?.get(storage::DETACHED).into_iter().flatten())
+                        .await?;
+                }
+                // False would release the storage to the cloud. Left out, it makes 2.9 and 3.6 refuse if there is any,
+                // while 4.0 destroys it whatever this says.
+                let params = json!({"model-tag": tags::model(&it.uuid), "destroy-storage": storage.then_some(true)});
+                controller.item(MODELS, forced(params)).await
             }
         }
         .map(drop)

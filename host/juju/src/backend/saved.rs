@@ -67,7 +67,7 @@ fn machine(machine: &Value) -> Value {
         "agent-status": detail(&machine["juju-status"], machine),
         "instance-status": detail(&machine["machine-status"], machine),
         "base": machine["base"], "series": machine["series"], "constraints": machine["constraints"],
-        "hostname": machine["hostname"], "instance-id": machine["instance-id"],
+        "hardware": machine["hardware"], "hostname": machine["hostname"], "instance-id": machine["instance-id"],
         "containers": each(&machine["containers"], self::machine),
     })
 }
@@ -88,8 +88,15 @@ fn unit(unit: &Value) -> Value {
         "agent-status": detail(&unit["juju-status"], unit),
         "workload-status": detail(&unit["workload-status"], unit),
         "machine": unit["machine"], "leader": unit["leader"], "charm": unit["upgrading-from"],
-        "subordinates": each(&unit["subordinates"], self::unit),
+        "subordinates": each(&unit["subordinates"], subordinate),
     })
+}
+
+/// Juju 2.9 prints every subordinate as upgrading, for ever.
+fn subordinate(printed: &Value) -> Value {
+    let mut converted = unit(printed);
+    converted["charm"].take();
+    converted
 }
 
 /// One application's entry for a relation, which does not name the endpoint at the other end.

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use orchestrate_core::backend::{self, Change, Written};
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Name, Resource, Target};
+use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::ledger::Ledger;
 use super::link::Link;
 use super::machines::Order;
 use super::monitor::Monitor;
 use super::records::{self, Membership, Notes};
+use super::snapshot::{Snapshot, application_of};
 use super::{Controllers, Options};
 use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
 
@@ -23,35 +26,79 @@ pub(super) struct Session {
     pub monitor: Monitor,
     pub ledger: Mutex<Ledger>,
     pub machine_orders: Batcher<Order, RpcResult<String>>,
+    /// How many steps are finding out whether they have something to write.
+    pub undecided: watch::Sender<usize>,
     annotating: Batcher<(String, Notes), RpcResult<()>>,
     turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Session {
-    pub fn new(target: Target, link: Link, controllers: Arc<Controllers>, options: Options) -> Self {
+    pub fn new(
+        target: Target,
+        link: Link,
+        controllers: Arc<Controllers>,
+        options: Options,
+        interval: Duration,
+    ) -> Self {
         let link = Arc::new(link);
         Self {
             target,
             options,
             controllers,
-            monitor: Monitor::start(link.clone()),
+            monitor: Monitor::start(link.clone(), interval),
             link,
             ledger: Mutex::default(),
             machine_orders: Batcher::default(),
+            undecided: watch::Sender::new(0),
             annotating: Batcher::default(),
             turns: Mutex::default(),
         }
     }
 
     pub fn describe(&self) -> String {
-        let owner = self.link.name.owner.as_ref().map(|owner| format!("{owner}/")).unwrap_or_default();
-        format!("model {owner}{} on {}", self.link.name.name, self.link.controller.name)
+        format!("model {} on {}", self.link.full_name(), self.link.controller.name)
     }
 
-    /// Keeps other steps from acting on the same thing meanwhile.
-    pub async fn turn(&self, kind: &str, name: &str) -> tokio::sync::OwnedMutexGuard<()> {
+    /// Keeps other steps from acting on the same thing meanwhile. Before 4.0, Juju fails writes that overlap.
+    pub async fn turn(&self, kind: &str, name: &str) -> OwnedMutexGuard<()> {
         let turn = lock(&self.turns).entry(Name::new("", kind, None, name)).or_default().clone();
         turn.lock_owned().await
+    }
+
+    /// The turns of a relation's two applications, always taken in the same order.
+    pub async fn turns_of(&self, mut applications: [&str; 2]) -> Vec<OwnedMutexGuard<()>> {
+        applications.sort_unstable();
+        let mut turns = vec![self.turn("application", applications[0]).await];
+        if applications[0] != applications[1] {
+            turns.push(self.turn("application", applications[1]).await);
+        }
+        turns
+    }
+
+    /// A recent look that is newer than the run's writes to `names`. Waiting for all other writes would cost a poll.
+    pub async fn look_after(&self, names: &[Name]) -> RpcResult<Arc<Snapshot>> {
+        let epoch = names.iter().filter_map(|name| lock(&self.ledger).written.get(name).copied()).max();
+        self.monitor.since(epoch.unwrap_or_default()).await
+    }
+
+    /// A look from after this moment, for when a reply leaves doubt.
+    pub async fn look_again(&self) -> RpcResult<Arc<Snapshot>> {
+        self.monitor.since(self.monitor.outdate()).await
+    }
+
+    /// Notes that the step of `resource` may have set hooks going, in which case the quiet period starts anew.
+    pub fn changed(&self, resource: &Resource) {
+        if let Some(now) = self.link.now() {
+            let mut ledger = lock(&self.ledger);
+            let mut applications: Vec<_> =
+                ledger.ends(resource).into_iter().flatten().map(|it| it.application).collect();
+            if ["application", "unit"].contains(&resource.name.kind.as_str()) {
+                applications.push(application_of(&resource.name.name).into());
+            }
+            ledger.first_write.get_or_insert(now);
+            ledger.last_writes.extend(applications.into_iter().map(|name| (name, now)));
+        }
+        self.wrote(&resource.name);
     }
 
     /// Notes that `name` may have changed, so that no older look at it is passed on.
@@ -104,9 +151,22 @@ impl Session {
         self.annotate_model(&Membership::key(&membership.name), value).await
     }
 
+    /// A superuser with no grant on a model may destroy it, yet not read the marks that say what must stay.
+    pub fn explain_denial(&self, error: RpcError) -> RpcError {
+        if !error.is_denied() {
+            return error;
+        }
+        let (user, model) = (self.link.controller.user(), self.link.full_name());
+        RpcError::Unusable(format!(
+            "{user} may not read its annotations, which say what is kept and what belongs to whom; run `juju grant \
+             {user} admin {model}`"
+        ))
+    }
+
     pub async fn memberships(&self) -> RpcResult<Vec<backend::Application>> {
         let Some(model) = self.link.find().await? else { return Ok(Vec::new()) };
-        let notes = records::read(&model, &[tags::model(&model.entry.uuid)]).await?;
+        let notes = records::read(&model, &[tags::model(&model.entry.uuid)]).await;
+        let notes = notes.map_err(|error| self.explain_denial(error))?;
         let listed = |record: Membership| backend::Application {
             contents: contents(&record),
             name: record.name,

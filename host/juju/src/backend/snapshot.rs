@@ -1,7 +1,8 @@
 //! A whole model at one moment, read from the reply to `FullStatus`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use orchestrate_core::Name;
 use serde_json::Value;
 
@@ -9,8 +10,10 @@ use super::live::{Application, Charm, End, Life, Live, Machine, Model, Offer, Re
 use crate::client::Lenient;
 use crate::desired::{self, Exposure};
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub(super) struct Snapshot {
+    /// By the controller's clock.
+    pub time: Option<Timestamp>,
     /// None while there is no such model.
     pub model: Option<Model>,
     /// Containers too, by id.
@@ -19,6 +22,10 @@ pub(super) struct Snapshot {
     /// Subordinate units too.
     pub units: BTreeMap<String, Unit>,
     pub relations: Vec<Relation>,
+    /// Those of peer relations too.
+    pub relation_ids: BTreeSet<u64>,
+    /// By application.
+    pub charm_urls: BTreeMap<String, String>,
     pub offers: BTreeMap<String, Offer>,
     pub saas: BTreeMap<String, Saas>,
     /// By application and then by endpoint.
@@ -28,7 +35,7 @@ pub(super) struct Snapshot {
 impl Snapshot {
     /// `subordinate` tells what status cannot: whether an application with no units and no principals is one.
     pub fn of(status: &Value, uuid: &str, subordinate: impl Fn(&str) -> Option<bool>) -> Self {
-        let mut snapshot = Self::default();
+        let mut snapshot = Self { time: time(status["controller-timestamp"].text()), ..Self::default() };
         for (id, machine) in status["machines"].entries() {
             snapshot.add_machine(id, machine, "");
         }
@@ -43,6 +50,7 @@ impl Snapshot {
         snapshot.mark_upgrading(&status["applications"]);
         snapshot.gather_units();
         snapshot.gather_relations();
+        snapshot.date_relations(&status["relations"]);
         snapshot.model = Some(snapshot.model_of(&status["model"], uuid));
         snapshot
     }
@@ -59,17 +67,17 @@ impl Snapshot {
         self.applications.get(application).map_or(&[], |application| &application.units)
     }
 
+    /// Each unit twice: by itself, and within its application.
+    pub fn all_units_mut(&mut self) -> impl Iterator<Item = &mut Unit> {
+        self.units.values_mut().chain(self.applications.values_mut().flat_map(|application| &mut application.units))
+    }
+
     pub fn has_living_machine(&self, id: &str) -> bool {
         self.machines.get(id).is_some_and(|machine| machine.life == Life::Alive)
     }
 
     pub fn relation(&self, ends: &[desired::End; 2]) -> Option<&Relation> {
-        let fits = |wanted: &desired::End, end: &End| {
-            wanted.application == end.application && wanted.endpoint.as_ref().is_none_or(|name| *name == end.endpoint)
-        };
-        self.relations.iter().find(|Relation { ends: [first, second], .. }| {
-            (fits(&ends[0], first) && fits(&ends[1], second)) || (fits(&ends[0], second) && fits(&ends[1], first))
-        })
+        self.relations.iter().find(|relation| is_between(relation, ends))
     }
 
     /// Everything but units, under the names that Juju uses.
@@ -91,6 +99,7 @@ impl Snapshot {
     }
 
     fn add_machine(&mut self, id: &str, machine: &Value, parent: &str) {
+        let mut hardware = machine["hardware"].text().split_whitespace();
         let body = Machine {
             id: id.into(),
             life: life(&machine["agent-status"]["life"]),
@@ -98,6 +107,7 @@ impl Snapshot {
             instance: status(&machine["instance-status"]),
             error: error(&machine["agent-status"]),
             base: base(machine),
+            arch: hardware.find_map(|pair| pair.strip_prefix("arch=")).unwrap_or_default().into(),
             constraints: desired::parse_constraints(machine["constraints"].text()).unwrap_or_default(),
             hostname: machine["hostname"].text().into(),
             instance_id: Some(machine["instance-id"].text()).filter(|id| *id != "pending").unwrap_or_default().into(),
@@ -129,6 +139,7 @@ impl Snapshot {
             ..Application::default()
         };
         self.applications.insert(name.into(), body);
+        self.charm_urls.insert(name.into(), application["charm"].text().into());
         let exposures = application["exposed-endpoints"].entries().map(|(endpoint, exposure)| {
             let (spaces, cidrs) = (texts(&exposure["expose-to-spaces"]), texts(&exposure["expose-to-cidrs"]));
             (endpoint.clone(), Exposure { spaces, cidrs })
@@ -163,6 +174,7 @@ impl Snapshot {
             workload: status(&unit["workload-status"]),
             error: error(agent),
             leader: unit["leader"].is_true(),
+            address: unit["address"].text().into(),
             principal: principal.into(),
             subordinates: unit["subordinates"].entries().map(|(name, _)| name.clone()).collect(),
             machine,
@@ -188,6 +200,8 @@ impl Snapshot {
         for unit in units {
             if let Some(application) = self.applications.get_mut(&unit.application) {
                 application.units.push(unit.clone());
+                // Not the workload's time, which update-status may move for ever. That hook leaves the agent's alone.
+                application.note_change(time(&unit.agent.since));
             }
         }
     }
@@ -216,11 +230,23 @@ impl Snapshot {
         }
     }
 
+    fn date_relations(&mut self, relations: &Value) {
+        for relation in relations.items() {
+            self.relation_ids.extend(relation["id"].count());
+            for end in relation["endpoints"].items() {
+                if let Some(application) = self.applications.get_mut(end["application"].text()) {
+                    application.note_change(time(relation["status"]["since"].text()));
+                }
+            }
+        }
+    }
+
     fn relation_of(&self, relation: &Value) -> Option<Relation> {
         let [first, second] = relation["endpoints"].items() else { return None };
         let mut ends = [first, second].map(|end| End {
             application: end["application"].text().into(),
             endpoint: end["name"].text().into(),
+            role: end["role"].text().into(),
             saas: self.saas.contains_key(end["application"].text()),
         });
         ends.sort_by(|left, right| left.application.cmp(&right.application));
@@ -248,6 +274,18 @@ impl Snapshot {
             storage: Vec::new(),
         }
     }
+}
+
+/// None, which sorts first, where Juju gives no time.
+pub(super) fn time(text: &str) -> Option<Timestamp> {
+    text.parse().ok()
+}
+
+pub(super) fn is_between(Relation { ends: [first, second], .. }: &Relation, ends: &[desired::End; 2]) -> bool {
+    let fits = |wanted: &desired::End, end: &End| {
+        wanted.application == end.application && wanted.endpoint.as_ref().is_none_or(|name| *name == end.endpoint)
+    };
+    (fits(&ends[0], first) && fits(&ends[1], second)) || (fits(&ends[0], second) && fits(&ends[1], first))
 }
 
 /// `a+b`.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Cursor, Write};
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use serde_json::json;
@@ -69,6 +70,18 @@ impl Uploads {
 
     pub fn get(&self, name: &str) -> Option<&Bytes> {
         self.0.get(name)
+    }
+
+    /// Whether the controller's fingerprint is that of the resource, as this client or `juju` sends it.
+    pub fn has_fingerprint(&self, name: &str, resource: &CharmResource, fingerprint: &str) -> bool {
+        let is_of = |content: &[u8]| BASE64_STANDARD.encode(Sha384::digest(content)) == fingerprint;
+        let as_juju_sends = match resource {
+            CharmResource::Image { reference, username: None, password: None } => {
+                is_of(format!("registrypath: {reference}\nusername: \"\"\npassword: \"\"\n").as_bytes())
+            }
+            _ => false,
+        };
+        as_juju_sends || self.get(name).is_some_and(|content| is_of(content))
     }
 
     pub fn digests(&self) -> Notes {

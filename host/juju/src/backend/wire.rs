@@ -74,6 +74,12 @@ pub(super) fn option_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
+/// The options that have a value and are `chosen`, as text.
+pub(super) fn options(all: &desired::Options, chosen: impl Fn(&str, &Value) -> bool) -> BTreeMap<String, String> {
+    let set = all.iter().filter(|(name, value)| !value.is_null() && chosen(name, value));
+    set.map(|(name, value)| (name.clone(), option_text(value))).collect()
+}
+
 /// `[track/]risk[/branch]`, or a bare track.
 #[derive(Debug, PartialEq)]
 pub(super) struct Channel<'a> {

@@ -48,7 +48,7 @@ pub(super) fn read(
     bindings.retain(|_, space| !space.is_empty());
     let mut resources = each(entry, "resources", |node| resource(node, settings), problems);
     resources.retain(|_, resource| !resource.is_latest());
-    let body = Application {
+    let mut body = Application {
         charm: charm::read(entry, default_base).or_report(problems).unwrap_or_default(),
         units: units(entry).or_report(problems).unwrap_or_default(),
         kubernetes,
@@ -64,6 +64,7 @@ pub(super) fn read(
         annotations,
         ..Application::default()
     };
+    body.lift_trust().map_err(|message| entry.at.error(message)).or_report(problems);
     Declared { body, controls, sensitive: sensitive.pointers }
 }
 

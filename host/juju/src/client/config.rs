@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use orchestrate_core::{Problem, Secrets};
 use orchestrate_input::Scalars;
@@ -65,6 +66,17 @@ impl Configuration {
                 .hint("name one with -m or JUJU_MODEL, or try the input with --simulate"));
         }
         Ok(model)
+    }
+
+    /// The least time between two requests for status, where the user has chosen one.
+    pub fn status_interval(&self) -> Result<Option<Duration>, Problem> {
+        const NAME: &str = "ORCHESTRATE_JUJU_STATUS_INTERVAL";
+        let parse = |text: String| {
+            let interval = text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
+            let interval = interval.map(jiff::SignedDuration::unsigned_abs);
+            interval.ok_or_else(|| Problem::error(format!("{NAME} is `{text}`, which is no duration such as `5s`")))
+        };
+        self.variable(NAME).map(parse).transpose()
     }
 
     /// With no name, the one that the Terraform provider's variables describe.

@@ -16,13 +16,14 @@ use super::error::EXPIRED;
 use super::{Account, Batcher, Lenient, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock, tags};
 
 /// The versions of each facade that this client speaks.
-const FACADES: [(&str, RangeInclusive<u64>); 11] = [
+const FACADES: [(&str, RangeInclusive<u64>); 12] = [
     ("AllWatcher", 1..=3),
     ("Annotations", 2..=2),
     ("Application", 15..=22),
     ("ApplicationOffers", 4..=6),
     ("Charms", 5..=7),
     ("Client", 6..=8),
+    ("KeyManager", 1..=1),
     ("MachineManager", 9..=11),
     ("ModelConfig", 3..=4),
     ("ModelManager", 9..=11),
@@ -65,6 +66,7 @@ struct Login {
     /// It has expired, or left a request unanswered.
     spent: AtomicBool,
     server_version: String,
+    is_admin: bool,
     facades: HashMap<&'static str, u64>,
 }
 
@@ -78,11 +80,21 @@ impl Connection {
         Ok(despite_hiccups(|| self.login()).await?.facades.get(facade).copied())
     }
 
-    /// 3 for Juju 3.6.
-    pub async fn major_version(&self) -> RpcResult<u64> {
+    /// `(3, 6)` for Juju 3.6.21.
+    pub async fn release(&self) -> RpcResult<(u64, u64)> {
         let login = despite_hiccups(|| self.login()).await?;
-        let major = login.server_version.split('.').next().and_then(|major| major.parse().ok());
-        major.ok_or_else(|| RpcError::Unusable("the controller does not say which version of Juju it runs".into()))
+        let mut numbers = login.server_version.split(['.', '-']).map(|number| number.parse().ok());
+        let release = numbers.next().flatten().zip(numbers.next().flatten());
+        release.ok_or_else(|| RpcError::Unusable("the controller does not say which version of Juju it runs".into()))
+    }
+
+    pub async fn major_version(&self) -> RpcResult<u64> {
+        Ok(self.release().await?.0)
+    }
+
+    /// Whether the user administers the model or its controller.
+    pub async fn is_admin(&self) -> RpcResult<bool> {
+        Ok(despite_hiccups(|| self.login()).await?.is_admin)
     }
 
     /// Sends the request once at most.
@@ -167,6 +179,7 @@ impl Connection {
             last_id: 0.into(),
             spent: false.into(),
             server_version: String::new(),
+            is_admin: false,
             facades: HashMap::new(),
         };
         let Account { user, password } = &*self.account;
@@ -179,6 +192,8 @@ impl Connection {
             return Err(RpcError::Unusable(format!("the controller wants {user} to use macaroons; {PASSWORD_HINT}")));
         }
         login.server_version = reply["server-version"].text().to_owned();
+        let user = &reply["user-info"];
+        login.is_admin = user["model-access"] == "admin" || user["controller-access"] == "superuser";
         login.facades = negotiate(&reply["facades"]);
         Ok(login)
     }
@@ -215,11 +230,7 @@ fn negotiate(offered: &Value) -> HashMap<&'static str, u64> {
 }
 
 fn explain_login(user: &str, error: RpcError) -> RpcError {
-    if error.has_code("unauthorized access") {
-        RpcError::Unusable(format!("cannot log in as {user}: {error}"))
-    } else {
-        error
-    }
+    if error.is_denied() { RpcError::Unusable(format!("cannot log in as {user}: {error}")) } else { error }
 }
 
 /// A redirect is not followed, since the password is for this controller alone.

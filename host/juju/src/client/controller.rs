@@ -34,9 +34,9 @@ impl ModelEntry {
         }
     }
 
-    fn is(&self, wanted: &ModelName) -> bool {
-        let owned = wanted.owner.as_ref().is_none_or(|owner| *owner == self.owner);
-        self.uuid == wanted.name || (self.name == wanted.name && owned)
+    /// As for `juju`, a name with no owner is that of the user's own model.
+    fn is(&self, wanted: &ModelName, user: &str) -> bool {
+        self.uuid == wanted.name || (self.name == wanted.name && self.owner == wanted.owner.as_deref().unwrap_or(user))
     }
 
     pub fn offer_url(&self, offer: &str) -> String {
@@ -52,7 +52,8 @@ impl Controller {
     }
 
     pub fn user(&self) -> &str {
-        &self.account.user
+        // Juju lists the owners of models without the domain of its local users.
+        self.account.user.strip_suffix("@local").unwrap_or(&self.account.user)
     }
 
     pub fn connection_to(&self, model: &ModelEntry) -> Connection {
@@ -79,23 +80,19 @@ impl Controller {
         Some(reply["results"].items().iter().map(|it| &it["result"]).find(is_sibling)?["type"] == "caas")
     }
 
-    /// With no owner named: the user's own model of that name, or else the only one.
     pub async fn find(&self, wanted: &ModelName) -> RpcResult<Option<ModelEntry>> {
-        let mut models = self.models().await?;
-        models.retain(|model| model.is(wanted));
-        if models.len() > 1 {
-            models.retain(|model| model.owner == self.user());
-            if models.is_empty() {
-                let name = &wanted.name;
-                return Err(RpcError::Unusable(format!("several users have a model {name}; write OWNER/{name}")));
-            }
-        }
-        Ok(models.pop())
+        Ok(self.models().await?.into_iter().find(|model| model.is(wanted, self.user())))
+    }
+
+    /// The other users who have a model of this name, where it names no owner.
+    pub async fn other_owners(&self, wanted: &ModelName) -> RpcResult<Vec<String>> {
+        let models = self.models().await?.into_iter();
+        Ok(models.filter(|model| wanted.owner.is_none() && model.name == wanted.name).map(|it| it.owner).collect())
     }
 
     /// A model that has migrated is no longer listed, and only a login by its uuid tells it from one that has gone.
     pub async fn check_not_moved(&self, wanted: &ModelName) -> RpcResult<()> {
-        let remembered = self.remembered.iter().find(|model| model.is(wanted)).map(|model| &model.uuid);
+        let remembered = self.remembered.iter().find(|model| model.is(wanted, self.user())).map(|model| &model.uuid);
         let Some(uuid) = remembered.or(Some(&wanted.name)).filter(|uuid| is_uuid(uuid)) else { return Ok(()) };
         match Connection::new(self.transport.clone(), self.account.clone(), Some(uuid.clone())).major_version().await {
             Err(moved @ RpcError::Moved(_)) => Err(moved),

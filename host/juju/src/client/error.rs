@@ -40,6 +40,10 @@ const PASSING: [&str; 11] = [
     "deadline exceeded",
 ];
 
+/// A write lost a race against another, and changed nothing. These come with no code.
+const LOST_RACE: [&str; 4] =
+    ["inconsistent state", "transaction aborted", "state changing too quickly", "WriteConflict"];
+
 const IN_USE: [&str; 6] = [
     "machine has assigned units",
     "machine is hosting containers",
@@ -64,7 +68,15 @@ const IN_USE_TEXTS: [&str; 8] = [
 
 impl RpcError {
     pub fn refused(code: &str, message: &str) -> Self {
-        Self::Refused { code: code.into(), message: message.into() }
+        let message = match code {
+            // Juju sends only the words of whoever set the block.
+            "operation is blocked" => format!(
+                "a block on the model forbids this ({message}); `juju disabled-commands` lists the blocks, and `juju \
+                 enable-command` lifts one"
+            ),
+            _ => message.into(),
+        };
+        Self::Refused { code: code.into(), message }
     }
 
     /// The `error` of one item of a bulk call.
@@ -84,11 +96,16 @@ impl RpcError {
         matches!(self, Self::Refused { code, .. } if code.ends_with("not found")) || self.says("does not exist")
     }
 
+    pub fn is_denied(&self) -> bool {
+        self.has_code("unauthorized access")
+    }
+
     /// A fault that goes away by itself.
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Lost(_))
             || PASSING.iter().any(|code| self.has_code(code))
             || self.says("maintenance in progress")
+            || LOST_RACE.iter().any(|text| self.says(text))
     }
 
     /// Something else must go first.
@@ -117,6 +134,8 @@ mod tests {
     fn only_passing_and_early_refusals_are_retried() {
         for (code, message, retried) in [
             ("try again", "try again", true),
+            ("", r#"cannot add unit to application "etcd": inconsistent state"#, true),
+            ("", "cannot add a new machine: transaction aborted", true),
             ("machine has assigned units", r#"machine 0 has unit "a/0" assigned"#, true),
             ("", "cannot remove machine \"0\" without force: machine has units", true),
             ("already exists", "cannot add relation \"k\": relation k is dying, but not yet removed", true),

@@ -12,6 +12,10 @@ pub(crate) fn model(uuid: &str) -> String {
     format!("model-{uuid}")
 }
 
+pub(crate) fn storage(id: &str) -> String {
+    format!("storage-{}", id.replace('/', "-"))
+}
+
 pub(crate) fn unit(name: &str) -> String {
     format!("unit-{}", name.replace('/', "-"))
 }

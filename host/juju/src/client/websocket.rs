@@ -25,6 +25,7 @@ use super::{RpcError, RpcResult, Socket, Transport, Upload, Uploaded};
 
 /// A controller's own certificate carries this name, whatever its address.
 const SERVER_NAME: &str = "juju-apiserver";
+const HTTPS_PORT: u16 = 443;
 const DIAL_LIMIT: Duration = Duration::from_secs(15);
 /// A controller lists addresses that only its machines can reach, so they are tried side by side.
 const DIAL_STAGGER: Duration = Duration::from_millis(200);
@@ -85,11 +86,16 @@ impl Websockets {
 
     async fn open_at(&self, address: &str) -> RpcResult<Stream> {
         let unreachable = |cause: &dyn std::fmt::Display| format!("cannot reach the controller at {address}: {cause}");
+        let (address, _) = split_path(address);
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
         let name = ServerName::try_from(if self.own_authority { SERVER_NAME } else { host }.to_owned())
             .map_err(|error| RpcError::Unusable(unreachable(&error)))?;
         let handshake = async {
-            let stream = TcpStream::connect(address).await?;
+            let stream = if host == address {
+                TcpStream::connect((host, HTTPS_PORT)).await?
+            } else {
+                TcpStream::connect(address).await?
+            };
             stream.set_nodelay(true)?;
             self.tls.connect(name, stream).await
         };
@@ -100,6 +106,12 @@ impl Websockets {
             Err(_) => Err(RpcError::Lost(unreachable(&"no answer"))),
         }
     }
+}
+
+/// A controller behind a proxy may have an address such as `example.com:443/juju`.
+fn split_path(address: &str) -> (&str, &str) {
+    let address = address.trim_end_matches('/');
+    address.split_at(address.find('/').unwrap_or(address.len()))
 }
 
 /// A malformed address, or a certificate that does not verify.
@@ -115,9 +127,10 @@ fn lost(cause: impl std::fmt::Display) -> RpcError {
 impl Transport for Websockets {
     async fn dial(&self, model: Option<&str>) -> RpcResult<Arc<dyn Socket>> {
         let (address, stream) = self.open().await?;
+        let (host, prefix) = split_path(address);
         let url = match model {
-            Some(uuid) => format!("wss://{address}/model/{uuid}/api"),
-            None => format!("wss://{address}/api"),
+            Some(uuid) => format!("wss://{host}{prefix}/model/{uuid}/api"),
+            None => format!("wss://{host}{prefix}/api"),
         };
         let limits =
             WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).max_frame_size(Some(LARGEST_FRAME));
@@ -139,7 +152,9 @@ impl Transport for Websockets {
 
     async fn upload(&self, upload: Upload) -> RpcResult<Uploaded> {
         let (address, stream) = self.open().await?;
-        let mut request = http::Request::builder().method(upload.method).uri(upload.path).header("host", address);
+        let (host, prefix) = split_path(address);
+        let uri = format!("{prefix}{}", upload.path);
+        let mut request = http::Request::builder().method(upload.method).uri(uri).header("host", host);
         for (name, value) in upload.headers {
             request = request.header(name, value);
         }

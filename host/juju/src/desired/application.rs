@@ -53,6 +53,16 @@ pub struct Application {
     pub annotations: BTreeMap<String, String>,
 }
 
+impl Application {
+    /// Juju takes an option called `trust` for the field of that name.
+    pub(crate) fn lift_trust(&mut self) -> Result<(), String> {
+        let Some(value) = self.options.remove("trust").filter(|value| !value.is_null()) else { return Ok(()) };
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        self.trust |= text.parse::<bool>().map_err(|_| "the option trust is neither true nor false")?;
+        Ok(())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Charm {

@@ -29,6 +29,7 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     };
     body.resources.retain(|_, resource| !resource.is_latest());
     options(instance, &model, &mut body, &mut sensitive)?;
+    instance.blame("config", body.lift_trust().map_err(Fault::from))?;
     let mut places = size(instance, &model, &mut body)?;
     places.resize(body.units, Target::Anywhere);
     drafts.add(instance, &model, &name, &body).sensitive = sensitive.pointers;

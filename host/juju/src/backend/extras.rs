@@ -1,0 +1,217 @@
+//! Finds what a model holds beyond the input: recorded members, surplus units, and the machines that go with those.
+
+use std::collections::{BTreeSet, HashSet};
+
+use orchestrate_core::backend::Request;
+use orchestrate_core::directives::KEEP;
+use orchestrate_core::rules::Operation;
+use orchestrate_core::{Intent, Name, Resource};
+
+use super::input::parse_ends;
+use super::ledger::{Ledger, Surplus, is_sized_by_juju};
+use super::matching;
+use super::records::{self, Membership};
+use super::session::{Session, is_existing};
+use super::snapshot::{Snapshot, application_of, full_name, pair_name};
+use crate::client::tags;
+use crate::desired::{Desired, Unit};
+
+/// Appends the resources that are on the model and not in the input.
+pub(super) struct Extras<'a> {
+    pub session: &'a Session,
+    pub snapshot: &'a Snapshot,
+    pub ledger: &'a mut Ledger,
+    pub request: &'a Request,
+    pub resources: Vec<Resource>,
+}
+
+impl Extras<'_> {
+    pub fn add_all(&mut self) {
+        let intent = match self.request.operation {
+            Operation::Apply => Intent::Pruned,
+            Operation::Delete => Intent::Absent,
+            Operation::Observe => Intent::Present,
+        };
+        match &self.request.application {
+            Some(name) => self.add_members(name, intent),
+            None if self.resources.is_empty() && intent == Intent::Present => {
+                self.snapshot.inventory().into_iter().for_each(|(name, _)| self.add(name, intent));
+            }
+            None => {}
+        }
+        if intent != Intent::Present {
+            self.add_units(intent);
+            self.add_spares(intent);
+            self.add_followers(intent);
+            self.note_emptied();
+        }
+    }
+
+    fn add(&mut self, name: Name, intent: Intent) {
+        self.resources.push(Resource { intent, ..Resource::new(self.session.target.clone(), name) });
+    }
+
+    /// `plain`, unless the run has a resource of that name already.
+    fn free_name(&self, kind: &str, plain: &str, longer: String) -> Name {
+        let name = Name::new("", kind, None, plain);
+        if self.resources.iter().any(|resource| resource.name == name) { Name { name: longer, ..name } } else { name }
+    }
+
+    fn add_members(&mut self, name: &str, intent: Intent) {
+        let model = self.snapshot.model.as_ref().and_then(|model| self.ledger.notes.get(&tags::model(&model.uuid)));
+        let (ours, others): (Vec<_>, Vec<_>) =
+            model.map(Membership::all).unwrap_or_default().into_iter().partition(|record| record.name == name);
+        let declared: HashSet<String> = self.resources.iter().map(|resource| self.ledger.member(resource)).collect();
+        let related = self.resources.iter().filter_map(|resource| self.snapshot.relation(&self.ledger.ends(resource)?));
+        let related: HashSet<String> = related.map(full_name).collect();
+        let listed = self.request.prune || (self.resources.is_empty() && intent != Intent::Pruned);
+        let mut members = BTreeSet::new();
+        for member in ours.into_iter().flat_map(|record| record.members) {
+            if declared.contains(&member) {
+                members.insert(member);
+                continue;
+            }
+            // Keys recur between inputs, but for any other kind the same name is the same thing.
+            let shared = !member.starts_with("machine/") && others.iter().any(|other| other.members.contains(&member));
+            let Some(name) = self.locate(&member, &related).filter(|_| !shared) else { continue };
+            let resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+            members.insert(self.ledger.member(&resource));
+            if listed {
+                self.resources.push(resource);
+            }
+        }
+        self.ledger.membership = Some(Membership { name: name.into(), members });
+    }
+
+    /// The name for a recorded member that is still there, and that the input does not have in another form.
+    fn locate(&mut self, member: &str, related: &HashSet<String>) -> Option<Name> {
+        let (kind, name) = member.split_once('/')?;
+        let exists = match kind {
+            "model" => self.snapshot.model.is_some(),
+            "application" => self.snapshot.applications.contains_key(name),
+            "offer" => self.snapshot.offers.contains_key(name),
+            "saas" => self.snapshot.saas.contains_key(name),
+            "machine" => {
+                let Ledger { tags, matches, input, .. } = &mut *self.ledger;
+                let (id, tag) = tags
+                    .iter()
+                    .find(|(id, tag)| tag.key == name && tag.owner == input.owner && matches.key(id).is_none())?;
+                matches.bind(name, id, tag.adopted);
+                true
+            }
+            "relation" => {
+                let relation = self.snapshot.relation(&parse_ends(name)?)?;
+                let full = Some(full_name(relation)).filter(|full| !related.contains(full))?;
+                let pair = pair_name(relation);
+                let name = self.free_name(kind, &pair, full.clone());
+                let name =
+                    if self.ledger.relations.contains_key(&pair) { Name { name: full.clone(), ..name } } else { name };
+                self.ledger.relations.insert(name.name.clone(), parse_ends(&full)?);
+                return Some(name);
+            }
+            _ => false,
+        };
+        exists.then(|| Name::new("", kind, None, name))
+    }
+
+    /// The units that no unit of the input stands for: all the rest of an application that goes, and the surplus of
+    /// one that stays.
+    fn add_units(&mut self, surplus: Intent) {
+        let input = self.ledger.input.clone();
+        let applications = self.resources.iter().filter(|resource| resource.name.kind == "application");
+        let applications: Vec<_> =
+            applications.map(|it| (it.name.name.clone(), it.intent, records::says_keep(&it.annotations))).collect();
+        let matched: HashSet<String> = self.ledger.matches.units.values().cloned().collect();
+        for (application, intent, keep) in applications {
+            let common = input.applications.get(&application).map(|entry| &entry.body.common);
+            let ignores_size = |pointer: &String| ["", "/units"].contains(&pointer.as_str());
+            let left_alone = common.is_some_and(|common| {
+                common.existing || (intent == Intent::Present && common.ignore_changes.iter().any(ignores_size))
+            });
+            if !left_alone && intent == Intent::Present {
+                self.add_pods(&application, surplus);
+            }
+            if left_alone || is_sized_by_juju(&application, self.snapshot) {
+                continue;
+            }
+            let kept = intent != Intent::Present && (keep || self.ledger.is_kept(&tags::application(&application)));
+            for unit in self.snapshot.units_of(&application).iter().filter(|unit| !matched.contains(&unit.name)) {
+                let machine = unit.machine.as_ref().map_or("nowhere", |machine| &machine.id);
+                let name = self.free_name("unit", &unit.name, format!("{}@{machine}", unit.name));
+                self.ledger.matches.units.insert(name.name.clone(), unit.name.clone());
+                let intent = if intent == Intent::Present { surplus } else { intent };
+                let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+                resource.annotations.extend(kept.then(|| (KEEP.into(), "true".into())));
+                self.resources.push(resource);
+            }
+        }
+    }
+
+    /// The units that lowering the scale of an application on Kubernetes takes away.
+    fn add_pods(&mut self, application: &str, intent: Intent) {
+        let scale = self.snapshot.applications.get(application).and_then(|live| live.scale).unwrap_or_default();
+        let wanted = self.ledger.input.applications.get(application).map(|entry| entry.body.units);
+        let Some(wanted) = wanted.filter(|wanted| (*wanted as u64) < scale) else { return };
+        for (position, unit) in self.snapshot.units_of(application).iter().enumerate().skip(wanted) {
+            let surplus = Surplus { application: application.into(), position, goes: false };
+            self.ledger.surplus.insert(unit.name.clone(), surplus);
+            self.add(Unit::name(&unit.name), intent);
+        }
+    }
+
+    pub fn going_applications(&self) -> HashSet<String> {
+        let goes = |it: &&Resource| {
+            let is_kept = records::says_keep(&it.annotations) || self.ledger.is_kept(&tags::application(&it.name.name));
+            it.name.kind == "application" && it.intent != Intent::Present && !is_kept && !is_existing(it)
+        };
+        self.resources.iter().filter(goes).map(|it| it.name.name.clone()).collect()
+    }
+
+    /// Juju removes a machine with its last unit, unless the machine has a container.
+    fn note_emptied(&mut self) {
+        let (Ledger { input, matches, .. }, going) = (&*self.ledger, self.going_applications());
+        let stays = |application: &str| input.applications.get(application).is_some_and(|entry| entry.present);
+        let units = self.resources.iter().filter(|it| it.name.kind == Unit::KIND && it.intent != Intent::Present);
+        let units =
+            units.filter(|it| !records::says_keep(&it.annotations)).filter_map(|it| matches.units.get(&it.name.name));
+        let leaving: HashSet<_> =
+            units.filter(|unit| going.contains(application_of(unit)) || stays(application_of(unit))).collect();
+        let placed = input.units.iter().filter(|unit| unit.present).map(|unit| &unit.body.machine);
+        let contained = input.machines.iter().filter(|machine| machine.present).map(|machine| &machine.body.host);
+        let in_use: HashSet<&str> = placed.chain(contained).filter_map(|key| matches.id(key.as_deref()?)).collect();
+        let occupied = self.snapshot.machines.values().filter(|it| !it.units.is_empty() && it.containers.is_empty());
+        let emptied =
+            occupied.filter(|it| it.units.iter().all(|unit| leaving.contains(unit)) && !in_use.contains(&*it.id));
+        self.ledger.emptied = emptied.map(|machine| machine.id.clone()).collect();
+    }
+
+    /// The machines outside the input that Juju removes with the applications that go, so that the run awaits them.
+    fn add_followers(&mut self, intent: Intent) {
+        let going = self.going_applications();
+        for machine in self.snapshot.machines.values().filter(|it| !it.units.is_empty() && it.containers.is_empty()) {
+            let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)));
+            if emptied && self.ledger.matches.key(&machine.id).is_none() {
+                let is_taken = self.ledger.matches.id(&machine.id).is_some();
+                let longer = format!("@{}", machine.id);
+                let name = self.free_name("machine", if is_taken { &longer } else { &machine.id }, longer.clone());
+                self.ledger.matches.bind(&name.name, &machine.id, false);
+                self.add(name, intent);
+            }
+        }
+    }
+
+    /// Machines that were made for a unit which never came, and is no longer wanted.
+    fn add_spares(&mut self, intent: Intent) {
+        let in_run =
+            |name: &String| self.resources.iter().any(|it| it.name == Name::new("", "application", None, name));
+        let spares = self.ledger.tags.iter().filter(|(id, tag)| {
+            let vacant = self.snapshot.machines.get(*id).is_some_and(matching::is_vacant);
+            tag.spare && vacant && tag.applications.iter().any(in_run) && self.ledger.matches.key(id).is_none()
+        });
+        let spares: Vec<_> = spares.map(|(id, tag)| (format!("{}@{id}", tag.key), id.clone())).collect();
+        for (key, id) in spares {
+            self.ledger.matches.bind(&key, &id, false);
+            self.add(Name::new("", "machine", None, &key), intent);
+        }
+    }
+}

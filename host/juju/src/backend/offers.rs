@@ -1,0 +1,212 @@
+//! Offers, and their use from other models.
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
+use serde_json::{Value, json};
+
+use super::link::OpenModel;
+use super::live::{self, Life};
+use super::records::{self, Grants, Notes};
+use super::session::{Session, updated_if, written};
+use super::snapshot::Snapshot;
+use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, tags};
+use crate::desired::{Application, Desired, Offer, Saas};
+
+const FACADE: &str = "ApplicationOffers";
+const ACCESS: Bulk = Bulk { facade: FACADE, method: "ModifyOfferAccess", list: "changes" };
+const CONSUME: Bulk = Bulk { facade: "Application", method: "Consume", list: "args" };
+/// Each level includes those before it.
+const LEVELS: [&str; 3] = ["read", "consume", "admin"];
+/// Juju 4 lets this user read every offer, and lists it for none.
+const EVERYONE: &str = "everyone@external";
+
+/// The offer may be the work of another step that has not got there yet.
+fn early(error: RpcError) -> BackendError {
+    if error.is_not_found() { BackendError::retry(error.to_string()) } else { error.into() }
+}
+
+impl Session {
+    /// `wanted`, with the live value in each field that differs. None when there is no such offer.
+    pub async fn current_offer(&self, name: &str, wanted: &Offer, snapshot: &Snapshot) -> RpcResult<Option<Offer>> {
+        let Some(live) = snapshot.offers.get(name) else { return Ok(None) };
+        let mut current = Offer { application: live.application.clone(), ..wanted.clone() };
+        if live.endpoints.len() != wanted.endpoints.len()
+            || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it))
+        {
+            current.endpoints.clone_from(&live.endpoints);
+        }
+        current.acl = self.current_access(name, wanted).await?.0;
+        Ok(Some(current))
+    }
+
+    /// What the users of `wanted` hold, up to their wanted levels, and the offer's uuid.
+    async fn current_access(&self, name: &str, wanted: &Offer) -> RpcResult<(BTreeMap<String, String>, String)> {
+        if wanted.acl.is_empty() {
+            return Ok(Default::default());
+        }
+        let (model, connection) = (self.link.model().await?, &self.link.controller.connection);
+        let owner = if connection.version(FACADE).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
+        let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": name});
+        let reply = connection.repeatable(FACADE, "ListApplicationOffers", json!({"Filters": [filter]})).await?;
+        let offer = reply["results"].items().iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
+        let (uuid, grants) = (offer["offer-uuid"].text(), self.grants(&wanted.application));
+        let hides_everyone = connection.major_version().await? >= 4;
+        let unlisted = hides_everyone.then(|| grants.everyone.get(uuid).map_or(LEVELS[0], String::as_str));
+        let rank = |level: &str| LEVELS.iter().position(|known| *known == level);
+        let current = |(user, level): (&String, &String)| {
+            let listed = offer["users"].items().iter().find(|it| it["user"] == **user).map(|it| it["access"].text());
+            let held = listed.or(unlisted.filter(|_| user == EVERYONE))?;
+            Some((user.clone(), if rank(held) >= rank(level) { level.clone() } else { held.into() }))
+        };
+        Ok((wanted.acl.iter().filter_map(current).collect(), uuid.into()))
+    }
+
+    fn grants(&self, application: &str) -> Grants {
+        records::decode(&self.notes(&tags::application(application)), records::GRANTS).unwrap_or_default()
+    }
+
+    pub async fn apply_offer(&self, name: &str, wanted: &Offer) -> BackendResult<Written> {
+        let snapshot = self.look_after(&[Offer::name(name), Application::name(&wanted.application)]).await?;
+        if !snapshot.applications.contains_key(&wanted.application) {
+            return Err(BackendError::retry(format!("application \"{}\" not found", wanted.application)));
+        }
+        let current = self.current_offer(name, wanted, &snapshot).await?;
+        if current.as_ref() == Some(wanted) {
+            return Ok(updated_if(false));
+        }
+        let (model, controller) = (self.link.model().await?, &self.link.controller);
+        let _turn = self.turn("application", &wanted.application).await;
+        if current.as_ref().is_none_or(|it| it.application != wanted.application || it.endpoints != wanted.endpoints) {
+            let offer = json!({
+                "model-tag": tags::model(&model.entry.uuid), "owner-tag": tags::user(controller.user()),
+                "application-name": wanted.application, "offer-name": name,
+                "endpoints": wanted.endpoints.iter().map(|it| (it, it)).collect::<BTreeMap<_, _>>(),
+            });
+            // The call takes a list, and since 3.6 refuses more than one entry in it.
+            let reply = controller.connection.call(FACADE, "Offer", json!({"Offers": [offer]})).await?;
+            RpcError::check(&reply["results"][0]["error"])?;
+        }
+        self.grant(&model, name, wanted).await?;
+        Ok(current.map_or(written(Change::Created, None), |_| updated_if(true)))
+    }
+
+    async fn grant(&self, model: &OpenModel, name: &str, wanted: &Offer) -> RpcResult<()> {
+        let (connection, (held, uuid)) = (&self.link.controller.connection, self.current_access(name, wanted).await?);
+        for (user, level) in wanted.acl.iter().filter(|(user, level)| held.get(*user) != Some(level)) {
+            let url = model.entry.offer_url(name);
+            let grant = json!({"user-tag": tags::user(user), "action": "grant", "access": level, "offer-url": url});
+            match connection.item(ACCESS, grant).await {
+                Err(error) if !error.says("access or greater") => return Err(error),
+                _ if user == EVERYONE && connection.major_version().await? >= 4 => {
+                    let mut grants = self.grants(&wanted.application);
+                    grants.everyone.insert(uuid.clone(), level.clone());
+                    let notes = Notes::from([(records::GRANTS.into(), records::encode(&grants))]);
+                    self.annotate(&tags::application(&wanted.application), notes).await?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn apply_saas(&self, name: &str, wanted: &Saas) -> BackendResult<Written> {
+        match self.look_after(&[Saas::name(name)]).await?.saas.get(name) {
+            Some(live) if live.life != Life::Alive => {
+                Err(BackendError::retry(format!("an earlier saas \"{name}\" is still being removed")))
+            }
+            Some(live) if !is_same_offer(&wanted.url, &live.url) => Err(BackendError::fatal(format!(
+                "{name} consumes {}, and cannot change to {} in place; remove it first",
+                live.url, wanted.url
+            ))),
+            Some(_) => Ok(updated_if(false)),
+            None => self.consume(name, wanted).await.map(|()| written(Change::Created, None)),
+        }
+    }
+
+    async fn consume(&self, name: &str, wanted: &Saas) -> BackendResult<()> {
+        let mut details = self.offer_details(&wanted.url).await?;
+        details["application-alias"] = name.into();
+        self.link.model().await?.connection.item(CONSUME, details).await?;
+        // Juju 4 also reports success when it does nothing, since the model has that offer under another name.
+        let snapshot = self.look_again().await?;
+        match alias_of(&wanted.url, &snapshot) {
+            _ if snapshot.saas.contains_key(name) => Ok(()),
+            Some(other) if other.life == Life::Alive => Err(BackendError::fatal(consumed_already(other))),
+            Some(other) => Err(BackendError::retry(format!("the saas {} is still being removed", other.name))),
+            None => Err(BackendError::retry("Juju accepted it, and does not show it")),
+        }
+    }
+
+    /// The offer as `Consume` takes it, from the controller that has it.
+    async fn offer_details(&self, url: &str) -> BackendResult<Value> {
+        let (model, offer) = split_url(url);
+        let (controller, model) = match (&model.controller, model.name.is_empty()) {
+            (None, false) => (self.link.controller.clone(), model),
+            _ => self.controllers.open(model).map_err(|problem| BackendError::fatal(problem.message))?,
+        };
+        // A user may consume an offer of a model that they cannot see.
+        let local_url = match controller.find(&model).await? {
+            Some(entry) => entry.offer_url(offer),
+            None => format!("{}/{}.{offer}", model.owner.as_deref().unwrap_or(controller.user()), model.name),
+        };
+        // It names no user, since naming even oneself takes a superuser.
+        let params = json!({"offer-urls": {"offer-urls": [local_url], "bakery-version": 3}});
+        let reply = controller.connection.repeatable(FACADE, "GetConsumeDetails", params).await.map_err(early)?;
+        let result = &reply["results"][0];
+        RpcError::check(&result["error"]).map_err(early)?;
+        // Only these are the same in all versions, between which offers may cross.
+        let fields = ["source-model-tag", "offer-uuid", "offer-name", "application-description", "endpoints"];
+        let mut details: Value = fields.into_iter().map(|key| (key, result["offer"][key].clone())).collect();
+        details["macaroon"] = result["macaroon"].clone();
+        details["offer-url"] = local_url.as_str().into();
+        if controller.name != self.link.controller.name && result["external-controller"].is_object() {
+            details["offer-url"] = format!("{}:{local_url}", controller.name).into();
+            details["external-controller"] = result["external-controller"].clone();
+            details["external-controller"]["controller-alias"] = controller.name.as_str().into();
+        }
+        Ok(details)
+    }
+}
+
+/// How many relations from other models an application has, for a user to whom status shows no offers.
+///
+/// Status leaves those relations out for everybody, and a unit's own list has them.
+pub(super) async fn hidden_connections(model: &OpenModel, application: &str, snapshot: &Snapshot) -> RpcResult<u64> {
+    let Some(unit) = snapshot.units_of(application).first() else { return Ok(0) };
+    if model.connection.is_admin().await? {
+        return Ok(0);
+    }
+    let entities = json!({"entities": [{"tag": tags::unit(&unit.name)}]});
+    let reply = model.connection.repeatable("Application", "UnitsInfo", entities).await?;
+    let result = &reply["results"][0];
+    // Earlier versions guard such an application themselves.
+    if model.connection.major_version().await? >= 4 {
+        RpcError::check(&result["error"]).or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })?;
+    }
+    let ids = result["result"]["relation-data"].items().iter().filter_map(|it| it["relation-id"].count());
+    Ok(ids.filter(|id| !snapshot.relation_ids.contains(id)).count() as u64)
+}
+
+/// The saas under which the model has the offer.
+pub(super) fn alias_of<'a>(url: &str, snapshot: &'a Snapshot) -> Option<&'a live::Saas> {
+    snapshot.saas.values().find(|saas| is_same_offer(url, &saas.url))
+}
+
+pub(super) fn consumed_already(other: &live::Saas) -> String {
+    format!("the model consumes {} as {}, and Juju 4 gives an offer only one name in a model", other.url, other.name)
+}
+
+/// The model and the name of the offer in `[controller:][owner/]model.offer`.
+pub(crate) fn split_url(url: &str) -> (ModelName, &str) {
+    let (model, offer) = url.rsplit_once('.').unwrap_or(("", url));
+    (ModelName::parse(model), offer)
+}
+
+/// The input may leave out the controller and the owner, and may name the model by its uuid or not at all.
+pub(super) fn is_same_offer(wanted: &str, live: &str) -> bool {
+    let ((wanted_model, wanted), (live_model, live)) = (split_url(wanted), split_url(live));
+    let is_unnamed = wanted_model.name.is_empty() || crate::client::is_uuid(&wanted_model.name);
+    let same_owner = wanted_model.owner.zip(live_model.owner).is_none_or(|(wanted, live)| wanted == live);
+    wanted == live && (is_unnamed || (wanted_model.name == live_model.name && same_owner))
+}

@@ -1,0 +1,166 @@
+//! Changes an application in place.
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::backend::{BackendError, BackendResult};
+use serde_json::{Value, json};
+
+use super::applications::{bulk, expose, scale};
+use super::charms::{Added, Staging};
+use super::drift::Comparison;
+use super::session::Session;
+use super::snapshot::{Snapshot, pair_name};
+use super::wire;
+use crate::client::{Bulk, Lenient, RpcResult, lock, tags};
+
+const SET_OPTIONS: Bulk = bulk("SetConfigs", "Args");
+const RESET_OPTIONS: Bulk = bulk("UnsetApplicationsConfig", "Args");
+const BIND: Bulk = bulk("MergeBindings", "args");
+
+impl Session {
+    /// `staging` has the input's own application. The charm goes first, since the other settings may be new with it.
+    pub async fn update(
+        &self,
+        staging: Staging<'_>,
+        mut comparison: Comparison,
+        ignored: &[String],
+        snapshot: &Snapshot,
+    ) -> BackendResult<()> {
+        if comparison.needs_refresh() {
+            self.refresh(Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
+            // The new charm has defaults and endpoints of its own.
+            comparison = self.compare(staging, ignored, snapshot).await?;
+        }
+        Ok(self.configure(staging, &comparison).await?)
+    }
+
+    async fn refresh(&self, staging: Staging<'_>, comparison: &Comparison, snapshot: &Snapshot) -> BackendResult<()> {
+        let Staging { model, name, wanted, .. } = staging;
+        self.await_relations(name, snapshot)?;
+        let _turn = self.turn("charm", &wanted.charm.name).await;
+        let (old_url, charm) = staging.add_for_refresh(&comparison.current).await?;
+        self.check_relations(name, &charm, snapshot)?;
+        let resources = staging.resources_for_refresh(&charm, &comparison.current).await?;
+        let options = wire::options(&wanted.options, |name, _| !comparison.is_jujus_own(name));
+        let is_four = model.connection.major_version().await? >= 4;
+        if is_four {
+            // Its SetCharm takes no options, and a hook must not see a new default in place of the input's value.
+            let is_implicit = |name: &str, value: &Value| {
+                comparison.current.options.get(name) == Some(value) && comparison.setting(name)["source"] == "default"
+            };
+            set_options(staging, wire::options(&wanted.options, is_implicit)).await?;
+        }
+        let (earlier, started) = (self.last_change(name), self.link.now());
+        // Should the run be killed within the call, the next one at least gives the units time.
+        self.note_change(name, earlier.clone().configured_at(started)).await?;
+        let mut params = json!({
+            "application": name, "generation": "", "charm-url": charm.url, "charm-origin": charm.origin,
+            "channel": charm.origin["risk"], "resource-ids": resources, "config-settings": options,
+        });
+        if is_four && comparison.current.charm.base != wanted.charm.base {
+            params["force-base"] = true.into();
+        }
+        if let Err(error) = model.connection.call("Application", "SetCharm", params).await {
+            if !error.is_passing() {
+                self.note_change(name, earlier).await?;
+            }
+            return Err(self.unless_relation_leaves(error, &[name], snapshot));
+        }
+        let upgrades = charm.url != old_url || !resources.is_empty();
+        let units = if upgrades { snapshot.units_of(name) } else { &[] };
+        self.note_change(name, earlier.refreshed_at(started, units)).await?;
+        self.note_uploads(staging, Some(&charm.url)).await?;
+        if charm.url != old_url {
+            self.await_charm_cleanup(model, name, snapshot).await;
+        }
+        Ok(())
+    }
+
+    /// Juju refuses a charm that lacks a related endpoint, but on 4.0 only after the resources have changed.
+    fn check_relations(&self, name: &str, charm: &Added, snapshot: &Snapshot) -> BackendResult<()> {
+        let mut in_the_way = Vec::new();
+        for relation in &snapshot.relations {
+            let mut ends = relation.ends.iter().filter(|end| end.application == name);
+            let Some(end) = ends.find(|end| !charm.has_endpoint(&end.endpoint)) else { continue };
+            if !lock(&self.ledger).is_leaving(relation) {
+                return Err(BackendError::fatal(format!(
+                    "the new charm has no endpoint {}, which the relation {} uses; take that relation out of the \
+                     input and pass --prune, or remove it with `juju remove-relation`",
+                    end.endpoint,
+                    pair_name(relation)
+                )));
+            }
+            in_the_way.extend(relation.id);
+        }
+        lock(&self.ledger).in_the_way.insert(name.into(), in_the_way);
+        self.await_relations(name, snapshot)
+    }
+
+    fn await_relations(&self, name: &str, snapshot: &Snapshot) -> BackendResult<()> {
+        let ids = lock(&self.ledger).in_the_way.get(name).cloned().unwrap_or_default();
+        match snapshot.relations.iter().find(|relation| relation.id.is_some_and(|id| ids.contains(&id))) {
+            Some(relation) => {
+                Err(BackendError::retry(format!("the relation {} must go before the refresh", pair_name(relation))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn configure(&self, staging: Staging<'_>, comparison: &Comparison) -> RpcResult<()> {
+        let (Staging { model, name, .. }, Comparison { current, goal, .. }) = (staging, comparison);
+        let connection = &model.connection;
+        let is_reset = |(option, value): &(&String, &Value)| {
+            !value.is_null() && goal.options.get(*option).is_none_or(Value::is_null)
+        };
+        let reset: Vec<&String> = current.options.iter().filter(is_reset).map(|(option, _)| option).collect();
+        let mut options = wire::options(&goal.options, |name, value| current.options.get(name) != Some(value));
+        // Juju runs no hook for a write that leaves every value as it was.
+        let is_news = |name: &str| !comparison.is_jujus_own(name);
+        let leaves_default = |name: &str| comparison.setting(name)["default"] != comparison.setting(name)["value"];
+        let runs_hook = goal.trust != current.trust
+            || options.keys().any(|name| is_news(name))
+            || reset.iter().any(|name| is_news(name) && leaves_default(name));
+        options.extend((goal.trust != current.trust).then(|| ("trust".into(), goal.trust.to_string())));
+        let started = self.link.now();
+        // Setting comes first, so that a value which Juju refuses leaves the application as it was.
+        set_options(staging, options).await?;
+        if !reset.is_empty() {
+            connection.item(RESET_OPTIONS, json!({"application": name, "branch": "", "options": reset})).await?;
+        }
+        if runs_hook && comparison.has_units {
+            self.note_change(name, self.last_change(name).configured_at(started)).await?;
+        }
+        if let Some(mut constraints) = goal.constraints.clone().filter(|_| goal.constraints != current.constraints) {
+            // Juju refuses to change the architecture, which leaving it out would do.
+            if let Some(arch) = comparison.settings["constraints"].get("arch") {
+                constraints.entry("arch").or_insert(arch.clone());
+            }
+            let params = json!({"application": name, "constraints": constraints});
+            connection.call("Application", "SetConstraints", params).await?;
+        }
+        if goal.bindings != current.bindings {
+            let params = json!({"application-tag": tags::application(name), "bindings": goal.bindings, "force": false});
+            connection.item(BIND, params).await?;
+        }
+        // Units that are there go only by steps of their own, which the user has agreed to.
+        if goal.units != current.units && !lock(&self.ledger).has_surplus(name) {
+            scale(model, name, goal.units).await?;
+        }
+        expose(model, name, &current.expose, goal).await
+    }
+}
+
+async fn set_options(staging: Staging<'_>, options: BTreeMap<String, String>) -> RpcResult<()> {
+    if options.is_empty() {
+        return Ok(());
+    }
+    let params = json!({"application": staging.name, "generation": "", "config": options});
+    staging.model.connection.item(SET_OPTIONS, params).await.map(drop)
+}
+
+impl Added {
+    fn has_endpoint(&self, name: &str) -> bool {
+        let mut declared = ["provides", "requires"].into_iter().flat_map(|role| self.info["meta"][role].entries());
+        name == "juju-info" || declared.any(|(endpoint, _)| endpoint == name)
+    }
+}

@@ -1,0 +1,112 @@
+//! When relations are made and removed, and what waits for that.
+
+use std::collections::BTreeMap;
+
+use orchestrate_sdk::prelude::*;
+
+use crate::inventory::{is_existing, is_going};
+use crate::ordering::{Edges, goes_with, needs_existing};
+
+/// Whether the user holds `relation` back until `application` has come some way. That application is then
+/// judged without the relation.
+fn is_held_for(relation: &Resource, application: &Resource) -> bool {
+    let awaited = relation.annotation("orchestrate/after").unwrap_or_default().split(',');
+    let mut ids = awaited.filter_map(|entry| entry.split_whitespace().next());
+    ids.any(|id| id.rsplit(':').next() == Some(application.key().as_str()))
+}
+
+/// Offline, only the lack of a unit count hints at a subordinate.
+fn may_be_subordinate(application: &Resource) -> bool {
+    let desired = application.desired();
+    let is_unsized = desired.get("format").is("terraform") && !desired.get("sized-by").exists();
+    let guess = is_unsized || desired.get("units").integer() == Some(0);
+    application.live().get("subordinate").boolean().unwrap_or(guess)
+}
+
+impl<'a> Edges<'a, '_> {
+    pub fn relations(&mut self) {
+        let (going, staying): (Vec<_>, Vec<_>) = self.batch.of_kind("", "relation").partition(|it| is_going(it));
+        // Each new relation with its endpoint, if the input names that, by application.
+        let mut new = BTreeMap::<&str, Vec<_>>::new();
+        for relation in staying {
+            self.staying_relation(relation);
+            for end in relation.desired().get("ends").items().filter(|_| !relation.has_live()) {
+                new.entry(end.get("application").scalar()).or_default().push((relation, end.get("endpoint").text()));
+            }
+        }
+        for relation in going {
+            // An endpoint that requires something often takes only one relation, whether or not its charm says so.
+            let live = relation.live();
+            let requirer = live.get("ends").items().find(|end| end.get("role").is("requirer"));
+            let requirer = requirer.filter(|_| !live.get("scope").is("container"));
+            let successors = requirer.into_iter().flat_map(|end| {
+                let beside = new.get(end.get("application").scalar()).into_iter().flatten();
+                beside.filter(move |(_, endpoint)| endpoint.is_none_or(|name| end.get("endpoint").is(name)))
+            });
+            self.going_relation(relation, &successors.map(|(successor, _)| *successor).collect::<Vec<_>>());
+        }
+    }
+
+    fn staying_relation(&mut self, relation: &'a Resource) {
+        let ends: Vec<_> = self.inventory.ends_of(relation).collect();
+        for end in &ends {
+            self.order.add(needs_existing(relation, *end, "relation-ends", "it is one end of the relation"));
+            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held_for(relation, end) {
+                let edge = Edge::new(*end, relation, "relations-made", "its status says little until it is related");
+                self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred());
+                if let Some(other) = ends.iter().find(|other| other.name() != end.name()) {
+                    self.follows_principal(end, other);
+                }
+            }
+        }
+    }
+
+    /// While its principal has no units yet, a subordinate seems to have all that it needs.
+    fn follows_principal(&mut self, subordinate: &Resource, principal: &Resource) {
+        if !may_be_subordinate(subordinate) {
+            return;
+        }
+        for unit in self.inventory.units_of(principal.name()).iter().filter(|unit| !is_going(unit)) {
+            let edge = Edge::new(subordinate, *unit, "subordinate", "if it is a subordinate, it may get a unit there");
+            self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred().phase(Phase::Apply));
+        }
+    }
+
+    fn going_relation(&mut self, relation: &'a Resource, successors: &[&'a Resource]) {
+        let mut leaving = vec![relation];
+        for end in self.inventory.ends_of(relation).collect::<Vec<_>>() {
+            let needs = needs_existing(relation, end, "relation-ends", "it is one end of the relation");
+            let takes_it_along = end.kind() == "application" && is_going(end);
+            self.order.add(if takes_it_along { needs.phase(Phase::Apply) } else { needs });
+            if takes_it_along && successors.is_empty() {
+                self.order.add(goes_with(relation, end));
+            } else if takes_it_along {
+                // The successor need not wait until all of this application has stopped.
+                leaving.push(end);
+            } else if end.kind() == "application" && !is_existing(end) {
+                let edge = Edge::new(end, relation, "relations-made", "its status says little until that has gone");
+                self.order.add(edge.gate(Gate::Gone).holds_readiness().preferred());
+            }
+        }
+        successors.iter().for_each(|successor| self.replace(&leaving, successor));
+    }
+
+    /// The old relation, which is the first of `leaving`, makes way. But it serves until there is something to relate to.
+    fn replace(&mut self, leaving: &[&'a Resource], successor: &'a Resource) {
+        let edge = |dependent: Node, needs: Node, reason| {
+            Edge::new(dependent, needs, "relations-leave-first", reason).phase(Phase::Apply).preferred()
+        };
+        let reason = "it is on the same endpoint, which may take only one relation";
+        self.order.add(edge(successor.into(), leaving[0].into(), reason).gate(Gate::Gone));
+        let group = Node::group(format!("{} can be made", successor.name()));
+        let reason = "the old relation serves until its successor can take over";
+        let is_new = |end: &&Resource| !end.has_live() && self.inventory.earlier_alias(end).is_none();
+        for end in self.inventory.ends_of(successor).filter(is_new).collect::<Vec<_>>() {
+            self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::Exists));
+            for unit in self.inventory.units_of(end.name()) {
+                self.order.add(edge(group.clone(), (*unit).into(), reason));
+            }
+        }
+        leaving.iter().for_each(|it| self.order.add(edge((*it).into(), group.clone(), reason).gate(Gate::Gone)));
+    }
+}
