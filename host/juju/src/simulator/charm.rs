@@ -8,7 +8,6 @@ use orchestrate_core::Source;
 use orchestrate_input::Scalars;
 use serde_json::{Value, json};
 
-use super::{Answer, refuse};
 use crate::client::Lenient;
 
 const LARGEST_METADATA: u64 = 1 << 20;
@@ -33,15 +32,38 @@ pub struct Charm {
     pub(super) subordinate: bool,
     /// None when there is no metadata to go by.
     pub(super) endpoints: Option<Vec<Endpoint>>,
-    /// Types by name. None when they are unknown.
-    pub(super) options: Option<BTreeMap<String, String>>,
-    /// Types by name.
-    pub(super) resources: BTreeMap<String, String>,
-    /// The stores that every unit has.
-    pub(super) storage: Vec<String>,
+    pub(super) extra_bindings: Vec<String>,
+    /// None when they are unknown.
+    pub(super) options: Option<BTreeMap<String, Setting>>,
+    pub(super) resources: BTreeMap<String, ResourceMeta>,
+    pub(super) storage: BTreeMap<String, StorageMeta>,
 }
 
-/// What a unit reports once it is installed.
+/// An option, as it is declared.
+#[derive(Clone, Debug)]
+pub(super) struct Setting {
+    pub kind: String,
+    pub default: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ResourceMeta {
+    /// `file` or `oci-image`.
+    pub kind: String,
+    pub path: String,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct StorageMeta {
+    pub block: bool,
+    /// How many instances a unit must have.
+    pub least: u64,
+    /// None for any number.
+    pub most: Option<u64>,
+}
+
+/// What a unit reports once it is installed. Two options of any charm have a say as well: `fail` names a hook that
+/// fails, and `needs` an endpoint without whose relation the unit is blocked.
 #[derive(Clone, Debug, Default)]
 pub enum Behaviour {
     #[default]
@@ -114,6 +136,41 @@ impl Endpoint {
     }
 }
 
+impl ResourceMeta {
+    pub fn of_kind(kind: &str) -> Self {
+        Self { kind: kind.into(), path: String::new() }
+    }
+}
+
+impl StorageMeta {
+    fn read(store: &Value) -> Self {
+        let range = &store["multiple"]["range"];
+        let range = if range.is_null() { "1".into() } else { range.to_string() };
+        let range = range.trim_matches('"');
+        let (least, most) = range.split_once(['-', '+']).unwrap_or((range, range));
+        Self { block: store["type"] == "block", least: least.parse().unwrap_or(1), most: most.parse().ok() }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.block { "block" } else { "filesystem" }
+    }
+}
+
+pub(super) fn parse_yaml(text: &str) -> Option<Value> {
+    let (documents, _) = orchestrate_input::documents(&Source::from_text("yaml", text), Scalars::Typed);
+    Some(documents.into_iter().next()?.value)
+}
+
+fn named<T>(entries: &Value, read: impl Fn(&Value) -> T) -> BTreeMap<String, T> {
+    entries.entries().map(|(name, entry)| (name.clone(), read(entry))).collect()
+}
+
+fn settings(config: &Value) -> BTreeMap<String, Setting> {
+    let read =
+        |it: &Value| Setting { kind: it["type"].as_str().unwrap_or("string").into(), default: it["default"].clone() };
+    named(&config["options"], read)
+}
+
 impl Charm {
     pub(super) fn unknown(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
@@ -121,8 +178,7 @@ impl Charm {
 
     /// From the text of a `metadata.yaml` or a `charmcraft.yaml`.
     pub fn from_yaml(text: &str) -> Option<Self> {
-        let (documents, _) = orchestrate_input::documents(&Source::from_text("metadata", text), Scalars::Typed);
-        let metadata = documents.into_iter().next()?.value;
+        let metadata = parse_yaml(text)?;
         let sections = [("requires", Role::Requirer), ("provides", Role::Provider), ("peers", Role::Peer)];
         let endpoints = sections.into_iter().flat_map(|(section, role)| {
             metadata[section].entries().map(move |(name, entry)| Endpoint {
@@ -131,21 +187,17 @@ impl Charm {
                 ..Endpoint::new(name, role, entry.as_str().unwrap_or(entry["interface"].text()))
             })
         });
-        let types = |entries: &Value, default: &str| {
-            let typed = |(name, it): (&String, &Value)| (name.clone(), it["type"].as_str().unwrap_or(default).into());
-            entries.entries().map(typed).collect()
+        let resource = |it: &Value| ResourceMeta {
+            kind: it["type"].as_str().unwrap_or("file").into(),
+            path: it["filename"].text().into(),
         };
-        let is_required = |store: &Value| !store["multiple"]["range"].to_string().trim_matches('"').starts_with('0');
         Some(Self {
             subordinate: metadata["subordinate"].is_true(),
             endpoints: Some(endpoints.collect()),
-            options: metadata.get("config").map(|config| types(&config["options"], "string")),
-            resources: types(&metadata["resources"], "file"),
-            storage: metadata["storage"]
-                .entries()
-                .filter(|(_, it)| is_required(it))
-                .map(|(it, _)| it.clone())
-                .collect(),
+            extra_bindings: metadata["extra-bindings"].entries().map(|(name, _)| name.clone()).collect(),
+            options: metadata.get("config").map(settings),
+            resources: named(&metadata["resources"], resource),
+            storage: named(&metadata["storage"], StorageMeta::read),
             ..Self::unknown(metadata["name"].as_str()?)
         })
     }
@@ -157,38 +209,37 @@ impl Charm {
 
     pub(super) fn from_archive(archive: &[u8]) -> Option<Self> {
         let mut archive = zip::ZipArchive::new(Cursor::new(archive)).ok()?;
-        let mut text = String::new();
-        archive.by_name("metadata.yaml").ok()?.take(LARGEST_METADATA).read_to_string(&mut text).ok()?;
-        Self::from_yaml(&text)
+        let mut read = |name: &str| {
+            let mut text = String::new();
+            archive.by_name(name).ok()?.take(LARGEST_METADATA).read_to_string(&mut text).ok()?;
+            Some(text)
+        };
+        let mut charm = Self::from_yaml(&read("metadata.yaml")?)?;
+        if let Some(config) = read("config.yaml").as_deref().and_then(parse_yaml) {
+            charm.options = Some(settings(&config));
+        }
+        let manifest = read("manifest.yaml").as_deref().and_then(parse_yaml).unwrap_or_default();
+        for base in manifest["bases"].items() {
+            let channel = base["channel"].as_str().map_or_else(|| base["channel"].to_string(), Into::into);
+            charm.bases.push(format!("{}@{}", base["name"].text(), channel.trim_end_matches("/stable")));
+            charm.architectures.extend(base["architectures"].items().iter().map(|it| it.text().to_owned()));
+        }
+        Some(charm)
     }
 
     pub(super) fn endpoints_of(&self, role: Role) -> impl Iterator<Item = &Endpoint> {
         self.endpoints.iter().flatten().filter(move |endpoint| endpoint.role == role)
     }
 
-    /// An option's value in the type that the charm declares.
-    pub(super) fn option(&self, name: &str, value: &Value) -> Answer {
-        let Some(options) = &self.options else { return Ok(value.clone()) };
-        let Some(kind) = options.get(name) else { return refuse("", format!("unknown option \"{name}\"")) };
-        let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-        let converted = match kind.as_str() {
-            "int" => text.parse::<i64>().ok().map(Value::from),
-            "float" => text.parse::<f64>().ok().map(Value::from),
-            "boolean" => text.to_lowercase().parse::<bool>().ok().map(Value::from),
-            _ => Some(text.as_str().into()),
-        };
-        converted.map_or_else(|| refuse("", format!("option \"{name}\" expected {kind}, got \"{text}\"")), Ok)
+    /// Its own endpoints and the implicit one. None when they are unknown.
+    pub(super) fn relatable(&self) -> Option<Vec<Endpoint>> {
+        let mut endpoints = self.endpoints.clone()?;
+        let has_own = endpoints.iter().any(|it| it.name == "juju-info" && it.role == Role::Provider);
+        endpoints.extend((!has_own).then(Endpoint::implicit));
+        Some(endpoints)
     }
 
-    pub(super) fn meta(&self) -> Value {
-        let endpoints = |role| self.endpoints_of(role).map(|it| (it.name.clone(), it.to_json())).collect::<Value>();
-        let resource = |(name, kind): (&String, &String)| {
-            (name.clone(), json!({"name": name, "type": kind, "path": "", "description": ""}))
-        };
-        json!({
-            "name": self.name, "summary": "", "description": "", "subordinate": self.subordinate,
-            "requires": endpoints(Role::Requirer), "provides": endpoints(Role::Provider), "peers": endpoints(Role::Peer),
-            "resources": self.resources.iter().map(resource).collect::<Value>(),
-        })
+    pub(super) fn runs_on(&self, base: &str) -> bool {
+        self.bases.is_empty() || self.bases.iter().any(|it| it == base)
     }
 }

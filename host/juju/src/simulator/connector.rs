@@ -33,7 +33,10 @@ const DROP_RATE: f64 = 0.01;
 
 /// A simulated controller in which every model, charm and offer that the input names exists.
 pub fn connector(simulation: Simulation) -> Arc<dyn Connector> {
-    Simulator::new(Settings { seed: simulation.seed, ..Settings::default() }).connector()
+    let (missing_images, added_clouds) = (Vec::new(), Vec::new());
+    let settings =
+        Settings { seed: simulation.seed, largest_pod: u64::MAX, missing_images, added_clouds, ..Settings::default() };
+    Simulator::new(settings).connector()
 }
 
 impl Simulator {
@@ -66,6 +69,7 @@ struct InProcessSocket {
 impl Transport for InProcess {
     async fn dial(&self, model: Option<&str>) -> RpcResult<Arc<dyn Socket>> {
         let conversation = self.simulator.converse(model).without_deltas();
+        let conversation = if self.random.is_some() { conversation.with_races() } else { conversation };
         Ok(Arc::new(InProcessSocket { transport: self.clone(), conversation, closed: false.into() }))
     }
 

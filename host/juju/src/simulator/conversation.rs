@@ -1,4 +1,4 @@
-//! One socket of the simulated controller: login, facades, dispatch and the watcher.
+//! One socket of the simulated controller: login, the facades that it serves, the time that calls take, and the watcher.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::settings::{Reach, USER, Version};
+use super::access::user_in;
+use super::contention::Write;
+use super::facades::{self, Call};
+use super::settings::{Reach, Version};
 use super::world::{CONTROLLER_UUID, World};
-use super::{Answer, Simulator, applications, done, machines, models, offers, refuse, relations, store, views};
+use super::{Answer, Simulator, denied, done, refuse, views};
 use crate::client::{Lenient, lock};
 
 pub struct Conversation {
@@ -16,35 +19,23 @@ pub struct Conversation {
     model: Option<String>,
     /// Its watcher says only that something changed.
     terse: bool,
+    /// Its calls take time, and so can overlap.
+    races: bool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    logged_in: bool,
+    /// Who has logged in.
+    user: Option<String>,
     /// How much of the journal each watcher has sent, or None before its first reply.
     watchers: HashMap<String, Option<usize>>,
     started_watchers: u64,
 }
 
-/// One request, and the world that it acts on.
-pub(super) struct Call<'a> {
-    pub world: &'a mut World,
-    /// The uuid of the socket's model; empty on the controller's.
-    pub model: &'a str,
-    pub version: u64,
-    pub params: &'a Value,
-}
-
-impl Call<'_> {
-    pub fn model(&mut self) -> Answer<&mut super::model::Model> {
-        self.world.model_mut(self.model)
-    }
-}
-
 impl Conversation {
     pub(super) fn new(simulator: Simulator, model: Option<&str>) -> Self {
-        Self { simulator, model: model.map(Into::into), terse: false, state: Mutex::default() }
+        Self { simulator, model: model.map(Into::into), terse: false, races: false, state: Mutex::default() }
     }
 
     /// For our own client, which reads no delta. Making them would be a sixth of a rehearsal's work.
@@ -52,7 +43,13 @@ impl Conversation {
         Self { terse: true, ..self }
     }
 
-    /// The reply frame to a request frame. Only a watcher's takes time, and others may be answered meanwhile.
+    /// On 3.6, writes then collide, and status shows errors for what comes or goes while it is read.
+    pub fn with_races(self) -> Self {
+        let races = self.simulator.world().version() == Version::V3;
+        Self { races, ..self }
+    }
+
+    /// The reply frame to a request frame. A write takes effect at once, even if its reply takes time.
     pub async fn answer(&self, frame: &Value) -> Value {
         let (facade, method) = (frame["type"].text(), frame["request"].text());
         let answer = match self.admit(facade, frame["version"].as_u64().unwrap_or_default(), method) {
@@ -61,7 +58,14 @@ impl Conversation {
             Ok(()) if facade == "AllWatcher" => {
                 self.watcher(method, frame.get("id").unwrap_or(&frame["Id"]).text()).await
             }
-            Ok(()) => self.call(facade, method, frame),
+            Ok(()) if self.races && method == "FullStatus" => self.blurred_status(frame).await,
+            Ok(()) => {
+                let (answer, length) = self.call(facade, method, frame);
+                if !length.is_zero() {
+                    tokio::time::sleep(length).await;
+                }
+                answer
+            }
         };
         match answer {
             Ok(response) => Value::from_iter([("request-id", frame["request-id"].clone()), ("response", response)]),
@@ -76,18 +80,25 @@ impl Conversation {
             return Ok(());
         }
         let world = self.simulator.world();
-        let known = world.version().facades().find(|(name, ..)| *name == facade && lock(&self.state).logged_in);
+        let is_v4 = world.version() == Version::V4;
+        let known = world.version().facades().find(|(name, ..)| *name == facade && lock(&self.state).user.is_some());
         let Some((_, reach, versions)) = known else {
-            return refuse("not implemented", format!("unknown facade type \"{facade}\""));
+            let kind = if is_v4 { "facade" } else { "object" };
+            return refuse("not implemented", format!("unknown {kind} type \"{facade}\""));
         };
-        if !versions.contains(&version) {
+        if !versions.contains(&version) && is_v4 {
             return refuse("not implemented", format!("unknown version {version} for facade type \"{facade}\""));
+        } else if !versions.contains(&version) {
+            return refuse("not implemented", format!("unknown version ({version}) of interface \"{facade}\""));
         }
         if !self.reaches(reach) {
             let socket = if self.model.is_some() { "model" } else { "controller" };
             return refuse("not supported", format!("facade \"{facade}\" not supported for {socket} API connection"));
         }
-        let model = self.model.as_ref().filter(|_| method != "Ping").map(|uuid| world.model(uuid)).transpose()?;
+        let model = match self.model.as_ref().filter(|_| method != "Ping").map(|uuid| world.model(uuid)).transpose() {
+            Err(_) if is_v4 => return refuse("", "getting model info: database not found"),
+            model => model?,
+        };
         if facade == "MachineManager" && model.is_some_and(|model| model.kubernetes) {
             return refuse("not supported", format!("facade \"{facade}\" not supported on container models"));
         }
@@ -98,15 +109,22 @@ impl Conversation {
         reach == Reach::Both || (reach == Reach::Model) == self.model.is_some()
     }
 
-    fn call(&self, facade: &str, method: &str, frame: &Value) -> Answer {
+    /// Also returns how long the call takes.
+    fn call(&self, facade: &str, method: &str, frame: &Value) -> (Answer, Duration) {
         let world = &mut *self.simulator.world();
         let (version, params) = (frame["version"].as_u64().unwrap_or_default(), &frame["params"]);
-        let changes = |world: &World| world.models.values().map(|model| model.journal.len() + 1).sum::<usize>();
-        let before = changes(world);
+        let (model, user) = (self.model.as_deref().unwrap_or(""), lock(&self.state).user.clone().unwrap_or_default());
+        let write = if self.races { Write::of(method, params).zip(world.models.get_mut(model)) } else { None };
+        let length = write.map_or(Some(Duration::ZERO), |(write, model)| write.begin(model));
+        let (collided, length) = (length.is_none(), length.unwrap_or_default());
+        let changes = |world: &World| {
+            world.models.values().map(|it| it.journal.len() as u64 + it.clock.scheduled + 1).sum::<u64>()
+        };
+        let (before, ends) = (changes(world), world.now + length);
         let answer = match (facade, method) {
             ("Admin", "Login") => self.log_in(world, params),
             ("Client", "WatchAll") => self.start_watcher(world),
-            _ => dispatch(facade, method, Call { world, model: self.model.as_deref().unwrap_or(""), version, params }),
+            _ => facades::dispatch(facade, method, Call { world, model, user: &user, version, params, collided, ends }),
         };
         if changes(world) != before {
             world.activity.send_replace(());
@@ -115,10 +133,24 @@ impl Conversation {
             Ok(response) => item_errors(response),
             Err(refused) => vec![refused.message.as_str()],
         };
-        if !READS_OF_WHAT_MAY_HAVE_GONE.contains(&method) {
+        if collided {
+            world.collisions += 1;
+        } else if !READS_OF_WHAT_MAY_HAVE_GONE.contains(&method) {
             world.refusals.extend(refusals.iter().map(|message| format!("{facade}.{method}: {message}")));
         }
-        answer
+        (answer, length)
+    }
+
+    /// Juju reads the entities and their statuses at different times.
+    async fn blurred_status(&self, frame: &Value) -> Answer {
+        let uuid = self.model.as_deref().unwrap_or_default();
+        let (seen, length) = self.simulator.world().model(uuid).map(|it| (it.journal.len(), it.timing().write / 10))?;
+        let mut status = self.call("Client", "FullStatus", frame).0?;
+        tokio::time::sleep(length).await;
+        if let Ok(model) = self.simulator.world().model(uuid) {
+            model.journal[seen..].iter().for_each(|entity| views::blur(&mut status, model, entity));
+        }
+        Ok(status)
     }
 
     fn log_in(&self, world: &World, params: &Value) -> Answer {
@@ -127,10 +159,17 @@ impl Conversation {
             let macaroon = json!({});
             return Ok(json!({"discharge-required": macaroon, "discharge-required-error": "invalid login macaroon"}));
         }
-        if params["auth-tag"] != format!("user-{USER}") || params["credentials"] != *world.settings.password {
+        let user = user_in(&params["auth-tag"]);
+        if !world.users.knows(user, params["credentials"].text()) {
             return refuse("unauthorized access", "invalid entity name or password");
         }
-        if std::mem::replace(&mut lock(&self.state).logged_in, true) {
+        // A superuser with no grant is called an admin of the model, and yet is refused most calls.
+        let by_rank = world.users.is_superuser(user).then_some("admin");
+        let model_access = model.map_or(Some(""), |model| model.access.level(user).or(by_rank));
+        let (Some(model_access), Some(controller_access)) = (model_access, world.users.controller.level(user)) else {
+            return denied();
+        };
+        if lock(&self.state).user.replace(user.into()).is_some() {
             return refuse("", "already logged in");
         }
         let facades = world.version().facades().filter(|(_, reach, _)| self.reaches(*reach));
@@ -139,8 +178,8 @@ impl Conversation {
             "server-version": world.version().number(), "facades": facades.collect::<Vec<_>>(), "servers": [],
             "controller-tag": format!("controller-{CONTROLLER_UUID}"),
             "user-info": {
-                "identity": format!("user-{USER}"), "display-name": USER,
-                "controller-access": "superuser", "model-access": "admin",
+                "identity": format!("user-{user}"), "display-name": "",
+                "controller-access": controller_access, "model-access": model_access,
             },
         });
         model.into_iter().for_each(|model| reply["model-tag"] = model.tag().into());
@@ -195,65 +234,10 @@ impl Conversation {
 }
 
 /// Asking after something that has just gone breaks no law.
-const READS_OF_WHAT_MAY_HAVE_GONE: [&str; 3] = ["FullStatus", "ApplicationsInfo", "ModelInfo"];
+const READS_OF_WHAT_MAY_HAVE_GONE: [&str; 5] =
+    ["FullStatus", "ApplicationsInfo", "ModelInfo", "StatusHistory", "UnitsInfo"];
 
 fn item_errors(response: &Value) -> Vec<&str> {
     let items = ["results", "Results", "machines"].into_iter().flat_map(|key| response[key].items());
     items.filter_map(|item| item.get("error").unwrap_or(&item["Errors"][0])["message"].as_str()).collect()
-}
-
-fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
-    let version = call.version;
-    let handler: fn(Call) -> Answer = match (facade, method) {
-        ("Pinger", "Ping") => |_| done(),
-        ("Client", "FullStatus") => |call| Ok(views::full_status(call.world, call.world.model(call.model)?)),
-        ("Annotations", "Get") => models::annotations,
-        ("Annotations", "Set") => models::annotate,
-        ("Application", "AddRelation") => relations::add,
-        ("Application", "AddUnits") => machines::add_units,
-        ("Application", "ApplicationsInfo") => applications::info,
-        ("Application", "Consume") => offers::consume,
-        ("Application", "Deploy") => applications::deploy,
-        ("Application", "DeployFromRepository") if version >= 19 => applications::deploy_from_repository,
-        ("Application", "DestroyApplication") => applications::destroy,
-        ("Application", "DestroyConsumedApplications") => offers::destroy_consumed,
-        ("Application", "DestroyRelation") => relations::destroy,
-        ("Application", "DestroyUnit") => machines::destroy_units,
-        ("Application", "Expose") => applications::expose,
-        ("Application", "Get") => applications::get,
-        ("Application", "GetCharmURLOrigin") => store::url_and_origin,
-        ("Application", "MergeBindings") => applications::bind,
-        ("Application", "ScaleApplications") => machines::scale,
-        ("Application", "SetCharm") => store::set_charm,
-        ("Application", "SetConfigs") => applications::set_options,
-        ("Application", "SetConstraints") => applications::set_constraints,
-        ("Application", "Unexpose") => applications::unexpose,
-        ("Application", "UnsetApplicationsConfig") => applications::reset_options,
-        ("ApplicationOffers", "DestroyOffers") => offers::destroy,
-        ("ApplicationOffers", "GetConsumeDetails") => offers::details,
-        ("ApplicationOffers", "ListApplicationOffers") => offers::list,
-        ("ApplicationOffers", "ModifyOfferAccess") => offers::grant,
-        ("ApplicationOffers", "Offer") => offers::offer,
-        ("Charms", "AddCharm") => store::add_charm,
-        ("Charms", "CharmInfo") => store::charm_info,
-        ("Charms", "ResolveCharms") => store::resolve,
-        ("MachineManager", "AddMachines") => machines::add,
-        ("MachineManager", "DestroyMachineWithParams") => machines::destroy,
-        ("ModelConfig", "GetModelConstraints") => |mut call| Ok(json!({"constraints": call.model()?.constraints})),
-        ("ModelConfig", "ModelGet") => models::config,
-        ("ModelConfig", "ModelSet") => models::set_config,
-        ("ModelConfig", "SetModelConstraints") => models::set_constraints,
-        ("ModelManager", "CreateModel") => models::create,
-        ("ModelManager", "DestroyModels") => models::destroy,
-        ("ModelManager", "ListModels") => models::list,
-        ("ModelManager", "ModelInfo") => models::info,
-        ("Resources", "AddPendingResources") => store::add_pending_resources,
-        ("Resources", "ListResources") => store::list_resources,
-        ("Storage", "ListStorageDetails") => models::storage,
-        _ => {
-            let message = format!("unknown method \"{method}\" at version {version} for facade type \"{facade}\"");
-            return refuse("not implemented", message);
-        }
-    };
-    handler(call)
 }

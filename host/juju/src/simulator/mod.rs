@@ -3,21 +3,20 @@
 //! It answers the real protocol, enforces Juju's own laws with Juju's own words, and knows nothing of the
 //! rules. Time passes by tokio's clock, so it is virtual on a paused runtime and real behind a socket.
 
-mod applications;
+mod access;
 mod charm;
+mod clock;
 mod connector;
+mod contention;
 mod conversation;
+mod facades;
 mod laws;
-mod lifecycle;
-mod machines;
 mod model;
-mod models;
-mod offers;
 mod presumption;
-mod relations;
 mod settings;
 mod store;
 mod views;
+mod workers;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -52,26 +51,29 @@ impl Simulator {
         world
     }
 
-    /// Returns its uuid.
+    /// A model of `admin`, in which every space, pool, store and user that a call names exists. Returns its uuid.
     pub fn add_model(&self, name: &str, kubernetes: bool) -> String {
-        self.world().add_model(name, settings::USER, None, kubernetes).uuid.clone()
+        let mut world = self.world();
+        let model = world.add_model(name, settings::USER, None, kubernetes);
+        model.presumes = true;
+        model.uuid.clone()
     }
 
-    /// Puts a charm in the store. Of any other charm, every endpoint and option is taken to exist.
+    /// Puts a revision of a charm in the store. Of any other charm, every endpoint and option is taken to exist.
     pub fn publish(&self, charm: Charm) {
-        self.world().store.insert(charm.name.clone(), Arc::new(charm));
+        self.world().store.publish(charm);
     }
 
     /// Declares a resource of a charm in the store, known or not.
     pub fn publish_resource(&self, charm: &str, resource: &str) {
         let mut charm = Charm::clone(&self.world().charm(charm));
-        charm.resources.entry(resource.into()).or_insert("file".into());
+        charm.resources.entry(resource.into()).or_insert_with(|| charm::ResourceMeta::of_kind("file"));
         self.publish(charm);
     }
 
     /// Whether the store has a subordinate of this name.
     pub fn is_subordinate(&self, charm: &str) -> bool {
-        self.world().store.get(charm).is_some_and(|charm| charm.subordinate)
+        self.world().charm(charm).subordinate
     }
 
     /// A new socket, on the model with this uuid or else on the controller.
@@ -79,32 +81,49 @@ impl Simulator {
         Conversation::new(self.clone(), model)
     }
 
-    /// Takes a charm or a resource at an HTTP path with its query. It returns the status and the JSON body.
-    pub fn upload(&self, method: &str, path: &str, body: &[u8]) -> (u16, Value) {
-        store::upload(&mut self.world(), method, path, body)
+    pub fn knows(&self, user: &str, password: &str) -> bool {
+        self.world().users.knows(user, password)
     }
 
-    /// The `FullStatus` of the model with this name, if there is one.
+    /// Takes a charm or a resource from `admin`.
+    pub fn upload(&self, method: &str, path: &str, body: &[u8]) -> (u16, Value) {
+        self.upload_as(settings::USER, method, path, body)
+    }
+
+    /// Takes a charm or a resource at an HTTP path with its query. It returns the status and the JSON body.
+    pub fn upload_as(&self, user: &str, method: &str, path: &str, body: &[u8]) -> (u16, Value) {
+        let mut world = self.world();
+        let reply = facades::upload(&mut world, user, method, path, body);
+        world.activity.send_replace(());
+        reply
+    }
+
+    /// The `FullStatus` of a model, as a superuser sees it. Here and below, a model is `NAME` or `OWNER/NAME`.
     pub fn status(&self, model: &str) -> Option<Value> {
         let world = self.world();
-        world.models.values().find(|it| it.name == model).map(|model| views::full_status(&world, model))
+        world.models.values().find(|it| it.is_called(model)).map(|it| views::full_status(&world, it, settings::USER))
     }
 
-    /// Each hook that has run in the model with this name, after the name of its unit.
+    /// Each hook that has run in a model, after the name of its unit.
     pub fn hooks(&self, model: &str) -> Vec<(String, String)> {
-        self.world().models.values().find(|it| it.name == model).map(|it| it.hooks.clone()).unwrap_or_default()
+        self.world().models.values().find(|it| it.is_called(model)).map(|it| it.hooks.clone()).unwrap_or_default()
     }
 
     /// Cuts a machine off from the controller for good.
     pub fn lose_agent(&self, model: &str, machine: &str) {
         let mut world = self.world();
-        let machines = world.models.values_mut().filter(|it| it.name == model);
-        machines.filter_map(|it| it.machines.get_mut(machine)).for_each(|it| it.lost = true);
+        let models = world.models.values_mut().filter(|it| it.is_called(model));
+        models.filter_map(|it| it.machines.get_mut(machine)).for_each(|it| it.lost = true);
     }
 
-    /// Every refusal so far, as `Facade.Method: message`.
+    /// Every refusal so far, as `Facade.Method: message`, but for those of writes that collided.
     pub fn refusals(&self) -> Vec<String> {
         self.world().refusals.clone()
+    }
+
+    /// How many writes have lost to another one.
+    pub fn collisions(&self) -> usize {
+        self.world().collisions
     }
 }
 
@@ -125,7 +144,16 @@ fn not_found(what: impl std::fmt::Display) -> Refused {
     Refused { code: "not found", message: format!("{what} not found") }
 }
 
+fn denied<T>() -> Answer<T> {
+    refuse("unauthorized access", "permission denied")
+}
+
 impl Refused {
+    /// Says what was being done, as each layer of Juju does.
+    fn during(self, context: impl std::fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
     fn to_json(&self) -> Value {
         serde_json::json!({"message": self.message, "code": self.code})
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use orchestrate_core::{Name, Resource};
 
-use super::charm::{Charm, Endpoint, Role};
-use super::model::{self, Model, Phase, Progress, host_of};
+use super::charm::{Charm, Endpoint, ResourceMeta, Role};
+use super::facades::is_kubernetes;
+use super::model::{self, CharmSource, Model, Progress, host_of};
 use super::settings::USER;
 use super::world::World;
-use super::{applications, models, store};
 use crate::client::{ModelName, is_uuid};
 use crate::desired::{self, Application, CharmResource, Desired, Format, Machine, Offer, Relation};
 
@@ -32,7 +32,7 @@ impl World {
             // A client learns the type of a cloud from the models that are on it.
             if let Some(cloud) = new.cloud {
                 let sibling = ModelName::parse(&format!("presumed/on-{cloud}"));
-                self.presume_model(&sibling, models::is_kubernetes(&cloud)).cloud = cloud.clone();
+                self.presume_model(&sibling, is_kubernetes(&cloud)).cloud = cloud.clone();
             }
             self.expected_types.insert(name.name.clone(), kubernetes);
             return;
@@ -67,7 +67,7 @@ impl World {
         if !model.offers.contains_key(offer) {
             model.presume_application(offer);
             let endpoints = vec![Endpoint::new(offer, Role::Provider, "")];
-            model.offers.insert(offer.into(), model::Offer { application: offer.into(), endpoints, users: [].into() });
+            model.add_offer(offer, offer, endpoints, USER);
         }
     }
 
@@ -75,12 +75,12 @@ impl World {
         let mut charm = Charm::clone(&self.charm(&application.charm.name));
         if charm.endpoints.is_none() {
             let kind = |resource: &CharmResource| match resource {
-                CharmResource::Image { .. } => "oci-image".to_owned(),
-                _ => "file".to_owned(),
+                CharmResource::Image { .. } => ResourceMeta::of_kind("oci-image"),
+                _ => ResourceMeta::of_kind("file"),
             };
             charm.resources.extend(application.resources.iter().map(|(name, resource)| (name.clone(), kind(resource))));
             charm.subordinate |= subordinate;
-            self.store.insert(charm.name.clone(), Arc::new(charm));
+            self.store.publish(charm);
         }
     }
 
@@ -91,7 +91,12 @@ impl World {
         };
         let known = self.models.values().find(is_it).map(|model| model.uuid.clone());
         let uuid = known.as_deref().or(Some(wanted.name.as_str()).filter(|name| is_uuid(name)));
-        self.add_model(&wanted.name, wanted.owner.as_deref().unwrap_or(USER), uuid, kubernetes)
+        let model = self.add_model(&wanted.name, wanted.owner.as_deref().unwrap_or(USER), uuid, kubernetes);
+        if known.is_none() {
+            model.presumes = true;
+            model.access.set(USER, "admin");
+        }
+        model
     }
 }
 
@@ -101,23 +106,26 @@ impl Model {
         let (sequence, number) = id.rsplit_once('/').unwrap_or(("machine", id));
         let next = self.sequences.entry(sequence.into()).or_default();
         *next = number.parse::<u64>().map_or(0, |number| number.saturating_add(1)).max(*next);
-        let machine = || model::Machine { progress: Progress::Started, used: true, ..model::Machine::default() };
-        self.machines.entry(id.into()).or_insert_with(machine);
+        if !self.machines.contains_key(id) {
+            self.machines.insert(id.into(), model::Machine { used: true, ..model::Machine::default() });
+            self.set_progress(id, Progress::Started);
+        }
     }
 
     fn presume_application(&mut self, name: &str) {
-        let application = model::Application::new(Arc::new(Charm::unknown(name)), store::release(name, "", None, None));
-        if applications::add(self, name, application).is_err() {
+        if self.applications.contains_key(name) || self.saas.contains_key(name) {
             return;
         }
+        let (charm, source) = (Arc::new(Charm::unknown(name)), CharmSource::presumed(name));
+        self.add_charm(&source.url, charm.clone());
+        self.add_application(name, model::Application::new(charm, source, self.clock.now));
         let machine = if self.kubernetes { String::new() } else { self.next("machine").to_string() };
         if !self.kubernetes {
             self.presume_machine(&machine);
         }
-        let unit = format!("{name}/{}", self.next(&format!("unit {name}")));
-        let running =
-            model::Unit { application: name.into(), machine, phase: Phase::Running, ..model::Unit::default() };
-        self.units.insert(unit, running);
+        let unit = self.next_unit(name);
+        self.insert_unit(&unit, &machine, None);
+        self.presume_started(&unit);
     }
 }
 

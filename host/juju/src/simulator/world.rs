@@ -1,4 +1,4 @@
-//! The simulated controller: its models, its charm store and its time.
+//! The simulated controller: its users, its models, its charm store and its time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,41 +10,56 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::access::Users;
 use super::charm::Charm;
-use super::model::{Clock, Model};
-use super::settings::{Settings, Version};
+use super::clock::Clock;
+use super::model::{Entity, Model, Relation};
+use super::settings::{CLOUD, KUBERNETES, Settings, Version};
+use super::store::Store;
+use super::workers::Terms;
 use super::{Answer, Refused};
 
 pub(super) const CONTROLLER_UUID: &str = "c0000000-0000-4000-8000-000000000000";
 
 pub(super) struct World {
     pub settings: Arc<Settings>,
+    pub users: Users,
     /// By uuid.
     pub models: BTreeMap<String, Model>,
-    /// By name.
-    pub store: HashMap<String, Arc<Charm>>,
+    pub store: Store,
     /// Whether each model that is yet to be created will be one of Kubernetes if it names no cloud, by its name.
     pub expected_types: HashMap<String, bool>,
     pub refusals: Vec<String>,
+    pub collisions: usize,
     /// Signalled by every call that may have changed something.
     pub activity: watch::Sender<()>,
+    pub now: Duration,
     /// The first call's time, since the clock may be that of a runtime which did not exist before.
     started: Option<Instant>,
-    now: Duration,
     created: u64,
+}
+
+/// A relation of another model to an offer.
+pub(super) struct Connection<'a> {
+    pub consumer: &'a Model,
+    /// The offer's name in that model.
+    pub saas: &'a str,
+    pub relation: &'a Relation,
 }
 
 impl World {
     pub fn new(settings: Settings) -> Self {
         Self {
+            users: Users::new(&settings.password),
             settings: Arc::new(settings),
             models: BTreeMap::new(),
-            store: HashMap::new(),
+            store: Store::default(),
             expected_types: HashMap::new(),
             refusals: Vec::new(),
+            collisions: 0,
             activity: watch::Sender::new(()),
-            started: None,
             now: Duration::ZERO,
+            started: None,
             created: 0,
         }
     }
@@ -56,7 +71,7 @@ impl World {
     pub fn advance(&mut self) {
         self.now = self.now.max(self.started.get_or_insert_with(Instant::now).elapsed());
         self.models.values_mut().for_each(|model| model.advance(self.now));
-        self.models.retain(|_, it| !(it.dying && it.applications.is_empty() && it.machines.is_empty()));
+        self.models.retain(|_, model| !model.has_gone());
     }
 
     /// How long until something next happens in the model by itself.
@@ -67,40 +82,24 @@ impl World {
     pub fn add_model(&mut self, name: &str, owner: &str, uuid: Option<&str>, kubernetes: bool) -> &mut Model {
         self.created += 1;
         let uuid = uuid.map_or_else(|| format!("{:08x}-0000-4000-8000-000000000000", self.created), Into::into);
-        let given = self.settings.model_config.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let config = [("name", name), ("default-base", ""), ("charmhub-url", "")].into_iter().chain(given);
-        let model = Model {
+        let mut model = Model {
             name: name.into(),
             owner: owner.into(),
             uuid: uuid.clone(),
-            cloud: if kubernetes { "kubernetes" } else { "cloud" }.into(),
+            cloud: if kubernetes { KUBERNETES } else { CLOUD }.into(),
             region: "default".into(),
             kubernetes,
-            dying: false,
-            config: config.map(|(key, value)| (key.into(), value.into())).collect(),
             constraints: json!({}),
-            machines: Default::default(),
-            applications: Default::default(),
-            units: Default::default(),
-            relations: Default::default(),
-            offers: Default::default(),
-            saas: Default::default(),
-            storage: Default::default(),
-            annotations: Default::default(),
-            charms: Default::default(),
-            pending_resources: Default::default(),
-            presumed_attachments: Default::default(),
-            journal: Vec::new(),
-            hooks: Vec::new(),
-            sequences: Default::default(),
             clock: Clock {
                 now: self.now,
                 settings: self.settings.clone(),
                 random: self.settings.seed.map(|seed| StdRng::seed_from_u64(seed ^ (self.created << 32))),
-                events: BTreeMap::new(),
-                scheduled: 0,
+                ..Clock::default()
             },
+            ..Model::default()
         };
+        model.status.set("available", "", self.now);
+        model.access.set(owner, "admin");
         self.models.entry(uuid).or_insert(model)
     }
 
@@ -113,16 +112,46 @@ impl World {
     }
 
     pub fn charm(&self, name: &str) -> Arc<Charm> {
-        self.store.get(name).cloned().unwrap_or_else(|| Arc::new(Charm::unknown(name)))
+        self.store.newest(name)
     }
 
-    /// How many relations other models have to an offer.
-    pub fn connections(&self, model: &Model, offer: &str) -> usize {
-        let count = |consumer: &Model| {
-            let names = consumer.saas.iter().filter(|(_, saas)| saas.source_model == model.uuid && saas.offer == offer);
-            names.map(|(name, _)| consumer.relations.values().filter(|it| it.has(name)).count()).sum::<usize>()
-        };
-        self.models.values().map(count).sum()
+    pub fn administers(&self, user: &str, model: &Model) -> bool {
+        self.users.is_superuser(user) || model.access.level(user) == Some("admin")
+    }
+
+    pub fn connections(&self, model: &Model, offer: &str) -> Vec<Connection<'_>> {
+        let mut connections = Vec::new();
+        for consumer in self.models.values() {
+            for (saas, _) in consumer.saas.iter().filter(|(_, it)| it.is_of(&model.uuid, offer)) {
+                connections.extend(consumer.relations_of(saas).map(|(_, relation)| Connection {
+                    consumer,
+                    saas,
+                    relation,
+                }));
+            }
+        }
+        connections
+    }
+
+    /// Removes an offer from under its consumers, who keep a `terminated` saas before 4.0 and none in it.
+    pub fn withdraw_offer(&mut self, uuid: &str, offer: &str) {
+        if let Some(model) = self.models.get_mut(uuid) {
+            model.offers.remove(offer);
+            model.journal.push(Entity::Other);
+        }
+        for consumer in self.models.values_mut() {
+            let names = consumer.saas.iter().filter(|(_, it)| it.is_of(uuid, offer)).map(|(name, _)| name.clone());
+            for name in names.collect::<Vec<_>>() {
+                let now = consumer.clock.now;
+                consumer.saas.entry(name.clone()).and_modify(|saas| saas.terminated = Some(now));
+                consumer.journal.push(Entity::Other);
+                if consumer.version() == Version::V4 {
+                    consumer.destroy_saas(&name, Terms::default());
+                } else {
+                    consumer.destroy_relations_of(&name, Terms::default());
+                }
+            }
+        }
     }
 }
 

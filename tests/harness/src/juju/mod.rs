@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use orchestrate_juju::simulator::{Behaviour, Charm, Settings, Simulator, Timing, Version};
+pub use orchestrate_juju::simulator::{Behaviour, Charm, Conversation, Settings, Simulator, Timing, Version};
 pub use schema::Schemas;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -99,7 +99,7 @@ pub struct Controller {
     pub model_uuid: String,
     shared: Arc<Shared>,
     client_files: TempDir,
-    _runtime: Runtime,
+    runtime: Runtime,
 }
 
 impl Controller {
@@ -125,7 +125,7 @@ impl Controller {
         let shared = Arc::new(Shared { simulator: simulator.clone(), schemas, record: Mutex::default(), restarts });
         runtime.spawn(listeners.serve(shared.clone()));
         let client_files = TempDir::new().expect("a temporary folder");
-        let controller = Self { simulator, address, authority, model_uuid, shared, client_files, _runtime: runtime };
+        let controller = Self { simulator, address, authority, model_uuid, shared, client_files, runtime };
         controller.introduce(&[]);
         controller
     }
@@ -156,7 +156,7 @@ impl Controller {
     }
 
     pub fn configure(&self, orchestrate: Orchestrate) -> Orchestrate {
-        orchestrate.env("JUJU_DATA", self.client_files())
+        orchestrate.env("JUJU_DATA", self.client_files()).env("ORCHESTRATE_JUJU_STATUS_INTERVAL", "50ms")
     }
 
     /// Runs with [`QUICK`] and a time limit that keeps a failing test short.
@@ -170,6 +170,26 @@ impl Controller {
         let mut charm = Charm::from_yaml(metadata).expect("metadata with a name");
         charm.behaviour = behaviour;
         self.simulator.publish(charm);
+    }
+
+    /// Acts as another client would, at the newest version of the facade, on the socket of the model with this uuid
+    /// or else on the controller's. Returns the reply frame, which is the login's if that is refused.
+    pub fn call(&self, user: &str, password: &str, model: Option<&str>, name: &str, params: Value) -> Value {
+        let (facade, method) = name.split_once('.').expect("`Facade.Method`");
+        let socket = self.simulator.converse(model);
+        let login = json!({"auth-tag": format!("user-{user}"), "credentials": password});
+        let login = json!({"type": "Admin", "version": 3, "request": "Login", "params": login});
+        self.runtime.block_on(async {
+            let reply = socket.answer(&login).await;
+            let Some(facades) = reply["response"]["facades"].as_array() else { return reply };
+            let versions = facades.iter().find(|it| it["name"] == facade).and_then(|it| it["versions"].as_array());
+            let version = versions.and_then(|versions| versions.last());
+            let request = json!({"type": facade, "version": version, "request": method, "params": params});
+            let reply = socket.answer(&request).await;
+            let violations = self.shared.schemas.map(|schemas| schemas.check_reply(&request, &reply));
+            self.shared.record().violations.extend(violations.unwrap_or_default());
+            reply
+        })
     }
 
     /// `choose` is asked about each request from now on, by its `Facade.Method`.
@@ -213,7 +233,8 @@ impl Controller {
     /// The ids of all machines and containers that are not on their way out.
     pub fn machines(&self, model: &str) -> Vec<String> {
         fn ids(machines: &Value) -> Vec<String> {
-            let living = machines.as_object().into_iter().flatten().filter(|(_, it)| it["agent-status"]["life"] == "");
+            let is_alive = |machine: &Value| matches!(machine["agent-status"]["life"].as_str(), Some("" | "alive"));
+            let living = machines.as_object().into_iter().flatten().filter(|(_, it)| is_alive(it));
             living.flat_map(|(id, machine)| [vec![id.clone()], ids(&machine["containers"])].concat()).collect()
         }
         ids(&self.status(model)["machines"])

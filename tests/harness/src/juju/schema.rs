@@ -7,6 +7,8 @@ use serde_json::Value;
 
 const REQUEST_KEYS: [&str; 7] = ["request-id", "type", "version", "request", "params", "id", "Id"];
 const REPLY_KEYS: [&str; 5] = ["request-id", "response", "error", "error-code", "error-info"];
+/// The corpus has no schemas of these.
+const UNCHECKED_FACADES: [&str; 3] = ["Cloud", "KeyManager", "UserManager"];
 
 pub struct Schemas {
     /// Those of the version itself first. A file holds only the newest version of each facade.
@@ -41,6 +43,9 @@ impl Schemas {
     fn check(&self, request: &Value, frame: &Value, keys: &[&str], body: &str, part: &str) -> Vec<String> {
         let (name, version, method) =
             (&request["type"], &request["version"], request["request"].as_str().unwrap_or(""));
+        if UNCHECKED_FACADES.iter().any(|facade| name == facade) {
+            return Vec::new();
+        }
         let path = format!("{}.{method} v{version} {body}", name.as_str().unwrap_or_default());
         let facade = self.facades.iter().find(|facade| facade["Name"] == *name && facade["Version"] == *version);
         let Some((facade, schema)) =

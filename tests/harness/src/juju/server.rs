@@ -23,7 +23,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 
-use super::{Fault, MODEL, PASSWORD, Shared, Write, is_write};
+use super::{Fault, MODEL, Shared, Write, is_write};
 
 pub(super) struct Listeners {
     api: TcpListener,
@@ -108,7 +108,7 @@ async fn respond(request: Request<Incoming>, shared: Arc<Shared>) -> Response<Fu
         match (&path.split('/').skip(1).collect::<Vec<_>>()[..], request.headers().get("sec-websocket-key")) {
             (route @ (["api"] | ["model", _, "api"]), Some(key)) => {
                 let accept = derive_accept_key(key.as_bytes());
-                let conversation = shared.simulator.converse(route.get(1).copied());
+                let conversation = shared.simulator.converse(route.get(1).copied()).with_races();
                 tokio::spawn(async move {
                     if let Ok(upgraded) = hyper::upgrade::on(request).await {
                         let socket = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None).await;
@@ -138,16 +138,24 @@ fn charm_url(body: &str) -> Option<String> {
     serde_json::from_str::<Value>(body).ok()?["charm-url"].as_str().map(Into::into)
 }
 
+/// The user's name and the password.
+fn credentials(headers: &http::HeaderMap) -> Option<(String, String)> {
+    let encoded = headers.get("authorization")?.to_str().ok()?.strip_prefix("Basic ")?;
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    let (user, password) = decoded.strip_prefix("user-")?.split_once(':')?;
+    Some((user.into(), password.into()))
+}
+
 async fn upload(request: Request<Incoming>, shared: &Shared) -> (u16, Value) {
     let (head, body) = request.into_parts();
-    let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("user-admin:{PASSWORD}")));
-    if head.headers.get("authorization").is_none_or(|given| *given != expected) {
+    let Some((user, _)) = credentials(&head.headers).filter(|(user, password)| shared.simulator.knows(user, password))
+    else {
         return (401, json!({"error": "no credentials provided"}));
-    }
+    };
     let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
     let record = json!({"path": head.uri.to_string(), "content": String::from_utf8_lossy(&body)});
     shared.record().calls.push((format!("HTTP.{}", head.method), record));
-    shared.simulator.upload(head.method.as_str(), &head.uri.to_string(), &body)
+    shared.simulator.upload_as(&user, head.method.as_str(), &head.uri.to_string(), &body)
 }
 
 /// Answers requests side by side, as Juju does, until either end hangs up.

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::charm::{Endpoint, Role};
-use super::conversation::Call;
-use super::lifecycle::Event;
-use super::model::{Entity, Model, Relation};
-use super::{Answer, done, not_found, refuse};
+use super::{Call, terms};
 use crate::client::Lenient;
+use crate::simulator::charm::{Endpoint, Role};
+use crate::simulator::model::{Life, Model, Relation};
+use crate::simulator::settings::Version;
+use crate::simulator::{Answer, done, not_found, refuse};
 
 /// One end of a request.
 struct Side<'a> {
@@ -20,20 +20,17 @@ struct Side<'a> {
 
 fn side<'a>(model: &Model, text: &'a str) -> Answer<Side<'a>> {
     let (application, named) = text.split_once(':').map_or((text, None), |(left, right)| (left, Some(right)));
-    let mut endpoints = match model.saas.get(application) {
-        Some(saas) => saas.endpoints.clone(),
-        None => {
-            let declared = model.application(application)?.charm.endpoints.clone();
-            declared.map(|mut declared| {
-                let has_own = declared.iter().any(|it| it.name == "juju-info" && it.role == Role::Provider);
-                declared.extend((!has_own).then(Endpoint::implicit));
-                declared
-            })
-        }
+    let no_candidates = || refuse("", format!("no candidates for {text}: relation endpoint not found"));
+    let mut endpoints = match (model.saas.get(application), model.application(application)) {
+        (Some(saas), _) => saas.endpoints.clone(),
+        (None, Err(_)) if model.version() == Version::V4 => return no_candidates(),
+        (None, application) => application?.charm.relatable(),
     };
     if let (Some(endpoints), Some(named)) = (&mut endpoints, named) {
         endpoints.retain(|endpoint| endpoint.name == named);
-        if endpoints.is_empty() {
+        if endpoints.is_empty() && model.version() == Version::V4 {
+            return no_candidates();
+        } else if endpoints.is_empty() {
             return refuse("", format!("application \"{application}\" has no \"{named}\" relation"));
         }
     }
@@ -92,47 +89,70 @@ fn relation(first: &Side, second: &Side, [left, right]: [Endpoint; 2]) -> Relati
     let container = left.container || right.container;
     let mut ends = vec![(first.application.to_owned(), left), (second.application.to_owned(), right)];
     ends.sort_by_key(|(_, endpoint)| endpoint.role);
-    Relation { ends, container, joined: false, dying: false }
+    Relation { ends, container, ..Relation::default() }
 }
 
-fn requested(model: &Model, params: &Value) -> Answer<Relation> {
-    let [first, second] = params["endpoints"].items() else { return refuse("", "relation must have two endpoints") };
-    let (first, second) = (side(model, first.text())?, side(model, second.text())?);
+fn requested(model: &Model, first: &str, second: &str) -> Answer<Relation> {
+    let (first, second) = (side(model, first)?, side(model, second)?);
     Ok(relation(&first, &second, infer(model, &first, &second)?))
+}
+
+fn check(model: &Model, wanted: &Relation) -> Answer<()> {
+    let (key, is_v4) = (wanted.key(), model.version() == Version::V4);
+    if let Some((_, existing)) = model.relations_of(&wanted.ends[0].0).find(|(_, it)| it.key() == key) {
+        return match existing.life {
+            _ if is_v4 => refuse("", format!("relation {key}: already exists")),
+            Life::Alive => refuse("already exists", format!("relation {key}")),
+            _ => refuse("already exists", format!("relation {key} is dying, but not yet removed")),
+        };
+    }
+    for (name, endpoint) in &wanted.ends {
+        let saas = model.saas.get(name);
+        if model.applications.get(name).map(|it| it.life).or(saas.map(|it| it.life)) != Some(Life::Alive) {
+            return refuse("", format!("application \"{name}\" is not alive"));
+        }
+        if saas.is_some_and(|it| it.terminated.is_some()) {
+            return refuse("", format!("remote offer {name} is terminated"));
+        }
+        let uses = model.relations_of(name).filter(|(_, it)| it.endpoint(name) == endpoint.name);
+        if endpoint.limit > 0 && uses.count() as u64 >= endpoint.limit {
+            let excess = format!(
+                "establishing a new relation for {name}:{} would exceed its maximum relation limit of {}",
+                endpoint.name, endpoint.limit
+            );
+            return if is_v4 {
+                refuse("", format!("relation {key}: {excess}"))
+            } else {
+                refuse("quota limit exceeded", excess)
+            };
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn add(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
-    let wanted = requested(model, params)?;
-    let (key, cannot) = (wanted.key(), format!("cannot add relation \"{}\"", wanted.key()));
-    if let Some(existing) = model.relations.values().find(|it| it.key() == key) {
-        let state = if existing.dying { " is dying, but not yet removed" } else { "" };
-        return refuse("already exists", format!("{cannot}: relation {key}{state}"));
-    }
-    for (name, endpoint) in &wanted.ends {
-        if model.applications.get(name).is_some_and(|it| it.dying) || model.saas.get(name).is_some_and(|it| it.dying) {
-            return refuse("", format!("{cannot}: application \"{name}\" is not alive"));
-        }
-        let uses = |it: &&Relation| it.ends.iter().any(|(other, used)| other == name && used.name == endpoint.name);
-        if endpoint.limit > 0 && model.relations.values().filter(uses).count() as u64 >= endpoint.limit {
-            let excess =
-                format!("{name}:{} would exceed its maximum relation limit of {}", endpoint.name, endpoint.limit);
-            return refuse("quota limit exceeded", format!("{cannot}: establishing a new relation for {excess}"));
-        }
-    }
+    let [first, second] = params["endpoints"].items() else { return refuse("", "relation must have two endpoints") };
+    let requested = requested(model, first.text(), second.text());
+    let wanted = if model.version() == Version::V4 {
+        let adding = format!("adding relation between endpoints {first} and {second}");
+        let wanted =
+            requested.map_err(|it| it.during(format!("{adding}: cannot relate endpoints {first} and {second}")))?;
+        let ends = wanted.key().replace(' ', "\", \"");
+        check(model, &wanted).map_err(|it| it.during(format!("{adding}: cannot add relation \"{ends}\"")))?;
+        wanted
+    } else {
+        let wanted = requested?;
+        check(model, &wanted).map_err(|it| it.during(format!("cannot add relation \"{}\"", wanted.key())))?;
+        wanted
+    };
     let endpoints: Value = wanted.ends.iter().map(|(name, endpoint)| (name.clone(), endpoint.to_json())).collect();
-    create(model, wanted.ends, wanted.container);
+    let source = wanted.ends.iter().find_map(|(name, _)| model.saas.get(name)).map(|it| it.source_model.clone());
+    let id = model.add_relation(wanted.ends, wanted.container);
+    if let Some(far_id) = source.and_then(|uuid| Some(call.world.models.get_mut(&uuid)?.next("relation"))) {
+        call.model()?.relations.entry(id).and_modify(|relation| relation.far_id = far_id);
+    }
     Ok(json!({"endpoints": endpoints}))
-}
-
-pub(super) fn create(model: &mut Model, ends: Vec<(String, Endpoint)>, container: bool) {
-    let (id, relation) = (model.next("relation"), Relation { ends, container, joined: false, dying: false });
-    let units = relation.ends.iter().flat_map(|(application, _)| model.units_of(application));
-    let units: Vec<String> = units.map(|(name, _)| name.clone()).collect();
-    model.relations.insert(id, relation);
-    model.journal.push(Entity::Relation(id));
-    model.clock.schedule(model.timing().hook, Event::Joins(id));
-    units.iter().for_each(|unit| model.enter(unit, id));
 }
 
 pub(super) fn destroy(mut call: Call) -> Answer {
@@ -145,14 +165,17 @@ pub(super) fn destroy(mut call: Call) -> Answer {
         };
         relation.ends.len() == named.len() && relation.ends.iter().all(names)
     };
-    let found = model
-        .relations
-        .iter()
-        .find(|(id, it)| if named.is_empty() { params["relation-id"] == **id } else { is_named(it) });
-    let (id, relation) = found.ok_or_else(|| not_found(format!("relation \"{}\"", named.join(" "))))?;
+    let found = match named.first().and_then(|end| end.split(':').next()) {
+        Some(application) => model.relations_of(application).find(|(_, it)| is_named(it)),
+        None => params["relation-id"].as_u64().and_then(|id| Some((id, model.relations.get(&id)?))),
+    };
+    let (id, relation) = found.ok_or_else(|| match model.version() {
+        Version::V4 => not_found(format!("relation with endpoints [{}] or id 0", named.join(" "))),
+        _ => not_found(format!("relation matching \"{}\"", named.join(" "))),
+    })?;
     if relation.ends.len() == 1 {
         return refuse("", format!("cannot destroy relation \"{}\": is a peer relation", relation.key()));
     }
-    model.destroy_relation(*id);
+    model.destroy_relation(id, terms(model, params));
     done()
 }
