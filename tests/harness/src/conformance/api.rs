@@ -23,7 +23,7 @@ pub struct Account {
     pub user: String,
     pub(super) password: String,
     /// The controller's entry in `controllers.yaml`.
-    pub(super) controller: Value,
+    pub controller: Value,
 }
 
 impl Account {

@@ -3,6 +3,7 @@
 mod api;
 mod catalogue;
 mod model;
+mod plan;
 mod relay;
 mod site;
 mod stand_ins;
@@ -13,7 +14,7 @@ pub use api::Account;
 pub use catalogue::{Release, catalogue};
 pub use model::Model;
 use serde_json::Value;
-pub use site::{Site, case};
+pub use site::{Site, both_ways, case};
 pub use stand_ins::StandIns;
 pub use store::Store;
 

@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::api::Connection;
-use super::{Account, Site};
+use super::{Account, Site, plan};
 use crate::Outcome;
 
 pub struct Model<'a> {
     pub name: String,
-    pub(super) site: &'a Site,
+    pub site: &'a Site,
+    /// Who runs `orchestrate`.
+    pub operator: Account,
+    /// Each bundle is given as the Terraform plan that says the same.
+    pub uses_plans: bool,
     /// Holds `input`, and the client's files of each user.
     folder: TempDir,
     connection: RefCell<Option<Connection>>,
@@ -24,7 +28,12 @@ impl<'a> Model<'a> {
     pub(super) fn new(site: &'a Site, name: String) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         std::fs::create_dir(folder.path().join("input")).expect("a writable folder");
-        Self { name, site, folder, connection: RefCell::default() }
+        Self { name, site, operator: site.admin.clone(), uses_plans: false, folder, connection: RefCell::default() }
+    }
+
+    /// Operated by a new user with `write` access.
+    pub fn with_writer(self) -> Self {
+        Self { operator: self.grant(self.site.user(), "write"), ..self }
     }
 
     /// `OWNER/NAME`.
@@ -34,7 +43,7 @@ impl<'a> Model<'a> {
 
     /// None when there is no such model.
     pub fn uuid(&self) -> Option<String> {
-        self.site.models().into_iter().find(|(name, _)| *name == self.name).map(|(_, uuid)| uuid)
+        self.site.models().remove(&self.path())
     }
 
     /// Acts as the admin's other client.
@@ -94,14 +103,16 @@ impl<'a> Model<'a> {
 
     /// Makes this bundle or plan the input. `$MODEL` stands for the model's name, and `$STORE` for the store's URL.
     pub fn input(&self, text: &str) -> &Self {
+        let is_plan = text.contains("resource \"juju_");
+        let text = if self.uses_plans && !is_plan { plan::of_bundle(text, &self.path()) } else { text.into() };
         let [file, other] =
-            if text.contains("resource \"juju_") { ["main.tf", "bundle.yaml"] } else { ["bundle.yaml", "main.tf"] };
+            if is_plan || self.uses_plans { ["main.tf", "bundle.yaml"] } else { ["bundle.yaml", "main.tf"] };
         std::fs::remove_file(self.file(other)).ok();
         self.write(file, text.replace("$MODEL", &self.name).replace("$STORE", &self.site.store().url()))
     }
 
     /// With nothing of the developer's set-up, and logged in as `account`.
-    fn program(&self, program: impl AsRef<std::ffi::OsStr>, account: &Account) -> Command {
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, account: &Account) -> Command {
         let files = self.folder.path().join(&account.user);
         std::fs::create_dir_all(&files).expect("a writable folder");
         let login = json!({"user": account.user, "password": account.password});
@@ -122,7 +133,7 @@ impl<'a> Model<'a> {
         let mut command = self.program(&binary, account);
         // Shared, so that the bundled plugins are compiled once and not by every test.
         command.args(line.split(' ')).env("XDG_CACHE_HOME", binary.with_file_name("test-cache"));
-        if !self.file("main.tf").exists() {
+        if !line.contains(" -m ") {
             command.args(["-m", &self.path()]);
         }
         if !Site::is_real() {
@@ -143,7 +154,7 @@ impl<'a> Model<'a> {
     }
 
     pub fn run(&self, line: &str) -> Outcome {
-        self.run_as(&self.site.admin, line)
+        self.run_as(&self.operator, line)
     }
 
     #[track_caller]

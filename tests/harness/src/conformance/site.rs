@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::api::Connection;
 use super::{Account, Model, Store, catalogue, items, text};
-use crate::juju::{Controller, PASSWORD, Simulator, Version};
+use crate::juju::{Controller, PASSWORD, Settings, Simulator, Version};
 
 /// What the simulator has, in the words of `ORCHESTRATE_JUJU_HAS`.
 const SIMULATED: &str = "kubernetes=kubernetes detachable=detachable static=static arm64 simulator";
@@ -48,7 +48,7 @@ pub fn case(needs: &[&str], test: impl Fn(&Site) + Sync) {
         return thread::scope(|scope| {
             for version in Version::ALL.into_iter().filter(|version| applies(*version)) {
                 let (thread, test) = (thread::Builder::new().name(format!("{name} on {}", version.number())), &test);
-                thread.spawn_scoped(scope, move || test(&Site::open(version))).expect("a thread");
+                thread.spawn_scoped(scope, move || test(&Site::with(unhurried(version)))).expect("a thread");
             }
         });
     }
@@ -58,6 +58,26 @@ pub fn case(needs: &[&str], test: impl Fn(&Site) + Sync) {
         Some(need) => tell(&format!("not run: {name} needs {need}")),
         None => test(&site),
     }
+}
+
+/// Runs a [`case`] in two new models: as the admin with its bundles, and as a user with `write` access with the same
+/// as Terraform plans. With `admin` among its needs the admin does both, and with `kubernetes` the models are such.
+pub fn both_ways(needs: &[&str], test: impl Fn(&Model) + Sync) {
+    case(&Vec::from_iter(needs.iter().copied().filter(|need| *need != "admin")), |site| {
+        let model = || if needs.contains(&"kubernetes") { site.kubernetes_model() } else { site.model() };
+        test(&model());
+        println!("{}: bundles passed, and plans follow", site.version.number());
+        let mut model = if needs.contains(&"admin") { model() } else { model().with_writer() };
+        model.uses_plans = true;
+        test(&model);
+    });
+}
+
+/// What a client can be too quick for must take longer than the client does.
+fn unhurried(version: Version) -> Settings {
+    let mut settings = Controller::settings(version);
+    (settings.timing.removal, settings.timing.rollout) = (Duration::from_millis(100), Duration::from_millis(600));
+    settings
 }
 
 /// Written directly, since the test runner hides what a passing test prints.
@@ -74,13 +94,17 @@ pub struct Site {
     users: RefCell<Vec<String>>,
     has: BTreeMap<String, String>,
     connection: RefCell<Connection>,
-    simulated: Option<Controller>,
+    pub simulated: Option<Controller>,
 }
 
 impl Site {
     /// The real controller, or else a new simulated one of this version.
     pub fn open(version: Version) -> Self {
-        let simulated = REAL.is_none().then(|| Controller::start(version));
+        Self::with(Controller::settings(version))
+    }
+
+    fn with(settings: Settings) -> Self {
+        let simulated = REAL.is_none().then(|| Controller::with(settings));
         let admin = simulated.as_ref().map(|it| {
             catalogue().iter().for_each(|release| it.simulator.publish(release.simulated()));
             let controller = json!({"api-endpoints": [it.address], "ca-cert": it.authority});
@@ -119,10 +143,13 @@ impl Site {
         &STORE
     }
 
+    pub fn try_call(&self, name: &str, params: Value) -> Result<Value, String> {
+        self.connection.borrow_mut().call(name, params).map_err(|error| format!("{name}: {error}"))
+    }
+
     #[track_caller]
     pub fn call(&self, name: &str, params: Value) -> Value {
-        let response = self.connection.borrow_mut().call(name, params);
-        response.unwrap_or_else(|error| panic!("{name}: {error}"))
+        self.try_call(name, params).unwrap()
     }
 
     fn name(&self) -> String {
@@ -158,15 +185,19 @@ impl Site {
         model
     }
 
-    /// The name and the uuid of each of the test's models.
-    pub(super) fn models(&self) -> Vec<(String, String)> {
+    /// The uuid of each of the test's models, by `OWNER/NAME`.
+    pub fn models(&self) -> BTreeMap<String, String> {
         // On Juju 4 the list can fail while a model goes.
-        let list = || self.connection.borrow_mut().call("ModelManager.ListModels", json!({"tag": self.admin.tag()}));
+        let list = || self.try_call("ModelManager.ListModels", json!({"tag": self.admin.tag()}));
         let mut listed = list();
         self.within_patience(|| listed.is_ok() || std::mem::replace(&mut listed, list()).is_ok());
         let listed = listed.expect("the list of models");
-        let all = items(&listed["user-models"]).map(|it| (text(&it["model"]["name"]), text(&it["model"]["uuid"])));
-        all.filter(|(name, _)| name.starts_with(&self.prefix)).map(|(name, uuid)| (name.into(), uuid.into())).collect()
+        let entry = |it: &Value| {
+            let owner = it["qualifier"].as_str().unwrap_or(text(&it["owner-tag"]).trim_start_matches("user-"));
+            (format!("{owner}/{}", text(&it["name"])), text(&it["uuid"]).into())
+        };
+        let all = items(&listed["user-models"]).map(|it| &it["model"]);
+        all.filter(|it| text(&it["name"]).starts_with(&self.prefix)).map(entry).collect()
     }
 
     /// A user who may log in, and no more.

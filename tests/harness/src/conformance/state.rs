@@ -40,6 +40,11 @@ impl Model<'_> {
         both.map(|(name, option)| (name.clone(), option["value"].clone())).collect()
     }
 
+    #[track_caller]
+    pub fn constraints(&self, application: &str) -> Value {
+        self.call("Application.Get", json!({"application": application, "branch": ""}))["constraints"].take()
+    }
+
     pub fn setting(&self, key: &str) -> Value {
         self.call("ModelConfig.ModelGet", json!({}))["config"][key]["value"].clone()
     }
@@ -117,8 +122,11 @@ impl Model<'_> {
     #[track_caller]
     pub fn assert_converged(&self) {
         let before = self.state();
+        let writes = || self.site.simulated.iter().flat_map(|controller| controller.writes()).collect::<Vec<_>>();
+        writes();
         self.run("diff .").succeeds();
         self.run("apply .").succeeds();
+        assert_eq!(writes(), [""; 0]);
         assert_eq!(self.state(), before);
         if let Some(outcome) = self.juju("status", &["--format=json"]) {
             let shown = outcome.succeeds().never_says("status-error").json();

@@ -48,6 +48,8 @@ pub enum Fault {
     Restart,
     /// It is redirected to a controller called `elsewhere`, as after a migration.
     Moved,
+    /// Another client has just made the same call.
+    Overtaken,
 }
 
 /// A request that could have changed something, and was carried out.
@@ -74,6 +76,7 @@ struct Record {
     history: Vec<Write>,
     /// The HTTP statuses for the next dials, last first.
     refused_dials: Vec<u16>,
+    path_prefix: String,
 }
 
 struct Shared {
@@ -195,6 +198,11 @@ impl Controller {
     /// `choose` is asked about each request from now on, by its `Facade.Method`.
     pub fn set_faults(&self, choose: impl FnMut(&str) -> Fault + Send + 'static) {
         self.shared.record().faults = Some(Box::new(choose));
+    }
+
+    /// From now on it is served only below this path, as behind a proxy.
+    pub fn set_path_prefix(&self, prefix: &str) {
+        self.shared.record().path_prefix = prefix.into();
     }
 
     /// While a client that is not ours is connected, only the replies are checked against the schemas.

@@ -99,10 +99,14 @@ async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static
         .ok();
 }
 
-async fn respond(request: Request<Incoming>, shared: Arc<Shared>) -> Response<Full<Bytes>> {
+async fn respond(mut request: Request<Incoming>, shared: Arc<Shared>) -> Response<Full<Bytes>> {
+    let refusal = |status: u16| Response::builder().status(status).body(Full::default()).expect("a valid status");
     if let Some(status) = shared.record().refused_dials.pop() {
-        return Response::builder().status(status).body(Full::default()).expect("a valid status");
+        return refusal(status);
     }
+    let below = request.uri().to_string().strip_prefix(&shared.record().path_prefix).and_then(|it| it.parse().ok());
+    let Some(below) = below else { return refusal(404) };
+    *request.uri_mut() = below;
     let path = request.uri().path().to_owned();
     let (status, body) =
         match (&path.split('/').skip(1).collect::<Vec<_>>()[..], request.headers().get("sec-websocket-key")) {
@@ -215,6 +219,7 @@ async fn answer(request: Value, conversation: &Conversation, expired: &AtomicBoo
             reply["error-info"] = json!({"servers": servers, "controller-alias": "elsewhere"});
             return Some(reply);
         }
+        Fault::Overtaken => _ = conversation.answer(&request).await,
         Fault::None | Fault::Expired | Fault::DropAfter | Fault::ErrorAfter | Fault::Silence => {}
     }
     if is_write(&name) && shared.record().faults.is_some() {

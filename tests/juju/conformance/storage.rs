@@ -1,0 +1,122 @@
+//! Storage: what goes with a unit, and what stays.
+
+use orchestrate_harness::conformance::{Model, both_ways, case};
+use serde_json::json;
+
+use super::{bundle, pods};
+
+#[track_caller]
+fn await_storage(model: &Model, statuses: &[&str]) {
+    model.eventually(&format!("storage that is {statuses:?}"), || model.storage().values().eq(statuses));
+}
+
+#[test]
+fn filesystem_not_persistent() {
+    both_ways(&["detachable"], |model| {
+        let pool = model.site.has("detachable").unwrap();
+        let input =
+            |units| bundle(&format!("app: {{charm: disks, num_units: {units}, storage: {{data: '{pool},1G'}}}}"));
+        model.apply(&input(2));
+        model.apply(&input(1));
+        model.run("delete --yes .").succeeds().says("is detached and stays");
+        model.assert_empty();
+        await_storage(model, &["detached"; 2]);
+    });
+}
+
+#[test]
+fn filesystem_not_persistent_on_kubernetes() {
+    both_ways(&["kubernetes"], |model| {
+        model.apply_and_prune(&pods("db: {charm: kdb, scale: 1}"));
+        model.apply_and_prune(&pods("app: {charm: kplain, scale: 0}"));
+        assert_eq!(model.names("applications"), ["app"]);
+        await_storage(model, &["detached"]);
+    });
+}
+
+#[test]
+fn filesystem_not_persistent_where_it_is_bound_to_its_machine() {
+    case(&[], |site| {
+        let model = site.model().with_writer();
+        model.apply(&bundle("app: {charm: disks, num_units: 1}"));
+        model.run("delete --yes .").exits(2).says("--destroy-storage");
+        assert_eq!(model.units("app").len(), 1);
+        model.run("delete --yes --destroy-storage .").succeeds();
+        await_storage(&model, &[]);
+    });
+}
+
+#[test]
+fn detached_storage_left() {
+    both_ways(&["kubernetes"], |model| {
+        let input = |scale| pods(&format!("db: {{charm: kdb, scale: {scale}}}"));
+        model.apply(&input(2));
+        model.input(&input(1)).run("apply --yes --destroy-storage .").succeeds();
+        await_storage(model, &["attached"]);
+
+        let id = model.storage().into_keys().next().unwrap();
+        model.apply(&input(0)).says(&format!("{id} is detached"));
+        await_storage(model, &["detached"]);
+        model.run("delete --yes --destroy-storage .").succeeds().says(&format!("{id} is detached"));
+        await_storage(model, &["detached"]);
+    });
+}
+
+#[test]
+fn stranded_unit_stays_dying() {
+    both_ways(&[], |model| {
+        model.pack("disks").input(
+            "machines: {'0': {base: ubuntu@24.04}}
+applications: {app: {charm: ./disks.charm, base: ubuntu@22.04, num_units: 1, to: ['0']}}",
+        );
+        let refused = model.run("apply .");
+        model.assert_untouched();
+        refused.exits(2).says("base does not match");
+    });
+}
+
+#[test]
+fn stranded_unit_stays_dying_where_only_juju_can_tell() {
+    case(&["2.9", "3.6", "static"], |site| {
+        let (model, pool) = (site.model().with_writer(), site.has("static").unwrap());
+        let application = format!("app: {{charm: blocks, num_units: 1, to: ['0'], storage: {{devices: '{pool},1G'}}}}");
+        model.input(&format!("machines: {{'0': {{}}}}\n{}", bundle(&application)));
+        model.run("apply .").exits(1).says("does not support dynamic storage");
+        model.eventually("no unit", || model.application("app")["units"]["app/0"].is_null());
+        model.run("delete --yes .").succeeds();
+        model.assert_empty();
+    });
+}
+
+#[test]
+fn storage_list_fails() {
+    case(&["2.9", "3.6"], |site| {
+        let model = site.model().with_writer();
+        model.apply(&bundle("app: {charm: disks, base: ubuntu@22.04}"));
+        model.add_machine("24.04");
+        let misplaced = json!({"application": "app", "num-units": 1, "placement": [{"scope": "#", "directive": "0"}]});
+        model.try_call("Application.AddUnits", misplaced).unwrap_err();
+        model.try_call("Storage.ListStorageDetails", json!({"filters": [{}]})).unwrap_err();
+
+        model.run("status").exits(1).says("app/0");
+        model.run("wait --timeout 1s").exits(1).says("app/0");
+        model.run("delete --yes --destroy-storage --force-removal --max-wait 1s .").succeeds();
+        assert_eq!(model.names("applications"), super::NONE);
+    });
+}
+
+#[test]
+fn spare_machine_static_storage() {
+    both_ways(&["static"], |model| {
+        model.apply(&format!(
+            "machines: {{'0': {{}}}}
+applications:
+  mon: {{charm: plain, num_units: 1, to: ['0']}}
+  osd: {{charm: blocks, num_units: 1, storage: {{devices: '{},1G'}}}}",
+            model.site.has("static").unwrap()
+        ));
+        assert_eq!(model.names("machines"), ["0", "1"]);
+        assert_eq!(model.units("osd")["osd/0"]["machine"], "1");
+        await_storage(model, &["attached"]);
+    });
+}
