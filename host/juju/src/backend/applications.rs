@@ -163,6 +163,7 @@ impl Session {
         let _turn = self.turn("charm", &wanted.charm.name).await;
         let version = model.connection.version("Application").await?.unwrap_or_default();
         if version >= FIRST_WITH_DEPLOY_FROM_REPOSITORY && uploads.is_empty() {
+            let _shared = self.entities.read().await;
             match deploy_from_repository(&staging, base.clone(), units).await {
                 // 4.0 takes no text for a float, and only the charm can tell which options are floats.
                 Err(error) if error.says("expected float") => {}
@@ -189,6 +190,7 @@ impl Session {
         if let Some(series) = charm.origin.get("series") {
             params["series"] = series.clone();
         }
+        let _shared = self.entities.read().await;
         model.connection.item(DEPLOY, params).await.map(|_| Some(charm.url))
     }
 

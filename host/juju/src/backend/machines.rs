@@ -127,7 +127,9 @@ impl Session {
         self.annotate_model(records::ADDING, records::encode(&adding)).await?;
         let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
         let model = self.link.model().await?;
+        let alone = self.entities.write().await;
         let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
+        drop(alone);
         self.wrote(&all_machines());
         let reply = match reply {
             Ok(reply) => reply,

@@ -157,7 +157,9 @@ impl Session {
                 let name = &application.name;
                 let _turns = (self.turn("application", name).await, self.turn("charm", &application.charm.name).await);
                 let params = json!({"application-tag": tags::application(name), "destroy-storage": storage});
+                let shared = self.entities.read().await;
                 let reply = connection.item(APPLICATIONS, forced(params)).await?;
+                drop(shared);
                 self.await_charm_cleanup(model, name, snapshot).await;
                 Ok(reply)
             }

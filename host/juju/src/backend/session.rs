@@ -7,7 +7,7 @@ use std::time::Duration;
 use orchestrate_core::backend::{self, Change, Written};
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Name, Resource, Target};
-use tokio::sync::{OwnedMutexGuard, watch};
+use tokio::sync::{OwnedMutexGuard, RwLock, watch};
 
 use super::ledger::Ledger;
 use super::link::Link;
@@ -28,6 +28,9 @@ pub(super) struct Session {
     pub machine_orders: Batcher<Order, RpcResult<String>>,
     /// How many steps are finding out whether they have something to write.
     pub undecided: watch::Sender<usize>,
+    /// The model's list of its machines and applications. Before 4.0, adding a machine fails and uses up an id if
+    /// that list is written meanwhile. So it writes alone, while applications come and go side by side.
+    pub entities: RwLock<()>,
     annotating: Batcher<(String, Notes), RpcResult<()>>,
     turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -50,6 +53,7 @@ impl Session {
             ledger: Mutex::default(),
             machine_orders: Batcher::default(),
             undecided: watch::Sender::new(0),
+            entities: RwLock::default(),
             annotating: Batcher::default(),
             turns: Mutex::default(),
         }
