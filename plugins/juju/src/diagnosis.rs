@@ -84,7 +84,8 @@ fn contents(model: Field) -> Option<Cause> {
 /// Juju knows nothing of a pod that is not scheduled.
 fn missing_pod(seen: &Observation) -> Option<Cause> {
     let (name, live) = (seen.subject().name(), seen.subject().live());
-    let scale = live.get("scale").integer().filter(|_| seen.clock().unchanged >= POD_START)?;
+    let patience = seen.settings().get("error-grace").number().map_or(POD_START, |grace| grace.min(POD_START));
+    let scale = live.get("scale").integer().filter(|_| seen.clock().unchanged >= patience)?;
     let has_agent = |number: &i64| {
         let unit = live.get("units").items().find(|unit| unit.get("name").is(&format!("{name}/{number}")));
         unit.is_some_and(|unit| !["allocating", "lost"].contains(&unit.at("agent.status").scalar()))

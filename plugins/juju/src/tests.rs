@@ -39,6 +39,18 @@ fn an_application_needs_all_its_units_idle_and_active() {
 }
 
 #[test]
+fn the_quiet_period_counts_from_the_controllers_last_change() {
+    let hold = |quiet_for: f64, waited: f64, reconfiguring: bool| {
+        let mut unit = unit("a/0", "idle", "active");
+        unit["reconfiguring"] = reconfiguring.into();
+        let live = json!({"subordinate": false, "units": [unit], "quiet-for": quiet_for});
+        test().after(waited).assess(application(1, Vec::new()).with_live(live)).unwrap().hold
+    };
+    assert_eq!([hold(20.0, 0.0, false), hold(5.0, 0.0, false), hold(5.0, 10.0, false)], [None, Some(10.0), None]);
+    assert_eq!([hold(20.0, 0.0, true), hold(61.0, 0.0, true)], [Some(40.0), None]);
+}
+
+#[test]
 fn a_failed_hook_fails_after_the_grace_period_although_the_agent_is_idle() {
     let verdict = test().assess(application(2, vec![unit("a/0", "idle", "error")])).unwrap();
     assert_eq!((verdict.health, verdict.hold, &*verdict.reason), (Health::Failed, Some(120.0), "a/0: its words"));
@@ -160,4 +172,45 @@ fn machines_need_a_machine_model() {
     assert_eq!(test().fact("model-type", "caas").check(placed())[0].level, Level::Deny);
     assert!(test().offline().check(placed())[0].message.contains("needs the live model"));
     assert_eq!(test().fact("model-type", "iaas").check(placed()).len(), 0);
+}
+
+#[test]
+fn a_moved_relation_serves_until_the_new_provider_is_up_and_then_makes_way() {
+    let end = |application: &str, role: &str| json!({"application": application, "endpoint": "db", "role": role});
+    let old = json!({"ends": [end("app", "requirer"), end("old", "provider")]});
+    let order = test().order([
+        juju("application/app").with_desired(json!({"units": 1})).with_live(json!({})),
+        juju("application/new").with_desired(json!({"units": 1})),
+        juju("unit/new/0").with_desired(json!({"application": "new"})),
+        juju("relation/app+old").with_live(old).with_intent(Intent::Pruned),
+        juju("relation/app+new").with_desired(json!({"ends": [{"application": "app"}, {"application": "new"}]})),
+    ]);
+    let (step, group) = (|id: &str| Node::Step(id.into()), Node::group("app+new can be made"));
+    let gate = |dependent: &Node, needs: &Node| {
+        order.edges.iter().find(|edge| edge.dependent == *dependent && edge.needs == *needs).map(|edge| &edge.gate)
+    };
+    assert_eq!(gate(&group, &step("unit/new/0")), Some(&Gate::Ready));
+    assert!(gate(&step("relation/app+old"), &group).is_some());
+    assert_eq!(gate(&step("relation/app+new"), &step("relation/app+old")), Some(&Gate::Gone));
+}
+
+#[test]
+fn a_machine_with_no_base_takes_that_of_its_first_unit_and_refuses_another() {
+    let denied = |second: &str| {
+        let mut resources = vec![juju("machine/m").with_desired(json!({}))];
+        for (name, base) in [("a", "ubuntu@22.04"), ("b", second)] {
+            resources.push(juju(&format!("application/{name}")).with_desired(json!({"charm": {"base": base}})));
+            resources.push(juju(&format!("unit/{name}/0")).with_desired(json!({"application": name, "machine": "m"})));
+        }
+        test().check(resources).iter().filter(|finding| finding.rule == "platform").count()
+    };
+    assert_eq!([denied("ubuntu@22.04"), denied("ubuntu@24.04")], [0, 1]);
+}
+
+#[test]
+fn a_removal_that_a_failed_hook_holds_up_is_hopeless_after_the_grace_period_unless_it_is_forced() {
+    let stuck = || juju("unit/a/0").with_live(unit("a/0", "idle", "error")).with_intent(Intent::Absent);
+    let is_hopeless = |test: Test<Juju>| test.diagnose(stuck()).unwrap().hopeless;
+    assert!(!is_hopeless(test().after(119.0)) && is_hopeless(test().after(120.0)));
+    assert!(!is_hopeless(test().after(120.0).fact("force-removal", true)));
 }

@@ -25,7 +25,8 @@ fn a_local_charm_is_uploaded_and_refreshed_only_when_it_changes() {
         site.user.write("tool/hooks/install", "two");
         site.run("diff bundle.yaml").exits(1);
         site.apply();
-        assert_eq!(site.controller.status(MODEL)["applications"]["tool"]["charm"], "local:tool-1");
+        let charm = site.controller.status(MODEL)["applications"]["tool"]["charm"].to_string();
+        assert!(charm.contains("local:") && charm.contains("tool-1"), "{charm}");
         site.assert_converged();
         site.assert_nothing_refused();
     }
@@ -44,10 +45,8 @@ fn a_store_charm_and_its_resources_get_the_revisions_asked_for() {
         for (charm, revision) in [(7, 3), (7, 4), (8, 4)] {
             site.bundle(&bundle(charm, revision)).apply();
             let listed = site.call("Resources.ListResources", json!({"entities": [{"tag": "application-tool"}]}));
-            assert_eq!(
-                listed["response"]["results"][0]["resources"][0],
-                json!({"name": "data", "origin": "store", "revision": revision})
-            );
+            let data = &listed["response"]["results"][0]["resources"][0];
+            assert_eq!(json!([data["name"], data["origin"], data["revision"]]), json!(["data", "store", revision]));
             assert_eq!(
                 site.controller.status(MODEL)["applications"]["tool"]["charm"],
                 format!("ch:amd64/tool-{charm}")

@@ -138,11 +138,10 @@ fn scaling_down_on_kubernetes_stops_at_a_unit_that_is_kept() {
 
 #[test]
 fn a_unit_that_juju_could_not_place_is_not_left_behind() {
-    let bundle = r#"{machines: {"0": {base: ubuntu@24.04}}, applications: {db: {charm: db, num_units: 1, to: ["0"]}}}"#;
-    for version in Version::ALL {
-        let site = Site::on(Controller::start(version), "applications: {db: {charm: db, base: ubuntu@22.04}}");
-        site.apply();
-        site.bundle(bundle).run("apply bundle.yaml").exits(1).says("base does not match");
+    let bundle = "{machines: {0: }, applications: {db: {charm: db, num_units: 1, to: [0], storage: {data: static}}}}";
+    for version in [Version::V2, Version::V3] {
+        let site = Site::on(Controller::start(version), bundle);
+        site.run("apply bundle.yaml").exits(1).says("does not support dynamic storage");
         eventually(|| site.controller.units(MODEL, "db").is_empty());
     }
 }

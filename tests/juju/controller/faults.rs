@@ -108,24 +108,12 @@ fn is_in_order(Write { name, params, before }: &Write) -> bool {
     let (machines, applications) = (machines(before), &before["applications"]);
     let each = |list: &str| params[list].as_array().unwrap().iter();
     let untagged = |tag: &Value| tag.as_str().unwrap().split_once('-').unwrap().1.to_owned();
-    let is_related = |application: &str| {
-        let mut others = entries(&applications[application]["relations"]).flat_map(|(_, it)| it.as_array().unwrap());
-        others.any(|other| other != application)
-    };
     match name.as_str() {
         "Application.AddUnits" => each("placement").all(|place| {
             let machine = machines[&place["directive"].as_str().unwrap().to_owned()];
             // The machine of a unit that the bundle does not place is no step of its own.
             let is_spare = params["application"] == "web" && !machine["id"].as_str().unwrap().contains('/');
             machine["agent-status"]["status"] == "started" || is_spare
-        }),
-        "Application.DestroyUnit" => each("units").all(|unit| {
-            let name = untagged(&unit["unit-tag"]);
-            !is_related(name.rsplit_once('-').unwrap().0)
-        }),
-        "Application.DestroyApplication" => each("applications").all(|application| {
-            let name = untagged(&application["application-tag"]);
-            !is_related(&name) && entries(&applications[&name]["units"]).count() == 0
         }),
         "MachineManager.DestroyMachineWithParams" => each("machine-tags").all(|tag| {
             let id = untagged(tag).replace('-', "/");

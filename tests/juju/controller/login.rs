@@ -61,7 +61,7 @@ fn a_wrong_password_model_or_controller_is_named() {
     let user = by_variables(&controller).env("JUJU_PASSWORD", "wrong-password");
     controller.run(&user, &["apply", "bundle.yaml"]).exits(2).says("invalid entity name or password");
     let site = Site::on(controller, BUNDLE);
-    site.run("apply bundle.yaml -m nowhere").exits(2).says("no model nowhere");
+    site.run("apply bundle.yaml -m nowhere").exits(2).says("no model admin/nowhere");
     site.run("apply bundle.yaml -m other:default").exits(2).says("no controller other");
     site.bundle("{saas: {far: {url: 'other:admin/lma.logs'}}, applications: {db: {charm: db}}}");
     site.run("apply bundle.yaml").exits(2).says("no controller other");
@@ -73,7 +73,7 @@ fn a_model_that_has_migrated_is_not_taken_for_one_that_has_gone() {
     let site = Site::new(BUNDLE);
     let models = "controllers: {test: {models: {admin/old: {uuid: 0000dead-0000-4000-8000-000000000000}}}}";
     std::fs::write(site.controller.client_files().join("models.yaml"), models).unwrap();
-    site.run("delete bundle.yaml -m old --yes").succeeds().says("there is no model old");
+    site.run("delete bundle.yaml -m old --yes").succeeds().says("there is no model admin/old");
 
     let mut logins = 0;
     site.controller.set_faults(move |name| {

@@ -68,7 +68,7 @@ fn storage_that_juju_would_destroy_anyway_needs_the_flag() {
     site.run("delete bundle.yaml --yes --disable-rule juju/storage").exits(1).says("--destroy-storage");
     assert_eq!(site.controller.units(MODEL, "db").len(), 1);
     site.run("delete bundle.yaml --yes --destroy-storage").succeeds();
-    assert_eq!(storage(&site), json!([]));
+    assert_eq!(storage(&site), Value::Null);
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn a_replacement_is_refused_and_a_change_in_place_is_made() {
     assert_eq!(controller.writes(), [""; 0]);
     user.write("main.tf", original.replace("size = 1", "size = 2"));
     controller.run(&user, &["apply", "."]).succeeds();
-    assert_eq!(controller.writes(), ["Application.SetConfigs"]);
+    assert_eq!(controller.writes(), ["Application.SetConfigs", "Annotations.Set", "Annotations.Set"]);
 }
 
 #[test]

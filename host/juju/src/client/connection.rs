@@ -101,7 +101,6 @@ impl Connection {
     pub async fn call(&self, facade: &str, method: &str, params: Value) -> RpcResult<Value> {
         let login = self.login().await?;
         let frame = json!({"type": facade, "version": login.version(facade)?, "request": method, "params": params});
-        tracing::debug!("{facade}.{method}");
         let reply = timeout(REPLY_LIMIT, login.exchange(frame)).await;
         if reply.as_ref().map_or(true, |reply| reply.as_ref().is_err_and(|error| error.has_code(EXPIRED))) {
             login.spent.store(true, Ordering::Relaxed);
@@ -211,6 +210,7 @@ impl Login {
 
     async fn exchange(&self, mut frame: Value) -> RpcResult<Value> {
         frame["request-id"] = (self.last_id.fetch_add(1, Ordering::Relaxed) + 1).into();
+        tracing::debug!("{}.{}", frame["type"].text(), frame["request"].text());
         let mut reply = self.socket.exchange(frame).await?;
         match reply["error"].text() {
             "" => Ok(reply.get_mut("response").map(Value::take).filter(Value::is_object).unwrap_or(json!({}))),

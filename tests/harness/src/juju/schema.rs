@@ -85,6 +85,8 @@ impl Checker<'_> {
                 entries(value).for_each(|(key, field)| self.field(key, field, schema, path));
                 value.is_object()
             }
+            // Go writes bytes in base64, which its schemas do not know.
+            (None, Some("array")) if path.ends_with(".fingerprint") => value.is_string(),
             (None, Some("array")) => {
                 let items = value.as_array().into_iter().flatten();
                 items.for_each(|item| self.value(item, &schema["items"], &format!("{path}[]")));

@@ -44,6 +44,22 @@ fn a_reply_that_never_comes_or_a_write_that_comes_late_adds_nothing_twice() {
     eprintln!("{} faults", lock(&faults));
 }
 
+#[test]
+fn status_is_read_at_most_once_a_second_however_many_steps_ask() {
+    for seed in 0..3 {
+        let (site, times) = (Site::new(seed), Arc::new(Mutex::new(Vec::new())));
+        let noted = times.clone();
+        site.meddle(move |method| {
+            lock(&noted).extend((method == "FullStatus").then(Instant::now));
+            Meddling::None
+        });
+        in_virtual_time(async { site.run(Operation::Apply, shop(1)).await.unwrap() });
+        // The first read waits for the login, and so arrives later than it was asked for.
+        let shortest = lock(&times)[1..].windows(2).map(|pair| pair[1] - pair[0]).min();
+        assert!(shortest >= Some(Duration::from_secs(1)), "seed {seed}: {shortest:?}");
+    }
+}
+
 /// The engine tries each of these calls several times, so none may repeat a slow failure by itself.
 #[tokio::test(start_paused = true)]
 async fn a_controller_that_has_vanished_is_dialled_once_for_all_who_wait() {
