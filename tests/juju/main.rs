@@ -2,6 +2,7 @@
 
 mod conformance;
 mod controller;
+mod histories;
 mod leaks;
 mod terminal;
 mod terraform;

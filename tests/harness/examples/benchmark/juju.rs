@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::table::{Sample, Table};
 use crate::{Bench, Outcome};
 
-const QUIET_PERIOD: f64 = 15.0;
+pub(crate) const QUIET_PERIOD: f64 = 15.0;
 /// Each kind of step, and the kind that a staged run has ready before it.
 const STAGES: [(&str, &str); 2] = [("unit/", "machine/"), ("relation/", "unit/")];
 

@@ -1,5 +1,6 @@
-//! Measures an `orchestrate` binary beside kubectl, Helm and kapp. docs/performance.md gives the method.
+//! Measures an `orchestrate` binary beside kubectl, Helm, kapp and juju. docs/performance.md gives the method.
 
+mod controller;
 mod juju;
 mod live;
 mod manifests;
@@ -12,13 +13,14 @@ use std::process::Command;
 
 use clap::{Parser, ValueEnum};
 use orchestrate_harness::cluster::{ControlPlane, Flavour, tool};
+use orchestrate_harness::conformance::Site;
 use orchestrate_harness::corpus;
 use tempfile::TempDir;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 #[derive(Parser)]
-#[command(about = "Measures an orchestrate binary beside kubectl, Helm and kapp")]
+#[command(about = "Measures an orchestrate binary beside kubectl, Helm, kapp and juju")]
 struct Options {
     /// The binary to measure, which should be a release build
     orchestrate: PathBuf,
@@ -54,6 +56,8 @@ enum Workload {
     Crowd,
     /// A bundle on the Juju simulator
     Juju,
+    /// A small model on the real Juju controller that ORCHESTRATE_JUJU_CONTROLLER names, beside `juju`
+    Controller,
 }
 
 struct Bench {
@@ -113,6 +117,11 @@ fn run(options: Options) -> Outcome {
         && let Some(bundle) = options.bundle.clone().or_else(|| corpus("juju/bundles/openstack-ha-lxd-yoga-jammy"))
     {
         juju::bundle(&bench, &bundle)?;
+    }
+    if wants(Workload::Controller) && Site::is_real() {
+        controller::beside_the_client(&bench)?;
+    } else if options.workloads.contains(&Workload::Controller) {
+        return Err("`controller` needs a real one, named by ORCHESTRATE_JUJU_CONTROLLER".into());
     }
     // A fresh one for each, so that no workload pays for what another left.
     let control_plane = || ControlPlane::start(Flavour::Kubernetes);
