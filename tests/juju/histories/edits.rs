@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use orchestrate_harness::conformance::Site;
+use orchestrate_harness::juju::Version;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
 use rand::{RngExt, SeedableRng};
@@ -9,7 +11,7 @@ use serde_json::json;
 
 use super::input::{Application, HOST, Input, Offer, Placement, REMOTE, Relation};
 
-/// A space with no subnets, which each model of machines is given.
+/// Each model of machines is given this space, with the site's second `subnet` if it has one.
 pub const SPACE: &str = "inner";
 const CHANNELS: [&str; 2] = ["latest/stable", "latest/edge"];
 const MOST_APPLICATIONS: usize = 6;
@@ -46,14 +48,17 @@ pub struct Editor {
     pub random: StdRng,
     /// Juju 4 and Terraform would have to replace an offer to change it, so that is refused.
     offers_change: bool,
+    /// Whether machines have an address in [`SPACE`]. If not, only an application with no units can be bound to it.
+    binds_units: bool,
     names: u32,
 }
 
 impl Editor {
     /// Fills `input` with a few related applications.
-    pub fn new(seed: u64, input: Input, offers_change: bool) -> Self {
-        let offers_change = offers_change && !input.is_terraform;
-        let mut editor = Self { input, random: StdRng::seed_from_u64(seed), offers_change, names: 0 };
+    pub fn new(seed: u64, input: Input, site: &Site) -> Self {
+        let offers_change = site.version < Version::V4 && !input.is_terraform;
+        let binds_units = (site.has("subnet").is_some() || !Site::is_real()) && !input.is_kubernetes;
+        let mut editor = Self { input, random: StdRng::seed_from_u64(seed), offers_change, binds_units, names: 0 };
         (editor.input.is_terse, editor.input.saas) = (editor.random.random_bool(0.3), REMOTE.into());
         let first = if editor.input.is_kubernetes { &["kplain"][..] } else { &["web", "web", "renames"] };
         let first = editor.pick(first).expect("a charm");
@@ -292,10 +297,10 @@ impl Editor {
         )
     }
 
-    /// No machine has an address in [`SPACE`], so only an application with no units can be bound to it.
     fn bind(&mut self) -> Option<()> {
+        let binds_units = self.binds_units;
         self.change(
-            |it| it.placement == Placement::Nowhere && !it.is_subordinate(),
+            |it| binds_units || (it.placement == Placement::Nowhere && !it.is_subordinate()),
             |it, random| {
                 let all = [it.interfaces("requires"), it.interfaces("provides"), vec!["", ""]].concat();
                 let interface = all.into_iter().filter(|it| *it != HOST).choose(random)?;

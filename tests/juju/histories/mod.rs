@@ -21,6 +21,7 @@ use orchestrate_harness::conformance::{Model, Site};
 use orchestrate_harness::juju::Version;
 use rand::RngExt;
 use rayon::prelude::*;
+use serde_json::json;
 
 /// Pods' volumes go too, since a fresh model has none that are left over.
 const APPLY: &str = "apply --yes --name test --prune --destroy-storage -o json .";
@@ -28,7 +29,7 @@ const APPLY: &str = "apply --yes --name test --prune --destroy-storage -o json .
 struct Step {
     edits: Vec<&'static str>,
     input: Input,
-    /// After how many events the run is killed, and how many milliseconds later.
+    /// After how many changes the run is killed, and how many milliseconds later. None of them means its first event.
     kill: Option<(usize, u64)>,
 }
 
@@ -36,7 +37,7 @@ struct Step {
 fn history(seed: u64, site: &Site) -> Vec<Step> {
     let is_kubernetes = seed % 5 == 4 && site.has("kubernetes").is_some();
     let empty = Input { is_terraform: seed % 2 == 1, is_kubernetes, ..Input::default() };
-    let mut editor = Editor::new(seed, empty, site.version < Version::V4);
+    let mut editor = Editor::new(seed, empty, site);
     let mut steps = Vec::<Step>::new();
     let files = editor.random.random_range(4..=5);
     for number in 1..=files {
@@ -49,8 +50,8 @@ fn history(seed: u64, site: &Site) -> Vec<Step> {
             _ => (0..editor.random.random_range(1..=3)).map(|_| editor.edit()).collect(),
         };
         let Editor { input, random, .. } = &mut editor;
-        // Most steps of a later run have nothing to do, so a kill counts only the events of those that have.
-        let kill = random.random_bool(0.4).then(|| (random.random_range(1..=4), random.random_range(0..60)));
+        let changes = if number == 1 { random.random_range(0..12) } else { random.random_range(0..=edits.len() + 1) };
+        let kill = random.random_bool(0.4).then(|| (changes, random.random_range(0..60)));
         steps.push(Step { edits, input: input.clone(), kill });
         if kill.is_some() && (number == files || random.random_bool(0.4)) {
             steps.push(Step { edits: vec!["run again"], input: input.clone(), kill: None });
@@ -61,19 +62,18 @@ fn history(seed: u64, site: &Site) -> Vec<Step> {
 
 /// A run that ends before it can be killed has an exit code.
 fn apply(site: &Site, model: &Model, kill: Option<(usize, u64)>) -> Outcome {
-    let Some((events, delay)) = kill else { return model.run(APPLY) };
+    let Some((changes, delay)) = kill else { return model.run(APPLY) };
     let mut errors = tempfile::tempfile().unwrap();
     let mut command = model.command(&site.admin, APPLY);
     let mut child = command.stdout(Stdio::piped()).stderr(errors.try_clone().unwrap()).spawn().unwrap();
     let (mut stdout, mut stderr, mut seen) = (String::new(), String::new(), 0);
     for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
         stdout += &format!("{line}\n");
-        if is_news(&line) {
-            seen += 1;
-            if seen == events {
-                std::thread::sleep(Duration::from_millis(delay * if Site::is_real() { 5 } else { 1 }));
-                child.kill().unwrap();
-            }
+        seen += usize::from(is_change(&line));
+        if seen == changes {
+            std::thread::sleep(Duration::from_millis(delay * if Site::is_real() { 5 } else { 1 }));
+            child.kill().unwrap();
+            break;
         }
     }
     let code = child.wait().unwrap().code();
@@ -81,7 +81,8 @@ fn apply(site: &Site, model: &Model, kill: Option<(usize, u64)>) -> Outcome {
     Outcome { code, stdout, stderr }
 }
 
-fn is_news(event: &str) -> bool {
+/// Most events of a later run are of steps that have nothing to do.
+fn is_change(event: &str) -> bool {
     (event.contains("\"accepted\"") && !event.contains("unchanged")) || event.contains("\"gone\"")
 }
 
@@ -91,7 +92,9 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
     let new_model = || {
         let model = if last.is_kubernetes { site.kubernetes_model() } else { site.model() };
         if !last.is_kubernetes {
-            model.add_space(SPACE);
+            let cidrs = Vec::from_iter(site.has("subnet"));
+            let space = json!({"space-tag": format!("space-{SPACE}"), "cidrs": cidrs, "public": true});
+            model.call("Spaces.CreateSpaces", json!({"spaces": [space]}));
         }
         model
     };
@@ -109,12 +112,11 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
         let file = input.file(&neighbour);
         *story += &format!("\n### {}\n{file}", edits.join(", "));
         let run = apply(site, model.input(&file), *kill);
+        story.extend(run.stdout.split_inclusive('\n').filter(|event| is_change(event)));
         if kill.is_some() && run.code.is_none() {
-            *story += &format!("### killed after\n{}", run.stdout);
+            *story += "### killed\n";
             kills += 1;
         } else {
-            *story +=
-                &format!("### ran\n{}", String::from_iter(run.stdout.split_inclusive('\n').filter(|it| is_news(it))));
             run.succeeds();
             assert_follows(&model, input);
         }
@@ -141,29 +143,25 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
 
 /// How many runs were killed, or None for a failure.
 fn try_seed(seed: u64) -> Option<usize> {
-    let site = Site::open(Version::ALL[seed as usize % Version::ALL.len()]);
-    let (steps, mut story) = (history(seed, &site), String::new());
-    let first = &steps[0].input;
-    let title = format!(
-        "seed {seed}, Juju {}, {} on {}",
-        site.version.number(),
-        if first.is_terraform { "plans" } else { "bundles" },
-        if first.is_kubernetes { "Kubernetes" } else { "machines" },
-    );
-    match catch_unwind(AssertUnwindSafe(|| live_through(&site, &steps, &mut story))) {
-        Ok(kills) => {
-            let edits = Vec::from_iter(steps.iter().map(|step| step.edits.join(", "))).join("; ");
-            println!("agrees: {title}, {} runs, {kills} killed: {edits}", steps.len());
-            Some(kills)
-        }
+    let (mut title, mut story) = (format!("seed {seed}"), String::new());
+    // The site is within, since a simulated one checks its frames as it ends.
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        let site = Site::open(Version::ALL[seed as usize % Version::ALL.len()]);
+        let steps = history(seed, &site);
+        let format = if steps[0].input.is_terraform { "plans" } else { "bundles" };
+        let cloud = if steps[0].input.is_kubernetes { "Kubernetes" } else { "machines" };
+        let edits = Vec::from_iter(steps.iter().map(|step| step.edits.join(", "))).join("; ");
+        title += &format!(", Juju {}, {format} on {cloud} ({edits})", site.version.number());
+        live_through(&site, &steps, &mut story)
+    }));
+    match &result {
+        Ok(kills) => println!("agrees: {title}, with {kills} killed"),
         Err(panic) => {
-            println!(
-                "FAILS: {title}\n{story}{}\nend of seed {seed}",
-                panic.downcast_ref::<String>().map_or("", |it| it)
-            );
-            None
+            let cause = panic.downcast_ref::<String>().map_or("", String::as_str);
+            println!("FAILS: {title}\n{story}{cause}\nend of seed {seed}");
         }
     }
+    result.ok()
 }
 
 #[test]
