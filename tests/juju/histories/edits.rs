@@ -82,6 +82,14 @@ impl Editor {
         }
     }
 
+    /// Constraints that a file drops are left as they are, so this one keeps them.
+    pub fn go_back(&mut self, mut earlier: Input) {
+        for (name, it) in &mut earlier.applications {
+            it.memory = it.memory.or(self.input.applications.get(name).and_then(|now| now.memory));
+        }
+        self.input = earlier;
+    }
+
     fn pick<T>(&mut self, among: impl IntoIterator<Item = T>) -> Option<T> {
         among.into_iter().choose(&mut self.random)
     }

@@ -44,7 +44,8 @@ fn history(seed: u64, site: &Site) -> Vec<Step> {
         let edits = match number {
             1 => vec!["begin"],
             3.. if editor.random.random_bool(0.15) => {
-                editor.input = steps.iter().rfind(|it| it.input != editor.input).unwrap_or(&steps[0]).input.clone();
+                let before = steps.iter().rfind(|it| it.input != editor.input).unwrap_or(&steps[0]);
+                editor.go_back(before.input.clone());
                 vec!["go back to the file before"]
             }
             _ => (0..editor.random.random_range(1..=3)).map(|_| editor.edit()).collect(),
@@ -66,14 +67,14 @@ fn apply(site: &Site, model: &Model, kill: Option<(usize, u64)>) -> Outcome {
     let mut errors = tempfile::tempfile().unwrap();
     let mut command = model.command(&site.admin, APPLY);
     let mut child = command.stdout(Stdio::piped()).stderr(errors.try_clone().unwrap()).spawn().unwrap();
-    let (mut stdout, mut stderr, mut seen) = (String::new(), String::new(), 0);
+    let (mut stdout, mut stderr, mut seen, mut is_killed) = (String::new(), String::new(), 0, false);
     for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
         stdout += &format!("{line}\n");
         seen += usize::from(is_change(&line));
-        if seen == changes {
+        if seen == changes && !is_killed {
             std::thread::sleep(Duration::from_millis(delay * if Site::is_real() { 5 } else { 1 }));
             child.kill().unwrap();
-            break;
+            is_killed = true;
         }
     }
     let code = child.wait().unwrap().code();
