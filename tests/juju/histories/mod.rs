@@ -25,6 +25,7 @@ use serde_json::json;
 
 /// Pods' volumes go too, since a fresh model has none that are left over.
 const APPLY: &str = "apply --yes --name test --prune --destroy-storage -o json .";
+const DELETE: &str = "delete --yes --name test --destroy-storage .";
 
 struct Step {
     edits: Vec<&'static str>,
@@ -132,13 +133,17 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
     assert_same(("before", &numbers), ("after", &identities(&model)));
 
     *story += "### delete\n";
-    model.run("delete --yes --name test --destroy-storage .").succeeds();
+    model.run(DELETE).succeeds();
     model.assert_empty();
 
     *story += "### deploy the last file in a fresh model\n";
     let fresh = new_model();
     fresh.input(&last.file(&neighbour)).run(APPLY).succeeds();
     assert_same(("a first deployment", &outcome(&fresh)), ("the history", &end));
+    // Juju 3.6 may never end a neighbour that is destroyed together with a consumer.
+    if last.consumes() {
+        fresh.run(DELETE).succeeds();
+    }
     kills
 }
 
