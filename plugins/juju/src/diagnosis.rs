@@ -43,9 +43,10 @@ fn removal(seen: &Observation) -> Result<Option<Cause>> {
         _ => return Ok(None),
     };
     let mut units: Vec<Field> = live.get("units").items().collect();
-    for other in others.items() {
-        let found = seen.lookup(Query::new("", "application").named(other.get("application").scalar()))?.found();
-        units.extend(found.iter().flat_map(|application| application.live().get("units").items()));
+    // All are asked for before any answer is needed, which takes one round.
+    let ask = |other: Field| seen.lookup(Query::new("", "application").named(other.get("application").scalar()));
+    for answer in others.items().map(ask).collect::<Vec<_>>() {
+        units.extend(answer?.found().iter().flat_map(|application| application.live().get("units").items()));
     }
     Ok(held_up(seen, &units))
 }

@@ -51,6 +51,16 @@ fn the_quiet_period_counts_from_the_controllers_last_change() {
 }
 
 #[test]
+fn on_kubernetes_only_the_charms_own_waiting_holds_an_application_back() {
+    let with = |message: &str| {
+        let status = json!({"status": "waiting", "message": message});
+        let live = json!({"scale": 1, "units": [unit("a/0", "idle", "active")], "status": status});
+        health(application(1, Vec::new()).with_live(live))
+    };
+    assert_eq!([with("installing agent"), with("no quorum")], [Health::Ready, Health::Progressing]);
+}
+
+#[test]
 fn a_failed_hook_fails_after_the_grace_period_although_the_agent_is_idle() {
     let verdict = test().assess(application(2, vec![unit("a/0", "idle", "error")])).unwrap();
     assert_eq!((verdict.health, verdict.hold, &*verdict.reason), (Health::Failed, Some(120.0), "a/0: its words"));

@@ -55,12 +55,20 @@ fn judge(application: &Resource) -> Verdict {
     };
     // Like Juju, take the worst status as that of the whole.
     let ranked = ["blocked", "maintenance", "waiting", "active", "unknown"].into_iter();
-    let worst = ranked.filter(|status| statuses.contains(status) || word(live.get("status")) == *status).take(1);
+    let worst = ranked.filter(|status| statuses.contains(status) || own_status(live).map(word) == Some(status)).take(1);
     worst.fold(verdict.state("idle"), Verdict::state)
 }
 
 fn word<'a>(status: Field<'a>) -> &'a str {
     status.get("status").text().filter(|word| *word != "unset").unwrap_or("unknown")
+}
+
+/// On Kubernetes Juju shows a `waiting` of its own if a unit was not active when it last looked, and it looks again
+/// only when a pod changes. The units themselves know better.
+fn own_status(live: Field<'_>) -> Option<Field<'_>> {
+    let status = live.get("status");
+    let is_jujus = ["installing agent", "waiting for units to settle down"].contains(&status.get("message").scalar());
+    (!(is_jujus && word(status) == "waiting" && live.get("scale").exists())).then_some(status)
 }
 
 fn own_error(live: Field) -> Option<String> {
@@ -103,7 +111,7 @@ fn unexpected(application: &Resource, units: &[Field], statuses: &BTreeSet<&str>
         return Some(format!("{} is {}", unit.get("name").scalar(), described(unit.get("workload"))));
     }
     // A charm that sets no status leaves the application with the `waiting` that Juju began with.
-    let status = application.live().get("status");
+    let status = own_status(application.live())?;
     let is_silent = statuses.iter().all(|status| *status == "unknown") && word(status) == "waiting";
     (!is_fine(status) && !is_silent).then(|| format!("it is {}", described(status)))
 }

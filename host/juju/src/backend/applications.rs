@@ -7,9 +7,10 @@ use orchestrate_core::backend::{BackendError, BackendResult, Change, Handling, W
 use serde_json::{Value, json};
 
 use super::charms::Staging;
+use super::given::given_by;
 use super::link::OpenModel;
 use super::live::Life;
-use super::records::{Digests, Given, Notes};
+use super::records::{Digests, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
 use super::uploads::{CHARM, Uploads};
@@ -74,19 +75,6 @@ impl Session {
         notes.insert(records::OPTIONS.into(), records::encode(&given));
         self.annotate(&tag, notes).await?;
         Ok(outcome)
-    }
-
-    pub fn given(&self, tag: &str) -> Given {
-        records::decode(&self.notes(tag), records::OPTIONS).unwrap_or_default()
-    }
-
-    /// Adds to the record before the writes, so that what a killed run has set is reset once the input drops it.
-    pub async fn note_given(&self, tag: &str, given: &Given) -> RpcResult<()> {
-        let (earlier, mut all) = (self.given(tag), given.clone());
-        all.names.extend(earlier.names);
-        all.resources.extend(earlier.resources);
-        all.bindings.extend(earlier.bindings);
-        self.annotate(tag, Notes::from([(records::OPTIONS.into(), records::encode(&all))])).await.map(drop)
     }
 
     /// Records what was uploaded beside what the controller has made of it, so that somebody else's upload shows.
@@ -206,16 +194,6 @@ impl Session {
         let units = ledger.input.units.iter().filter(|unit| unit.body.application == name);
         let mut keys = units.filter_map(|unit| unit.body.machine.as_deref());
         keys.find_map(|key| of_machine(key).or_else(|| of_machine(ledger.input.machine(key)?.body.host.as_deref()?)))
-    }
-}
-
-fn given_by(wanted: &Application) -> Given {
-    let pinned = wanted.resources.iter().filter(|(_, resource)| matches!(resource, CharmResource::Revision(_)));
-    Given {
-        names: wanted.options.keys().cloned().collect(),
-        resources: pinned.map(|(name, _)| name.clone()).collect(),
-        bindings: wanted.bindings.keys().cloned().collect(),
-        ..Given::default()
     }
 }
 

@@ -64,7 +64,7 @@ impl Session {
     ) -> RpcResult<Comparison> {
         let Staging { model, name, wanted, uploads } = staging;
         let (live, notes) = (&snapshot.applications[name], self.notes(&tags::application(name)));
-        let given: Given = records::decode(&notes, records::OPTIONS).unwrap_or_default();
+        let given = self.given(&tags::application(name));
         let recorded: Digests = records::decode(&notes, records::UPLOADS).unwrap_or_default();
         let has_resources = !wanted.resources.is_empty() || !given.resources.is_empty() || !recorded.digests.is_empty();
         let resources = async { if has_resources { live_resources(model, name).await } else { Ok(Vec::new()) } };

@@ -42,8 +42,8 @@ impl Extras<'_> {
         if intent != Intent::Present {
             self.add_units(intent);
             self.add_spares(intent);
-            self.add_followers(intent);
             self.note_emptied();
+            self.add_followers(intent);
         }
     }
 
@@ -186,10 +186,13 @@ impl Extras<'_> {
     }
 
     /// The machines outside the input that Juju removes with the applications that go, so that the run awaits them.
+    /// A container that loses its units is among them too, since its host may be waiting for it.
     fn add_followers(&mut self, intent: Intent) {
         let going = self.going_applications();
         for machine in self.snapshot.machines.values().filter(|it| !it.units.is_empty() && it.containers.is_empty()) {
-            let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)));
+            let is_ours = self.ledger.tags.get(&machine.id).is_some_and(|tag| self.ledger.input.wrote(tag));
+            let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)))
+                || (is_ours && !machine.parent.is_empty() && self.ledger.emptied.contains(&machine.id));
             if emptied && self.ledger.matches.key(&machine.id).is_none() {
                 let is_taken = self.ledger.matches.id(&machine.id).is_some();
                 let longer = format!("@{}", machine.id);

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::input::{Input, ends_of};
 use super::live::{self, Live};
 use super::matching::{Matches, Tags};
-use super::records::{self, Adding, Leaving, Membership, Notes, says_keep};
+use super::records::{self, Adding, Deploying, Leaving, Membership, Notes, says_keep};
 use super::snapshot::{Snapshot, is_between};
 use super::storage::ByOwner;
 use crate::client::tags;
@@ -27,6 +27,7 @@ pub(super) struct Ledger {
     pub notes: HashMap<String, Notes>,
     /// A call to add machines whose outcome is not yet all in tags.
     pub adding: Option<Adding>,
+    pub deploying: Deploying,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
     /// By the name of its resource.

@@ -8,6 +8,7 @@ mod charms;
 mod checks;
 mod drift;
 mod extras;
+mod given;
 mod input;
 mod keys;
 mod ledger;
@@ -188,6 +189,7 @@ impl Backend for ModelBackend {
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
         self.0.expect_removals(removed);
         self.0.settle_machines().await?;
+        self.0.expect_deployments(applied).await?;
         Ok(self.0.record(applied, &[]).await?)
     }
 
@@ -229,6 +231,7 @@ impl Backend for ModelBackend {
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.0.close_adding().await?;
+        self.0.record_deployments().await?;
         self.0.forget_changes().await;
         self.0.forget_dying().await?;
         self.0.record(&[], released).await?;

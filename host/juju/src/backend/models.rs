@@ -24,7 +24,7 @@ impl Session {
         }
         let model = self.link.model().await?;
         let tag = tags::model(&model.entry.uuid);
-        self.record(&[], &[]).await?;
+        futures::try_join!(self.record(&[], &[]), self.record_deployments())?;
         let current = self.current_model(&model, wanted).await?;
         let ignored = wanted.common.ignore_changes.iter().filter(|_| !created);
         let goal = drift::leaving(wanted, &current, ignored);

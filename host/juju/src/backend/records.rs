@@ -27,6 +27,8 @@ pub(super) const CHANGED: &str = "orchestrate/changed";
 pub(super) const GRANTS: &str = "orchestrate/grants";
 /// On the model: what is [`Leaving`].
 pub(super) const LEAVING: &str = "orchestrate/leaving";
+/// On the model: what a run is [`Deploying`].
+pub(super) const DEPLOYING: &str = "orchestrate/deploying";
 /// On the model: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
 /// On the model, followed by a name: a [`Membership`].
@@ -63,6 +65,13 @@ pub(super) struct Given {
     /// The model's constraints that Juju 4 stored as the application's own.
     #[serde(skip_serializing_if = "is_default")]
     pub inherited: Constraints,
+}
+
+/// By the tag of each application that a run is about to deploy.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Deploying {
+    pub given: BTreeMap<String, Given>,
 }
 
 /// Of a local charm and of uploaded resources.
@@ -172,6 +181,7 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         CHANGED => decode::<LastChange>(notes, key).is_none(),
         GRANTS => decode::<Grants>(notes, key).is_none(),
         LEAVING => decode::<Leaving>(notes, key).is_none(),
+        DEPLOYING => decode::<Deploying>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
         ADDING => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),

@@ -17,6 +17,7 @@ use super::records::{self, Membership, Notes};
 use super::snapshot::{Snapshot, application_of};
 use super::{Controllers, Options};
 use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
+use crate::desired::{Desired, Model};
 
 pub(super) struct Session {
     pub target: Target,
@@ -79,9 +80,11 @@ impl Session {
         turns
     }
 
-    /// A recent look that is newer than the run's writes to `names`. Waiting for all other writes would cost a poll.
+    /// A recent look that is newer than the run's writes to `names` and to the model itself. Waiting for all other
+    /// writes would cost a poll.
     pub async fn look_after(&self, names: &[Name]) -> RpcResult<Arc<Snapshot>> {
-        let epoch = names.iter().filter_map(|name| lock(&self.ledger).written.get(name).copied()).max();
+        let model = Model::name("");
+        let epoch = names.iter().chain([&model]).filter_map(|name| lock(&self.ledger).written.get(name).copied()).max();
         self.monitor.since(epoch.unwrap_or_default()).await
     }
 
@@ -101,6 +104,9 @@ impl Session {
             }
             ledger.first_write.get_or_insert(now);
             ledger.last_writes.extend(applications.into_iter().map(|name| (name, now)));
+        }
+        if resource.name.kind == Model::KIND {
+            self.wrote(&Model::name(""));
         }
         self.wrote(&resource.name);
     }

@@ -143,6 +143,7 @@ async fn read_details(
     ledger.tags = snapshot.machines.keys().filter_map(tag).collect();
     ledger.notes = notes;
     ledger.adding = ledger.record(&model_tag, records::ADDING);
+    ledger.deploying = ledger.record(&model_tag, records::DEPLOYING).unwrap_or_default();
     ledger.dying = ledger.record(&model_tag, records::LEAVING).unwrap_or_default();
     let own = |(name, info): (&str, &Value)| {
         let wanted = ledger.input.applications.get(name).and_then(|entry| entry.body.constraints.clone());

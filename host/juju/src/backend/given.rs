@@ -1,0 +1,57 @@
+//! What the input set on an application or a model, recorded before each write so that what it drops can be reset.
+
+use orchestrate_core::Resource;
+
+use super::records::{self, Deploying, Given, Notes};
+use super::session::{Session, is_existing};
+use crate::client::{RpcResult, lock, tags};
+use crate::desired::{Application, CharmResource, Desired};
+
+pub(super) fn given_by(wanted: &Application) -> Given {
+    let pinned = wanted.resources.iter().filter(|(_, resource)| matches!(resource, CharmResource::Revision(_)));
+    Given {
+        names: wanted.options.keys().chain(wanted.late_options.keys()).cloned().collect(),
+        resources: pinned.map(|(name, _)| name.clone()).collect(),
+        bindings: wanted.bindings.keys().cloned().collect(),
+        ..Given::default()
+    }
+}
+
+impl Session {
+    pub fn given(&self, tag: &str) -> Given {
+        let ledger = lock(&self.ledger);
+        ledger.record(tag, records::OPTIONS).or_else(|| ledger.deploying.given.get(tag).cloned()).unwrap_or_default()
+    }
+
+    /// Only adds to the record, so that it also holds what a run that is killed now leaves unchanged.
+    pub async fn note_given(&self, tag: &str, given: &Given) -> RpcResult<()> {
+        let (earlier, mut all) = (self.given(tag), given.clone());
+        all.names.extend(earlier.names);
+        all.resources.extend(earlier.resources);
+        all.bindings.extend(earlier.bindings);
+        self.annotate(tag, Notes::from([(records::OPTIONS.into(), records::encode(&all))])).await.map(drop)
+    }
+
+    /// An application can be annotated only once it exists, so until then the model holds its record.
+    pub async fn expect_deployments(&self, applied: &[&Resource]) -> RpcResult<()> {
+        let earlier = lock(&self.ledger).deploying.given.clone();
+        for tag in earlier.keys().filter(|tag| lock(&self.ledger).notes.contains_key(*tag)) {
+            self.note_given(tag, &self.given(tag)).await?;
+        }
+        let new = applied.iter().filter(|resource| resource.live.is_none() && !is_existing(resource));
+        let given = new.filter_map(|it| Some((tags::application(&it.name.name), given_by(&Application::of(it)?))));
+        let given = given.filter(|(_, given)| *given != Given::default()).collect();
+        lock(&self.ledger).deploying = Deploying { given };
+        self.record_deployments().await
+    }
+
+    /// Those that have their own record by now are left out. A model that is yet to be made gets it then.
+    pub async fn record_deployments(&self) -> RpcResult<()> {
+        let mut left = lock(&self.ledger).deploying.clone();
+        left.given.retain(|tag, _| !self.notes(tag).contains_key(records::OPTIONS));
+        if self.link.is_dying() || self.link.find().await?.is_none() {
+            return Ok(());
+        }
+        self.annotate_model(records::DEPLOYING, records::encode(&left)).await
+    }
+}
