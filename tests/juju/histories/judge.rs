@@ -29,7 +29,7 @@ pub fn assert_follows(model: &Model, input: &Input) {
 }
 
 /// All that two models with one input must agree on.
-pub fn outcome(model: &Model) -> Value {
+pub fn outcome(model: &Model, input: &Input) -> Value {
     let (mut state, status) = (model.state(), model.status());
     let mut tenants = BTreeMap::<&str, Vec<String>>::new();
     for (name, application) in entries(&status["applications"]) {
@@ -37,7 +37,9 @@ pub fn outcome(model: &Model) -> Value {
         let body = &mut state["applications"][name];
         body["workloads"] = model.units(name).values().map(statuses).collect();
         body["exposure"] = entries(&application["exposed-endpoints"]).map(|(key, it)| (key, it.clone())).collect();
-        body["resources"] = model.resources(name);
+        // Before 4.0, Juju goes on listing a resource that a refresh has taken out of the charm, and nothing removes it.
+        let (listed, declared) = (model.resources(name), input.applications[name].declared("resources"));
+        body["resources"] = declared.map(|(resource, _)| (resource, listed[resource].clone())).collect();
         body["constraints"] =
             model.call("Application.Get", json!({"application": name, "branch": ""}))["constraints"].take();
         for (_, unit) in entries(&application["units"]) {

@@ -123,13 +123,13 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
             assert_follows(&model, input);
         }
     }
-    let (end, numbers) = (outcome(&model), identities(&model));
+    let (end, numbers) = (outcome(&model, last), identities(&model));
 
     *story += "\n### run again, to change nothing\n";
     model.run("diff --name test --prune .").succeeds();
     // With no `--yes`, it would refuse to remove anything.
     model.run("apply --name test --prune .").succeeds();
-    assert_same(("before", &end), ("after", &outcome(&model)));
+    assert_same(("before", &end), ("after", &outcome(&model, last)));
     assert_same(("before", &numbers), ("after", &identities(&model)));
 
     *story += "### delete\n";
@@ -139,7 +139,7 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
     *story += "### deploy the last file in a fresh model\n";
     let fresh = new_model();
     fresh.input(&last.file(&neighbour)).run(APPLY).succeeds();
-    assert_same(("a first deployment", &outcome(&fresh)), ("the history", &end));
+    assert_same(("a first deployment", &outcome(&fresh, last)), ("the history", &end));
     // Juju 3.6 may never end a neighbour that is destroyed together with a consumer.
     if last.consumes() {
         fresh.run(DELETE).succeeds();
