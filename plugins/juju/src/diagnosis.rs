@@ -114,6 +114,12 @@ fn machine(machine: Field, is_overdue: bool) -> Option<Cause> {
 fn unit(unit: Field, is_overdue: bool) -> Option<Cause> {
     let name = unit.get("name").scalar();
     machine(unit.get("machine"), is_overdue).or_else(|| {
+        if unit.at("agent.status").is("lost") && unit.at("machine.agent.status").is("started") {
+            // Juju 4 can also lose track of an agent that runs, until it connects anew.
+            let id = unit.at("machine.id").scalar();
+            let restart = format!("juju ssh {id} sudo systemctl restart jujud-machine-{}", id.replace('/', "-"));
+            return Some(Cause::new("unit", format!("{name} is lost while its machine is up; try `{restart}`")));
+        }
         let error = unit_error(unit)?;
         let advice =
             error.contains("hook failed").then(|| format!("; once that is mended, run `juju resolved {name}`"));

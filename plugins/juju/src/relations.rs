@@ -1,11 +1,14 @@
 //! When relations are made and removed, and what waits for that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_sdk::prelude::*;
 
 use crate::inventory::{is_existing, is_going};
 use crate::ordering::{Edges, goes_with, needs_existing};
+
+/// Each a relation, and an application that it waits for and that therefore cannot wait for it.
+type JudgedFirst<'a> = BTreeSet<(&'a str, &'a str)>;
 
 /// Whether the user holds `relation` back until `application` has come some way. That application is then
 /// judged without the relation.
@@ -28,12 +31,12 @@ impl<'a> Edges<'a, '_> {
         let (going, staying): (Vec<_>, Vec<_>) = self.batch.of_kind("", "relation").partition(|it| is_going(it));
         // Each new relation with its endpoint, if the input names that, by application.
         let mut new = BTreeMap::<&str, Vec<_>>::new();
-        for relation in staying {
-            self.staying_relation(relation);
+        for &relation in &staying {
             for end in relation.desired().get("ends").items().filter(|_| !relation.has_live()) {
                 new.entry(end.get("application").scalar()).or_default().push((relation, end.get("endpoint").text()));
             }
         }
+        let mut judged_first = JudgedFirst::new();
         for relation in going {
             // An endpoint that requires something often takes only one relation, whether or not its charm says so.
             let live = relation.live();
@@ -43,15 +46,19 @@ impl<'a> Edges<'a, '_> {
                 let beside = new.get(end.get("application").scalar()).into_iter().flatten();
                 beside.filter(move |(_, endpoint)| endpoint.is_none_or(|name| end.get("endpoint").is(name)))
             });
-            self.going_relation(relation, &successors.map(|(successor, _)| *successor).collect::<Vec<_>>());
+            let successors: Vec<_> = successors.map(|(successor, _)| *successor).collect();
+            let leaving = self.going_relation(relation, !successors.is_empty());
+            successors.iter().for_each(|successor| self.replace(&leaving, successor, &mut judged_first));
         }
+        staying.into_iter().for_each(|relation| self.staying_relation(relation, &judged_first));
     }
 
-    fn staying_relation(&mut self, relation: &'a Resource) {
+    fn staying_relation(&mut self, relation: &'a Resource, judged_first: &JudgedFirst<'a>) {
         let ends: Vec<_> = self.inventory.ends_of(relation).collect();
         for end in &ends {
             self.order.add(needs_existing(relation, *end, "relation-ends", "it is one end of the relation"));
-            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held_for(relation, end) {
+            let is_held = is_held_for(relation, end) || judged_first.contains(&(relation.name(), end.name()));
+            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held {
                 let edge = Edge::new(*end, relation, "relations-made", "its status says little until it is related");
                 self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred());
                 if let Some(other) = ends.iter().find(|other| other.name() != end.name()) {
@@ -72,13 +79,14 @@ impl<'a> Edges<'a, '_> {
         }
     }
 
-    fn going_relation(&mut self, relation: &'a Resource, successors: &[&'a Resource]) {
+    /// Returns what must stay until a successor can take over: the relation, and then its applications that go.
+    fn going_relation(&mut self, relation: &'a Resource, has_successor: bool) -> Vec<&'a Resource> {
         let mut leaving = vec![relation];
         for end in self.inventory.ends_of(relation).collect::<Vec<_>>() {
             let needs = needs_existing(relation, end, "relation-ends", "it is one end of the relation");
             let takes_it_along = end.kind() == "application" && is_going(end);
             self.order.add(if takes_it_along { needs.phase(Phase::Apply) } else { needs });
-            if takes_it_along && successors.is_empty() {
+            if takes_it_along && !has_successor {
                 self.order.add(goes_with(relation, end));
             } else if takes_it_along {
                 // The successor need not wait until all of this application has stopped.
@@ -88,11 +96,11 @@ impl<'a> Edges<'a, '_> {
                 self.order.add(edge.gate(Gate::Gone).holds_readiness().preferred());
             }
         }
-        successors.iter().for_each(|successor| self.replace(&leaving, successor));
+        leaving
     }
 
     /// The old relation, which is the first of `leaving`, makes way. But it serves until there is something to relate to.
-    fn replace(&mut self, leaving: &[&'a Resource], successor: &'a Resource) {
+    fn replace(&mut self, leaving: &[&'a Resource], successor: &'a Resource, judged_first: &mut JudgedFirst<'a>) {
         let edge = |dependent: Node, needs: Node, reason| {
             Edge::new(dependent, needs, "relations-leave-first", reason).phase(Phase::Apply).preferred()
         };
@@ -100,11 +108,18 @@ impl<'a> Edges<'a, '_> {
         self.order.add(edge(successor.into(), leaving[0].into(), reason).gate(Gate::Gone));
         let group = Node::group(format!("{} can be made", successor.name()));
         let reason = "the old relation serves until its successor can take over";
-        let is_new = |end: &&Resource| !end.has_live() && self.inventory.earlier_alias(end).is_none();
+        let old_ends: Vec<_> = self.inventory.ends_of(leaving[0]).map(Resource::id).collect();
+        // One that is there already may have failed in an earlier run.
+        let is_new = |end: &&Resource| !old_ends.contains(&end.id()) && self.inventory.earlier_alias(end).is_none();
         for end in self.inventory.ends_of(successor).filter(is_new).collect::<Vec<_>>() {
             self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::Exists));
-            for unit in self.inventory.units_of(end.name()) {
+            for unit in self.inventory.units_of(end.name()).iter().filter(|unit| !is_going(unit)) {
                 self.order.add(edge(group.clone(), (*unit).into(), reason));
+            }
+            // Pods are no steps, so only their application can say that they are up.
+            if end.kind() == "application" && self.batch.facts().get("model-type").is("caas") {
+                self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::State("idle".into())));
+                judged_first.insert((successor.name(), end.name()));
             }
         }
         leaving.iter().for_each(|it| self.order.add(edge((*it).into(), group.clone(), reason).gate(Gate::Gone)));

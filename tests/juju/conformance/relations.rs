@@ -1,6 +1,8 @@
 //! Relations that are made or removed beside other writes.
 
-use orchestrate_harness::conformance::both_ways;
+use orchestrate_harness::conformance::{Model, both_ways, case};
+
+use super::IMPATIENT;
 
 #[test]
 fn prune_races_replacement() {
@@ -36,5 +38,38 @@ fn add_unit_inconsistent_state() {
 relations: [['a:db', 'db:db'], ['b:db', 'db:db'], ['c:db', 'db:db']]",
         );
         assert_eq!((model.units("db").len(), model.names("machines").len(), model.relations().len()), (2, 2, 3));
+    });
+}
+
+/// The second run finds the new database there already, and still in error.
+fn move_to_a_database_that_fails(model: &Model, head: &str, [web, db, size]: [&str; 3]) {
+    let input = |name: &str, options: &str| {
+        format!(
+            "{head}applications:
+  web: {{charm: {web}, {size}: 0}}
+  {name}: {{charm: {db}, {size}: 1, options: {options}}}
+relations: [['web:db', '{name}:db']]"
+        )
+    };
+    model.apply_and_prune(&input("old", "{}"));
+    for _ in 0..2 {
+        model.input(&input("new", "{fail: install}"));
+        model.run(&format!("apply --yes --name test --prune {IMPATIENT} .")).exits(1);
+        assert_eq!((model.relations(), model.units("old").len()), (vec!["web:db old:db".into()], 1));
+    }
+    model.apply_and_prune(&input("new", "{}"));
+    assert_eq!(model.relations(), ["web:db new:db"]);
+    assert_eq!(model.names("applications"), ["new", "web"]);
+}
+
+#[test]
+fn prune_races_replacement_that_fails() {
+    case(&[], |site| move_to_a_database_that_fails(&site.model(), "", ["web", "db", "num_units"]));
+}
+
+#[test]
+fn prune_races_replacement_that_fails_on_kubernetes() {
+    case(&["kubernetes"], |site| {
+        move_to_a_database_that_fails(&site.kubernetes_model(), "bundle: kubernetes\n", ["kplain", "kdb", "scale"]);
     });
 }
