@@ -23,7 +23,7 @@ applications:
 relations: [['web:db', 'db:db'], ['agent:host', 'web:juju-info']]",
         );
         ["web", "db", "agent"].into_iter().for_each(|name| assert_active(model, name, 1));
-        assert_eq!(model.units("db")["db/0"]["machine"], "0/lxd/0");
+        assert_eq!(model.units("db")["db/0"]["machine"], format!("{}/lxd/0", model.names("machines")[0]));
         model.assert_converged();
 
         model.apply_and_prune(

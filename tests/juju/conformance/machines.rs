@@ -32,8 +32,9 @@ fn existing_machine_lost_silently() {
 fn add_unit_inconsistent_state_for_machines() {
     both_ways(&["3.6"], |model| {
         let applications = Vec::from_iter((0..8).map(|number| format!("app{number}: {{charm: plain}}"))).join(", ");
-        model.apply(&format!("machines: {{'0': {{}}, '1': {{}}}}\n{}", bundle(&applications)));
-        assert_eq!((model.names("applications").len(), model.names("machines").len()), (8, 2));
+        let placed = "placed: {charm: plain, base: ubuntu@22.04, num_units: 1, to: ['0']}";
+        model.apply(&format!("machines: {{'0': {{}}}}\n{}", bundle(&format!("{applications}, {placed}"))));
+        assert_eq!((model.names("applications").len(), model.names("machines").len()), (9, 1));
     });
 }
 
@@ -88,9 +89,10 @@ fn misleading_words_for_machines_that_stay() {
             machines.to_owned() + &bundle(&format!("{first}, mover: {{charm: db, num_units: 1, to: ['{to}']}}"))
         };
         model.apply_and_prune(&input("old", "1"));
+        let before = model.names("machines");
         model.input(&input("new", "lxd:1")).run("diff --name test --prune .").exits(1).never_says(LAST_UNIT);
         model.run("apply --yes --name test --prune .").succeeds().never_says(LAST_UNIT);
-        assert_eq!(model.names("machines"), ["0", "1"]);
+        assert_eq!(model.names("machines"), before);
     });
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use orchestrate_harness::conformance::{Site, both_ways, case};
 use orchestrate_harness::juju::Fault;
 
-use super::{IMPATIENT, NONE, bundle};
+use super::{IMPATIENT, bundle};
 
 const FORCE: &str = "delete --yes --name test --force-removal --max-wait 1s";
 
@@ -94,12 +94,12 @@ fn errors_without_codes_4_when_another_client_was_first() {
         controller.set_faults(move |call| if is_overtaken(call) { Fault::Overtaken } else { Fault::None });
         model.apply(
             "machines: {'0': {}}
-applications: {web: {charm: web}, db: {charm: db, offers: {sql: {endpoints: [db]}}}}
+applications: {web: {charm: web, num_units: 1, to: ['lxd:0']}, db: {charm: db, offers: {sql: {endpoints: [db]}}}}
 relations: [[web, db]]",
         );
         assert_eq!(model.relations(), ["web:db db:db"]);
         model.run("delete --yes .").succeeds();
-        assert_eq!(model.names("applications"), NONE);
+        model.assert_empty();
         model.input(plan).run("delete --yes .").succeeds();
         assert_eq!(model.uuid(), None);
     });

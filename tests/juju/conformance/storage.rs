@@ -115,8 +115,8 @@ applications:
   osd: {{charm: blocks, num_units: 1, storage: {{devices: '{},1G'}}}}",
             model.site.has("static").unwrap()
         ));
-        assert_eq!(model.names("machines"), ["0", "1"]);
-        assert_eq!(model.units("osd")["osd/0"]["machine"], "1");
+        let hosts = [("mon", "mon/0"), ("osd", "osd/0")].map(|(name, unit)| model.units(name)[unit]["machine"].clone());
+        assert_eq!(json!(model.names("machines")), json!(hosts));
         await_storage(model, &["attached"]);
     });
 }

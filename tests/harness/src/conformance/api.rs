@@ -91,7 +91,7 @@ impl Connection {
         let offered = items(&self.login["facades"]).filter(|it| it["name"] == facade);
         let version = offered.flat_map(|it| items(&it["versions"])).filter_map(Value::as_u64).max();
         let response = self.exchange(facade, version.ok_or("the controller lacks that facade")?, method, params)?;
-        let refused = items(&response["results"]).find(|item| item["error"].is_object()).cloned();
+        let refused = items(&response["results"]).find(|item| item["error"]["message"].is_string()).cloned();
         refused.map_or(Ok(response), |item| Err(text(&item["error"]["message"]).into()))
     }
 
