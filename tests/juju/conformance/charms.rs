@@ -33,6 +33,16 @@ fn charm_removed_under_application_in_a_renaming() {
     });
 }
 
+#[test]
+fn charm_removed_under_application_is_reported() {
+    case(&["simulator"], |site| {
+        let model = site.model();
+        model.apply(&bundle("one: {charm: plain}"));
+        site.simulator().unwrap().lose_charm(&model.name, "one");
+        model.run("diff .").exits(2).says("plain-10\" not found").says("juju refresh one");
+    });
+}
+
 /// The store takes longer to serve the new revision than the quiet period and the grace period last.
 fn refresh_slowly(model: &Model) {
     model.apply(&bundle("big: {charm: big, num_units: 1}"));

@@ -45,9 +45,9 @@ fn model_config_drift() {
 
 /// A model of the plan that holds nothing but detached storage.
 fn with_detached_storage(model: &Model) {
-    let pool = model.site.has("detachable").unwrap();
     model.apply(&plan(""));
-    model.apply(&bundle(&format!("app: {{charm: disks, num_units: 1, storage: {{data: '{pool},1G'}}}}")));
+    let pool = model.add_pool("detachable");
+    model.apply(&bundle(&format!("app: {{charm: disks, num_units: 1, storage: {{data: '{pool}'}}}}")));
     model.call("Application.DestroyApplication", json!({"applications": [{"application-tag": "application-app"}]}));
     model.eventually("detached storage", || model.storage().values().eq(["detached"]));
     model.eventually("no application", || model.names("applications").is_empty());

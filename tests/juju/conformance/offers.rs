@@ -42,8 +42,7 @@ fn offer_acl_everyone() {
 #[test]
 fn saas_already_consumed() {
     case(&[], |site| {
-        let model = site.model().with_writer();
-        let (_offering, url) = provider(site, &model.operator.user, 0);
+        let ((_offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
         model.apply_and_prune(&consumer("far", &url, 1));
         model.apply_and_prune(&consumer("near", &url, 1));
         assert_eq!(model.names("remote-applications"), ["near"]);

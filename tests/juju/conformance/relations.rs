@@ -1,6 +1,8 @@
 //! Relations that are made or removed beside other writes.
 
+use orchestrate_harness::Outcome;
 use orchestrate_harness::conformance::{Model, both_ways, case};
+use serde_json::json;
 
 use super::IMPATIENT;
 
@@ -71,5 +73,20 @@ fn prune_races_replacement_that_fails() {
 fn prune_races_replacement_that_fails_on_kubernetes() {
     case(&["kubernetes"], |site| {
         move_to_a_database_that_fails(&site.kubernetes_model(), "bundle: kubernetes\n", ["kplain", "kdb", "scale"]);
+    });
+}
+
+#[test]
+fn add_unit_inconsistent_state_beside_another_client() {
+    case(&["3.6", "simulator"], |site| {
+        let model = site.model();
+        model.apply("applications: {db: {charm: db}}");
+        let mut command = model.input("applications: {db: {charm: db, num_units: 8}}").command(&site.admin, "apply .");
+        let run = std::thread::spawn(move || command.output().unwrap());
+        while site.simulator().unwrap().collisions() == 0 && !run.is_finished() {
+            model.call("Application.Unexpose", json!({"application": "db"}));
+        }
+        Outcome::from(run.join().unwrap()).succeeds();
+        assert_eq!(model.units("db").len(), 8);
     });
 }

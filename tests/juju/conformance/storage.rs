@@ -13,9 +13,8 @@ fn await_storage(model: &Model, statuses: &[&str]) {
 #[test]
 fn filesystem_not_persistent() {
     both_ways(&["detachable"], |model| {
-        let pool = model.site.has("detachable").unwrap();
-        let input =
-            |units| bundle(&format!("app: {{charm: disks, num_units: {units}, storage: {{data: '{pool},1G'}}}}"));
+        let pool = model.add_pool("detachable");
+        let input = |units| bundle(&format!("app: {{charm: disks, num_units: {units}, storage: {{data: '{pool}'}}}}"));
         model.apply(&input(2));
         model.apply(&input(1));
         model.run("delete --yes .").succeeds().says("is detached and stays");
@@ -78,8 +77,9 @@ applications: {app: {charm: ./disks.charm, base: ubuntu@22.04, num_units: 1, to:
 #[test]
 fn stranded_unit_stays_dying_where_only_juju_can_tell() {
     case(&["2.9", "3.6", "static"], |site| {
-        let (model, pool) = (site.model().with_writer(), site.has("static").unwrap());
-        let application = format!("app: {{charm: blocks, num_units: 1, to: ['0'], storage: {{devices: '{pool},1G'}}}}");
+        let model = site.model().with_writer();
+        let pool = model.add_pool("static");
+        let application = format!("app: {{charm: blocks, num_units: 1, to: ['0'], storage: {{devices: '{pool}'}}}}");
         model.input(&format!("machines: {{'0': {{}}}}\n{}", bundle(&application)));
         model.run("apply .").exits(1).says("does not support dynamic storage");
         model.eventually("no unit", || model.application("app")["units"]["app/0"].is_null());
@@ -112,8 +112,8 @@ fn spare_machine_static_storage() {
             "machines: {{'0': {{}}}}
 applications:
   mon: {{charm: plain, num_units: 1, to: ['0']}}
-  osd: {{charm: blocks, num_units: 1, storage: {{devices: '{},1G'}}}}",
-            model.site.has("static").unwrap()
+  osd: {{charm: blocks, num_units: 1, storage: {{devices: '{}'}}}}",
+            model.add_pool("static")
         ));
         let hosts = [("mon", "mon/0"), ("osd", "osd/0")].map(|(name, unit)| model.units(name)[unit]["machine"].clone());
         assert_eq!(json!(model.names("machines")), json!(hosts));

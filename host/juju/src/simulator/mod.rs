@@ -116,6 +116,13 @@ impl Simulator {
         models.filter_map(|it| it.machines.get_mut(machine)).for_each(|it| it.lost = true);
     }
 
+    /// Deletes an application's charm from under it, as a lost race does.
+    pub fn lose_charm(&self, model: &str, application: &str) {
+        for model in self.world().models.values_mut().filter(|it| it.is_called(model)) {
+            model.charms.remove(&model.applications[application].source.url);
+        }
+    }
+
     /// Every refusal so far, as `Facade.Method: message`, but for those of writes that collided.
     pub fn refusals(&self) -> Vec<String> {
         self.world().refusals.clone()

@@ -26,6 +26,8 @@ pub(super) struct World {
     pub users: Users,
     /// By uuid.
     pub models: BTreeMap<String, Model>,
+    /// Before 4.0, a model whose socket says that it has gone is still listed until this time.
+    pub lingering: Vec<(Duration, Model)>,
     pub store: Store,
     /// Whether each model that is yet to be created will be one of Kubernetes if it names no cloud, by its name.
     pub expected_types: HashMap<String, bool>,
@@ -53,6 +55,7 @@ impl World {
             users: Users::new(&settings.password),
             settings: Arc::new(settings),
             models: BTreeMap::new(),
+            lingering: Vec::new(),
             store: Store::default(),
             expected_types: HashMap::new(),
             refusals: Vec::new(),
@@ -71,7 +74,9 @@ impl World {
     pub fn advance(&mut self) {
         self.now = self.now.max(self.started.get_or_insert_with(Instant::now).elapsed());
         self.models.values_mut().for_each(|model| model.advance(self.now));
-        self.models.retain(|_, model| !model.has_gone());
+        let until = self.now + self.settings.timing.removal;
+        self.lingering.extend(self.models.extract_if(.., |_, model| model.has_gone()).map(|(_, model)| (until, model)));
+        self.lingering.retain(|(until, model)| *until > self.now && model.version() < Version::V4);
     }
 
     /// How long until something next happens in the model by itself.

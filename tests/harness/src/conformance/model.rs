@@ -72,6 +72,13 @@ impl<'a> Model<'a> {
         self.call("Spaces.CreateSpaces", json!({"spaces": [space]}));
     }
 
+    /// Adds a pool of the storage provider that meets a need, such as `detachable`, and returns a directive for it.
+    pub fn add_pool(&self, need: &str) -> String {
+        let provider = self.site.has(need).expect("the case says that it needs this");
+        self.call("Storage.CreatePool", json!({"pools": [{"name": "test", "provider": provider, "attrs": {}}]}));
+        "test,1G".into()
+    }
+
     /// Adds an Ubuntu machine of a release such as `22.04`.
     pub fn add_machine(&self, release: &str) {
         let machine = json!({"base": {"name": "ubuntu", "channel": release}, "jobs": ["JobHostUnits"]});

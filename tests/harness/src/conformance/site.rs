@@ -11,7 +11,7 @@ use std::{env, thread};
 use serde_json::{Value, json};
 
 use super::api::Connection;
-use super::{Account, Model, Store, catalogue, items, text};
+use super::{Account, Model, Store, catalogue, entries, items, text};
 use crate::juju::{Controller, PASSWORD, Settings, Simulator, Version};
 
 /// What the simulator has, in the words of `ORCHESTRATE_JUJU_HAS`.
@@ -232,9 +232,24 @@ impl Site {
         true
     }
 
+    /// Gives up the offers that a model consumes, and tells whether any of its own is still in use. Destroyed together
+    /// with its consumer, an offering model of Juju 3.6 stays for good.
+    fn disconnect(&self, uuid: &str) -> Result<bool, Box<dyn std::error::Error>> {
+        let mut connection = Connection::open(&self.admin, Some(uuid))?;
+        let status = connection.call("Client.FullStatus", json!({"patterns": []}))?;
+        for (name, _) in entries(&status["remote-applications"]) {
+            let saas = json!({"applications": [{"application-tag": format!("application-{name}")}]});
+            connection.call("Application.DestroyConsumedApplications", saas).ok();
+        }
+        Ok(entries(&status["offers"]).any(|(_, offer)| offer["total-connected-count"].as_u64() > Some(0)))
+    }
+
     fn clear(&self) -> Result<(), Box<dyn std::error::Error>> {
         let mut connection = Connection::open(&self.admin, None)?;
         let users = Vec::from_iter(self.users.take().into_iter().map(|tag| json!({"tag": tag})));
+        self.within_patience(|| {
+            self.models().values().filter(|uuid| self.disconnect(uuid).unwrap_or(false)).count() == 0
+        });
         // A refusal is judged by what is left.
         for (_, uuid) in self.models() {
             let unblock = json!({"type": "BlockChange"});

@@ -51,7 +51,8 @@ pub(super) fn list(call: Call) -> Answer {
     if user != call.user && !call.world.users.is_superuser(call.user) {
         return denied();
     }
-    let models = call.world.models.values().filter(|model| sees(&call, user, model));
+    let lingering = call.world.lingering.iter().map(|(_, model)| model);
+    let models = call.world.models.values().chain(lingering).filter(|model| sees(&call, user, model));
     let entry = |model| json!({"model": summary(model, call.version), "last-connection": null});
     Ok(json!({"user-models": models.map(entry).collect::<Vec<_>>()}))
 }
