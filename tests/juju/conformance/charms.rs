@@ -13,7 +13,7 @@ fn assert_revision(model: &Model, application: &str, revision: u64) {
 
 #[test]
 fn charm_removed_under_application_in_a_swap() {
-    both_ways(&[], |model| {
+    both_ways(&["races"], |model| {
         model.apply(&bundle("one: {charm: plain, channel: stable}, two: {charm: plain, channel: edge}"));
         model.apply(&bundle("one: {charm: plain, channel: edge}, two: {charm: plain, channel: stable}"));
         model.assert_converged();
@@ -24,7 +24,7 @@ fn charm_removed_under_application_in_a_swap() {
 
 #[test]
 fn charm_removed_under_application_in_a_renaming() {
-    both_ways(&[], |model| {
+    both_ways(&["races"], |model| {
         model.apply_and_prune(&bundle("one: {charm: plain}"));
         model.apply_and_prune(&bundle("uno: {charm: plain}"));
         model.assert_converged();

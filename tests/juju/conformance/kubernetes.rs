@@ -10,7 +10,7 @@ fn with_image(scale: u32, image: &str) -> String {
 
 #[test]
 fn ready_before_rollout() {
-    both_ways(&["kubernetes"], |model| {
+    both_ways(&["kubernetes", "races"], |model| {
         model.apply(&with_image(2, "app:1"));
         model.apply(&with_image(2, "app:2"));
         assert_eq!(model.ran("upgrade-charm"), ["app/0", "app/1"]);
@@ -19,7 +19,7 @@ fn ready_before_rollout() {
 
 #[test]
 fn ready_before_rollout_of_a_missing_image() {
-    case(&["kubernetes"], |site| {
+    case(&["kubernetes", "races"], |site| {
         let model = site.kubernetes_model().with_writer();
         model.apply(&with_image(1, "app:1"));
         model.input(&with_image(1, "missing:2")).run(&format!("apply {IMPATIENT} .")).exits(1).says("missing:2");

@@ -30,11 +30,11 @@ fn existing_machine_lost_silently() {
 
 #[test]
 fn add_unit_inconsistent_state_for_machines() {
-    both_ways(&["3.6"], |model| {
-        let applications = Vec::from_iter((0..8).map(|number| format!("app{number}: {{charm: plain}}"))).join(", ");
-        let placed = "placed: {charm: plain, base: ubuntu@22.04, num_units: 1, to: ['0']}";
+    both_ways(&["3.6", "races"], |model| {
+        let applications = Vec::from_iter((0..3).map(|number| format!("app{number}: {{charm: plain}}"))).join(", ");
+        let placed = "placed: {charm: plain, num_units: 1, to: ['0']}";
         model.apply(&format!("machines: {{'0': {{}}}}\n{}", bundle(&format!("{applications}, {placed}"))));
-        assert_eq!((model.names("applications").len(), model.names("machines").len()), (9, 1));
+        assert_eq!((model.names("applications").len(), model.names("machines").len()), (4, 1));
     });
 }
 

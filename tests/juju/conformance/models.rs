@@ -81,7 +81,7 @@ fn detached_storage_holds_model_4_names_what_holds_a_model() {
 
 #[test]
 fn misleading_words_for_a_model_that_goes() {
-    case(&[], |site| {
+    case(&["races"], |site| {
         let model = site.future_model();
         model.apply(&plan(""));
         model.add_machine("22.04");

@@ -41,7 +41,7 @@ fn offer_acl_everyone() {
 
 #[test]
 fn saas_already_consumed() {
-    case(&[], |site| {
+    case(&["races"], |site| {
         let ((_offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
         model.apply_and_prune(&consumer("far", &url, 1));
         model.apply_and_prune(&consumer("near", &url, 1));
@@ -52,7 +52,7 @@ fn saas_already_consumed() {
 
 #[test]
 fn saas_already_consumed_under_a_name_that_stays() {
-    case(&["4.0"], |site| {
+    case(&["4.0", "races"], |site| {
         let ((_offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
         model.apply(&format!("{{saas: {{far: {{url: {url}}}}}, applications: {{other: {{charm: plain}}}}}}"));
         model.input(&consumer("near", &url, 0)).run("apply .").exits(2).says("as far");

@@ -33,7 +33,9 @@ fn option_equal_to_old_default() {
   free: {charm: web, channel: edge}",
         );
         assert_eq!(["late", "early", "free"].map(|name| model.options(name)["count"].clone()), [1, 1, 5]);
-        model.juju("config", &["late", "count"]).inspect(|shown| assert_eq!(shown.stdout.trim(), "1"));
+        if let Some(shown) = model.juju("config", &["late", "count"]) {
+            assert_eq!(shown.succeeds().stdout.trim(), "1");
+        }
     });
 }
 

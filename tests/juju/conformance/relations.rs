@@ -8,7 +8,7 @@ use super::IMPATIENT;
 
 #[test]
 fn prune_races_replacement() {
-    both_ways(&[], |model| {
+    both_ways(&["races"], |model| {
         let applications =
             "{web: {charm: web, num_units: 1, options: {needs: db}}, old: {charm: db}, new: {charm: db}}";
         for db in ["old", "new"] {
@@ -21,7 +21,7 @@ fn prune_races_replacement() {
 
 #[test]
 fn prune_races_replacement_of_an_endpoint() {
-    both_ways(&[], |model| {
+    both_ways(&["races"], |model| {
         for (channel, endpoint) in [("stable", "cache"), ("edge", "memo")] {
             model.apply_and_prune(&format!(
                 "applications: {{app: {{charm: renames, channel: {channel}, num_units: 1}}, cache: {{charm: cache}}}}
@@ -34,7 +34,7 @@ relations: [['app:{endpoint}', 'cache:cache']]"
 
 #[test]
 fn add_unit_inconsistent_state() {
-    both_ways(&["3.6"], |model| {
+    both_ways(&["3.6", "races"], |model| {
         model.apply(
             "applications: {db: {charm: db, num_units: 2}, a: {charm: web}, b: {charm: web}, c: {charm: web}}
 relations: [['a:db', 'db:db'], ['b:db', 'db:db'], ['c:db', 'db:db']]",

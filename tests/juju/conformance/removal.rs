@@ -16,7 +16,7 @@ fn related(options: &str, relations: &str) -> String {
 
 #[test]
 fn stop_hooks_skipped() {
-    both_ways(&[], |model| {
+    both_ways(&["races"], |model| {
         model.apply(
             "applications: {web: {charm: web, num_units: 2}, db: {charm: db, num_units: 1}}
 relations: [['web:db', 'db:db']]",
@@ -85,7 +85,7 @@ applications: {a: {charm: plain, num_units: 1, to: ['0']}, b: {charm: plain, num
 
 #[test]
 fn errors_without_codes_4_when_another_client_was_first() {
-    case(&["simulator"], |site| {
+    case(&["4.0", "simulator"], |site| {
         let model = site.future_model();
         let plan = r#"resource "juju_model" "it" { name = "$MODEL" }"#;
         model.apply(plan);

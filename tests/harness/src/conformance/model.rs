@@ -177,7 +177,9 @@ impl<'a> Model<'a> {
 
     /// Runs a command of the `juju` client on the model, where the controller is real and there is a client.
     pub fn juju(&self, verb: &str, arguments: &[&str]) -> Option<Outcome> {
-        let mut command = Site::is_real().then(|| self.program("juju", &self.site.admin))?;
-        command.args([verb, "-m", &self.path()]).args(arguments).output().ok().map(Outcome::from)
+        let client = || Site::is_real().then(|| self.program("juju", &self.site.admin));
+        // Some commands know only the models that the client has listed before.
+        client()?.arg("models").output().ok()?;
+        client()?.args([verb, "-m", &self.path()]).args(arguments).output().ok().map(Outcome::from)
     }
 }

@@ -38,17 +38,20 @@ static STORE: LazyLock<Arc<Store>> = LazyLock::new(|| {
 
 /// Runs a test on the real controller, or else on the simulator as each version.
 ///
-/// `needs` holds the versions that it applies to, if not to all, and what it needs of `ORCHESTRATE_JUJU_HAS`.
+/// `needs` holds the versions that it applies to, if not to all, and what it needs of `ORCHESTRATE_JUJU_HAS`. With
+/// `races` among them, the simulator's writes and removals last long enough for a client to run into them.
 pub fn case(needs: &[&str], test: impl Fn(&Site) + Sync) {
     let name = thread::current().name().unwrap_or("a test").to_owned();
-    let (versions, needs): (Vec<&str>, Vec<&str>) = needs.iter().partition(|need| need.contains('.'));
+    let races = needs.contains(&"races");
+    let (versions, needs): (Vec<&str>, Vec<&str>) =
+        needs.iter().filter(|need| **need != "races").partition(|need| need.contains('.'));
     let applies = |it: Version| versions.is_empty() || versions.iter().any(|wanted| it.number().starts_with(wanted));
     if REAL.is_none() {
         assert!(Version::ALL.into_iter().any(applies) && needs.iter().all(|need| SIMULATED.contains(need)));
         return thread::scope(|scope| {
             for version in Version::ALL.into_iter().filter(|version| applies(*version)) {
                 let (thread, test) = (thread::Builder::new().name(format!("{name} on {}", version.number())), &test);
-                thread.spawn_scoped(scope, move || test(&Site::with(unhurried(version)))).expect("a thread");
+                thread.spawn_scoped(scope, move || test(&Site::with(settings(version, races)))).expect("a thread");
             }
         });
     }
@@ -73,10 +76,12 @@ pub fn both_ways(needs: &[&str], test: impl Fn(&Model) + Sync) {
     });
 }
 
-/// What a client can be too quick for must take longer than the client does.
-fn unhurried(version: Version) -> Settings {
+fn settings(version: Version, races: bool) -> Settings {
     let mut settings = Controller::settings(version);
-    (settings.timing.removal, settings.timing.rollout) = (Duration::from_millis(100), Duration::from_millis(600));
+    if races {
+        let timing = &mut settings.timing;
+        [timing.write, timing.removal, timing.rollout] = [150, 500, 1000].map(Duration::from_millis);
+    }
     settings
 }
 

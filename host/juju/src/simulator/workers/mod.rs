@@ -33,7 +33,6 @@ pub(super) enum Event {
     Scales(String),
     PodStarts(String),
     PodStops(String),
-    PodsSettle(String),
     /// These two go whatever their agents do.
     UnitIsForced(String),
     RelationIsForced(u64),
@@ -64,7 +63,6 @@ impl Model {
             Event::Scales(application) => self.reconcile(&application),
             Event::PodStarts(name) => self.start_pod(&name),
             Event::PodStops(name) => self.stop_pod(&name),
-            Event::PodsSettle(application) => self.settle_pods(&application),
             Event::UnitIsForced(name) => self.force_unit(&name),
             Event::RelationIsForced(id) => self.remove_relation(id),
             Event::MachineStops(id) => self.stop_machine(&id),

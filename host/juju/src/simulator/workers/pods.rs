@@ -14,7 +14,8 @@ use crate::simulator::model::{Entity, Model, split_number};
 pub struct StatefulSet {
     /// As it is wanted.
     pub scale: u64,
-    /// Since when Juju has been waiting for a replaced pod, whatever its unit says.
+    /// Since when Juju has been waiting for a replaced pod, whatever its unit says. It looks again only when the
+    /// cluster has news.
     pub unsettled: Option<Duration>,
     /// None until the charm is there.
     template: Option<Template>,
@@ -60,6 +61,7 @@ impl Model {
         let timing = self.timing();
         let Ok(application) = self.application_mut(name) else { return };
         if std::mem::replace(&mut application.pods.scale, scale) != scale {
+            application.pods.unsettled = None;
             self.clock.schedule_exactly(timing.notice(), Event::Scales(name.into()));
             // Only now do constraints that were set earlier reach the cluster.
             self.clock.schedule(timing.pod + timing.rollout, Event::Rolls(name.into()));
@@ -159,17 +161,10 @@ impl Model {
         }
         if is_replacement {
             self.applications.entry(owner.into()).and_modify(|it| it.pods.unsettled = Some(now));
-            self.clock.schedule(self.timing().hook * 3 / 2, Event::PodsSettle(owner.into()));
         }
         self.start_uniter(name);
         self.report_pods(owner);
         self.replace_next(owner);
-    }
-
-    pub(super) fn settle_pods(&mut self, application: &str) {
-        if let Ok(application) = self.application_mut(application) {
-            application.pods.unsettled = None;
-        }
     }
 
     /// Whenever Juju reads an application's pods anew, it dates each idle agent anew, though no hook has run.
