@@ -110,7 +110,7 @@ fn k8s_constraints_dormant() {
 fn k8s_misleading_words_for_a_pod_that_is_not_scheduled() {
     case(&["kubernetes"], |site| {
         let (model, limit) = (site.kubernetes_model(), if Site::is_real() { "20s" } else { "3s" });
-        model.input(&pods("big: {charm: kplain, scale: 1, constraints: mem=500G}"));
+        model.input(&pods("big: {charm: kplain, scale: 1, constraints: mem=500T}"));
         let outcome = model.run(&format!("apply --timeout {limit} {IMPATIENT} ."));
         outcome.exits(1).says(&format!("kubectl describe pod big-0 -n {}", model.name));
         assert_eq!(model.ran("install"), NONE);
