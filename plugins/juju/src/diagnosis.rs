@@ -19,10 +19,11 @@ pub(crate) fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
     let is_overdue = seen.clock().unchanged >= AGENT_START;
     Ok(match subject.kind() {
         "machine" => machine(live, is_overdue),
-        "unit" => unit(live, is_overdue),
+        "unit" => unit(live, is_overdue).or_else(|| lost(seen, live)),
         "application" => {
             let failed = live.get("units").items().find_map(|it| unit(it, is_overdue));
-            failed.or_else(|| missing_pod(seen)).or_else(|| blocked(subject))
+            let lost = || live.get("units").items().find_map(|it| lost(seen, it));
+            failed.or_else(lost).or_else(|| missing_pod(seen)).or_else(|| blocked(subject))
         }
         _ => None,
     })
@@ -70,7 +71,7 @@ fn held_up(seen: &Observation, units: &[Field]) -> Option<Cause> {
         ));
     }
     let cause = Cause::new("stuck-removal", format!("{trouble}; mend that, or go past it with --force-removal"));
-    Some(if Some(lasted) >= seen.settings().get("error-grace").number() { cause.hopeless() } else { cause })
+    Some(after_grace(cause, lasted, seen))
 }
 
 fn contents(model: Field) -> Option<Cause> {
@@ -114,18 +115,26 @@ fn machine(machine: Field, is_overdue: bool) -> Option<Cause> {
 fn unit(unit: Field, is_overdue: bool) -> Option<Cause> {
     let name = unit.get("name").scalar();
     machine(unit.get("machine"), is_overdue).or_else(|| {
-        if unit.at("agent.status").is("lost") && unit.at("machine.agent.status").is("started") {
-            // Juju 4 can also lose track of an agent that runs, until it connects anew.
-            let id = unit.at("machine.id").scalar();
-            let restart = format!("juju ssh {id} sudo systemctl restart jujud-machine-{}", id.replace('/', "-"));
-            return Some(Cause::new("unit", format!("{name} is lost while its machine is up; try `{restart}`")));
-        }
         let error = unit_error(unit)?;
         let advice =
             error.contains("hook failed").then(|| format!("; once that is mended, run `juju resolved {name}`"));
         let message = error + &advice.unwrap_or_default();
         Some(Cause::new("error", message).logs(LogSource::new("unit", None, name)))
     })
+}
+
+/// A unit's agent is part of its machine's. Juju 4 can lose track of one that runs, until it connects anew.
+fn lost(seen: &Observation, unit: Field) -> Option<Cause> {
+    let (name, id) = (unit.get("name").scalar(), unit.at("machine.id").scalar());
+    (unit.at("agent.status").is("lost") && unit.at("machine.agent.status").is("started")).then(|| {
+        let restart = format!("juju ssh {id} sudo systemctl restart jujud-machine-{}", id.replace('/', "-"));
+        let cause = Cause::new("unit", format!("{name} is lost while its machine is up; try `{restart}`"));
+        after_grace(cause, seen.clock().unchanged, seen)
+    })
+}
+
+fn after_grace(cause: Cause, lasted: f64, seen: &Observation) -> Cause {
+    if Some(lasted) >= seen.settings().get("error-grace").number() { cause.hopeless() } else { cause }
 }
 
 fn blocked(application: &Resource) -> Option<Cause> {

@@ -224,3 +224,12 @@ fn a_removal_that_a_failed_hook_holds_up_is_hopeless_after_the_grace_period_unle
     assert!(!is_hopeless(test().after(119.0)) && is_hopeless(test().after(120.0)));
     assert!(!is_hopeless(test().after(120.0).fact("force-removal", true)));
 }
+
+#[test]
+fn a_unit_that_is_lost_on_a_machine_that_is_up_fails_after_the_grace_period_with_a_way_on() {
+    let mut lost = unit("a/0", "lost", "unknown");
+    lost["machine"] = json!({"id": "0/lxd/1", "agent": {"status": "started"}});
+    let cause = |seconds| test().after(seconds).diagnose(application(1, vec![lost.clone()])).unwrap();
+    assert!(!cause(119.0).hopeless && cause(120.0).hopeless);
+    assert!(cause(5.0).message.contains("restart jujud-machine-0-lxd-1"));
+}

@@ -3,7 +3,7 @@
 use orchestrate_harness::conformance::{Model, both_ways, case};
 use serde_json::json;
 
-use super::{bundle, pods};
+use super::{IMPATIENT, bundle, pods};
 
 #[track_caller]
 fn await_storage(model: &Model, statuses: &[&str]) {
@@ -20,6 +20,26 @@ fn filesystem_not_persistent() {
         model.run("delete --yes .").succeeds().says("is detached and stays");
         model.assert_empty();
         await_storage(model, &["detached"; 2]);
+    });
+}
+
+#[test]
+fn detached_storage_left_by_a_removal_that_is_under_way() {
+    case(&["simulator"], |site| {
+        let (model, controller) = (site.model(), site.simulated.as_ref().unwrap());
+        let storage = format!("storage: {{data: '{}'}}", model.add_pool("detachable"));
+        model.apply(&bundle(&format!("app: {{charm: disks, num_units: 1, {storage}, options: {{fail: stop}}}}")));
+        model.run(&format!("delete --yes {IMPATIENT} .")).exits(1);
+        // The operator lets the unit go once the second run has found it dying.
+        std::thread::scope(|scope| {
+            controller.calls();
+            let mut second = model.command(&site.admin, "delete --yes --destroy-storage .");
+            let second = scope.spawn(move || second.output().unwrap());
+            model.eventually("a look at storage", || controller.calls().iter().any(|it| it.0 == "Storage.ListPools"));
+            model.call("Application.ResolveUnitErrors", json!({"all": true}));
+            assert!(second.join().unwrap().status.success());
+        });
+        await_storage(&model, &[]);
     });
 }
 

@@ -203,13 +203,19 @@ impl Extras<'_> {
         }
     }
 
-    /// Machines that were made for a unit which never came, and is no longer wanted.
+    /// Machines that were made for a unit which never came, and is no longer wanted there.
     fn add_spares(&mut self, intent: Intent) {
+        let Ledger { tags, input, matches, .. } = &*self.ledger;
         let in_run =
             |name: &String| self.resources.iter().any(|it| it.name == Name::new("", "application", None, name));
-        let spares = self.ledger.tags.iter().filter(|(id, tag)| {
-            let vacant = self.snapshot.machines.get(*id).is_some_and(matching::is_vacant);
-            tag.spare && vacant && tag.applications.iter().any(in_run) && self.ledger.matches.key(id).is_none()
+        let spares = tags.iter().filter(|(id, tag)| {
+            let Some(machine) = self.snapshot.machines.get(*id) else { return false };
+            // Its key now means a container on another host, so no prune would find it.
+            let key_has_moved = input.machine(&tag.key).is_some() || matches.id(&tag.key).is_some();
+            let is_left_over = key_has_moved && !machine.parent.is_empty() && input.wrote(tag) && !tag.adopted;
+            (is_left_over || (tag.spare && tag.applications.iter().any(in_run)))
+                && matching::is_vacant(machine)
+                && matches.key(id).is_none()
         });
         let spares: Vec<_> = spares.map(|(id, tag)| (format!("{}@{id}", tag.key), id.clone())).collect();
         for (key, id) in spares {

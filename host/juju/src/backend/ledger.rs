@@ -40,7 +40,8 @@ pub(super) struct Ledger {
     pub emptied: HashSet<String>,
     /// By application, for those that the run removes.
     pub hidden_connections: HashMap<String, u64>,
-    /// The ends of the relations that the plan removes.
+    /// What the plan removes, and the ends of the relations among that.
+    pub doomed: HashSet<Name>,
     pub doomed_relations: Vec<[End; 2]>,
     pub dying: Leaving,
     /// The ids of the relations that each application's refresh waits for.

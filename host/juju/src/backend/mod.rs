@@ -235,7 +235,7 @@ impl Backend for ModelBackend {
         self.0.forget_changes().await;
         self.0.forget_dying().await?;
         self.0.record(&[], released).await?;
-        Ok(self.0.destroy_storage_of_pods(released).await?)
+        Ok(self.0.destroy_detached_storage(released).await?)
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {

@@ -1,5 +1,7 @@
 //! Starts removals. Juju's `dry-run` is never sent: older controllers ignore it, and really remove.
 
+use std::collections::BTreeMap;
+
 use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use serde_json::{Value, json};
@@ -10,8 +12,8 @@ use super::live::{Life, Live, Storage};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{applications, offers, storage};
-use crate::client::{Bulk, RpcError, RpcResult, lock, tags};
-use crate::desired::{Desired, Unit};
+use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
+use crate::desired::{Application, Desired, Unit};
 
 pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -24,6 +26,7 @@ impl Session {
         for unit in removed.iter().filter(|resource| resource.name.kind == Unit::KIND) {
             ledger.surplus.entry(unit.name.name.clone()).and_modify(|surplus| surplus.goes = true);
         }
+        ledger.doomed = removed.iter().map(|resource| resource.name.clone()).collect();
         ledger.doomed_relations = removed.iter().filter_map(|resource| ledger.ends(resource)).collect();
     }
 
@@ -73,18 +76,28 @@ impl Session {
         Ok(())
     }
 
-    /// Lowering the scale takes no word on storage, and only detaches it.
-    pub async fn destroy_storage_of_pods(&self, released: &[&Resource]) -> RpcResult<()> {
-        let doomed: Vec<Storage> = {
+    /// Juju only detaches storage when a scale is lowered, and when an earlier removal is under way that said so.
+    pub async fn destroy_detached_storage(&self, released: &[&Resource]) -> RpcResult<()> {
+        let doomed: BTreeMap<String, Storage> = {
             let ledger = lock(&self.ledger);
-            let is_gone = |name: &&String| ledger.surplus.get(*name).is_some_and(|surplus| surplus.goes);
-            let units = released.iter().filter(|it| it.name.kind == Unit::KIND).map(|it| &it.name.name);
-            units.filter(is_gone).flat_map(|unit| ledger.storage_of(unit)).collect()
+            let mut units = Vec::new();
+            // What is kept is released too.
+            let gone = released.iter().filter(|it| ledger.doomed.contains(&it.name));
+            for (resource, live) in gone.filter_map(|it| Some((it, it.live.as_ref()?.value()))) {
+                let is_surplus = ledger.surplus.contains_key(&resource.name.name);
+                match resource.name.kind.as_str() {
+                    Unit::KIND if is_surplus || live.get("life").is_some() => units.push(live),
+                    Application::KIND if live.get("life").is_some() => units.extend(live["units"].items()),
+                    _ => {}
+                }
+            }
+            let storage = units.into_iter().flat_map(|unit| ledger.storage_of(unit["name"].text()));
+            storage.filter(|it| it.persistent).map(|it| (it.id.clone(), it)).collect()
         };
         if doomed.is_empty() || !self.options.destroy_storage {
             return Ok(());
         }
-        storage::destroy(&*self.link.model().await?, doomed.iter()).await
+        storage::destroy(&*self.link.model().await?, doomed.values()).await
     }
 
     /// One call takes away all the units that go, and none that stays.
