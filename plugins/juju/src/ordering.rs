@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use orchestrate_sdk::prelude::*;
 
 use crate::inventory::{Inventory, application_of, is_existing, is_going, offer_key};
+use crate::readiness::{unit_activity, unit_error};
 
 pub(crate) struct Edges<'a, 'o> {
     pub batch: &'a Batch,
@@ -132,7 +133,10 @@ impl<'a> Edges<'a, '_> {
             let gone = Edge::new(application, unit, "application-units", "it is a unit too many").gate(Gate::Gone);
             self.order.add(gone.holds_readiness().preferred());
             let others = self.inventory.units_of(application.name()).iter();
-            for new in others.filter(|other| !is_going(other) && !other.has_live()) {
+            // One that an earlier run added may not be up yet. But a unit that is broken itself is no use meanwhile.
+            let serves = unit_error(unit.live()).is_none() && !unit.live().get("life").exists();
+            let is_down = |it: &Resource| unit_error(it.live()).or_else(|| unit_activity(it.live())).is_some();
+            for new in others.filter(|it| !is_going(it) && (!it.has_live() || (serves && is_down(it)))) {
                 let edge = Edge::new(*new, unit, "replace-then-remove", "the new unit takes over from the old");
                 self.order.add(edge.phase(Phase::Handover).preferred());
             }

@@ -233,3 +233,17 @@ fn a_unit_that_is_lost_on_a_machine_that_is_up_fails_after_the_grace_period_with
     assert!(!cause(119.0).hopeless && cause(120.0).hopeless);
     assert!(cause(5.0).message.contains("restart jujud-machine-0-lxd-1"));
 }
+
+#[test]
+fn a_working_unit_stays_while_its_successor_from_an_earlier_run_is_down() {
+    let waits = |old: &str, new: &str| {
+        let with = |name: &str, workload| {
+            let mut live = unit(name, "idle", workload);
+            live["application"] = "a".into();
+            juju(&format!("unit/{name}")).with_live(live)
+        };
+        let resources = [application(1, Vec::new()), with("a/0", old).with_intent(Intent::Pruned), with("a/1", new)];
+        test().order(resources).edges.iter().any(|edge| edge.rule == "replace-then-remove")
+    };
+    assert_eq!([waits("active", "error"), waits("active", "active"), waits("error", "error")], [true, false, false]);
+}
