@@ -89,7 +89,7 @@ fn offers_hidden_from_writers() {
 fn consume_needs_superuser() {
     both_ways(&[], |model| {
         let (offering, url) = provider(model.site, &model.operator.user, 0);
-        model.apply(&consumer("sql", &url, 0));
+        model.apply(&consumer("sql", &url, 1));
         assert_eq!(model.relations(), ["web:db sql:db"]);
         offering.eventually("a connection", || offering.status()["offers"]["sql"]["total-connected-count"] == 1);
         model.assert_converged();

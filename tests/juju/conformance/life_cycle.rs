@@ -1,8 +1,8 @@
 //! Create, apply again, change, prune and delete.
 
-use orchestrate_harness::conformance::{Model, both_ways};
+use orchestrate_harness::conformance::{Model, both_ways, case};
 
-use super::{NONE, pods};
+use super::{NONE, consumer, pods, provider};
 
 #[track_caller]
 fn assert_active(model: &Model, application: &str, count: usize) {
@@ -70,5 +70,19 @@ relations: [['app:db', 'db:db']]",
 
         model.run("delete --yes .").succeeds();
         model.assert_empty();
+    });
+}
+
+/// The consumer has a unit, since without one Juju 3.6 never tells the offering model that the relation has gone.
+#[test]
+fn across_models() {
+    case(&[], |site| {
+        let ((offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
+        model.apply(&consumer("far", &url, 1));
+        offering.eventually("a connection", || offering.status()["offers"]["sql"]["total-connected-count"] == 1);
+        for model in [model, offering] {
+            model.run("delete --yes .").succeeds();
+            model.assert_empty();
+        }
     });
 }

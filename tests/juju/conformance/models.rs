@@ -59,7 +59,7 @@ fn detached_storage_holds_model_4() {
     case(&["detachable"], |site| {
         let model = site.future_model();
         with_detached_storage(&model);
-        // Juju 4 would not refuse.
+        // This refusal is the only guard, since Juju 4 destroys a model's storage unasked.
         model.run("delete --yes .").exits(2).says("--destroy-storage");
         assert_eq!(model.storage().len(), 1);
         model.run("delete --yes --destroy-storage .").succeeds();

@@ -125,9 +125,10 @@ fn storage_list_fails() {
     });
 }
 
+/// Juju 4.0.10 asks the cloud for no such disks, wherever the unit goes.
 #[test]
 fn spare_machine_static_storage() {
-    both_ways(&["static"], |model| {
+    both_ways(&["2.9", "3.6", "static"], |model| {
         model.apply(&format!(
             "machines: {{'0': {{}}}}
 applications:
