@@ -131,7 +131,7 @@ impl<'a> Edges<'a, '_> {
             );
         } else if is_going(unit) {
             let gone = Edge::new(application, unit, "application-units", "it is a unit too many").gate(Gate::Gone);
-            self.order.add(gone.holds_readiness().preferred());
+            self.order.add(gone.holds_readiness());
             let others = self.inventory.units_of(application.name()).iter();
             // One that an earlier run added may not be up yet. But a unit that is broken itself is no use meanwhile.
             let serves = unit_error(unit.live()).is_none() && !unit.live().get("life").exists();

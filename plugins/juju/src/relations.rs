@@ -82,16 +82,18 @@ impl<'a> Edges<'a, '_> {
     /// Returns what must stay until a successor can take over: the relation, and then its applications that go.
     fn going_relation(&mut self, relation: &'a Resource, has_successor: bool) -> Vec<&'a Resource> {
         let mut leaving = vec![relation];
+        // Juju 4 never finishes removing a relation to another model together with its application.
+        let is_remote = relation.live().get("ends").items().any(|end| end.get("saas").is_true());
+        let goes_first = is_remote && self.batch.facts().get("version").scalar().starts_with("4.");
         for end in self.inventory.ends_of(relation).collect::<Vec<_>>() {
             let needs = needs_existing(relation, end, "relation-ends", "it is one end of the relation");
-            let takes_it_along = end.kind() == "application" && is_going(end);
+            let takes_it_along = end.kind() == "application" && is_going(end) && !goes_first;
             self.order.add(if takes_it_along { needs.phase(Phase::Apply) } else { needs });
             if takes_it_along && !has_successor {
                 self.order.add(goes_with(relation, end));
             } else if takes_it_along {
-                // The successor need not wait until all of this application has stopped.
                 leaving.push(end);
-            } else if end.kind() == "application" && !is_existing(end) {
+            } else if end.kind() == "application" && !is_going(end) && !is_existing(end) {
                 let edge = Edge::new(end, relation, "relations-made", "its status says little until that has gone");
                 self.order.add(edge.gate(Gate::Gone).holds_readiness().preferred());
             }
@@ -122,6 +124,12 @@ impl<'a> Edges<'a, '_> {
                 judged_first.insert((successor.name(), end.name()));
             }
         }
-        leaving.iter().for_each(|it| self.order.add(edge((*it).into(), group.clone(), reason).gate(Gate::Gone)));
+        self.order.add(edge(leaving[0].into(), group, reason).gate(Gate::Gone));
+        // Juju may yet refuse the successor, and a relation is easier to bring back than a database.
+        let (made, reason) = (Node::group(format!("{} is made", successor.name())), "it stays until it is replaced");
+        for application in &leaving[1..] {
+            self.order.add(edge(made.clone(), successor.into(), reason).gate(Gate::Exists));
+            self.order.add(edge((*application).into(), made.clone(), reason).gate(Gate::Gone));
+        }
     }
 }

@@ -66,3 +66,13 @@ fn saas_already_consumed_under_a_name_that_stays() {
         assert_eq!(model.relations(), ["web:db near:db"]);
     });
 }
+
+#[test]
+fn a_consumer_goes_with_its_relation_to_another_model() {
+    case(&[], |site| {
+        let ((_offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
+        model.apply(&consumer("sql", &url, 1));
+        model.run("delete --yes .").succeeds();
+        model.assert_empty();
+    });
+}

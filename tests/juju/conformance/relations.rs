@@ -90,3 +90,18 @@ fn add_unit_inconsistent_state_beside_another_client() {
         assert_eq!(model.units("db").len(), 8);
     });
 }
+
+#[test]
+fn prune_races_replacement_that_juju_refuses() {
+    case(&[], |site| {
+        let model = site.model();
+        let input = |db: &str, endpoint: &str| {
+            format!(
+                "{{applications: {{web: {{charm: web}}, {db}: {{charm: db}}}}, relations: [[web, '{db}:{endpoint}']]}}"
+            )
+        };
+        model.apply_and_prune(&input("old", "db"));
+        model.input(&input("new", "misspelt")).run("apply --yes --name test --prune .").exits(1);
+        assert_eq!(model.names("applications"), ["new", "old", "web"]);
+    });
+}

@@ -110,3 +110,12 @@ fn an_offer_is_made_consumed_and_removed_across_models() {
         site.assert_nothing_refused();
     }
 }
+
+#[test]
+fn only_an_application_takes_its_surplus_units_away() {
+    let site = Site::new("applications: {db: {charm: db, num_units: 2}}");
+    site.apply();
+    site.bundle("applications: {db: {charm: db, num_units: 1}}");
+    site.run("apply bundle.yaml --yes --only application/db").succeeds();
+    assert_eq!(site.controller.units(MODEL, "db").len(), 1);
+}
