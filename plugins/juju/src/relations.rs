@@ -26,6 +26,17 @@ fn may_be_subordinate(application: &Resource) -> bool {
     application.live().get("subordinate").boolean().unwrap_or(guess)
 }
 
+fn may_be_refreshed(application: &Resource) -> bool {
+    let (wanted, live) = (application.desired().get("charm"), application.live().get("charm"));
+    let differs = |field| {
+        let (wanted, live) = (wanted.get(field), live.get(field).scalar().trim_start_matches("latest/"));
+        wanted.exists() && wanted.scalar().trim_start_matches("latest/") != live
+    };
+    wanted.get("path").exists()
+        || live.get("local").is_true()
+        || ["channel", "revision", "base"].into_iter().any(differs)
+}
+
 impl<'a> Edges<'a, '_> {
     pub fn relations(&mut self) {
         let (going, staying): (Vec<_>, Vec<_>) = self.batch.of_kind("", "relation").partition(|it| is_going(it));
@@ -111,9 +122,14 @@ impl<'a> Edges<'a, '_> {
         let group = Node::group(format!("{} can be made", successor.name()));
         let reason = "the old relation serves until its successor can take over";
         let old_ends: Vec<_> = self.inventory.ends_of(leaving[0]).map(Resource::id).collect();
-        // One that is there already may have failed in an earlier run.
-        let is_new = |end: &&Resource| !old_ends.contains(&end.id()) && self.inventory.earlier_alias(end).is_none();
-        for end in self.inventory.ends_of(successor).filter(is_new).collect::<Vec<_>>() {
+        let ends = self.inventory.ends_of(successor).filter(|end| self.inventory.earlier_alias(end).is_none());
+        let (same, new): (Vec<_>, Vec<_>) = ends.partition(|end| old_ends.contains(&end.id()));
+        // If its own change fails, the successor is never made. But a refresh may have to wait for the old relation.
+        for end in same.into_iter().filter(|end| !may_be_refreshed(end)) {
+            self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::Exists));
+        }
+        // A new end that is there already may have failed in an earlier run.
+        for end in new {
             self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::Exists));
             for unit in self.inventory.units_of(end.name()).iter().filter(|unit| !is_going(unit)) {
                 self.order.add(edge(group.clone(), (*unit).into(), reason));

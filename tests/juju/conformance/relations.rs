@@ -95,13 +95,18 @@ fn add_unit_inconsistent_state_beside_another_client() {
 fn prune_races_replacement_that_juju_refuses() {
     case(&[], |site| {
         let model = site.model();
-        let input = |db: &str, endpoint: &str| {
+        let input = |options: &str, more: &str, end: &str| {
             format!(
-                "{{applications: {{web: {{charm: web}}, {db}: {{charm: db}}}}, relations: [[web, '{db}:{endpoint}']]}}"
+                "{{applications: {{web: {{charm: web, options: {options}}}, {more}}}, relations: [[web, '{end}']]}}"
             )
         };
-        model.apply_and_prune(&input("old", "db"));
-        model.input(&input("new", "misspelt")).run("apply --yes --name test --prune .").exits(1);
+        let (new, prune) = ("new: {charm: db}", "apply --yes --name test --prune .");
+        model.apply_and_prune(&input("{}", "old: {charm: db}", "old:db"));
+        model.input(&input("{misspelt: 1}", new, "new:db")).run(prune).exits(1);
+        assert_eq!(model.relations(), ["web:db old:db"]);
+
+        let retired = "new: {charm: db}, old: {charm: db, annotations: {orchestrate/ensure: absent}}";
+        model.input(&input("{}", retired, "new:misspelt")).run("apply --yes .").exits(1);
         assert_eq!(model.names("applications"), ["new", "old", "web"]);
     });
 }

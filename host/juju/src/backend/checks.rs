@@ -86,6 +86,10 @@ pub(super) fn detached_storage(resources: &[Resource], ledger: &Ledger) -> Optio
 pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
     let mut problems = machine_map(resources, snapshot, session);
     if request.operation == Operation::Apply {
+        if snapshot.model.as_ref().is_some_and(|model| model.status.status == "destroying") {
+            let problem = Problem::error(format!("the {} is being destroyed", session.describe()));
+            problems.push(problem.hint("apply again once it has gone"));
+        }
         let ends = resources.iter().filter(|resource| ["application", "saas"].contains(&resource.name.kind.as_str()));
         let mut known: HashSet<&str> = ends.map(|resource| resource.name.name.as_str()).collect();
         known.extend(snapshot.applications.keys().chain(snapshot.saas.keys()).map(String::as_str));

@@ -9,6 +9,7 @@ use orchestrate_core::{Intent, Name, Resource};
 
 use super::input::parse_ends;
 use super::ledger::{Ledger, Surplus, is_sized_by_juju};
+use super::live::End;
 use super::matching;
 use super::records::{self, Membership};
 use super::session::{Session, is_existing};
@@ -40,6 +41,7 @@ impl Extras<'_> {
             None => {}
         }
         if intent != Intent::Present {
+            self.add_relations(intent);
             self.add_units(intent);
             self.add_spares(intent);
             self.note_emptied();
@@ -57,13 +59,33 @@ impl Extras<'_> {
         if self.resources.iter().any(|resource| resource.name == name) { Name { name: longer, ..name } } else { name }
     }
 
+    /// The full names of the live relations that the run has so far.
+    fn related(&self) -> HashSet<String> {
+        let related = self.resources.iter().filter_map(|resource| self.snapshot.relation(&self.ledger.ends(resource)?));
+        related.map(full_name).collect()
+    }
+
+    /// The relations that go with an application though the input does not name them, where the order can matter: those
+    /// to another model, and to an application that stays in the input.
+    fn add_relations(&mut self, intent: Intent) {
+        let (going, related, input) = (self.going_applications(), self.related(), self.ledger.input.clone());
+        let matters = |end: &End| end.saas || input.applications.get(&end.application).is_some_and(|it| it.present);
+        for relation in &self.snapshot.relations {
+            if relation.ends.iter().any(|end| going.contains(&end.application))
+                && relation.ends.iter().any(matters)
+                && let Some(name) = self.locate(&format!("relation/{}", full_name(relation)), &related)
+            {
+                self.add(name, intent);
+            }
+        }
+    }
+
     fn add_members(&mut self, name: &str, intent: Intent) {
         let model = self.snapshot.model.as_ref().and_then(|model| self.ledger.notes.get(&tags::model(&model.uuid)));
         let (ours, others): (Vec<_>, Vec<_>) =
             model.map(Membership::all).unwrap_or_default().into_iter().partition(|record| record.name == name);
         let declared: HashSet<String> = self.resources.iter().map(|resource| self.ledger.member(resource)).collect();
-        let related = self.resources.iter().filter_map(|resource| self.snapshot.relation(&self.ledger.ends(resource)?));
-        let related: HashSet<String> = related.map(full_name).collect();
+        let related = self.related();
         let listed = self.request.prune || (self.resources.is_empty() && intent != Intent::Pruned);
         let mut members = BTreeSet::new();
         for member in ours.into_iter().flat_map(|record| record.members) {

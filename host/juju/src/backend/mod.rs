@@ -190,7 +190,7 @@ impl Backend for ModelBackend {
         self.0.expect_removals(removed);
         self.0.settle_machines().await?;
         self.0.expect_deployments(applied).await?;
-        Ok(self.0.record(applied, &[]).await?)
+        self.0.record(applied, &[]).await.map_err(|error| self.0.with_grant(error.into()))
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
@@ -199,13 +199,13 @@ impl Backend for ModelBackend {
         if !outcome.as_ref().is_ok_and(|written| written.change == backend::Change::Unchanged) {
             self.0.changed(resource);
         }
-        outcome
+        outcome.map_err(|error| self.0.with_grant(error))
     }
 
     async fn delete(&self, resource: &Resource, _cascade: Option<Cascade>) -> BackendResult<()> {
         let outcome = self.0.remove(resource).await;
         self.0.changed(resource);
-        outcome
+        outcome.map_err(|error| self.0.with_grant(error))
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {

@@ -48,6 +48,9 @@ impl Session {
         let is_near = |it: &&live::Relation| it.ends.iter().any(|end| applications.contains(&end.application.as_str()));
         match snapshot.relations.iter().filter(is_near).find(|relation| ledger.is_leaving(relation)) {
             Some(it) => BackendError::retry(format!("{error}; the relation {} has yet to go", pair_name(it))),
+            None if error.says("relation limit") => BackendError::fatal(format!(
+                "{error}; to replace the relation that is there, pass --name and --prune, or use `juju remove-relation`"
+            )),
             None => error.into(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use orchestrate_core::backend::{self, Change, Written};
+use orchestrate_core::backend::{self, BackendError, Change, Written};
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Name, Resource, Target};
 use tokio::sync::{OwnedMutexGuard, RwLock, watch};
@@ -171,6 +171,15 @@ impl Session {
             "{user} may not read its annotations, which say what is kept and what belongs to whom; run `juju grant \
              {user} admin {model}`"
         ))
+    }
+
+    /// Juju's refusal does not say whose access to what is lacking.
+    pub fn with_grant(&self, mut error: BackendError) -> BackendError {
+        if error.message.ends_with("permission denied") {
+            let (user, model) = (self.link.controller.user(), self.link.full_name());
+            error.message += &format!("; `juju show-model {model}` gives {user}'s access, and `juju grant` raises it");
+        }
+        error
     }
 
     pub async fn memberships(&self) -> RpcResult<Vec<backend::Application>> {
