@@ -1,6 +1,6 @@
 //! What the controller must show after a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_harness::conformance::{Model, entries, items, text};
 use serde_json::{Value, json};
@@ -36,7 +36,9 @@ pub fn outcome(model: &Model, input: &Input) -> Value {
         let statuses = |unit: &Value| unit["workload-status"]["status"].clone();
         let body = &mut state["applications"][name];
         body["workloads"] = model.units(name).values().map(statuses).collect();
-        body["exposure"] = entries(&application["exposed-endpoints"]).map(|(key, it)| (key, it.clone())).collect();
+        // Juju 4 lists the networks in any order.
+        let networks = |it: &Value| json!(BTreeSet::from_iter(items(&it["expose-to-cidrs"]).map(text)));
+        body["exposure"] = entries(&application["exposed-endpoints"]).map(|(key, it)| (key, networks(it))).collect();
         // Before 4.0, Juju goes on listing a resource that a refresh has taken out of the charm, and nothing removes it.
         let (listed, declared) = (model.resources(name), input.applications[name].declared("resources"));
         body["resources"] = declared.map(|(resource, _)| (resource, listed[resource].clone())).collect();
