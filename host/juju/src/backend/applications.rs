@@ -86,8 +86,14 @@ impl Session {
         }
         record.stored.extend(url.map(|url| (CHARM.into(), url.into())));
         record.stored.retain(|name, _| record.digests.contains_key(name));
-        let notes = Notes::from([(records::UPLOADS.into(), records::encode(&record))]);
-        self.annotate(&tags::application(staging.name), notes).await.map(drop)
+        // Before 4.0 a refresh of an image can be undone by the one before. A dropped upload must then still be ours.
+        let tag = tags::application(staging.name);
+        let earlier: Digests = records::decode(&self.notes(&tag), records::UPLOADS).unwrap_or_default();
+        for (name, stored) in earlier.stored.into_iter().filter(|(name, _)| name != CHARM) {
+            record.digests.entry(name.clone()).or_default();
+            record.stored.entry(name).or_insert(stored);
+        }
+        self.annotate(&tag, Notes::from([(records::UPLOADS.into(), records::encode(&record))])).await.map(drop)
     }
 
     /// Moves the options that waited for a machine or the model in among the others. It returns one that still waits.

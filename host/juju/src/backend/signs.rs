@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::link::OpenModel;
 use super::live::Unit;
@@ -63,8 +63,10 @@ impl Signs {
 /// A later timestamp alone may come from another hook, which the old pod or charm ran while it waited its turn.
 async fn has_upgraded(model: &OpenModel, unit: &Unit, change: &LastChange) -> bool {
     let refreshed = time(&change.refreshed);
-    if unit.agent.status != "idle" || time(&unit.agent.since) <= refreshed {
+    if time(&unit.agent.since) <= refreshed {
         return false;
+    } else if unit.agent.status != "idle" {
+        return unit.agent.status == "executing" && is_sign(&unit.agent.message);
     }
     let is_pod = unit.machine.is_none();
     if is_pod && !unit.address.is_empty() && change.units[&unit.name] != unit.address {
@@ -73,17 +75,24 @@ async fn has_upgraded(model: &OpenModel, unit: &Unit, change: &LastChange) -> bo
     let request = json!({"historyKind": "juju-unit", "tag": tags::unit(&unit.name), "filter": {"size": HISTORY_SIZE}});
     let reply = model.connection.repeatable("Client", "StatusHistory", json!({"requests": [request]})).await;
     let reply = reply.unwrap_or_default();
+    // The history of Juju 4 has only whole seconds.
+    let is_later = |entry: &&Value| match time(entry["since"].text()) {
+        Some(since) if since.subsec_nanosecond() == 0 => Some(since.as_second()) >= refreshed.map(Timestamp::as_second),
+        since => since > refreshed,
+    };
     let (later, earlier): (Vec<_>, Vec<_>) =
-        reply["results"][0]["history"]["statuses"].items().iter().partition(|it| time(it["since"].text()) > refreshed);
+        reply["results"][0]["history"]["statuses"].items().iter().partition(is_later);
     match (later.is_empty(), earlier.is_empty()) {
         // The controller keeps no history of it, or is behind with that.
         (true, _) => !is_pod,
         // The history has been pruned since.
         (false, true) => true,
-        (false, false) => later
-            .iter()
-            .any(|it| ["upgrade-charm hook", "install hook"].iter().any(|hook| it["info"].text().ends_with(hook))),
+        (false, false) => later.iter().any(|it| is_sign(it["info"].text())),
     }
+}
+
+fn is_sign(activity: &str) -> bool {
+    ["upgrade-charm hook", "install hook"].iter().any(|hook| activity.ends_with(hook))
 }
 
 impl Session {

@@ -28,7 +28,12 @@ pub fn history(model: &Model, params: &Value) -> Value {
             return refuse("not valid", format!("cannot validate status history filter: {flaw} not valid"));
         }
         let chosen = unit.history.iter().filter(|(of, it)| (kind == "unit" || kind == *of) && it.since > after);
-        let entry = |(kind, it): &(&str, Status)| json!({"status": it.name, "info": it.message, "since": it.since.map(timestamp), "kind": kind});
+        let entry = |(kind, it): &(&str, Status)| {
+            // 4.0 reads it back from its log, which has whole seconds.
+            let logged = |time: Duration| Duration::from_secs(time.as_secs());
+            let since = if model.version() == Version::V4 { it.since.map(logged) } else { it.since };
+            json!({"status": it.name, "info": it.message, "since": since.map(timestamp), "kind": kind})
+        };
         let mut statuses: Vec<_> = chosen.rev().take(size.map_or(usize::MAX, |it| it as usize)).map(entry).collect();
         statuses.reverse();
         Ok(json!({"history": {"statuses": statuses}}))
