@@ -23,7 +23,7 @@ fn ready_before_rollout_of_a_missing_image() {
         let model = site.kubernetes_model().with_writer();
         model.apply(&with_image(1, "app:1"));
         model.input(&with_image(1, "missing:2")).run(&format!("apply {IMPATIENT} .")).exits(1).says("missing:2");
-        assert_eq!(model.units("app")["app/0"]["workload-status"]["status"], "error");
+        model.eventually("a failed unit", || model.units("app")["app/0"]["workload-status"]["status"] == "error");
     });
 }
 
@@ -39,8 +39,8 @@ fn image_drift_unseen() {
         model.run("apply .").succeeds();
         assert_eq!(image()["fingerprint"], ours["fingerprint"]);
 
-        model.apply(&pods("app: {charm: kplain, scale: 0}"));
-        assert_eq!(image()["origin"], "store");
+        let outcome = model.apply(&pods("app: {charm: kplain, scale: 0}"));
+        assert_eq!(image()["origin"], "store", "{outcome:?}");
         model.assert_converged();
     });
 }

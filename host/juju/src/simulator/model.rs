@@ -201,6 +201,8 @@ pub(super) struct Relation {
     pub members: BTreeSet<String>,
     /// Its id in the model that offers one of its ends.
     pub far_id: u64,
+    /// 4.0 has queued it for a kind of removal that fails for ever.
+    pub stuck: bool,
     pub life: Life,
 }
 

@@ -186,7 +186,10 @@ impl Site {
             Version::V4 => params["qualifier"] = self.admin.user.as_str().into(),
             _ => params["owner-tag"] = self.admin.tag().into(),
         }
-        self.call("ModelManager.CreateModel", params);
+        // Juju 3.6 aborts one of two that overlap.
+        let create = |_| self.try_call("ModelManager.CreateModel", params.clone());
+        let outcome = (0..10).map(create).find(|it| !it.as_ref().is_err_and(|it| it.contains("transaction aborted")));
+        outcome.expect("a transaction that is not aborted").expect("a new model");
         model
     }
 

@@ -138,6 +138,7 @@ pub(super) fn destroy(call: Call) -> Answer {
         }
         offers.iter().for_each(|offer| call.world.withdraw_offer(call.model, offer));
         let model = call.world.model_mut(call.model)?;
+        model.strand_remote_relations(name);
         model.destroy_application(name, terms);
         if !model.applications.contains_key(name) {
             model.collect_charm(&url, call.ends);

@@ -168,6 +168,14 @@ impl Model {
         self.reap_application(name);
     }
 
+    /// With its application, 4.0 removes a relation to a saas as if it were an ordinary one.
+    pub fn strand_remote_relations(&mut self, application: &str) {
+        let is_v4 = self.version() == Version::V4;
+        for relation in self.relations.values_mut().filter(|it| is_v4 && it.life.is_alive() && it.has(application)) {
+            relation.stuck = self.saas.contains_key(relation.other(application));
+        }
+    }
+
     pub fn destroy_saas(&mut self, name: &str, terms: Terms) {
         self.saas.entry(name.into()).and_modify(|saas| saas.life = Life::Dying);
         self.journal.push(Entity::Other);
@@ -292,7 +300,7 @@ impl Model {
     pub(super) fn sweep(&mut self) {
         let dead = self.units.iter().filter(|(_, it)| it.life == Life::Dead).map(|(name, _)| name.clone());
         dead.collect::<Vec<_>>().iter().for_each(|name| self.remove_unit(name));
-        let empty = self.relations.iter().filter(|(_, it)| !it.life.is_alive() && it.members.is_empty());
+        let empty = self.relations.iter().filter(|(_, it)| !it.life.is_alive() && it.members.is_empty() && !it.stuck);
         empty.map(|(id, _)| *id).collect::<Vec<_>>().into_iter().for_each(|id| self.remove_relation(id));
         let spent = self.applications.keys().chain(self.saas.keys()).filter(|name| self.is_spent(name));
         spent.cloned().collect::<Vec<_>>().iter().for_each(|name| self.remove_application(name));
