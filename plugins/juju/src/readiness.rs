@@ -107,6 +107,13 @@ fn awaits_download(unit: Field) -> bool {
     unit.get("upgrading").is_true() && unit.at("agent.status").is("failed")
 }
 
+/// Its workload still has a status of Juju's own. An agent that restarts after a failed `install` is idle for a moment.
+fn is_unstarted(unit: Field) -> bool {
+    ["installing charm software", "agent initialising", "installing agent"]
+        .contains(&unit.at("workload.message").scalar())
+        && ["maintenance", "waiting"].contains(&unit.at("workload.status").scalar())
+}
+
 /// What keeps a unit's agent from being at rest.
 pub(crate) fn unit_activity(unit: Field) -> Option<String> {
     let (name, agent) = (unit.get("name").scalar(), unit.get("agent"));
@@ -114,7 +121,7 @@ pub(crate) fn unit_activity(unit: Field) -> Option<String> {
     let is_routine = agent.get("status").is("executing") && agent.get("message").scalar().contains("update-status");
     if let Some(life) = unit.get("life").text() {
         Some(format!("{name} is {life}"))
-    } else if agent.get("status").is("allocating") {
+    } else if agent.get("status").is("allocating") || (agent.get("status").is("idle") && is_unstarted(unit)) {
         Some(format!("{name} is {}", described(unit.get("workload"))))
     } else if awaits_download(unit) {
         Some(format!("{name} waits for the controller to fetch the new charm"))

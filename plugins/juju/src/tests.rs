@@ -247,3 +247,11 @@ fn a_working_unit_stays_while_its_successor_from_an_earlier_run_is_down() {
     };
     assert_eq!([waits("active", "error"), waits("active", "active"), waits("error", "error")], [true, false, false]);
 }
+
+#[test]
+fn a_unit_that_is_idle_between_two_tries_of_install_is_not_up() {
+    let mut between = unit("a/0", "idle", "maintenance");
+    between["workload"]["message"] = "installing charm software".into();
+    assert_eq!(health(juju("unit/a/0").with_live(between.clone())), Health::Progressing);
+    assert_eq!(test().assess(application(1, vec![between])).unwrap().states, [""; 0]);
+}

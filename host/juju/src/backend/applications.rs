@@ -80,13 +80,15 @@ impl Session {
     /// Records what was uploaded beside what the controller has made of it, so that somebody else's upload shows.
     pub async fn note_uploads(&self, staging: Staging<'_>, url: Option<&str>) -> RpcResult<()> {
         let mut record = Digests { digests: staging.uploads.digests(), stored: BTreeMap::new() };
-        if record.digests.keys().any(|name| name != CHARM) {
+        if staging.model.connection.major_version().await? < 4 {
+            record.stored = staging.uploads.fingerprints();
+        } else if record.digests.keys().any(|name| name != CHARM) {
             let live = drift::live_resources(staging.model, staging.name).await?;
             record.stored.extend(live.iter().map(|it| (it["name"].text().into(), it["fingerprint"].text().into())));
         }
         record.stored.extend(url.map(|url| (CHARM.into(), url.into())));
         record.stored.retain(|name, _| record.digests.contains_key(name));
-        // Before 4.0 a refresh of an image can be undone by the one before. A dropped upload must then still be ours.
+        // Should Juju bring a dropped upload back, it must still count as ours.
         let tag = tags::application(staging.name);
         let earlier: Digests = records::decode(&self.notes(&tag), records::UPLOADS).unwrap_or_default();
         for (name, stored) in earlier.stored.into_iter().filter(|(name, _)| name != CHARM) {

@@ -39,6 +39,14 @@ impl Comparison {
         self.current.charm != self.goal.charm || self.current.resources != self.goal.resources
     }
 
+    /// A revision that the input has dropped does not count, since any revision may be the store's own.
+    pub fn has_stale_resource(&self) -> bool {
+        self.current.resources.iter().any(|(name, live)| match self.goal.resources.get(name) {
+            Some(wanted) => wanted != live,
+            None => !matches!(live, CharmResource::Revision(_)),
+        })
+    }
+
     /// The `value`, `default` and `source` of an option.
     pub fn setting(&self, name: &str) -> &Value {
         setting(&self.settings, name)

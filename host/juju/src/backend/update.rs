@@ -30,6 +30,12 @@ impl Session {
             self.refresh(Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
             // The new charm has defaults and endpoints of its own.
             comparison = self.compare(staging, ignored, snapshot).await?;
+            // Before 4.0, Juju writes an image's record back whenever it reads it, which can undo the refresh.
+            if snapshot.is_caas() && comparison.has_stale_resource() {
+                comparison.current.charm = comparison.goal.charm.clone();
+                self.refresh(Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
+                comparison = self.compare(staging, ignored, snapshot).await?;
+            }
         }
         Ok(self.configure(staging, &comparison).await?)
     }

@@ -74,7 +74,7 @@ impl Uploads {
 
     /// Whether the controller's fingerprint is that of the resource, as this client or `juju` sends it.
     pub fn has_fingerprint(&self, name: &str, resource: &CharmResource, fingerprint: &str) -> bool {
-        let is_of = |content: &[u8]| BASE64_STANDARD.encode(Sha384::digest(content)) == fingerprint;
+        let is_of = |content: &[u8]| fingerprint_of(content) == fingerprint;
         let as_juju_sends = match resource {
             CharmResource::Image { reference, username: None, password: None } => {
                 is_of(format!("registrypath: {reference}\nusername: \"\"\npassword: \"\"\n").as_bytes())
@@ -84,9 +84,19 @@ impl Uploads {
         as_juju_sends || self.get(name).is_some_and(|content| is_of(content))
     }
 
+    /// Of the resources, where the controller stores them as they are sent.
+    pub fn fingerprints(&self) -> Notes {
+        let resources = self.0.iter().filter(|(name, _)| *name != CHARM);
+        resources.map(|(name, content)| (name.clone(), fingerprint_of(content))).collect()
+    }
+
     pub fn digests(&self) -> Notes {
         self.0.iter().map(|(name, content)| (name.clone(), format!("{:x}", Sha256::digest(content)))).collect()
     }
+}
+
+fn fingerprint_of(content: &[u8]) -> String {
+    BASE64_STANDARD.encode(Sha384::digest(content))
 }
 
 /// A `.charm` file as it is, or a folder as an archive whose bytes depend only on the folder's content.
