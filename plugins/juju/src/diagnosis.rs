@@ -49,7 +49,7 @@ fn removal(seen: &Observation) -> Result<Option<Cause>> {
     for answer in others.items().map(ask).collect::<Vec<_>>() {
         units.extend(answer?.found().iter().flat_map(|application| application.live().get("units").items()));
     }
-    // On Kubernetes, Juju can lose sight of an application that is removed while its first pod starts.
+    // On Kubernetes, Juju can lose sight of an application that another client removed before its first pod started.
     let is_caas = seen.facts().get("model-type").is("caas");
     let stalled = (is_caas && seen.clock().unchanged >= POD_START && !seen.facts().get("force-removal").is_true())
         .then(|| Cause::new("stuck-removal", "Juju shows no progress; if that lasts, go past it with --force-removal"));

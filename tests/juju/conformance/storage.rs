@@ -141,3 +141,13 @@ applications:
         await_storage(model, &["attached"]);
     });
 }
+
+#[test]
+fn stranded_unit_stays_dying_on_kubernetes() {
+    case(&["kubernetes"], |site| {
+        let model = site.kubernetes_model().with_writer();
+        model.input(&pods("db: {charm: kdb, scale: 1, constraints: mem=500T}")).run("apply --no-wait .").succeeds();
+        model.run("delete --yes --destroy-storage .").succeeds();
+        model.assert_empty();
+    });
+}

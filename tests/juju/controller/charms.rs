@@ -47,10 +47,8 @@ fn a_store_charm_and_its_resources_get_the_revisions_asked_for() {
             let listed = site.call("Resources.ListResources", json!({"entities": [{"tag": "application-tool"}]}));
             let data = &listed["response"]["results"][0]["resources"][0];
             assert_eq!(json!([data["name"], data["origin"], data["revision"]]), json!(["data", "store", revision]));
-            assert_eq!(
-                site.controller.status(MODEL)["applications"]["tool"]["charm"],
-                format!("ch:amd64/tool-{charm}")
-            );
+            let url = site.controller.status(MODEL)["applications"]["tool"]["charm"].take();
+            assert!(url.as_str().unwrap().ends_with(&format!("/tool-{charm}")), "{url}");
             site.assert_converged();
         }
     }

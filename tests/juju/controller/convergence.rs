@@ -115,7 +115,7 @@ fn a_kubernetes_application_is_scaled() {
             .says("unit/db/1")
             .says("unit/db/2")
             .says("--yes");
-        site.run("apply bundle.yaml -m pods --only application/db --no-wait").succeeds();
+        site.run("apply bundle.yaml -m pods --only application/db --no-wait").exits(2).says("unit/db/2");
         assert_eq!(site.controller.writes(), [""; 0]);
         site.run("apply bundle.yaml -m pods --yes").succeeds().says("2 gone");
         assert_eq!(Vec::from_iter(site.controller.units("pods", "db").into_keys()), ["db/0"]);

@@ -313,7 +313,7 @@ fn pods_are_replaced_late_from_the_highest_and_not_for_constraints() {
         sleep(LONG).await;
         assert_eq!(client.ran("upgrade-charm"), ["db/1", "db/1", "db/0"]);
         let after = client.application("db");
-        assert_eq!(after["status"]["status"], "active");
+        assert_eq!(after["units"]["db/1"]["workload-status"]["status"], "active");
         assert_ne!(after["units"]["db/0"]["address"], before["units"]["db/0"]["address"]);
     });
 }

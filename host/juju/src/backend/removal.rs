@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ledger::Surplus;
 use super::link::OpenModel;
-use super::live::{Life, Live, Storage};
+use super::live::{self, Life, Live, Storage};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{applications, offers, storage};
@@ -170,8 +170,12 @@ impl Session {
                 let name = &application.name;
                 let _turns = (self.turn("application", name).await, self.turn("charm", &application.charm.name).await);
                 let params = json!({"application-tag": tags::application(name), "destroy-storage": storage});
+                let mut params = forced(params);
+                if snapshot.is_caas() && never_ran(application) {
+                    params["force"] = true.into();
+                }
                 let shared = self.entities.read().await;
-                let reply = connection.item(APPLICATIONS, forced(params)).await?;
+                let reply = connection.item(APPLICATIONS, params).await?;
                 drop(shared);
                 self.await_charm_cleanup(model, name, snapshot).await;
                 Ok(reply)
@@ -202,6 +206,13 @@ impl Session {
         }
         .map(drop)
     }
+}
+
+/// Only an agent lets go of a unit's storage, and none comes once the pods are scaled away. So only force ends such
+/// an application on Kubernetes, which has no hook that force could skip. Juju does not yet list that storage.
+fn never_ran(application: &live::Application) -> bool {
+    let is_new = |it: &live::Unit| it.agent.status == "allocating" && it.workload.message == "installing agent";
+    !application.units.is_empty() && application.units.iter().all(is_new)
 }
 
 fn is_going(live: &Live) -> bool {

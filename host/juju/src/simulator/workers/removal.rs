@@ -23,10 +23,11 @@ impl Model {
         unit.forced |= terms.patience.is_some();
         let (subordinates, machine) = (unit.subordinates.clone(), unit.machine.clone());
         let (is_principal, has_begun) = (unit.principal.is_none(), unit.uniter.has_begun());
-        // Only an agent detaches storage, so a unit with storage and no machine waits for ever.
-        let has_storage = !unit.storage.is_empty() && (has_begun || !(is_v4 || self.kubernetes));
+        // Only an agent detaches storage, so a unit with storage and no machine or pod waits for ever.
+        let is_stranded = !is_v4 && (!self.kubernetes || !self.applications[&unit.application].life.is_alive());
+        let has_storage = !unit.storage.is_empty() && (has_begun || is_stranded);
         let is_held = has_storage || !unit.scopes.is_empty() || !subordinates.is_empty();
-        let has_no_pod = self.kubernetes && !unit.uniter.running;
+        let has_no_pod = self.kubernetes && !unit.uniter.running && (has_begun || !has_storage);
         unit.forced |= has_no_pod;
         self.journal.push(Entity::Unit(name.into()));
         subordinates.iter().for_each(|subordinate| self.destroy_unit(subordinate, terms));
