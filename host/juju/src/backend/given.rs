@@ -1,11 +1,19 @@
 //! What the input set on an application or a model, recorded before each write so that what it drops can be reset.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use orchestrate_core::Resource;
 
+use super::ledger::Ledger;
 use super::records::{self, Deploying, Given, Notes};
 use super::session::{Session, is_existing};
+use super::snapshot::Snapshot;
 use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Application, CharmResource, Desired};
+
+/// They are a second apart.
+const LOOKS_FOR_DEPLOYMENTS: usize = 10;
 
 pub(super) fn given_by(wanted: &Application) -> Given {
     let pinned = wanted.resources.iter().filter(|(_, resource)| matches!(resource, CharmResource::Revision(_)));
@@ -40,8 +48,30 @@ impl Session {
         }
         let new = applied.iter().filter(|resource| resource.live.is_none() && !is_existing(resource));
         let given = new.filter_map(|it| Some((tags::application(&it.name.name), given_by(&Application::of(it)?))));
-        let given = given.filter(|(_, given)| *given != Given::default()).collect();
-        lock(&self.ledger).deploying = Deploying { given };
+        lock(&self.ledger).deploying = Deploying { given: given.collect() };
+        self.record_deployments().await
+    }
+
+    /// Juju goes on with a deployment whose run was killed. If this run does not want that application, it must see it
+    /// in order to remove it. Returns a later look if there was any to wait for.
+    pub async fn await_deployments(&self, ledger: &Ledger) -> RpcResult<Option<Arc<Snapshot>>> {
+        let wanted = ledger.input.applications.values().filter(|entry| entry.present);
+        let mut awaited: BTreeSet<&String> = ledger.deploying.given.keys().collect();
+        wanted.for_each(|entry| _ = awaited.remove(&tags::application(&entry.name)));
+        awaited.retain(|tag| !ledger.observing && !ledger.notes.contains_key(*tag));
+        let mut last = None;
+        for _ in 0..LOOKS_FOR_DEPLOYMENTS {
+            if !awaited.is_empty() {
+                let snapshot = last.insert(self.look_again().await?);
+                snapshot.applications.keys().for_each(|name| _ = awaited.remove(&tags::application(name)));
+            }
+        }
+        Ok(last)
+    }
+
+    /// No call is under way any more, so only what a lost reply kept from being recorded is left.
+    pub async fn close_deployments(&self) -> RpcResult<()> {
+        lock(&self.ledger).deploying.given.retain(|_, given| *given != Given::default());
         self.record_deployments().await
     }
 

@@ -231,7 +231,7 @@ impl Backend for ModelBackend {
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.0.close_adding().await?;
-        self.0.record_deployments().await?;
+        self.0.close_deployments().await?;
         self.0.forget_changes().await;
         self.0.forget_dying().await?;
         self.0.record(&[], released).await?;

@@ -32,7 +32,9 @@ impl Session {
         drop(turns);
         // Juju 4 gives these refusals no code, so the model says what they mean.
         let after = self.look_again().await?;
-        let exists = |name: &str| after.applications.contains_key(name) || after.saas.contains_key(name);
+        let has = |it: &Snapshot, name: &str| it.applications.contains_key(name) || it.saas.contains_key(name);
+        // An end may have come only since the call.
+        let exists = |name: &str| has(&after, name) && (has(&snapshot, name) || !error.says("not found"));
         if after.relation(&wanted.ends).is_some() {
             Ok(updated_if(false))
         } else if let Some(missing) = ends.into_iter().find(|name| !exists(name)) {

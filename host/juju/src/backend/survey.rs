@@ -46,6 +46,10 @@ impl Session {
                 Err(error) if error.is_denied() && ledger.observing => {}
                 Err(error) => return Err(self.explain_denial(error)),
             }
+            if let Some(later) = self.await_deployments(&ledger).await? {
+                constraints = read_details(model, &later, &mut ledger).await?;
+                snapshot = later;
+            }
             if self.expect_signs(&ledger, &snapshot) {
                 snapshot = self.look_again().await?;
             }

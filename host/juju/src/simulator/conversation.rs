@@ -129,10 +129,12 @@ impl Conversation {
         if changes(world) != before {
             world.activity.send_replace(());
         }
-        let refusals = match &answer {
+        let mut refusals = match &answer {
             Ok(response) => item_errors(response),
             Err(refused) => vec![refused.message.as_str()],
         };
+        // Juju removes a machine with its last unit, which no client can time.
+        refusals.retain(|message| method != "DestroyMachineWithParams" || !message.ends_with("not found"));
         if collided {
             world.collisions += 1;
         } else if !READS_OF_WHAT_MAY_HAVE_GONE.contains(&method) {

@@ -136,7 +136,10 @@ impl Site {
         retried(|| backend.begin(&applied, &removed)).await?;
         let steps = join_all(resources.iter().map(|resource| retried(move || step(backend, resource)))).await;
         retried(|| backend.finish(&removed)).await?;
-        steps.into_iter().collect()
+        let named = |(step, resource): (BackendResult<()>, &Resource)| {
+            step.map_err(|error| BackendError::fatal(format!("{operation:?} {}: {error}", resource.name)))
+        };
+        steps.into_iter().zip(&resources).try_for_each(named)
     }
 }
 

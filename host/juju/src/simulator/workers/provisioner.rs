@@ -61,7 +61,7 @@ impl Model {
     }
 
     pub(super) fn run_instance(&mut self, id: &str) {
-        let Some(machine) = self.machines.get(id) else { return };
+        let Some(machine) = self.machines.get(id).filter(|it| it.agent.name != "stopped") else { return };
         let exhausted = &self.clock.settings.exhausted_instance_types;
         if exhausted.iter().any(|name| machine.constraints["instance-type"] == **name) {
             self.set_progress(id, Progress::Retrying);
