@@ -161,9 +161,15 @@ fn compare_with_clean_runs(disturbed: impl Fn(&Site, StdRng, &str, i32) + Sync) 
             let (site, mut random) = (occupied(Version::ALL[index]), StdRng::seed_from_u64(seed as u64));
             for ((bundle, command, writes), clean) in STAGES.into_iter().zip(&clean) {
                 let label = format!("seed {seed}: {command}");
+                let collisions = site.controller.simulator.collisions();
                 disturbed(site.bundle(bundle), StdRng::seed_from_u64(random.random()), command, writes);
                 site.controller.set_faults(|_| Fault::None);
-                assert_eq!(outcome(&site, &label), *clean, "{label}");
+                let (outcome, collisions) =
+                    (outcome(&site, &label), site.controller.simulator.collisions() - collisions);
+                assert_eq!(outcome["state"], clean["state"], "{label}");
+                // A write that lost to another made nothing, and is rightly sent again.
+                let asked = |it: &Value| it["added"].as_array().unwrap().iter().filter_map(Value::as_u64).sum::<u64>();
+                assert!(asked(&outcome) <= asked(clean) + collisions as u64, "{label}: {}", outcome["added"]);
             }
         }
     };

@@ -9,7 +9,7 @@ use orchestrate_core::{Intent, Name, Resource};
 
 use super::input::parse_ends;
 use super::ledger::{Ledger, Surplus, is_sized_by_juju};
-use super::live::End;
+use super::live::{End, Life, Machine};
 use super::matching;
 use super::records::{self, Membership};
 use super::session::{Session, is_existing};
@@ -211,7 +211,13 @@ impl Extras<'_> {
     /// A container that loses its units is among them too, since its host may be waiting for it.
     fn add_followers(&mut self, intent: Intent) {
         let going = self.going_applications();
-        for machine in self.snapshot.machines.values().filter(|it| !it.units.is_empty() && it.containers.is_empty()) {
+        let hosts = self.resources.iter().filter(|it| it.name.kind == "machine" && it.intent != Intent::Present);
+        let hosts: HashSet<String> =
+            hosts.filter_map(|it| Some(self.ledger.matches.id(&it.name.name)?.into())).collect();
+        // Such a one may have gone, and its tag with it, since status was read.
+        let is_dying_inside = |it: &Machine| it.life != Life::Alive && hosts.contains(&it.parent);
+        let machines = self.snapshot.machines.values().filter(|it| it.containers.is_empty());
+        for machine in machines.filter(|it| !it.units.is_empty() || is_dying_inside(it)) {
             let is_ours = self.ledger.tags.get(&machine.id).is_some_and(|tag| self.ledger.input.wrote(tag));
             let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)))
                 || (is_ours && !machine.parent.is_empty() && self.ledger.emptied.contains(&machine.id));
