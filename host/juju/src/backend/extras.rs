@@ -175,7 +175,7 @@ impl Extras<'_> {
         let wanted = self.ledger.input.applications.get(application).map(|entry| entry.body.units);
         let Some(wanted) = wanted.filter(|wanted| (*wanted as u64) < scale) else { return };
         for (position, unit) in self.snapshot.units_of(application).iter().enumerate().skip(wanted) {
-            let surplus = Surplus { application: application.into(), position, goes: false };
+            let surplus = Surplus { application: application.into(), position };
             self.ledger.surplus.insert(unit.name.clone(), surplus);
             self.add(Unit::name(&unit.name), intent);
         }

@@ -60,8 +60,6 @@ pub(super) struct Ledger {
 pub(super) struct Surplus {
     pub application: String,
     pub position: usize,
-    /// The plan deletes it: it is neither kept nor left out.
-    pub goes: bool,
 }
 
 /// What finds a resource in a snapshot.
@@ -166,7 +164,12 @@ impl Ledger {
     }
 
     pub fn is_scaled_down(&self, application: &str) -> bool {
-        self.surplus.values().any(|unit| unit.application == application && unit.goes)
+        self.surplus.iter().any(|(name, unit)| unit.application == application && self.is_doomed_unit(name))
+    }
+
+    /// The plan deletes it: it is neither kept nor left out.
+    pub fn is_doomed_unit(&self, name: &str) -> bool {
+        self.doomed.contains(&Unit::name(name))
     }
 
     pub fn storage_of(&self, unit: &str) -> Vec<live::Storage> {

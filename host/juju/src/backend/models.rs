@@ -101,7 +101,7 @@ impl Session {
             Some((key.clone(), if same { wanted.clone() } else { option_text(live) }))
         };
         let mut config: BTreeMap<String, String> = wanted.config.iter().filter_map(setting).collect();
-        let Given { names, .. } = records::decode(&notes, records::OPTIONS).unwrap_or_default();
+        let Given { names, .. } = self.given(&tags::model(&model.entry.uuid));
         let dropped = names.iter().filter(|key| !wanted.config.contains_key(*key) && live[key]["source"] == "model");
         config.extend(dropped.map(|key| (key.clone(), option_text(&live[key]["value"]))));
         config.remove(keys::SETTING);

@@ -23,9 +23,6 @@ const MODELS: Bulk = Bulk { facade: "ModelManager", method: "DestroyModels", lis
 impl Session {
     pub fn expect_removals(&self, removed: &[&Resource]) {
         let mut ledger = lock(&self.ledger);
-        for unit in removed.iter().filter(|resource| resource.name.kind == Unit::KIND) {
-            ledger.surplus.entry(unit.name.name.clone()).and_modify(|surplus| surplus.goes = true);
-        }
         ledger.doomed = removed.iter().map(|resource| resource.name.clone()).collect();
         ledger.doomed_relations = removed.iter().filter_map(|resource| ledger.ends(resource)).collect();
     }
@@ -104,9 +101,10 @@ impl Session {
     async fn scale_down(&self, unit: &Surplus, snapshot: &Snapshot) -> BackendResult<()> {
         let scale = {
             let ledger = lock(&self.ledger);
-            let siblings = || ledger.surplus.values().filter(|it| it.application == unit.application);
-            let above_those_that_stay = siblings().filter(|it| !it.goes).map(|it| it.position + 1).max();
-            above_those_that_stay.or(siblings().map(|it| it.position).min()).unwrap_or(unit.position)
+            let siblings = || ledger.surplus.iter().filter(|(_, it)| it.application == unit.application);
+            let staying = siblings().filter(|(name, _)| !ledger.is_doomed_unit(name));
+            let above_those_that_stay = staying.map(|(_, it)| it.position + 1).max();
+            above_those_that_stay.or(siblings().map(|(_, it)| it.position).min()).unwrap_or(unit.position)
         };
         if scale > unit.position {
             return Err(BackendError::fatal("Kubernetes removes the highest units first, and a higher one is to stay"));
