@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use orchestrate_core::directives::parse_duration;
 
-use crate::commands::{check, diff, explain, list, manual, migrate, plan, plugin, rehearse, run, status};
+use crate::commands::{check, diff, explain, forget, list, manual, migrate, plan, plugin, rehearse, run, status};
 use crate::connect::juju::JujuArgs;
 use crate::connect::kubernetes::KubernetesArgs;
 use crate::plugins::PluginArgs;
@@ -69,6 +69,8 @@ pub(crate) enum Command {
     Wait(run::WaitArgs),
     /// List the applications that --name has recorded
     List(list::ListArgs),
+    /// Drop an application's record, and leave its resources as they are
+    Forget(forget::ForgetArgs),
     /// Validate the input and report policy findings
     Check(check::CheckArgs),
     /// Say what a step waits for and why, or show the path between two steps
@@ -124,6 +126,9 @@ pub(crate) struct BackendArgs {
     /// Use the built-in simulators, in virtual time, and touch nothing real
     #[arg(long, help_heading = "Target")]
     pub simulate: bool,
+    /// Let a prune or a replacement destroy claims and volumes, and any removal Juju's storage
+    #[arg(long, help_heading = "Target")]
+    pub destroy_storage: bool,
     #[command(flatten, next_help_heading = "Kubernetes and OpenShift")]
     pub kubernetes: KubernetesArgs,
     #[command(flatten, next_help_heading = "Juju")]

@@ -32,7 +32,8 @@ pub(crate) type Outcome = Result<Exit, Failure>;
 
 impl From<Vec<Problem>> for Failure {
     fn from(problems: Vec<Problem>) -> Self {
-        Self { problems, exit: Exit::Refused }
+        let exit = if problems.iter().any(|problem| problem.is_locked_out) { Exit::Failed } else { Exit::Refused };
+        Self { problems, exit }
     }
 }
 

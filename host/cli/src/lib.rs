@@ -80,6 +80,7 @@ fn dispatch(app: &App, command: &Command) -> Outcome {
         Command::Status(args) => commands::status::run(app, args),
         Command::Wait(args) => commands::run::wait(app, args),
         Command::List(args) => commands::list::run(app, args),
+        Command::Forget(args) => commands::forget::run(app, args),
         Command::Check(args) => commands::check::run(app, args),
         Command::Explain(args) => commands::explain::run(app, args),
         Command::Rehearse(args) => commands::rehearse::run(app, args),

@@ -79,11 +79,21 @@ impl<'a> Live<'a> {
 
     /// Surveys the backends and plans. Findings are printed, and a denying one fails it.
     pub fn plan(&mut self) -> Result<(Session, Plan), Failure> {
-        self.stage_simulation()?;
-        let (rules, scope, resources) = (self.rules.clone(), self.scope.clone(), std::mem::take(&mut self.resources));
-        let (session, plan) = self.runtime.block_on(self.app.plan(rules, scope, resources, Some(&self.connectors)))?;
-        self.app.report_findings(&plan)?;
+        let mut session = self.open()?;
+        let plan = self.plan_of(&mut session).inspect_err(|_| self.unlock(&session))?;
         Ok((session, plan))
+    }
+
+    fn plan_of(&self, session: &mut Session) -> Result<Plan, Failure> {
+        let plan = self.runtime.block_on(session.plan())?;
+        self.app.console.problems(&session.take_warnings());
+        self.app.report_findings(&plan)?;
+        Ok(plan)
+    }
+
+    /// Lets other runs of the application in, however this one ended.
+    pub fn unlock(&self, session: &Session) {
+        self.app.console.problems(&self.runtime.block_on(session.unlock()));
     }
 
     /// Surveys the backends.

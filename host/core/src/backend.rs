@@ -1,8 +1,8 @@
 //! What the driver needs from a cluster, a model or a simulation of either.
 //!
-//! A run calls [`Backend::survey`], plans, calls [`Backend::begin`], drives its steps concurrently and
-//! calls [`Backend::finish`]. A backend decides nothing about order or readiness. All waiting in one goes
-//! through `tokio::time`, so that a simulation runs in virtual time.
+//! A run calls [`Backend::lock`] and [`Backend::survey`], plans, calls [`Backend::begin`], drives its steps
+//! concurrently, and calls [`Backend::finish`] and [`Backend::unlock`]. A backend decides nothing about order or
+//! readiness. All waiting in one goes through `tokio::time`, so that a simulation runs in virtual time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,6 +31,13 @@ pub trait Backend: Send + Sync {
     /// Names the cluster or model for the user, without credentials.
     fn describe(&self) -> String;
 
+    /// Keeps other runs of the application away. A run that may write calls it before it reads anything.
+    /// While one is alive, the answer is [`ErrorKind::Locked`].
+    async fn lock(&self, application: &str) -> BackendResult<()>;
+
+    /// Lets other runs in again. It does nothing where no lock is held.
+    async fn unlock(&self) -> BackendResult<()>;
+
     /// Reads all that planning needs, and changes nothing.
     ///
     /// It returns `resources` in their order, corrected by what only the backend knows, with their live
@@ -42,14 +49,18 @@ pub trait Backend: Send + Sync {
     /// the id is of no kind that this backend has.
     async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>>;
 
-    /// Takes the lock and records membership and intent, so that a killed run can be finished by another.
+    /// Records membership and intent, so that a killed run can be finished by another.
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()>;
 
     /// Creates or updates. It returns once the write is accepted, and is safe to repeat after any error.
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written>;
 
+    /// Why the resource must stay, by what `live` says: it is marked to be kept, or another application declares
+    /// it. Asked while planning, and again of a fresh body just before each deletion.
+    fn keeps(&self, resource: &Resource, live: &Body) -> Option<String>;
+
     /// Starts the deletion. It succeeds when the resource is already gone, and is safe to repeat.
-    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()>;
+    async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()>;
 
     /// The live body now and after each change, None while there is none.
     ///
@@ -73,11 +84,16 @@ pub trait Backend: Send + Sync {
     async fn logs(&self, source: &LogSource) -> BackendResult<String>;
 
     /// What [`Self::apply`] would change, even where what the resource needs does not exist yet.
+    /// With [`Handling::recreate`], an error means that the resource would be refused as a new one.
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview>;
 
-    /// Drops `released` (gone or kept) from the records and lets go of the lock. Called after every
-    /// [`Self::begin`] that succeeded, however the run ended.
+    /// Drops `released` (gone, or kept for good) from the records. Called after every [`Self::begin`] that
+    /// succeeded, however the run ended.
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()>;
+
+    /// Drops the application's record and leaves its members, whose number it returns. None where there is no
+    /// such record. The lock is held.
+    async fn forget(&self, application: &str) -> BackendResult<Option<usize>>;
 
     /// The applications that are recorded here.
     async fn applications(&self) -> BackendResult<Vec<Application>>;
@@ -88,6 +104,14 @@ pub struct Request {
     pub operation: Operation,
     pub application: Option<String>,
     pub prune: bool,
+    /// Take resources over from other applications and tools.
+    pub adopt: bool,
+}
+
+impl Request {
+    pub fn new(operation: Operation) -> Self {
+        Self { operation, application: None, prune: false, adopt: false }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -96,6 +120,9 @@ pub struct Survey {
     /// Given to plugins with every call, so keep it small.
     pub facts: serde_json::Map<String, Value>,
     pub first_run: bool,
+    /// Why some members of the application could not be listed. None of the others is then removed unless the
+    /// input names it, since an unseen one may use it, and the run fails.
+    pub unlisted: Option<String>,
     /// An error here stops the run before anything changes.
     pub problems: Vec<Problem>,
 }
@@ -111,6 +138,26 @@ pub struct Handling {
     pub remove_on_success: bool,
     pub remove_on_failure: bool,
     pub no_wait: bool,
+    pub ownership: Ownership,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Ownership {
+    #[default]
+    Ours,
+    /// Another tool's. It does not join the application, and a change to it is refused unless it is forced.
+    Foreign,
+    /// Taken from another tool, whose marks at these JSON pointers are removed.
+    Adopted(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deletion<'a> {
+    /// With none, the backend chooses.
+    pub cascade: Option<Cascade>,
+    /// The live body that the rules agreed to delete. If the resource has been marked or claimed since, the
+    /// answer is [`ErrorKind::Changed`].
+    pub reviewed: Option<&'a Body>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,8 +208,12 @@ pub enum ErrorKind {
     /// Only early, or a passing fault. The driver retries until the step's deadline, and no sooner than
     /// the time given.
     Retry(Option<Duration>),
-    /// The update would work only by deleting the resource first.
+    /// The update is refused, but the backend has said that it would accept the resource as a new one.
     Immutable,
+    /// The resource is no longer as it was reviewed, and was not deleted.
+    Changed,
+    /// Another run holds the application's lock.
+    Locked,
     /// Trying again will not help.
     Final,
 }

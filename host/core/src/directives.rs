@@ -55,9 +55,10 @@ impl Directives {
     }
 }
 
-/// Whether the value of a [`KEEP`] annotation on a live resource asks for it to be kept.
+/// Whether the value of a [`KEEP`] annotation on a live resource asks for it to be kept. Nobody checked its
+/// spelling, and whoever wrote `yes` did not mean it to be deleted.
 pub fn says_keep(value: &str) -> bool {
-    either(value.trim(), "true", "false") == Ok(true)
+    !value.trim().eq_ignore_ascii_case("false")
 }
 
 /// Where manifests hold an annotation. In other formats this falls back to the start of the resource.

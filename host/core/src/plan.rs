@@ -58,8 +58,12 @@ pub struct Step {
     pub timeout: Option<Duration>,
     /// Why it is kept, or deleted without being in the input.
     pub note: Option<Arc<Why>>,
-    /// What else its deletion takes along.
+    /// What else its deletion or replacement takes along.
     pub losses: Vec<String>,
+    /// It cannot be updated in place, so it is deleted and created again.
+    pub replaces: bool,
+    /// It is kept only for now, so a later prune considers it again.
+    pub stays_member: bool,
 }
 
 /// One edge of a plan, held by the step that waits.

@@ -26,6 +26,8 @@ pub struct Problem {
     pub sensitive: bool,
     /// Nothing is broken: the user has set up no cluster or controller.
     pub is_not_configured: bool,
+    /// The input is fine, but another run holds the application's lock.
+    pub is_locked_out: bool,
 }
 
 impl Problem {
@@ -42,8 +44,8 @@ impl Problem {
     }
 
     fn new(level: Level, message: String) -> Self {
-        let (origin, field, details, hint) = Default::default();
-        Self { level, message, origin, field, details, hint, sensitive: false, is_not_configured: false }
+        let (origin, field, details, hint, sensitive, is_not_configured, is_locked_out) = Default::default();
+        Self { level, message, origin, field, details, hint, sensitive, is_not_configured, is_locked_out }
     }
 
     pub fn at(self, origin: impl Into<Option<Origin>>) -> Self {

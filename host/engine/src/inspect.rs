@@ -1,7 +1,7 @@
 //! Looks that change nothing: readiness now, and what an apply would do.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use orchestrate_core::backend::{BackendResult, Preview};
+use orchestrate_core::backend::{BackendResult, ErrorKind, Handling, Preview};
 use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{Health, View};
 use orchestrate_core::{Action, Body, Plan, Problem, Resource, StepIndex};
@@ -68,7 +68,8 @@ impl Session {
                 Ok(difference) => differences.extend(difference.filter(|each| each.before != each.after)),
                 Err(error) => {
                     let origin = step.resource.as_ref().and_then(|resource| resource.origin.clone());
-                    problems.push(Problem::error(format!("{}: {error}", step.id)).at(origin));
+                    let hint = (error.kind == ErrorKind::Immutable).then(|| "--recreate shows its replacement".into());
+                    problems.push(Problem { hint, ..Problem::error(format!("{}: {error}", step.id)).at(origin) });
                 }
             }
         }
@@ -83,7 +84,8 @@ impl Session {
         Ok(match (step.action, &self.sites[&resource.target].backend) {
             (Action::Delete, _) => Some(Difference { step: index, before: resource.live.clone(), after: None }),
             (Action::Apply, Some(backend)) if !is_hook => {
-                let Preview { before, after } = patiently(|| backend.preview(resource, &step.handling)).await?;
+                let handling = Handling { recreate: step.replaces, ..step.handling.clone() };
+                let Preview { before, after } = patiently(|| backend.preview(resource, &handling)).await?;
                 Some(Difference { step: index, before, after: Some(after) })
             }
             _ => None,

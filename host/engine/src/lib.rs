@@ -7,6 +7,7 @@ mod consult;
 mod drive;
 mod inspect;
 mod planning;
+mod records;
 mod retry;
 mod ruleset;
 mod session;
@@ -15,5 +16,6 @@ mod verdicts;
 
 pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
 pub use inspect::{Difference, Status};
+pub use records::forget;
 pub use ruleset::{RuleOptions, Ruleset};
 pub use session::{Connectors, Scope, Session};

@@ -9,6 +9,7 @@ use orchestrate_core::directives::{self, Directives};
 use orchestrate_core::rules::{Context, Operation};
 use orchestrate_core::{Directory, Intent, Problem, Resource, Secrets, Target, assign_ids, merge_duplicates};
 
+use crate::records::{lock, unlock};
 use crate::retry::patiently;
 use crate::ruleset::{Ruleset, suggestion};
 
@@ -21,6 +22,12 @@ pub struct Scope {
     pub operation: Operation,
     pub application: Option<String>,
     pub prune: bool,
+    /// Take resources over from other applications and tools.
+    pub adopt: bool,
+    /// Delete and create again what cannot be updated in place.
+    pub recreate: bool,
+    /// The plan is going to be run, so the application is locked before anything is read.
+    pub locks: bool,
     /// Ids. Where there are any, the plan holds only these and what they need.
     pub only: Vec<String>,
     pub keep_order: bool,
@@ -32,8 +39,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn new(operation: Operation) -> Self {
-        let (only, overrides, targets) = Default::default();
-        Self { operation, application: None, prune: false, only, keep_order: false, overrides, targets }
+        let (application, prune, adopt, recreate, locks, only, keep_order, overrides, targets) = Default::default();
+        Self { operation, application, prune, adopt, recreate, locks, only, keep_order, overrides, targets }
     }
 }
 
@@ -53,10 +60,13 @@ pub(crate) struct Site {
     pub backend: Option<Arc<dyn Backend>>,
     /// One for each plugin.
     pub contexts: Vec<Context>,
+    /// Why some of the application's members could not be listed.
+    pub unlisted: Option<String>,
 }
 
 impl Session {
     /// Checks the resources and, given connectors, reads their live state. It changes nothing.
+    /// With [`Scope::locks`], call [`Self::unlock`] unless the session is run.
     pub async fn open(
         rules: Arc<Ruleset>,
         secrets: Secrets,
@@ -95,6 +105,11 @@ impl Session {
         session.add_offline_sites();
         session.disclose_names();
         session
+    }
+
+    /// Lets other runs in again. A lock that stays behind expires, so a failure is only a warning.
+    pub async fn unlock(&self) -> Vec<Problem> {
+        join_all(self.backends().map(|(_, backend)| unlock(&**backend))).await.into_iter().flatten().collect()
     }
 
     /// The warnings so far.
@@ -147,7 +162,7 @@ impl Session {
             disabled_rules: configured.disabled.clone(),
         });
         let contexts = contexts.collect();
-        self.sites.insert(target, Site { backend, contexts });
+        self.sites.insert(target, Site { backend, contexts, unlisted: survey.unlisted.clone() });
     }
 
     async fn survey(&mut self, connectors: &Connectors) -> Result<(), Vec<Problem>> {
@@ -156,19 +171,25 @@ impl Session {
         for resource in std::mem::take(&mut self.resources) {
             by_target.entry(resource.target.clone()).or_default().push(resource);
         }
-        let Scope { operation, application, prune, .. } = self.scope.clone();
-        let request = &Request { operation, application, prune };
+        let Scope { operation, application, prune, adopt, locks, .. } = self.scope.clone();
+        let request = &Request { operation, application, prune, adopt };
         // A target that an apply has nothing for is there to be waited on, and must never look emptied.
-        let bystander = &Request { operation, application: None, prune: false };
+        let bystander = &Request::new(operation);
         let surveys = join_all(targets.iter().map(|target| {
             let resources = by_target.remove(target).unwrap_or_default();
             let request = if operation == Operation::Apply && resources.is_empty() { bystander } else { request };
             async move {
                 let missing = || Problem::error(format!("there is no backend for {}", target.provider));
                 let backend = connectors.get(target.provider).ok_or_else(missing)?.connect(&target.name).await?;
+                if let Some(application) = request.application.as_deref().filter(|_| locks) {
+                    lock(&*backend, application).await?;
+                }
                 match patiently(|| backend.survey(resources.clone(), request)).await {
                     Ok(survey) => Ok((backend, survey)),
-                    Err(error) => Err(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
+                    Err(error) => {
+                        unlock(&*backend).await;
+                        Err(Problem::error(format!("cannot read {}: {error}", backend.describe())))
+                    }
                 }
             }
         }));
@@ -187,6 +208,9 @@ impl Session {
         problems.extend(merge_duplicates(&mut self.resources));
         assign_ids(&mut self.resources);
         override_annotations(&mut self.resources, &self.scope);
+        if problems.iter().any(Problem::is_error) {
+            problems.extend(self.unlock().await);
+        }
         self.sort_out(problems)
     }
 

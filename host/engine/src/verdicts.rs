@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use orchestrate_core::directives::{KEEP, says_keep};
+use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{
     Answer, Capability, Cause, Clock, Context, Decision, Health, Observation, Plugin, Ruling, Verdict, View,
 };
+use orchestrate_core::{Body, Resource};
 
 use crate::consult::{Counsel, Fault};
 
@@ -34,15 +37,28 @@ impl Counsel<'_> {
         Ok(verdicts.into_iter().reduce(combine))
     }
 
-    /// The most cautious of the plugins' rulings, with the companions and losses of all.
-    pub async fn review(&mut self, sight: Sight<'_>) -> Result<Option<Ruling>, Fault> {
+    /// Whether `resource` may go, as `live` shows it. Every deletion and replacement is judged here: by its keep
+    /// mark and its other owners, and then by the most cautious of the plugins, with the companions and losses of all.
+    pub async fn review(
+        &mut self,
+        resource: &Resource,
+        live: Option<&Body>,
+        sight: Sight<'_>,
+    ) -> Result<Ruling, Fault> {
+        let is_marked = resource.annotations.get(KEEP).is_some_and(|value| says_keep(value));
+        let claim = || self.site.backend.as_ref()?.keeps(resource, live?);
+        if let Some(reason) = is_marked.then(|| format!("it is marked {KEEP}")).or_else(claim) {
+            return Ok(host_ruling(Decision::Keep, "keep", reason));
+        }
         let rulings = self.gather(Capability::Deletion, sight, |p, c, o| p.review(c, o), |r| &mut r.rule).await?;
-        Ok(rulings.into_iter().reduce(|first, second| {
+        let ruling = rulings.into_iter().reduce(|first, second| {
             let (mut ruling, other) = if second.decision > first.decision { (second, first) } else { (first, second) };
             ruling.companions.extend(other.companions);
             ruling.losses.extend(other.losses);
+            ruling.stays_member &= other.stays_member || other.decision != Decision::Keep;
             ruling
-        }))
+        });
+        Ok(ruling.unwrap_or_else(|| host_ruling(Decision::Delete(None), "delete", "no rule keeps it".into())))
     }
 
     pub async fn diagnose(&mut self, sight: Sight<'_>) -> Result<Vec<Cause>, Fault> {
@@ -73,6 +89,11 @@ impl Counsel<'_> {
     }
 }
 
+fn host_ruling(decision: Decision, rule: &str, reason: String) -> Ruling {
+    let (companions, losses, stays_member) = Default::default();
+    Ruling { decision, rule: format!("{HOST}/{rule}"), reason, companions, losses, stays_member }
+}
+
 /// The worse of two verdicts. Readiness must outlast both holds, and a failure only the shorter one.
 fn combine(first: Verdict, second: Verdict) -> Verdict {
     let hold = |verdict: &Verdict| verdict.hold.unwrap_or(Duration::ZERO);
@@ -85,9 +106,4 @@ fn combine(first: Verdict, second: Verdict) -> Verdict {
     verdict.recheck = verdict.recheck.into_iter().chain(other.recheck).min();
     verdict.states.extend(other.states);
     verdict
-}
-
-/// What a deletion goes ahead with when no plugin has an opinion.
-pub(crate) fn decision_of(ruling: Option<&Ruling>) -> Decision {
-    ruling.map_or(Decision::Delete(None), |ruling| ruling.decision)
 }

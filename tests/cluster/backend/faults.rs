@@ -154,7 +154,7 @@ fn run_seed(seed: u64, clean_states: &[BTreeMap<String, Value>]) -> BTreeMap<Fau
         run_until_killed(&user, stage, &proxy);
         // Spares the wait for the lease to expire, which has a test of its own.
         if cluster.get("Lease", "orchestrate-shop").is_some() {
-            cluster.patch("Lease", "orchestrate-shop", json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}));
+            cluster.patch("Lease", "orchestrate-shop", json!({"spec": {"holderIdentity": null}}));
         }
         let outcome = user.run(&arguments(stage));
         assert_eq!(outcome.code, Some(0), "{context}: {}", outcome.stderr);

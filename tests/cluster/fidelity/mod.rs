@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use orchestrate_core::backend::{Backend, Handling, Request, Simulation};
-use orchestrate_core::rules::{Cascade, Operation};
+use orchestrate_core::backend::{Backend, Deletion, Handling, Request, Simulation};
+use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Name, Resource, Secrets, Target};
 use orchestrate_harness::cluster::{Cluster, User, documents};
 use orchestrate_harness::repository;
@@ -120,7 +120,7 @@ impl Simulated {
         let connector = orchestrate_kubernetes::simulator::connector(Simulation::default(), &Secrets::default());
         let backend = runtime.block_on(async {
             let backend = connector.connect("").await.unwrap();
-            let request = Request { operation: Operation::Apply, application: None, prune: false };
+            let request = Request::new(Operation::Apply);
             backend.survey(resources.to_vec(), &request).await.unwrap();
             backend
         });
@@ -131,7 +131,7 @@ impl Simulated {
         self.runtime.block_on(async {
             tokio::time::sleep(Duration::from_secs(60)).await;
             let answer = match operation {
-                Operation::Delete => self.backend.delete(resource, Some(Cascade::Background)).await,
+                Operation::Delete => self.backend.delete(resource, Deletion::default()).await,
                 _ => self.backend.apply(resource, &Handling::default()).await.map(drop),
             };
             answer.map_err(|error| refusal(&error.message))

@@ -1,5 +1,6 @@
 //! `orchestrate diff`.
 
+use orchestrate_core::Action;
 use orchestrate_core::rules::Operation;
 use orchestrate_engine::Difference;
 use serde_json::{Value, json};
@@ -48,11 +49,13 @@ pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
     let scope = args.membership.onto(app.scope_of(&args.selection, Operation::Apply));
     let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let (session, plan) = live.plan()?;
-    let (differences, problems) = live.runtime.block_on(session.differences(&plan));
+    let (differences, mut problems) = live.runtime.block_on(session.differences(&plan));
+    problems.extend(session.unlisted());
     let change = |Difference { step, before, after }: Difference| {
         let verb = match (&before, &after) {
             (None, _) => "create",
             (_, None) => "delete",
+            _ if plan.steps[step].replaces => "replace",
             _ => "update",
         };
         let fields = after.map(|after| changed_fields(before.as_ref(), &after, &app.secrets)).unwrap_or_default();
@@ -66,6 +69,9 @@ pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
         }
         Format::Text => {
             changes.iter().for_each(|change| print(app, change));
+            for step in plan.steps.iter().filter(|step| step.action == Action::Keep) {
+                step.note.iter().for_each(|note| app.console.note(&format!("keep {}: {}", step.id, note.reason)));
+            }
             if problems.is_empty() {
                 app.console.note(&format!("{} would change.", count(changes.len(), "resource")));
             }
@@ -77,7 +83,12 @@ pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
 
 fn as_json(change: &Change<'_>) -> Value {
     let field = |field: &FieldChange| json!({"path": field.path, "before": field.before, "after": field.after});
-    json!({"id": change.id, "change": change.verb, "fields": change.fields.iter().map(field).collect::<Vec<_>>()})
+    let fields: Vec<_> = change.fields.iter().map(field).collect();
+    let mut entry = json!({"id": change.id, "change": change.verb, "fields": fields});
+    if !change.losses.is_empty() {
+        entry["losses"] = change.losses.into();
+    }
+    entry
 }
 
 fn print(app: &App, change: &Change<'_>) {
@@ -85,6 +96,7 @@ fn print(app: &App, change: &Change<'_>) {
     let (colour, most) = match change.verb {
         "create" => (style::GOOD, MOST_NEW_FIELDS),
         "delete" => (style::BAD, 0),
+        "replace" => (style::BAD, usize::MAX),
         _ => (style::BUSY, usize::MAX),
     };
     console.print_raw(&console.paint(colour, &format!("{} {}", change.verb, change.id)));

@@ -14,10 +14,6 @@ pub(crate) struct JujuArgs {
     #[arg(long, value_name = "MAP", help_heading = "Juju")]
     map_machines: Option<MachineMap>,
 
-    /// Destroy the Juju storage of what is removed
-    #[arg(long, help_heading = "Juju")]
-    destroy_storage: bool,
-
     /// Remove Juju resources even when their hooks or agents fail
     #[arg(long, help_heading = "Juju")]
     force_removal: bool,
@@ -28,9 +24,14 @@ pub(crate) struct JujuArgs {
 }
 
 /// Called for every run with a backend, so it must not fail or read anything before `connect`.
-pub(crate) fn connector(args: &JujuArgs, simulation: Option<Simulation>, secrets: &Secrets) -> Arc<dyn Connector> {
+pub(crate) fn connector(
+    args: &JujuArgs,
+    destroy_storage: bool,
+    simulation: Option<Simulation>,
+    secrets: &Secrets,
+) -> Arc<dyn Connector> {
     let options = Options {
-        destroy_storage: args.destroy_storage,
+        destroy_storage,
         force: args.force_removal,
         max_wait: args.max_wait.map(Into::into),
         machines: args.map_machines.clone().unwrap_or_default(),

@@ -74,11 +74,14 @@ pub(crate) fn default_namespace(args: &KubernetesArgs, context: &str) -> Option<
 pub(crate) fn connector(
     args: &KubernetesArgs,
     namespace: Option<&str>,
+    destroy_storage: bool,
     simulation: Option<Simulation>,
     secrets: &Secrets,
 ) -> Arc<dyn Connector> {
+    let mut options = args.options(namespace);
+    options.destroy_storage = destroy_storage;
     match simulation {
         Some(simulation) => orchestrate_kubernetes::simulator::connector(simulation, secrets),
-        None => backend::connector(args.options(namespace), secrets),
+        None => backend::connector(options, secrets),
     }
 }

@@ -23,8 +23,8 @@ pub(crate) fn connectors(
     secrets: &Secrets,
 ) -> Connectors {
     Connectors::from([
-        (KUBERNETES, kubernetes::connector(&args.kubernetes, namespace, simulation, secrets)),
-        (JUJU, juju::connector(&args.juju, simulation, secrets)),
+        (KUBERNETES, kubernetes::connector(&args.kubernetes, namespace, args.destroy_storage, simulation, secrets)),
+        (JUJU, juju::connector(&args.juju, args.destroy_storage, simulation, secrets)),
     ])
 }
 

@@ -10,6 +10,8 @@ use serde::Serialize;
 struct Step<'a> {
     id: &'a str,
     action: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    replace: bool,
     after: Vec<Edge<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     ready_after: Vec<Edge<'a>>,
@@ -46,6 +48,7 @@ pub(crate) fn render<'a>(plan: &'a Plan, secrets: &Secrets) -> String {
     let steps = plan.steps.par_iter().map(|step| Step {
         id: &step.id,
         action: step.action.name(),
+        replace: step.replaces,
         after: step.after.iter().map(edge).collect(),
         ready_after: step.ready_after.iter().map(edge).collect(),
         rule: step.note.as_ref().map(|note| &*note.rule),

@@ -82,6 +82,7 @@ fn condition(id: &str, gate: &Gate) -> String {
 
 fn describe(console: &Console, plan: &Plan, step: &Step, is_live: bool, lines: &mut Vec<String>) {
     let (verb, colour) = match step.action {
+        Action::Apply if step.replaces => ("REPLACE", style::BAD),
         Action::Apply => ("apply", style::GOOD),
         Action::Delete => ("DELETE", style::BAD),
         Action::Keep => ("keep", style::BUSY),

@@ -110,6 +110,7 @@ impl ToJson for Instruction {
             Treatment::RemoveOnFailure => json!("remove-on-failure"),
             Treatment::NoWait => json!("no-wait"),
             Treatment::LeaveFields(fields) => json!({"leave-fields": fields}),
+            Treatment::Foreign(marks) => json!({"foreign": marks}),
         };
         json!({"id": self.id, "treatment": treatment, "rule": self.rule, "reason": self.reason})
     }
@@ -138,7 +139,7 @@ impl ToJson for Ruling {
             Decision::Keep => ("keep", None),
         };
         let companions = self.companions.iter().map(|it| json!({"name": it.name.qualified(), "reason": it.reason}));
-        json!({
+        let mut ruling = json!({
             "decision": decision,
             "cascade": cascade.map(|cascade| match cascade {
                 Cascade::Foreground => "foreground",
@@ -149,7 +150,12 @@ impl ToJson for Ruling {
             "reason": self.reason,
             "companions": companions.collect::<Value>(),
             "losses": self.losses,
-        })
+        });
+        // Left out otherwise, so that an earlier recording still matches.
+        if self.stays_member {
+            ruling["stays_member"] = true.into();
+        }
+        ruling
     }
 }
 

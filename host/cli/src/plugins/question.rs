@@ -34,6 +34,8 @@ struct QueryForm {
     name: Option<String>,
     labels: Option<String>,
     owner: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    optional_kinds: Vec<String>,
 }
 
 pub(crate) fn batch_json(context: &Context, batch: &Batch<'_>) -> Value {

@@ -55,6 +55,8 @@ impl Step {
             timeout: None,
             note: None,
             losses: Vec::new(),
+            replaces: false,
+            stays_member: false,
         }
     }
 

@@ -72,6 +72,8 @@ pub struct Query {
     pub name: Option<String>,
     pub labels: Option<String>,
     pub owner: Option<String>,
+    /// For every kind: those that may go unlisted, as `Kind.group`, `*.group` or `*`.
+    pub optional_kinds: Vec<String>,
 }
 
 /// The answer to a query: resources from a backend, or their views on the way to a plugin.

@@ -25,6 +25,8 @@ pub enum Treatment {
     RemoveOnFailure,
     NoWait,
     LeaveFields(Vec<String>),
+    /// Another tool manages it, as the fields at these JSON pointers say.
+    Foreign(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +85,8 @@ pub struct Ruling {
     pub reason: String,
     pub companions: Vec<Companion>,
     pub losses: Vec<String>,
+    /// With [`Decision::Keep`]: it remains in the application, for a later prune.
+    pub stays_member: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -38,8 +38,9 @@ pub struct RunOptions {
     /// The most writes in flight.
     pub concurrency: usize,
     pub fail_fast: bool,
-    /// Delete and create again what cannot be updated in place.
-    pub recreate: bool,
+    /// The user agrees to deletions unseen, so a replacement that the plan did not foresee may go ahead if
+    /// nothing is lost with it.
+    pub is_agreed: bool,
     /// Ask for the cause of a stall while waiting, and not only at the deadline.
     pub diagnose: bool,
 }
@@ -47,7 +48,7 @@ pub struct RunOptions {
 impl Default for RunOptions {
     fn default() -> Self {
         let (timeout, concurrency) = (DEFAULT_TIMEOUT, DEFAULT_CONCURRENCY);
-        Self { timeout, no_wait: false, concurrency, fail_fast: false, recreate: false, diagnose: true }
+        Self { timeout, no_wait: false, concurrency, fail_fast: false, is_agreed: false, diagnose: true }
     }
 }
 
@@ -83,7 +84,13 @@ impl Session {
         on_event: impl FnMut(Event),
         interrupt: impl Future<Output = ()>,
     ) -> Result<Summary, Problem> {
-        let begun = self.begin(plan).await?;
+        let begun = match self.begin(plan).await {
+            Ok(begun) => begun,
+            Err(problem) => {
+                self.unlock().await;
+                return Err(problem);
+            }
+        };
         let (progress, reports) = mpsc::unbounded_channel();
         let shared = Shared { session: self, plan, options, slots: Slots::new(options.concurrency), progress };
         let mut run = Run::new(&shared, on_event);
@@ -91,14 +98,21 @@ impl Session {
         if !run.summary.was_interrupted {
             run.clean_up().await;
         }
+        let stays_member = std::mem::take(&mut run.stays_member);
         let mut summary = run.into_summary();
         let is_released = |index: usize| match summary.states[index] {
-            State::Ended(End::Kept) => true,
+            State::Ended(End::Kept) => !stays_member[index],
             state => state == State::Ended(End::Done) && plan.steps[index].action == Action::Delete,
         };
         let problems = self.finish(plan, &begun, is_released).await;
-        summary.problems.extend(problems);
+        summary.problems.extend(problems.into_iter().chain(self.unlisted()).chain(self.unlock().await));
         Ok(summary)
+    }
+
+    /// An error for each target on which the run cannot have removed all that it should.
+    pub fn unlisted(&self) -> Vec<Problem> {
+        let problem = |reason| Problem::error(format!("some members cannot be listed, so none is removed: {reason}"));
+        self.sites.values().filter_map(|site| site.unlisted.as_ref()).map(problem).collect()
     }
 
     /// Returns the targets that the plan may write to.
@@ -149,6 +163,8 @@ struct Run<'a, F> {
     /// When each step reached each gate. Its end counts as `Ready`.
     reached_at: HashMap<(StepIndex, Gate), Duration>,
     blockers: HashMap<StepIndex, signal::Sender<Blockers>>,
+    /// By step: it is kept only for now.
+    stays_member: Vec<bool>,
     /// Why no further step starts.
     stop_reason: Option<String>,
     summary: Summary,
@@ -166,6 +182,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
             urgencies: remaining_paths(plan),
             reached_at: HashMap::new(),
             blockers: blocked.map(|(index, _)| (index, signal::Sender::new(Blockers::Pending))).collect(),
+            stays_member: plan.steps.iter().map(|step| step.stays_member).collect(),
             stop_reason: None,
             summary: Summary { changes: vec![None; plan.steps.len()], ..Summary::default() },
         }
@@ -216,6 +233,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
                     self.emit(step, EventKind::Skipped, format!("{} failed", plan.steps[cause].id))
                 }
                 Next::Keep { step, cause } => {
+                    self.stays_member[step] = self.stays_member[cause];
                     self.emit(step, EventKind::Kept, format!("{} is kept and uses it", plan.steps[cause].id));
                 }
                 Next::Unblock(step) => drop(self.blockers[&step].send_replace(Blockers::Cleared)),
@@ -240,6 +258,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
                 self.schedule.reach(step, &gate);
                 self.reached_at.entry((step, gate)).or_insert(self.started_at.elapsed());
             }
+            Progress::StaysMember => self.stays_member[step] = true,
             Progress::PluginFailed => self.summary.plugin_failed = true,
             Progress::Ended(end) => {
                 self.schedule.end(step, end);
@@ -283,7 +302,8 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
         });
         for (step, removal) in join_all(removals.collect::<Vec<_>>()).await {
             match removal {
-                Ok(()) => self.emit(step, EventKind::Gone, "removed, as its hook policy asks".into()),
+                Ok(None) => self.emit(step, EventKind::Gone, "removed, as its hook policy asks".into()),
+                Ok(Some(reason)) => self.emit(step, EventKind::Kept, reason),
                 Err(error) => {
                     let message = format!("cannot remove the hook {}: {error}", self.shared.plan.steps[step].id);
                     self.summary.problems.push(Problem::warning(message));

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use orchestrate_core::EventKind;
-use orchestrate_core::backend::{BackendError, BackendResult};
-use orchestrate_core::directives::Directives;
+use orchestrate_core::backend::{BackendError, BackendResult, Deletion, ErrorKind};
 use orchestrate_core::rules::{Cascade, Decision, Ruling};
+use orchestrate_core::{Action, EventKind};
 use tokio::time::{Instant, timeout_at};
 
-use super::task::{Halt, Task};
+use super::task::{Halt, Progress, Task};
 use super::watch::Watch;
 use crate::consult::Counsel;
 use crate::retry::{next_sound, patiently};
-use crate::verdicts::decision_of;
 
 /// How often a deletion that was put off is reviewed when nothing that is watched changes.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
@@ -20,8 +18,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
 impl<'a> Task<'a> {
     pub async fn delete(&mut self) -> Result<(), Halt> {
         let mut watch = Watch::new(self);
-        watch.open(self).await?;
-        let Some(cascade) = self.await_consent(&mut watch).await? else {
+        if !self.start_deletion(&mut watch, None).await? {
             self.announce();
             let owner = self.step.after.iter().find(|link| link.cascades && self.resource.live.is_some());
             let message = match owner {
@@ -31,9 +28,7 @@ impl<'a> Task<'a> {
             };
             self.say(EventKind::Gone, message);
             return Ok(());
-        };
-        let (backend, resource) = (self.backend(), self.resource);
-        self.request(|| backend.delete(resource, cascade)).await?;
+        }
         self.say(EventKind::Accepted, "deleting".into());
         if !self.shared.options.no_wait || !self.awaited.is_empty() {
             self.await_gone(&mut watch).await?;
@@ -42,71 +37,88 @@ impl<'a> Task<'a> {
         Ok(())
     }
 
-    /// Deletes the live resource, so that it can be created again.
+    /// Deletes the live resource, so that it can be created again. Replacing is deleting, so what is kept is not replaced.
     pub async fn make_way(&mut self) -> Result<(), Halt> {
         let mut watch = Watch::new(self);
-        watch.open(self).await?;
-        let (backend, resource) = (self.backend(), self.resource);
-        self.request(|| backend.delete(resource, Some(Cascade::Foreground))).await?;
+        match self.start_deletion(&mut watch, Some(Cascade::Foreground)).await {
+            Err(Halt::Kept(reason)) => {
+                return Err(Halt::Failed(format!("it cannot be updated in place, and is not replaced: {reason}")));
+            }
+            started => started?,
+        };
         self.say(EventKind::Waiting, "the old one is being deleted, to be created again".into());
         self.await_gone(&mut watch).await
     }
 
-    /// Replacing is deleting, so what is kept is not replaced.
-    pub async fn check_replaceable(&mut self) -> Result<(), Halt> {
-        let refusal =
-            |reason: &str| Halt::Failed(format!("it cannot be updated in place, and is not replaced: {reason}"));
-        if Directives::of(self.resource, &mut Vec::new()).keep {
-            return Err(refusal("it is marked to be kept"));
-        }
-        let mut watch = Watch::new(self);
-        watch.open(self).await?;
-        match self.await_consent(&mut watch).await {
-            Err(Halt::Kept(reason)) => Err(refusal(&reason)),
-            consent => consent.map(drop),
-        }
-    }
-
-    /// The run is over by now, so this takes no slot and reports nothing.
-    pub async fn remove_hook(&self) -> BackendResult<()> {
+    /// Returns why it is kept, if it is. The run is over by now, so this takes no slot and reports nothing.
+    pub async fn remove_hook(&self) -> BackendResult<Option<String>> {
         let backend = self.backend();
         let mut updates = backend.watch(self.resource);
-        patiently(|| backend.delete(self.resource, Some(Cascade::Background))).await?;
-        let gone = async {
-            while next_sound(&mut updates).await?.is_some() {}
-            Ok(())
-        };
-        let stuck = || BackendError::fatal(self.timed_out("it is still there"));
-        timeout_at(self.deadline, gone).await.map_err(|_| stuck())?
-    }
-
-    /// How the rules want it deleted, once they do. None if it is not there.
-    async fn await_consent(&mut self, watch: &mut Watch<'a>) -> Result<Option<Option<Cascade>>, Halt> {
-        while watch.live.is_some() {
-            let ruling = self.review(watch).await?;
-            let decision = decision_of(ruling.as_ref());
-            let reason = ruling.map(|ruling| ruling.reason).unwrap_or_default();
-            match decision {
-                Decision::Delete(cascade) => return Ok(Some(cascade)),
-                Decision::Keep => return Err(Halt::Kept(reason)),
-                Decision::Refuse => return Err(Halt::Failed(format!("it cannot be deleted: {reason}"))),
-                Decision::NotYet if Instant::now() >= self.deadline => {
-                    return Err(Halt::Failed(self.timed_out(&reason)));
+        let removal = async {
+            let mut is_deleted = false;
+            while let Some(live) = next_sound(&mut updates).await? {
+                if is_deleted {
+                    continue;
                 }
-                Decision::NotYet => {
-                    self.announce();
-                    self.say(EventKind::Waiting, reason);
-                    watch.next(self, self.deadline.min(Instant::now() + REVIEW_INTERVAL), false).await?;
+                if let Some(reason) = backend.keeps(self.resource, &live) {
+                    return Ok(Some(reason));
+                }
+                let deletion = Deletion { cascade: Some(Cascade::Background), reviewed: Some(&live) };
+                match patiently(|| backend.delete(self.resource, deletion)).await {
+                    Err(error) if error.kind == ErrorKind::Changed => {}
+                    outcome => is_deleted = outcome.map(|()| true)?,
                 }
             }
-        }
-        Ok(None)
+            Ok(None)
+        };
+        let stuck = || BackendError::fatal(self.timed_out("it is still there"));
+        timeout_at(self.deadline, removal).await.map_err(|_| stuck())?
     }
 
-    /// Each review looks its queries up afresh: what a deletion would take along must not be judged from memory.
-    async fn review(&self, watch: &mut Watch<'a>) -> Result<Option<Ruling>, Halt> {
-        let mut counsel = Counsel::new(self.shared.session, &self.resource.target);
-        Ok(counsel.review(watch.look(self.deadline).1).await?)
+    /// Deletes it once the rules agree to that, as it is at that moment. False if it is not there.
+    async fn start_deletion(&mut self, watch: &mut Watch<'a>, usual: Option<Cascade>) -> Result<bool, Halt> {
+        let (backend, resource) = (self.backend(), self.resource);
+        watch.open(self).await?;
+        while let Some(live) = watch.live.clone() {
+            // What a deletion would take along must not be judged from memory, so each review looks it up afresh.
+            let mut counsel = Counsel::new(self.shared.session, &resource.target);
+            let ruling = counsel.review(resource, Some(&live), watch.look(self.deadline).1).await?;
+            let reason = match ruling.decision {
+                Decision::Delete(cascade) => {
+                    self.check_foreseen(&ruling)?;
+                    let deletion = Deletion { cascade: cascade.or(usual), reviewed: Some(&live) };
+                    match self.request(|| backend.delete(resource, deletion)).await {
+                        Err(BackendError { kind: ErrorKind::Changed, message }) => message,
+                        outcome => return Ok(outcome.map(|()| true)?),
+                    }
+                }
+                Decision::Keep => {
+                    if ruling.stays_member {
+                        self.report(Progress::StaysMember);
+                    }
+                    return Err(Halt::Kept(ruling.reason));
+                }
+                Decision::Refuse => return Err(Halt::Failed(format!("it cannot be deleted: {}", ruling.reason))),
+                Decision::NotYet => ruling.reason,
+            };
+            if Instant::now() >= self.deadline {
+                return Err(Halt::Failed(self.timed_out(&reason)));
+            }
+            self.announce();
+            self.say(EventKind::Waiting, reason);
+            watch.next(self, self.deadline.min(Instant::now() + REVIEW_INTERVAL), false).await?;
+        }
+        Ok(false)
+    }
+
+    /// A replacement goes ahead only as the user was shown it.
+    fn check_foreseen(&self, ruling: &Ruling) -> Result<(), Halt> {
+        let step = self.step;
+        let is_shown = step.replaces || step.handling.recreate || self.shared.options.is_agreed;
+        if step.action != Action::Apply || (is_shown && ruling.losses.iter().all(|loss| step.losses.contains(loss))) {
+            return Ok(());
+        }
+        Err(Halt::Kept("the plan did not foresee that; the same command, run again, shows what it costs".into()))
     }
 
     async fn await_gone(&mut self, watch: &mut Watch<'a>) -> Result<(), Halt> {

@@ -28,6 +28,7 @@ pub(super) enum Progress {
     Said(EventKind, String),
     Wrote(Change),
     Reached(Gate),
+    StaysMember,
     PluginFailed,
     Ended(End),
 }
@@ -114,11 +115,13 @@ impl<'a> Task<'a> {
 
     async fn apply(&mut self) -> Result<(), Halt> {
         if self.step.handling.recreate && self.resource.live.is_some() {
+            let (backend, resource, handling) = (self.backend(), self.resource, &self.step.handling);
+            // The old one is of more use than none at all.
+            self.request(|| backend.preview(resource, handling)).await?;
             self.make_way().await?;
         }
         let written = match self.write().await {
-            Err(BackendError { kind: ErrorKind::Immutable, .. }) if self.shared.options.recreate => {
-                self.check_replaceable().await?;
+            Err(BackendError { kind: ErrorKind::Immutable, .. }) if self.shared.session.scope.recreate => {
                 self.make_way().await?;
                 self.write().await?
             }

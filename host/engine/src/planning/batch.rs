@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use orchestrate_core::link::Contribution;
 use orchestrate_core::rules::{
-    Answer, Batch, Capability, Context, Node, Order, Phase, Plugin, Related, Remark, Reply, View,
+    Answer, Batch, Capability, Context, Instruction, Node, Order, Phase, Plugin, Related, Remark, Reply, View,
 };
 use orchestrate_core::{Finding, Target, Why};
 use rayon::prelude::*;
@@ -20,9 +20,12 @@ impl Session {
         let mut treatments = HashMap::<_, Vec<_>>::new();
         for (call, mut instructions) in self.call_all(Capability::Handling, drafts, |p, c, b| p.handle(c, b)).await? {
             call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
-            instructions.into_iter().for_each(|each| treatments.entry(each.id).or_default().push(each.treatment));
+            for instruction in instructions {
+                let rule = call.configured.rule_id(&instruction.rule);
+                treatments.entry(instruction.id.clone()).or_default().push(Instruction { rule, ..instruction });
+            }
         }
-        drafts.iter_mut().for_each(|draft| draft.treatments = treatments.remove(&draft.view.id).unwrap_or_default());
+        drafts.iter_mut().for_each(|draft| draft.instructions = treatments.remove(&draft.view.id).unwrap_or_default());
         Ok(())
     }
 

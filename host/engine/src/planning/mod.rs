@@ -3,12 +3,14 @@
 mod batch;
 mod host_rules;
 mod removals;
+mod updates;
 
 use std::sync::Arc;
 
+use orchestrate_core::backend::{Handling, Ownership};
 use orchestrate_core::directives::Directives;
 use orchestrate_core::link::{self, Contribution, HOST};
-use orchestrate_core::rules::{Operation, Treatment, View};
+use orchestrate_core::rules::{Instruction, Operation, Treatment, View};
 use orchestrate_core::{Action, Directory, Finding, Intent, Plan, Problem, Resource, Step, Why};
 use rayon::prelude::*;
 
@@ -20,10 +22,11 @@ pub(crate) struct Draft {
     pub resource: Resource,
     pub view: View,
     directives: Directives,
-    treatments: Vec<Treatment>,
+    instructions: Vec<Instruction>,
     pub action: Action,
     note: Option<Why>,
     losses: Vec<String>,
+    stays_member: bool,
     /// The id of the deletion that brought this one along.
     parent: Option<String>,
 }
@@ -47,15 +50,17 @@ impl Session {
         self.add_outsiders(&mut drafts, &contributions).await?;
 
         let options = link::Options { operation: self.scope.operation, keep_order: self.scope.keep_order };
-        let steps = drafts.into_par_iter().map(Draft::into_step).collect();
+        let steps = drafts.into_par_iter().map(|draft| draft.into_step(self)).collect();
         let mut plan = link::link(steps, contributions, options).map_err(|mut problems| {
             problems.extend(findings.iter().map(Problem::from));
             problems
         })?;
         findings.append(&mut plan.findings);
-        let plan = self.narrow(Plan { findings, waived, ..plan })?;
+        let mut plan = self.narrow(Plan { findings, waived, ..plan })?;
+        let mut problems = self.review_updates(&mut plan).await?;
         let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
-        self.sort_out(deletions.filter_map(|step| refusals.remove(&step.id)).collect())?;
+        problems.extend(deletions.filter_map(|step| refusals.remove(&step.id)));
+        self.sort_out(problems)?;
         Ok(plan)
     }
 
@@ -114,17 +119,18 @@ impl Draft {
             view: View::of(&resource, &session.secrets),
             // The input's were checked when the session opened, and a live object's cannot be mended now.
             directives: Directives::of(&resource, &mut Vec::new()),
-            treatments: Vec::new(),
+            instructions: Vec::new(),
             action: if resource.intent == Intent::Present { Action::Apply } else { Action::Delete },
             note: None,
             losses: Vec::new(),
+            stays_member: false,
             parent: None,
             resource,
         }
     }
 
     fn has(&self, treatment: Treatment) -> bool {
-        self.treatments.contains(&treatment)
+        self.instructions.iter().any(|each| each.treatment == treatment)
     }
 
     /// Whether it takes part in the run at all.
@@ -152,20 +158,34 @@ impl Draft {
         Why { rule: format!("{HOST}/{rule}").into(), reason, origin: self.resource.origin.clone(), field: None }
     }
 
-    fn into_step(self) -> Step {
-        let mut step = Step::new(Arc::new(self.resource), self.action);
-        let (handling, may_delete) = (&mut step.handling, self.action == Action::Apply && !self.directives.keep);
-        for treatment in self.treatments {
+    fn into_step(self, session: &Session) -> Step {
+        let Self { resource, directives, instructions, action, mut note, losses, stays_member, .. } = self;
+        let is_claimed = || {
+            let backend = session.sites[&resource.target].backend.as_ref();
+            backend.zip(resource.live.as_ref()).is_some_and(|(backend, live)| backend.keeps(&resource, live).is_some())
+        };
+        let may_delete = || action == Action::Apply && !directives.keep && !is_claimed();
+        let mut handling = Handling::default();
+        for Instruction { treatment, rule, reason, .. } in instructions {
             match treatment {
                 Treatment::CreateOnly => handling.create_only = true,
-                Treatment::Recreate => handling.recreate = may_delete,
-                Treatment::RemoveOnSuccess => handling.remove_on_success = may_delete,
-                Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete,
+                Treatment::Recreate => handling.recreate = may_delete(),
+                Treatment::RemoveOnSuccess => handling.remove_on_success = may_delete(),
+                Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete(),
                 Treatment::NoWait => handling.no_wait = true,
                 Treatment::LeaveFields(fields) => handling.leave_fields.extend(fields),
-                Treatment::Skip | Treatment::AwaitOnly | Treatment::OnDelete => {}
+                Treatment::Foreign(marks) if action == Action::Apply => {
+                    handling.ownership =
+                        if session.scope.adopt { Ownership::Adopted(marks) } else { Ownership::Foreign };
+                    note = Some(Why { rule: rule.into(), reason, origin: resource.origin.clone(), field: None });
+                }
+                Treatment::Foreign(_) | Treatment::Skip | Treatment::AwaitOnly | Treatment::OnDelete => {}
             }
         }
-        Step { timeout: self.directives.timeout, note: self.note.map(Arc::new), losses: self.losses, ..step }
+        if handling.ownership == Ownership::Foreign {
+            (handling.recreate, handling.remove_on_success, handling.remove_on_failure) = (false, false, false);
+        }
+        let (timeout, note) = (directives.timeout, note.map(Arc::new));
+        Step { handling, timeout, note, losses, stays_member, ..Step::new(Arc::new(resource), action) }
     }
 }

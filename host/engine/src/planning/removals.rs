@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling};
-use orchestrate_core::{Action, Intent, Name, Problem, Resource, Why};
+use orchestrate_core::{Action, Name, Problem, Resource, Why};
 
 use super::Draft;
 use crate::consult::{Counsel, Fault};
@@ -21,6 +20,7 @@ impl Session {
     pub(super) async fn review_removals(&self, drafts: &mut Vec<Draft>) -> Result<HashMap<String, Problem>, Fault> {
         let mut refusals = HashMap::new();
         let mut reviewed = 0;
+        drafts.iter_mut().for_each(|draft| self.spare_if_unlisted(draft));
         // Companions are reviewed in their turn, and may have companions of their own.
         while reviewed < drafts.len() {
             let removals: Vec<_> = (reviewed..drafts.len()).filter(|&at| drafts[at].action == Action::Delete).collect();
@@ -36,15 +36,20 @@ impl Session {
         Ok(refusals)
     }
 
-    async fn review(&self, draft: &Draft) -> Result<Option<Ruling>, Fault> {
-        if draft.directives.keep {
-            return Ok(None);
+    fn spare_if_unlisted(&self, draft: &mut Draft) {
+        let is_unnamed = draft.action == Action::Delete && draft.resource.desired.is_none();
+        if is_unnamed && self.sites[&draft.resource.target].unlisted.is_some() {
+            (draft.action, draft.stays_member) = (Action::Keep, true);
+            draft.note = Some(draft.host_note("keep", "a member that cannot be listed may use it".into()));
         }
-        Counsel::new(self, &draft.resource.target).review(Sight::of(&draft.view)).await
+    }
+
+    async fn review(&self, Draft { resource, view, .. }: &Draft) -> Result<Ruling, Fault> {
+        Counsel::new(self, &resource.target).review(resource, resource.live.as_ref(), Sight::of(view)).await
     }
 
     async fn add_companion(&self, drafts: &mut Vec<Draft>, parent: usize, name: Name, why: Why) -> Result<(), Fault> {
-        let (target, parent) = (drafts[parent].resource.target.clone(), drafts[parent].resource.id.clone());
+        let Resource { target, id: parent, intent, .. } = drafts[parent].resource.clone();
         if let Some(known) =
             drafts.iter_mut().find(|draft| draft.resource.target == target && draft.resource.name == name)
         {
@@ -62,7 +67,7 @@ impl Session {
                 Lookup::Forbidden | Lookup::Offline => {}
             }
         }
-        resource.intent = Intent::Absent;
+        resource.intent = intent;
         resource.id = super::host_rules::unused_id(&resource, drafts);
         drafts.push(Draft { note: Some(why), parent: Some(parent), ..Draft::new(resource, self) });
         Ok(())
@@ -71,15 +76,11 @@ impl Session {
 
 impl Draft {
     /// Returns the companions of a deletion that goes ahead.
-    fn obey(&mut self, ruling: Option<Ruling>, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
-        if self.directives.keep {
-            self.action = Action::Keep;
-            self.note = Some(self.host_note("keep", format!("it is marked {KEEP}")));
-        }
-        let Some(Ruling { decision, rule, reason, companions, losses }) = ruling else { return Vec::new() };
+    fn obey(&mut self, ruling: Ruling, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
+        let Ruling { decision, rule, reason, companions, losses, stays_member } = ruling;
         let why = Why { rule: rule.into(), reason, origin: self.resource.origin.clone(), field: None };
         match decision {
-            Decision::Keep => (self.action, self.note) = (Action::Keep, Some(why)),
+            Decision::Keep => (self.action, self.note, self.stays_member) = (Action::Keep, Some(why), stays_member),
             Decision::Refuse => {
                 let message = format!("{} cannot be deleted: {} [{}]", self.resource.id, why.reason, why.rule);
                 refusals.insert(self.resource.id.clone(), why.problem(message));

@@ -192,9 +192,10 @@ async fn an_immutable_resource_is_replaced_only_when_asked_and_never_when_kept()
         (true, json!({}), (Accepted, "created")),
         (true, json!({"deletion": "keep"}), (Failed, "it cannot be updated in place, and is not replaced: so it says")),
     ] {
-        let world = World::default();
+        let mut world = World::default();
+        world.recreates = recreate;
         world.put("a", live);
-        let options = RunOptions { recreate, ..RunOptions::default() };
+        let options = RunOptions { is_agreed: true, ..RunOptions::default() };
         let run = world.run(Operation::Apply, vec![thing("a", json!({"immutable": true}))], options).await;
         assert_eq!(run.event("a", expected.0).1, expected.1);
     }

@@ -34,6 +34,7 @@ pub struct World {
     requests: Arc<Mutex<Vec<String>>>,
     pub secrets: Secrets,
     pub rule_options: RuleOptions,
+    pub recreates: bool,
 }
 
 pub struct Run {
@@ -106,7 +107,8 @@ impl World {
         resources: Vec<Resource>,
         options: RunOptions,
     ) -> Run {
-        let (session, plan) = self.plan(Scope::new(operation), resources).await.unwrap();
+        let (session, plan) =
+            self.plan(Scope { recreate: self.recreates, ..Scope::new(operation) }, resources).await.unwrap();
         let mut events = Vec::new();
         let on_event = |event: orchestrate_core::Event| {
             events.push((event.at.as_secs(), plan.steps[event.step].id[2..].to_owned(), event.kind, event.message));
@@ -147,6 +149,18 @@ impl Backend for World {
         "the test world".into()
     }
 
+    async fn lock(&self, _: &str) -> BackendResult<()> {
+        Ok(())
+    }
+
+    async fn unlock(&self) -> BackendResult<()> {
+        Ok(())
+    }
+
+    fn keeps(&self, _: &Resource, _: &Body) -> Option<String> {
+        None
+    }
+
     async fn survey(&self, mut resources: Vec<Resource>, _: &Request) -> BackendResult<Survey> {
         resources.iter_mut().for_each(|each| each.live = self.object(&each.name.name).borrow().clone());
         Ok(Survey { resources, ..Survey::default() })
@@ -183,7 +197,7 @@ impl Backend for World {
     }
 
     /// `lingers`: seconds until it is gone.
-    async fn delete(&self, resource: &Resource, _: Option<Cascade>) -> BackendResult<()> {
+    async fn delete(&self, resource: &Resource, _: Deletion<'_>) -> BackendResult<()> {
         let name = &resource.name.name;
         self.note(format!("delete {name}"));
         let lingers = self.object(name).borrow().as_ref().and_then(|live| live.value()["lingers"].as_u64());
@@ -216,6 +230,10 @@ impl Backend for World {
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.note(released.iter().fold("finish".to_owned(), |text, each| format!("{text} {}", each.name.name)));
         Ok(())
+    }
+
+    async fn forget(&self, _: &str) -> BackendResult<Option<usize>> {
+        Err(BackendError::fatal("its records cannot be dropped"))
     }
 
     async fn applications(&self) -> BackendResult<Vec<Application>> {
@@ -357,6 +375,7 @@ impl Plugin for Script {
             reason: "so it says".into(),
             companions,
             losses: Vec::new(),
+            stays_member: body["stays"] == true,
         })))
     }
 

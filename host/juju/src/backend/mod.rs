@@ -44,9 +44,9 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    self, Backend, BackendError, BackendResult, Connector, Handling, Preview, Request, Survey, Written,
+    self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Request, Survey, Written,
 };
-use orchestrate_core::rules::{Cascade, LogSource, Lookup, Query};
+use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
 use tokio::sync::watch;
 
@@ -177,6 +177,18 @@ impl Backend for ModelBackend {
         self.0.describe()
     }
 
+    async fn lock(&self, _: &str) -> BackendResult<()> {
+        Ok(())
+    }
+
+    async fn unlock(&self) -> BackendResult<()> {
+        Ok(())
+    }
+
+    fn keeps(&self, _: &Resource, _: &Body) -> Option<String> {
+        None
+    }
+
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         Ok(self.0.survey(resources, request).await?)
     }
@@ -202,7 +214,7 @@ impl Backend for ModelBackend {
         outcome.map_err(|error| self.0.with_grant(error))
     }
 
-    async fn delete(&self, resource: &Resource, _cascade: Option<Cascade>) -> BackendResult<()> {
+    async fn delete(&self, resource: &Resource, _: Deletion<'_>) -> BackendResult<()> {
         let outcome = self.0.remove(resource).await;
         self.0.changed(resource);
         outcome.map_err(|error| self.0.with_grant(error))
@@ -236,6 +248,10 @@ impl Backend for ModelBackend {
         self.0.forget_dying().await?;
         self.0.record(&[], released).await?;
         Ok(self.0.destroy_detached_storage(released).await?)
+    }
+
+    async fn forget(&self, _: &str) -> BackendResult<Option<usize>> {
+        Err(BackendError::fatal("its records cannot be dropped"))
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {

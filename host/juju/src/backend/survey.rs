@@ -89,7 +89,7 @@ impl Session {
             resource.live = Some(live.seen_at(snapshot.time).body());
         }
         *lock(&self.ledger) = ledger;
-        Ok(Survey { resources, facts: self.facts(&snapshot, is_caas, release), first_run, problems })
+        Ok(Survey { resources, facts: self.facts(&snapshot, is_caas, release), first_run, unlisted: None, problems })
     }
 
     /// Takes up the changes that earlier runs did not see the units act on, and says whether there are any.

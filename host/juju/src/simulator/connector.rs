@@ -8,10 +8,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    self, Backend, BackendError, BackendResult, Connector, Handling, Preview, Refusal, Request, Simulation,
+    self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Refusal, Request, Simulation,
     SimulationReport, Survey, Written,
 };
-use orchestrate_core::rules::{Cascade, Gate, LogSource, Lookup, Query};
+use orchestrate_core::rules::{Gate, LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Target};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -177,6 +177,14 @@ impl Backend for Watched {
         self.inner.describe()
     }
 
+    async fn lock(&self, application: &str) -> BackendResult<()> {
+        self.inner.lock(application).await
+    }
+
+    async fn unlock(&self) -> BackendResult<()> {
+        self.inner.unlock().await
+    }
+
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         self.run.simulator.world().presume(&model_named(ModelName::parse(&self.target.name)), &resources);
         let survey = self.inner.survey(resources, request).await?;
@@ -214,8 +222,12 @@ impl Backend for Watched {
         self.inner.apply(resource, handling).await.inspect_err(|error| self.note(resource, Gate::Exists, error))
     }
 
-    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()> {
-        self.inner.delete(resource, cascade).await.inspect_err(|error| self.note(resource, Gate::Gone, error))
+    fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
+        self.inner.keeps(resource, live)
+    }
+
+    async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
+        self.inner.delete(resource, deletion).await.inspect_err(|error| self.note(resource, Gate::Gone, error))
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
@@ -240,6 +252,10 @@ impl Backend for Watched {
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.inner.finish(released).await
+    }
+
+    async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
+        self.inner.forget(application).await
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {

@@ -1,21 +1,22 @@
 //! One run on one cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    Application, Backend, BackendError, BackendResult, Handling, Preview, Request, Survey, Written,
+    Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
 };
-use orchestrate_core::rules::{Cascade, LogSource, Lookup, Operation, Query};
+use orchestrate_core::rules::{LogSource, Lookup, Operation, Query};
 use orchestrate_core::{Body, Name, Resource};
 
 use super::api::Collection;
 use super::companions::Memo;
 use super::instances::Instances;
-use super::lease::Lease;
+use super::lease::{Lease, Unavailable, locked_out};
 use super::metadata::Object;
+use super::ownership::Owner;
 use super::prospects::Prospects;
 use super::record::{self, Record};
 use super::server::Server;
@@ -33,7 +34,9 @@ pub(super) struct Cluster {
     pub(super) options: Options,
     description: String,
     run: Mutex<Arc<Run>>,
-    lease: Mutex<Option<Lease>>,
+    lease: Mutex<Option<Arc<Lease>>>,
+    /// Held by a step that widens the record, which it reads first.
+    pub(super) record_turn: tokio::sync::Mutex<()>,
     /// What was created ahead of its step, to hold the record.
     created_early: Mutex<Option<(Name, Written)>>,
 }
@@ -43,6 +46,9 @@ pub(super) struct Cluster {
 pub(super) struct Run {
     pub(super) is_teardown: bool,
     pub(super) prunes: bool,
+    /// Objects and fields are taken from their other owners.
+    pub(super) takes_over: bool,
+    pub(super) adopts: bool,
     pub(super) record: Option<Record>,
     pub(super) memo: Option<Memo>,
     pub(super) prospects: Prospects,
@@ -50,11 +56,15 @@ pub(super) struct Run {
     pub(super) surveyed: BTreeSet<Name>,
     /// What another application owns and this one wants just as it is.
     pub(super) shared: BTreeSet<Name>,
+    /// The other applications that own or declare something of this run, by id.
+    pub(super) others: BTreeMap<String, Owner>,
 }
 
 impl Run {
-    pub(super) fn new(request: &Request) -> Self {
-        Self { is_teardown: request.operation == Operation::Delete, prunes: request.prune, ..Self::default() }
+    pub(super) fn new(request: &Request, options: &Options) -> Self {
+        let (is_teardown, takes_over) =
+            (request.operation == Operation::Delete, request.adopt || options.force_conflicts);
+        Self { is_teardown, prunes: request.prune, takes_over, adopts: request.adopt, ..Self::default() }
     }
 
     /// The record that applied objects join. A teardown applies only hooks, which outlive the application.
@@ -75,6 +85,7 @@ impl Cluster {
             description,
             run: Mutex::default(),
             lease: Mutex::default(),
+            record_turn: Default::default(),
             created_early: Mutex::default(),
         }
     }
@@ -83,11 +94,44 @@ impl Cluster {
         lock(&self.run).clone()
     }
 
-    fn check_lease(&self) -> BackendResult<()> {
-        lock(&self.lease).as_ref().map_or(Ok(()), Lease::check)
+    async fn check_lease(&self) -> BackendResult<()> {
+        let lease = lock(&self.lease).clone();
+        match lease {
+            Some(lease) => lease.check().await,
+            None => Ok(()),
+        }
     }
 
-    async fn open_record(&self, run: &Run, record: &Record, applied: &[&Resource]) -> BackendResult<()> {
+    async fn take_lease(&self, record: &Record) -> BackendResult<Option<Unavailable>> {
+        let lease = match Lease::take(&self.server, record).await? {
+            Ok(lease) => lease,
+            Err(unavailable) => return Ok(Some(unavailable)),
+        };
+        *lock(&self.lease) = Some(Arc::new(lease));
+        Ok(None)
+    }
+
+    /// Takes the lease that could not be had before the survey, as when the run itself makes its namespace.
+    async fn lock_late(&self, run: &Run, record: &Record, removes: bool) -> BackendResult<()> {
+        let application = &record.application;
+        match self.take_lease(record).await? {
+            None if record.read(&self.server, false).await?.is_some() => Err(locked_out(format!(
+                "another run has begun on application {application} since this one read the cluster; try again"
+            ))),
+            None => Ok(()),
+            Some(Unavailable::NoNamespace(_)) if run.is_teardown => Ok(()),
+            Some(Unavailable::NoNamespace(status)) => Err(status.into()),
+            Some(Unavailable::Denied(status)) if run.prunes && removes => Err(BackendError::fatal(format!(
+                "a prune needs the lock of application {application}, or it could delete what another run has just applied: {status}"
+            ))),
+            Some(Unavailable::Denied(status)) => {
+                tracing::warn!("nothing keeps other runs of {application} away: {status}");
+                Ok(())
+            }
+        }
+    }
+
+    async fn open_record(&self, run: &Run, record: &Record, applied: &[&Resource], removes: bool) -> BackendResult<()> {
         let is_home = |resource: &&&Resource| projects::namespace_of(&resource.name) == Some(&record.namespace);
         if let Some(home) = applied.iter().find(is_home)
             && self.server.journal.latest(home).is_none_or(|live| live.is_terminating())
@@ -96,48 +140,13 @@ impl Cluster {
             *lock(&self.created_early) = Some((home.name.clone(), written));
         }
         if lock(&self.lease).is_none() {
-            let lease = Lease::take(&self.server, record, run.is_teardown).await?;
-            *lock(&self.lease) = lease;
+            self.lock_late(run, record, removes).await?;
         }
+        self.check_lease().await?;
         if !run.is_teardown {
-            let joining = applied.iter().filter(|resource| !run.shared.contains(&resource.name));
-            record.widen(&self.server, &joining.copied().collect::<Vec<_>>()).await?;
+            record.widen(&self.server, applied, &run.shared).await?;
         }
         Ok(())
-    }
-
-    async fn record_intent(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
-        let run = self.run();
-        if let Some(record) = &run.record {
-            self.open_record(&run, record, applied).await?;
-        }
-        let companions: Vec<_> = removed.iter().filter(|each| !run.surveyed.contains(&each.name)).copied().collect();
-        match &run.memo {
-            Some(memo) => memo.add(&self.server, &companions).await,
-            None => Ok(()),
-        }
-    }
-
-    async fn close_records(&self, released: &[&Resource]) -> BackendResult<()> {
-        self.check_lease()?;
-        let run = self.run();
-        if let Some(memo) = &run.memo {
-            memo.strike(&self.server, released).await?;
-        }
-        match &run.record {
-            Some(record) if run.is_teardown || run.prunes || !released.is_empty() => {
-                record.release(&self.server, released, run.is_teardown).await
-            }
-            _ => Ok(()),
-        }
-    }
-
-    async fn unlock(&self) -> BackendResult<()> {
-        let lease = lock(&self.lease).take();
-        match lease {
-            Some(lease) => lease.release().await,
-            None => Ok(()),
-        }
     }
 
     fn parse_id(&self, id: &str) -> Option<(Name, Collection)> {
@@ -161,6 +170,21 @@ impl Backend for Cluster {
         self.description.clone()
     }
 
+    async fn lock(&self, application: &str) -> BackendResult<()> {
+        self.server.catalog.refresh().await.map_err(|status| BackendError::fatal(status.message))?;
+        // The survey says what is wrong with a name, and `begin` deals with a lease that cannot be had.
+        let Ok(record) = Record::new(application, &self.namespace) else { return Ok(()) };
+        self.take_lease(&record).await.map(drop)
+    }
+
+    async fn unlock(&self) -> BackendResult<()> {
+        let lease = lock(&self.lease).take();
+        match lease {
+            Some(lease) => lease.release().await,
+            None => Ok(()),
+        }
+    }
+
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         // What fails here has been tried for as long as is reasonable.
         let surveyed = self.take_stock(resources, request).await;
@@ -178,16 +202,19 @@ impl Backend for Cluster {
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
-        let recorded = self.record_intent(applied, removed).await;
-        if recorded.is_err() {
-            // The first error says more, and a lease that stays expires.
-            let _ = self.unlock().await;
+        let run = self.run();
+        if let Some(record) = &run.record {
+            self.open_record(&run, record, applied, !removed.is_empty()).await?;
         }
-        recorded
+        let companions: Vec<_> = removed.iter().filter(|each| !run.surveyed.contains(&each.name)).copied().collect();
+        match &run.memo {
+            Some(memo) => memo.add(&self.server, &companions).await,
+            None => Ok(()),
+        }
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
-        self.check_lease()?;
+        self.check_lease().await?;
         let early = lock(&self.created_early).take_if(|(name, _)| *name == resource.name);
         match early {
             Some((_, written)) => Ok(written),
@@ -195,9 +222,13 @@ impl Backend for Cluster {
         }
     }
 
-    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()> {
-        self.check_lease()?;
-        Ok(self.remove(resource, cascade.unwrap_or(Cascade::Background)).await?)
+    fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
+        self.run().keeps(resource, live)
+    }
+
+    async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
+        self.check_lease().await?;
+        self.remove(resource, deletion).await
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
@@ -224,8 +255,25 @@ impl Backend for Cluster {
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
-        let closed = self.close_records(released).await;
-        closed.and(self.unlock().await)
+        self.check_lease().await?;
+        let run = self.run();
+        if let Some(memo) = &run.memo {
+            memo.strike(&self.server, released).await?;
+        }
+        match &run.record {
+            Some(record) if run.is_teardown || run.prunes || !released.is_empty() => {
+                record.release(&self.server, released, run.is_teardown).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
+        let record =
+            Record::new(application, &self.namespace).map_err(|problem| BackendError::fatal(problem.message))?;
+        let count = record.forget(&self.server).await?;
+        Memo::discard(&self.server, &record).await?;
+        Ok(count)
     }
 
     async fn applications(&self) -> BackendResult<Vec<Application>> {

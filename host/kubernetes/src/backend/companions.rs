@@ -26,6 +26,10 @@ pub(super) struct Memo {
 /// A companion as it is stored: group, kind, namespace, name and uid.
 type Line = (String, String, Option<String>, String, String);
 
+fn name_of(key: &str) -> String {
+    format!("orchestrate-removal-{}", digest(key))
+}
+
 impl Memo {
     /// The memo of the application, or else of these very removals. None for a run that removes nothing.
     pub(super) async fn read(
@@ -45,7 +49,7 @@ impl Memo {
             _ => return Ok(None),
         };
         let at = Collection::built_in("", "ConfigMap", Some(namespace));
-        let name = format!("orchestrate-removal-{}", digest(&key));
+        let name = name_of(&key);
         let stored = match server.read(&at, &name).await {
             Err(Status { code: 400 | 403, .. }) => None,
             other => other?,
@@ -55,6 +59,15 @@ impl Memo {
         let pending =
             lines.into_iter().map(|(group, kind, namespace, name, uid)| (Name { group, kind, namespace, name }, uid));
         Ok(Some(Self { at, name, pending: Mutex::new(pending.collect()) }))
+    }
+
+    /// Drops an application's memo, so that a later one of the same name deletes none of its companions.
+    pub(super) async fn discard(server: &Server, record: &Record) -> ApiResult<()> {
+        let at = Collection::built_in("", "ConfigMap", Some(&record.namespace));
+        match server.discard(&at, &name_of(&record.id)).await {
+            Err(Status { code: 403, .. }) => Ok(()),
+            other => other,
+        }
     }
 
     /// The companions that an earlier run left.

@@ -56,9 +56,12 @@ pub(super) fn rival(conflict: &Cause) -> &str {
 
 /// Whether the field was changed by hand. Only an update has `using`; another applier's claim is deliberate.
 pub(super) fn is_hand_edit(conflict: &Cause) -> bool {
-    let manager = rival(conflict).trim_end_matches(".exe");
-    let is_person = PEOPLE.contains(&manager) || manager.starts_with("kubectl-");
-    is_person && conflict.message.contains(" using ")
+    is_person(rival(conflict)) && conflict.message.contains(" using ")
+}
+
+fn is_person(manager: &str) -> bool {
+    let manager = manager.trim_end_matches(".exe");
+    PEOPLE.contains(&manager) || manager.starts_with("kubectl-")
 }
 
 /// Whether the conflict is over a list that is owned as a whole, and has a left field inside it. Whoever sets
@@ -69,11 +72,14 @@ pub(super) fn encloses_left_field(conflict: &Cause, pointers: &[String]) -> bool
 }
 
 /// The patch that makes the fields of a client-side apply ours, so that those which the input no longer has
-/// are removed. None where there was no such apply.
-pub(super) fn takeover(live: &Value) -> Option<Value> {
+/// are removed. None where there was no such apply. Argo CD and others apply in that way too, and their fields
+/// are taken only `from_tools`.
+pub(super) fn takeover(live: &Value, from_tools: bool) -> Option<Value> {
     let is_client_side = |entry: &Value| {
         let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
-        entry["operation"] == "Update" && annotations.get(format!("f:{LAST_APPLIED}")).is_some()
+        entry["operation"] == "Update"
+            && annotations.get(format!("f:{LAST_APPLIED}")).is_some()
+            && (from_tools || entry["manager"].as_str().is_some_and(is_person))
     };
     let first = live.managers().iter().find(|entry| is_client_side(entry))?;
     let mut ours = live.managers().iter().find(|entry| is_our_apply(entry)).unwrap_or(first).clone();

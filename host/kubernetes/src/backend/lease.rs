@@ -1,13 +1,17 @@
 //! Keeps two runs of one application apart.
+//!
+//! No two machines' clocks are compared. A lease has expired once a run has watched it go unrenewed for its
+//! duration, and a holder that has been silent for that long takes it to be lost.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use orchestrate_core::Body;
-use orchestrate_core::backend::{BackendError, BackendResult};
+use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
 use orchestrate_core::rules::Cascade;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -19,8 +23,12 @@ use super::server::Server;
 
 /// How long a lease outlives a killed run.
 const DURATION: Duration = Duration::from_secs(15);
+/// The most that another holder's own duration is honoured for.
+const LONGEST: Duration = Duration::from_secs(120);
 const RENEWAL: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(500);
+
+const LOCKED: u16 = 423;
 
 pub(super) struct Lease {
     claim: Arc<Claim>,
@@ -33,13 +41,24 @@ struct Claim {
     name: String,
     application: String,
     identity: String,
-    /// Who took the lease from us.
-    usurper: OnceLock<String>,
+    /// When the last renewal that succeeded was sent. The second clock also runs while the machine sleeps.
+    renewed: Mutex<(Instant, SystemTime)>,
+    /// How the lease was lost.
+    loss: OnceLock<String>,
+}
+
+/// Why there can be no lease.
+pub(super) enum Unavailable {
+    NoNamespace(Status),
+    Denied(Status),
+}
+
+pub(super) fn locked_out(message: String) -> BackendError {
+    BackendError { kind: ErrorKind::Locked, message }
 }
 
 impl Lease {
-    /// None where there can be no lease: the user may not have one, or a teardown finds the namespace going.
-    pub(super) async fn take(server: &Arc<Server>, record: &Record, is_teardown: bool) -> BackendResult<Option<Self>> {
+    pub(super) async fn take(server: &Arc<Server>, record: &Record) -> BackendResult<Result<Self, Unavailable>> {
         let user = ["USER", "USERNAME"].iter().find_map(|key| std::env::var(key).ok()).unwrap_or("orchestrate".into());
         let claim = Arc::new(Claim {
             server: server.clone(),
@@ -47,29 +66,30 @@ impl Lease {
             name: record.name(),
             application: record.application.clone(),
             identity: format!("{user}-{}-{:08x}", std::process::id(), rand::random::<u32>()),
-            usurper: OnceLock::new(),
+            renewed: Mutex::new(now()),
+            loss: OnceLock::new(),
         });
         match claim.acquire().await {
-            Ok(()) => Ok(Some(Self { renewals: tokio::spawn(claim.clone().renew()).abort_handle(), claim })),
+            Ok(()) => Ok(Ok(Self { renewals: tokio::spawn(claim.clone().keep_alive()).abort_handle(), claim })),
+            Err(Status { code: LOCKED, message, .. }) => Err(locked_out(message)),
             Err(status) => match status.sorted() {
-                Refusal::Missing { .. } if is_teardown => Ok(None),
-                Refusal::Denied => {
-                    tracing::warn!("nothing keeps other runs of {} away: {status}", record.application);
-                    Ok(None)
-                }
+                Refusal::Missing { .. } => Ok(Err(Unavailable::NoNamespace(status))),
+                Refusal::Denied => Ok(Err(Unavailable::Denied(status))),
                 _ => Err(status.into()),
             },
         }
     }
 
-    pub(super) fn check(&self) -> BackendResult<()> {
-        self.claim.usurper.get().map_or(Ok(()), |usurper| {
-            let application = &self.claim.application;
-            Err(BackendError::fatal(format!("another run ({usurper}) has taken over application {application}")))
-        })
+    /// Called before each write. A run that was suspended or cut off must learn first whether the lease is still its own.
+    pub(super) async fn check(&self) -> BackendResult<()> {
+        let claim = &self.claim;
+        if claim.loss.get().is_none() && silence(*claim.renewed.lock().await) > DURATION - RENEWAL {
+            claim.renew().await?;
+        }
+        claim.loss.get().map_or(Ok(()), |loss| Err(locked_out(loss.clone())))
     }
 
-    pub(super) async fn release(self) -> BackendResult<()> {
+    pub(super) async fn release(&self) -> BackendResult<()> {
         self.renewals.abort();
         match self.claim.give_up().await {
             // The rights went with the namespace, and so did the lease.
@@ -89,10 +109,12 @@ fn holder(lease: &Body) -> &str {
     lease.value()["spec"]["holderIdentity"].as_str().unwrap_or_default()
 }
 
-fn time_left(lease: &Body) -> Duration {
-    let renewed = lease.value()["spec"]["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
-    let age = renewed.and_then(|renewed| Timestamp::now().duration_since(renewed).try_into().ok());
-    DURATION.saturating_sub(age.unwrap_or_default())
+fn now() -> (Instant, SystemTime) {
+    (Instant::now(), SystemTime::now())
+}
+
+fn silence((steady, wall): (Instant, SystemTime)) -> Duration {
+    steady.elapsed().max(wall.elapsed().unwrap_or_default())
 }
 
 impl Claim {
@@ -105,48 +127,56 @@ impl Claim {
         self.server.read(&self.at, &self.name).await
     }
 
-    async fn acquire(&self) -> ApiResult<()> {
+    async fn create(&self) -> ApiResult<()> {
         let metadata = json!({"name": self.name, "labels": {BOOKKEEPING: "lock"}});
-        let create = || async {
-            let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": self.spec()});
-            self.server.api.create(&self.at, &lease, WriteOptions::default()).await
-        };
+        let lease =
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": self.spec()});
+        self.server.api.create(&self.at, &lease, WriteOptions::default()).await.map(drop)
+    }
+
+    async fn acquire(&self) -> ApiResult<()> {
         loop {
-            let outcome = match self.read().await? {
-                None => patiently(create).await.map(drop),
+            let lease = self.read().await?;
+            match &lease {
                 // The reply to our own request was lost.
-                Some(lease) if holder(&lease) == self.identity => return Ok(()),
-                Some(lease) => {
-                    self.outlast(&lease).await?;
-                    patiently(|| self.stamp(&lease)).await
-                }
+                Some(lease) if holder(lease) == self.identity => return Ok(()),
+                Some(lease) => self.outlast(lease).await?,
+                None => {}
+            }
+            *self.renewed.lock().await = now();
+            let outcome = match &lease {
+                Some(lease) => patiently(|| self.stamp(lease)).await,
+                None => patiently(|| self.create()).await,
             };
             match outcome {
                 Err(Status { code: 409, .. }) => sleep(GLANCE).await,
+                Err(Status { code: 404, .. }) if lease.is_some() => {}
                 other => return other,
             }
         }
     }
 
-    /// Waits for a lease to expire. A sign of life is an error: that run changes what this one has planned on.
+    /// Waits for a lease to expire or to be given up. A sign of life is an error, since that run may take hours.
     async fn outlast(&self, lease: &Body) -> ApiResult<()> {
-        let (left, application) = (time_left(lease), &self.application);
-        if left.is_zero() || holder(lease).is_empty() {
+        if holder(lease).is_empty() {
             return Ok(());
         }
+        let seconds = lease.value()["spec"]["leaseDurationSeconds"].as_u64();
+        let (duration, application) = (seconds.map_or(DURATION, Duration::from_secs).min(LONGEST), &self.application);
         tracing::warn!(
             "application {application} is locked; waiting up to {} s to see if that run is alive",
-            left.as_secs() + 1
+            duration.as_secs()
         );
-        let expiry = Instant::now() + left;
+        let expiry = Instant::now() + duration;
         while Instant::now() < expiry {
             sleep(GLANCE).await;
-            if self.read().await?.is_none_or(|now| now.version() != lease.version()) {
+            let Some(now) = self.read().await? else { break };
+            if now.version() != lease.version() {
                 let message = format!(
                     "another run ({}) is working on application {application}; try again after it",
-                    holder(lease)
+                    holder(&now)
                 );
-                return Err(Status::new(423, "Locked", message));
+                return Err(Status::new(LOCKED, "Locked", message));
             }
         }
         Ok(())
@@ -157,20 +187,39 @@ impl Claim {
         self.server.api.patch(&self.at, &self.name, &patch).await.map(drop)
     }
 
-    async fn renew(self: Arc<Self>) {
-        while self.usurper.get().is_none() {
+    async fn keep_alive(self: Arc<Self>) {
+        while self.loss.get().is_none() {
             sleep(RENEWAL).await;
-            // The next renewal makes up for one that fails. A lease that is gone went with its namespace.
-            let _ = timeout(RENEWAL, async {
-                match self.read().await? {
-                    Some(lease) if holder(&lease) == self.identity => self.stamp(&lease).await?,
-                    Some(lease) => drop(self.usurper.set(holder(&lease).into())),
-                    None => {}
-                }
-                ApiResult::Ok(())
-            })
-            .await;
+            // The next renewal makes up for one that fails.
+            let _ = timeout(DURATION - RENEWAL, self.renew()).await;
         }
+    }
+
+    async fn renew(&self) -> ApiResult<()> {
+        let (sent, application) = (now(), &self.application);
+        let outcome = match self.read().await {
+            Ok(Some(lease)) if holder(&lease) == self.identity => self.stamp(&lease).await,
+            Ok(Some(lease)) => {
+                self.loss.get_or_init(|| {
+                    format!("another run ({}) has taken over application {application}", holder(&lease))
+                });
+                return Ok(());
+            }
+            Ok(None) if silence(*self.renewed.lock().await) > DURATION => {
+                self.loss.get_or_init(|| {
+                    format!("the lock of application {application} has expired, and another run may have changed it")
+                });
+                return Ok(());
+            }
+            Ok(None) => self.create().await,
+            Err(status) => Err(status),
+        };
+        match outcome {
+            // The lease and the rights go with their namespace, and then no other run can have it either.
+            Err(status) if !matches!(status.sorted(), Refusal::Missing { .. } | Refusal::Denied) => return Err(status),
+            _ => *self.renewed.lock().await = sent,
+        }
+        Ok(())
     }
 
     async fn give_up(&self) -> ApiResult<()> {

@@ -8,10 +8,11 @@ use futures::stream::{self, BoxStream, StreamExt};
 use orchestrate_core::backend::BackendResult;
 use orchestrate_core::rules::{Lookup, Query};
 use orchestrate_core::{Body, Name, Resource};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::api::{ApiResult, Collection, Filter, Status};
+use super::catalog::group_kind;
 use super::metadata::{Object, items, mapping_at};
 use super::mirror::{Mirror, State};
 use super::server::{Server, each};
@@ -19,6 +20,8 @@ use super::watches::Watches;
 
 /// A query for every kind costs a list of each, so it is repeated slowly.
 const SWEEP_PAUSE: Duration = Duration::from_secs(5);
+
+const MOST_NAMED: usize = 5;
 
 type Answer = BackendResult<Lookup<Resource>>;
 
@@ -38,8 +41,14 @@ fn answer(server: &Server, found: ApiResult<Vec<Body>>) -> Answer {
 async fn one_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
     match server.catalog.home(&kind_of(query), None).await? {
         Some(at) => read(server, &at, query).await,
+        None if server.catalog.discovery().stale_groups.contains(&query.group) => Err(unlisted()),
         None => Ok(Vec::new()),
     }
+}
+
+/// What may be there and cannot be listed, for whichever reason.
+fn unlisted() -> Status {
+    Status::new(403, "Forbidden", "it cannot be listed")
 }
 
 async fn read(server: &Server, at: &Collection, query: &Query) -> ApiResult<Vec<Body>> {
@@ -53,17 +62,34 @@ async fn read(server: &Server, at: &Collection, query: &Query) -> ApiResult<Vec<
 }
 
 /// Gives metadata only, since a namespace's contents are many and hold other people's secrets.
+/// A list that lacks some kinds is no answer, unless the query says that it can do without those.
 async fn every_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
     let Some(namespace) = &query.namespace else { return Ok(Vec::new()) };
     server.catalog.refresh().await?;
     let kinds = server.catalog.stored_kinds().into_iter().filter(|kind| kind.namespaced && kind.kind != "Event");
     let places: Vec<_> = kinds.map(|kind| Collection::of(kind, Some(namespace))).collect();
-    let mut lists = each(&places, |at| read(server, at, query)).await;
-    let is_forbidden = |list: &ApiResult<_>| matches!(list, Err(Status { code: 403 | 405, .. }));
-    if !lists.iter().all(is_forbidden) {
-        lists.retain(|list| !is_forbidden(list));
+    let is_optional = |group: &str, kind: &str| {
+        let spellings = ["*".to_owned(), group_kind(group, "*"), group_kind(group, kind)];
+        spellings.iter().any(|spelling| query.optional_kinds.contains(spelling))
+    };
+    let discovery = server.catalog.discovery();
+    let down = discovery.stale_groups.iter().filter(|group| !is_optional(group, "*"));
+    let mut missed: Vec<_> = down.map(|group| format!("the kinds of {group}, whose API is down")).collect();
+    let mut objects = Vec::new();
+    for (Collection { kind, .. }, list) in places.iter().zip(each(&places, |at| read(server, at, query)).await) {
+        match list {
+            Ok(found) => objects.extend(found),
+            Err(_) if is_optional(&kind.group, &kind.kind) => {}
+            Err(Status { code: 403 | 405, .. }) => missed.push(group_kind(&kind.group, &kind.kind)),
+            Err(status) => return Err(status),
+        }
     }
-    let mut objects = lists.into_iter().collect::<ApiResult<Vec<_>>>()?.concat();
+    if !missed.is_empty() {
+        let more = missed.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!("{more} more"));
+        let named: Vec<_> = missed.into_iter().take(MOST_NAMED).chain(more).collect();
+        tracing::warn!("in namespace {namespace}, these cannot be listed: {}", named.join(", "));
+        return Err(unlisted());
+    }
     // OpenShift shows some objects under two groups.
     let mut seen = BTreeSet::new();
     objects.retain(|object| seen.insert((object.uid().to_owned(), object.name().to_owned())));
@@ -74,7 +100,11 @@ fn outline(object: &Body) -> Body {
     let object = object.value();
     let mut outline =
         json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]});
-    mapping_at(&mut outline, &["metadata"]).remove("managedFields");
+    for entry in outline["metadata"].get_mut("managedFields").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(fields) = entry.get_mut("fieldsV1") {
+            mapping_at(fields, &[]).retain(|key, _| key == "f:metadata");
+        }
+    }
     Body::new(outline)
 }
 

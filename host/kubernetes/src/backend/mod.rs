@@ -14,6 +14,7 @@ mod inventory;
 mod journal;
 mod lease;
 mod lookup;
+mod members;
 mod metadata;
 mod mirror;
 mod ownership;
@@ -24,6 +25,7 @@ mod quantity;
 mod record;
 mod refusal;
 mod removal;
+mod replacement;
 mod server;
 mod survey;
 mod unchanged;
@@ -58,6 +60,8 @@ pub struct Options {
     pub namespace: Option<String>,
     /// Take fields and objects from their other owners.
     pub force_conflicts: bool,
+    /// Let a prune or a replacement take claims and volumes.
+    pub destroy_storage: bool,
     /// Leave out the fields that a kind does not have, in place of failing.
     pub drop_unknown_fields: bool,
     pub request_timeout: Duration,
@@ -73,6 +77,7 @@ impl Default for Options {
             kubeconfig: None,
             namespace: None,
             force_conflicts: false,
+            destroy_storage: false,
             drop_unknown_fields: false,
             request_timeout,
             seed: None,

@@ -1,75 +1,176 @@
-//! Guards the objects of the input that are members of another application.
+//! Whose an object is, and who else wants it to stay.
+//!
+//! One application owns an object. Others that declare it as it is leave a label of their own on it, and the
+//! owner hands it to one of them when it lets go. Other tools' objects are for the rules to recognise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use orchestrate_core::backend::{Handling, Survey};
-use orchestrate_core::directives::KEEP;
-use orchestrate_core::{Intent, Name, Problem, Resource};
+use orchestrate_core::backend::{BackendError, BackendResult, Handling, Survey};
+use orchestrate_core::directives::{KEEP, says_keep};
+use orchestrate_core::{Body, Intent, Problem, Resource};
+use serde_json::json;
 
-use super::cluster::Cluster;
+use super::api::Status;
+use super::cluster::{Cluster, Run};
 use super::metadata::{Object, mapping_at};
-use super::record::{self, PART_OF, Record};
+use super::record::{self, PART_OF, Record, SHARED_WITH, shared_label};
 use super::unchanged::satisfies;
+use super::write::Update;
+
+/// The one reading of our keep mark on a live object. `kubectl label` is as likely as `kubectl annotate`.
+fn is_marked(live: &Body) -> bool {
+    [live.annotation(KEEP), live.label(KEEP)].into_iter().flatten().any(says_keep)
+}
+
+/// Tells the host and the rules of a live keep mark, in one spelling.
+pub(super) fn note_keep_mark(resource: &mut Resource, live: &Body) {
+    if is_marked(live) {
+        resource.annotations.insert(KEEP.into(), "true".into());
+    }
+}
+
+/// The ids of the applications that declare an object beside its owner.
+pub(super) fn sharers(live: &Body) -> impl Iterator<Item = &str> {
+    let labels = live.meta("labels").as_object().into_iter().flatten();
+    labels.filter(|(key, _)| key.starts_with(SHARED_WITH)).filter_map(|(_, id)| id.as_str())
+}
+
+/// Another application, in words.
+pub(super) struct Owner {
+    name: String,
+    /// How to act as it.
+    flags: String,
+}
+
+impl Run {
+    pub(super) fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
+        if is_marked(live) {
+            return Some(format!("it is marked {KEEP}"));
+        }
+        // A run without a name acts for whichever application it found the object in.
+        let own =
+            self.record.as_ref().map(|record| &*record.id).or(resource.live.as_ref().and_then(|it| it.label(PART_OF)));
+        let is_taken = self.takes_over && resource.intent == Intent::Present;
+        match live.label(PART_OF).filter(|id| Some(*id) != own && !is_taken) {
+            Some(owner) => Some(format!("it belongs to {}", self.name_of(owner))),
+            None => sharers(live).find(|id| Some(*id) != own).map(|id| format!("{} declares it too", self.name_of(id))),
+        }
+    }
+
+    fn name_of(&self, id: &str) -> &str {
+        self.others.get(id).map_or("another application", |owner| &owner.name)
+    }
+
+    /// The application that owns `live`, if this run has a name and that is another.
+    fn other_owner<'a>(&self, live: &'a Body) -> Option<&'a str> {
+        live.label(PART_OF).filter(|id| self.record.as_ref().is_some_and(|record| record.id != *id))
+    }
+}
 
 impl Cluster {
-    /// Adds a problem for each such object, and returns those that the run uses and leaves as they are.
-    pub(super) async fn check_owners(&self, survey: &mut Survey, record: Option<&Record>) -> BTreeSet<Name> {
-        let (mut shared, mut owners) = (BTreeSet::new(), BTreeMap::new());
-        for resource in &mut survey.resources {
-            let Some(id) = foreign_id(resource, record) else { continue };
-            let is_new = !owners.contains_key(&id);
-            if is_new {
-                owners.insert(id.clone(), self.owner(&id).await);
-            }
-            let (owner, flags) = &owners[&id];
-            let belongs = format!("{} belongs to {owner}", resource.id);
-            let problem = match (resource.intent, record) {
-                (Intent::Present, None) => continue,
-                (Intent::Present, Some(_)) if self.options.force_conflicts => {
-                    Problem::warning(format!("{belongs}, and is taken from it"))
-                }
-                (Intent::Present, Some(_)) if self.is_as_wanted(resource) => {
-                    shared.insert(resource.name.clone());
+    /// Notes the other applications that the survey met, and what the run shares with them or may not do to them.
+    pub(super) async fn check_owners(&self, survey: &mut Survey, run: &mut Run) {
+        let bodies = survey.resources.iter().filter_map(|resource| resource.live.as_ref());
+        let ids: BTreeSet<_> = bodies.flat_map(|live| sharers(live).chain(live.label(PART_OF))).collect();
+        let mut others = BTreeMap::new();
+        for id in ids.into_iter().filter(|id| run.record.as_ref().is_none_or(|record| record.id != *id)) {
+            others.insert(id.to_owned(), self.owner(id).await);
+        }
+        let mut told = BTreeSet::new();
+        for resource in &survey.resources {
+            let Some(live) = &resource.live else { continue };
+            let Some((id, Owner { name, flags })) = live.label(PART_OF).and_then(|id| others.get_key_value(id)) else {
+                continue;
+            };
+            let belongs = format!("{} belongs to {name}", resource.id);
+            let is_as_wanted = || self.is_as_wanted(resource, &Handling::default(), live);
+            let problem = match (resource.intent == Intent::Present, &run.record) {
+                (true, Some(_)) if run.takes_over => Problem::warning(format!("{belongs}, and is taken from it")),
+                (true, Some(record)) if is_as_wanted() => {
+                    run.shared.insert(resource.name.clone());
+                    if live.label(&shared_label(&record.id)).is_some() {
+                        continue;
+                    }
                     Problem::warning(format!("{belongs}, and is left to it"))
+                        .hint("it stays until both have let go of it; --adopt takes it over")
                 }
-                (Intent::Present, Some(_)) => Problem::error(format!("{belongs}, and this input would change it"))
-                    .hint("drop it from one of the two, or take it over with --force-conflicts"),
-                (_, Some(_)) => {
-                    resource.annotations.insert(KEEP.into(), "true".into());
-                    Problem::warning(format!("{belongs}, so it is kept"))
+                (true, Some(_)) => Problem::error(format!("{belongs}, and this input would change it"))
+                    .hint("drop it from one of the two, or take it over with --adopt"),
+                (true, None) if !is_as_wanted() && told.insert((id, true)) => {
+                    Problem::warning(format!("{belongs}, and this input differs from it"))
+                        .hint(format!("it stays in that application; to update that as a whole, {flags}"))
                 }
-                (_, None) if is_new => {
+                (false, None) if told.insert((id, false)) => {
                     Problem::error(belongs).hint(format!("to delete what that application owns, {flags}"))
                 }
-                (_, None) => continue,
+                _ => continue,
             };
             survey.problems.push(problem.at(resource.origin.clone()).without_snippet());
         }
-        shared
+        run.others = others;
     }
 
-    fn is_as_wanted(&self, resource: &Resource) -> bool {
-        let mut wanted = self.manifest(resource, &Handling::default(), None);
+    /// Whether `live` has all that the input asks for, whoever set it.
+    pub(super) fn is_as_wanted(&self, resource: &Resource, handling: &Handling, live: &Body) -> bool {
+        let mut wanted = self.manifest(resource, handling, Some(live));
         mapping_at(&mut wanted, &["metadata", "labels"]).remove(PART_OF);
-        let fields = mapping_at(&mut wanted, &[]);
-        fields.retain(|key, _| key != "apiVersion" && key != "kind");
-        resource.live.as_ref().is_some_and(|live| satisfies(live.value(), &wanted))
+        mapping_at(&mut wanted, &[]).retain(|key, _| key != "apiVersion" && key != "kind");
+        satisfies(live.value(), &wanted)
     }
 
-    /// The owner in words, and how to act as it.
-    async fn owner(&self, id: &str) -> (String, String) {
+    async fn owner(&self, id: &str) -> Owner {
         let found = record::applications(&self.server, &self.namespace, Some(id)).await.unwrap_or_default();
         match found.first() {
-            Some(owner) => (
-                format!("application {} (recorded in namespace {})", owner.name, owner.location),
-                format!("add --name {} -n {}", owner.name, owner.location),
-            ),
-            None => ("another application".into(), format!("give its --name, or remove the label {PART_OF}")),
+            Some(owner) => Owner {
+                name: format!("application {} (recorded in namespace {})", owner.name, owner.location),
+                flags: format!("add --name {} -n {}", owner.name, owner.location),
+            },
+            None => Owner {
+                name: "another application".into(),
+                flags: format!("give its --name, or remove the label {PART_OF}"),
+            },
         }
     }
 }
 
-fn foreign_id(resource: &Resource, record: Option<&Record>) -> Option<String> {
-    let id = resource.live.as_ref()?.label(PART_OF)?;
-    record.is_none_or(|record| record.id != id).then(|| id.to_owned())
+impl Update<'_> {
+    /// Whether the live object is another application's, and is to remain so.
+    pub(super) fn is_shared(&self, live: &Body) -> bool {
+        let run = self.cluster.run();
+        !run.takes_over && run.other_owner(live).is_some()
+    }
+
+    /// Leaves this application's label on another one's object, so that it stays for as long as either declares it.
+    pub(super) async fn share(&mut self) -> BackendResult<()> {
+        let (cluster, run) = (self.cluster, self.cluster.run());
+        let (Some(live), Some(record)) = (self.live.as_ref().filter(|live| self.is_shared(live)), &run.record) else {
+            return Ok(());
+        };
+        if !run.shared.contains(&self.resource.name) {
+            // The other one made or took it after the survey.
+            if !cluster.is_as_wanted(self.resource, self.handling, live) {
+                return Err(BackendError::fatal(
+                    "another application has just taken it, and this input would change it",
+                ));
+            }
+            cluster.record_shared(record, self.resource).await?;
+        }
+        if run.is_teardown || live.label(&shared_label(&record.id)).is_some() {
+            return Ok(());
+        }
+        let labels = |live: &Body| run.other_owner(live).map(|_| json!({shared_label(&record.id): record.id}));
+        match cluster.server.relabel(&self.at, &self.name, labels).await {
+            Ok(live) => self.live = live,
+            Err(Status { code: 403, .. }) => self.notes.push("you may not label it, so it goes with its owner".into()),
+            Err(status) => return Err(status.into()),
+        }
+        Ok(())
+    }
+}
+
+impl Cluster {
+    async fn record_shared(&self, record: &Record, resource: &Resource) -> BackendResult<()> {
+        let _turn = self.record_turn.lock().await;
+        record.widen(&self.server, &[resource], &BTreeSet::from([resource.name.clone()])).await
+    }
 }

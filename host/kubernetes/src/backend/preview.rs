@@ -43,9 +43,11 @@ impl Cluster {
 impl Update<'_> {
     /// None where the server cannot say, because the run itself has yet to prepare the ground.
     async fn foresee(mut self) -> BackendResult<Option<Value>> {
-        if let Some(live) = self.live.clone().filter(|live| self.is_settled(live)) {
+        let is_replaced = self.handling.recreate && self.live.is_some();
+        if let Some(live) = self.live.clone().filter(|live| !is_replaced && self.is_settled(live)) {
             return Ok(Some(live.value().clone()));
         }
+        self.check_permitted()?;
         let (cluster, name) = (self.cluster, &self.resource.name);
         if projects::is_project(name) {
             return Ok(self.live.as_ref().map(|live| self.with_wanted_metadata(live)));
@@ -54,8 +56,16 @@ impl Update<'_> {
             return Ok(None);
         }
         let status = match self.apply(true).await {
-            Ok(stored) => return Ok(Some(self.after_takeover(stored.object.value().clone()))),
-            Err(status) => status,
+            Err(status)
+                if !(is_replaced && (status.may_concern_only_updates() || status.sorted() == Refusal::Conflict)) =>
+            {
+                status
+            }
+            Ok(stored) if !is_replaced => return Ok(Some(self.after_takeover(stored.object.value().clone()))),
+            _ => match self.try_creation().await {
+                Ok(()) => return Ok(None),
+                Err(status) => return Err(cluster.explain(self.resource, status)),
+            },
         };
         let prospects = &cluster.run().prospects;
         let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| prospects.is_yet_to_come(name));
@@ -67,21 +77,24 @@ impl Update<'_> {
             Refusal::Missing { kind, name } if prospects.may_appear(kind, name) => Ok(None),
             Refusal::Unserved => Ok(None),
             _ if self.needs_plain_write(&status) => Ok(None),
-            Refusal::Immutable if self.handling.recreate => Ok(None),
             // The input's own CRD may bring a new field, and its own webhook may be down until the apply.
             _ if prospects.redefines(name) && status.code != 409 && self.live.is_some() => Ok(None),
             _ if status.message.contains("does not support dry run") => Ok(None),
-            _ => Err(cluster.explain(self.resource, status)),
+            _ => Err(self.explain(status).await),
         }
     }
 
-    /// A dry run cannot include the change of managers that comes first.
+    /// A dry run cannot include the change of managers that comes first, nor the removal of marks that follows.
     fn after_takeover(&self, mut object: Value) -> Value {
-        let taken_over = self.live.as_ref().filter(|live| fields::takeover(live.value()).is_some());
+        let taken_over = self.live.as_ref().filter(|live| self.takeover(live).is_some());
         if let Some(Ok(last_applied)) =
             taken_over.and_then(|live| live.annotation(LAST_APPLIED)).map(serde_json::from_str)
         {
             fields::drop_unwanted(&mut object, &last_applied, &self.manifest());
+        }
+        let former = self.former_marks(&object).unwrap_or_default();
+        for (map, marks) in former["metadata"].as_object().into_iter().flatten() {
+            mapping_at(&mut object, &["metadata", map]).retain(|key, _| marks.get(key).is_none());
         }
         object
     }

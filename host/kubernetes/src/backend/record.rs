@@ -3,30 +3,37 @@
 //!
 //! The Secret is widened before a member is written and narrowed after one is gone, so it never says too little.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use orchestrate_core::backend::{Application, BackendResult};
 use orchestrate_core::{Body, Name, Problem, Resource};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
-use super::metadata::{Object, desired_version};
+use super::metadata::{Object, digest};
 use super::projects;
-use super::refusal::{Refusal, optional, patiently};
-use super::server::{Server, each};
-use crate::object::name_of;
+use super::server::Server;
 
 pub(super) const PART_OF: &str = "applyset.kubernetes.io/part-of";
+/// How the label starts by which an application declares an object that another one owns. Its value is an id too.
+pub(super) const SHARED_WITH: &str = "orchestrate/shared-";
 const ID: &str = "applyset.kubernetes.io/id";
 const TOOLING: &str = "applyset.kubernetes.io/tooling";
 /// The tool, and the version of the record's format.
 const FORMAT: &str = "orchestrate/v1";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
+/// Which kinds are in which namespace, as `a=Secret Service,b=Secret`. A user may have no right to list the other
+/// pairs. Without it, any kind may be in any of them.
+const PLACES: &str = "orchestrate/places";
+/// Well below what an object's annotations may hold.
+const LONGEST_PLACES: usize = 64 << 10;
+/// The kinds of the objects that the application declares and another one owns.
+const SHARED_KINDS: &str = "orchestrate/shared-kinds";
 /// A project that was made by request cannot be labelled, so it is named.
 const PROJECTS: &str = "orchestrate/projects";
 
@@ -42,31 +49,64 @@ pub(super) struct Record {
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Contents {
-    kinds: BTreeSet<String>,
-    /// Beside the record's own.
-    namespaces: BTreeSet<String>,
-    projects: BTreeSet<String>,
+    /// The kinds in each namespace. Cluster-wide ones count under the record's own.
+    pub(super) places: BTreeMap<String, BTreeSet<String>>,
+    pub(super) shared_kinds: BTreeSet<String>,
+    pub(super) projects: BTreeSet<String>,
 }
 
 impl Contents {
     fn of(parent: &Body) -> Self {
-        let set = |key| {
-            let entries = parent.annotation(key).unwrap_or_default().split(',');
-            entries.filter(|entry| !entry.is_empty()).map(Into::into).collect()
-        };
-        Self { kinds: set(KINDS), namespaces: set(NAMESPACES), projects: set(PROJECTS) }
+        let set = |key| split(parent.annotation(key).unwrap_or_default(), ',');
+        let (kinds, mut namespaces) = (set(KINDS), set(NAMESPACES));
+        namespaces.insert(parent.meta_text("namespace").into());
+        let exact = set(PLACES);
+        let exact = exact.iter().filter_map(|place| place.split_once('='));
+        let mut places: BTreeMap<_, _> =
+            exact.map(|(namespace, kinds)| (namespace.into(), split(kinds, ' '))).collect();
+        if places.is_empty() && !kinds.is_empty() {
+            places.extend(namespaces.into_iter().map(|namespace| (namespace, kinds.clone())));
+        }
+        Self { places, shared_kinds: set(SHARED_KINDS), projects: set(PROJECTS) }
     }
 
-    fn add(&mut self, member: &Name, home: &str) {
-        if !projects::is_project(member) {
-            self.kinds.insert(group_kind(&member.group, &member.kind));
+    pub(super) fn add(&mut self, member: &Name, home: &str, is_shared: bool) {
+        if projects::is_project(member) && !is_shared {
+            return;
         }
-        self.namespaces.extend(member.namespace.clone().filter(|namespace| namespace != home));
+        let kind = group_kind(&member.group, projects::stored_kind(member));
+        self.shared_kinds.extend(is_shared.then(|| kind.clone()));
+        self.places.entry(member.namespace.as_deref().unwrap_or(home).into()).or_default().insert(kind);
+    }
+
+    fn kinds(&self) -> BTreeSet<&String> {
+        self.places.values().flatten().collect()
+    }
+
+    fn namespaces_beside(&self, home: &str) -> Vec<&String> {
+        self.places.keys().filter(|namespace| *namespace != home).collect()
+    }
+
+    /// None where it would add nothing to the kinds and namespaces.
+    fn exact_places(&self, home: &str) -> Option<String> {
+        let count = self.kinds().len();
+        let is_full = self.places.contains_key(home) && self.places.values().all(|kinds| kinds.len() == count);
+        let places = self.places.iter().map(|(namespace, kinds)| format!("{namespace}={}", joined(kinds, " ")));
+        Some(joined(places, ",")).filter(|places| !is_full && (1..LONGEST_PLACES).contains(&places.len()))
     }
 }
 
-fn joined(set: &BTreeSet<String>, separator: &str) -> String {
-    set.iter().map(String::as_str).collect::<Vec<_>>().join(separator)
+fn split(list: &str, separator: char) -> BTreeSet<String> {
+    list.split(separator).filter(|entry| !entry.is_empty()).map(Into::into).collect()
+}
+
+fn joined(items: impl IntoIterator<Item = impl Into<String>>, separator: &str) -> String {
+    items.into_iter().map(Into::into).collect::<Vec<_>>().join(separator)
+}
+
+/// The label by which the application `id` declares another one's object.
+pub(super) fn shared_label(id: &str) -> String {
+    format!("{SHARED_WITH}{}", digest(id))
 }
 
 impl Record {
@@ -89,7 +129,7 @@ impl Record {
         format!("{PREFIX}{}", self.application)
     }
 
-    fn at(&self) -> Collection {
+    pub(super) fn at(&self) -> Collection {
         Collection::built_in("", "Secret", Some(&self.namespace))
     }
 
@@ -112,23 +152,35 @@ impl Record {
         Ok(self.parent(server).await?.as_ref().map(Contents::of))
     }
 
-    async fn write(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
-        let annotations = json!({
+    pub(super) async fn write(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
+        let mut annotations = json!({
             TOOLING: FORMAT,
-            KINDS: joined(&contents.kinds, ","),
-            NAMESPACES: joined(&contents.namespaces, ","),
+            KINDS: joined(contents.kinds(), ","),
+            NAMESPACES: joined(contents.namespaces_beside(&self.namespace), ","),
             PROJECTS: joined(&contents.projects, ","),
         });
+        if let Some(places) = contents.exact_places(&self.namespace) {
+            annotations[PLACES] = places.into();
+        }
+        if !contents.shared_kinds.is_empty() {
+            annotations[SHARED_KINDS] = joined(&contents.shared_kinds, ",").into();
+        }
         let labels = json!({ID: self.id, BOOKKEEPING: "record"});
         let metadata = json!({"name": self.name(), "labels": labels, "annotations": annotations});
         server.put(&self.at(), json!({"metadata": metadata})).await
     }
 
-    pub(super) async fn widen(&self, server: &Server, joining: &[&Resource]) -> BackendResult<()> {
+    /// Makes room for `joining`, of which those named in `shared` have another owner.
+    pub(super) async fn widen(
+        &self,
+        server: &Server,
+        joining: &[&Resource],
+        shared: &BTreeSet<Name>,
+    ) -> BackendResult<()> {
         let before = self.read(server, false).await?;
         let mut contents = before.clone().unwrap_or_default();
         for member in joining {
-            contents.add(&member.name, &self.namespace);
+            contents.add(&member.name, &self.namespace, shared.contains(&member.name));
             if server.catalog.is_openshift() && member.live.is_none() {
                 contents.projects.extend(projects::namespace_of(&member.name).cloned());
             }
@@ -137,120 +189,6 @@ impl Record {
             self.write(server, &contents).await?;
         }
         Ok(())
-    }
-
-    pub(super) async fn members(
-        &self,
-        server: &Server,
-        contents: &Contents,
-        problems: &mut Vec<Problem>,
-    ) -> ApiResult<Vec<Body>> {
-        let mut places = Vec::new();
-        for entry in &contents.kinds {
-            let (kind, group) = entry.split_once('.').unwrap_or((entry, ""));
-            if server.catalog.discovery().stale_groups.iter().any(|stale| stale == group) {
-                problems.push(Problem::warning(format!("members of kind {entry} cannot be listed: its API is down")));
-            }
-            let Some(kind) = server.catalog.served(group, kind, None).filter(|kind| kind.stored) else { continue };
-            let namespaces = contents.namespaces.iter().chain([&self.namespace]);
-            places.extend(namespaces.map(|namespace| Collection::of(kind.clone(), Some(namespace))));
-        }
-        places.dedup();
-        let (mut members, refusals) = self.search(server, &places).await?;
-        // A user who has projects by request may never list Namespaces.
-        let refusals = refusals.into_iter().filter(|(at, _)| !projects::is_namespace(&at.kind.group, &at.kind.kind));
-        problems.extend(refusals.map(|(_, status)| Problem::warning(format!("some members may be missed: {status}"))));
-        if let Some(at) = projects::collection(server, "Project") {
-            for project in each(&contents.projects, |name| server.read(&at, name)).await {
-                let is_unlisted = |project: &Body| !members.iter().any(|member| member.uid() == project.uid());
-                let is_ours = |project: &Body| project.label(PART_OF).is_none_or(|id| id == self.id);
-                let project = project?.filter(is_unlisted).filter(is_ours);
-                members.extend(project);
-            }
-        }
-        Ok(members)
-    }
-
-    /// Finds the members by their label alone, for when the record went with its namespace before they did.
-    pub(super) async fn sweep(&self, server: &Server) -> ApiResult<Vec<Body>> {
-        let kinds = server.catalog.stored_kinds().into_iter().filter(|kind| kind.kind != "Event");
-        let places: Vec<_> = kinds.map(|kind| Collection::of(kind, None)).collect();
-        Ok(self.search(server, &places).await?.0)
-    }
-
-    async fn search<'a>(
-        &self,
-        server: &Server,
-        places: &'a [Collection],
-    ) -> ApiResult<(Vec<Body>, Vec<(&'a Collection, Status)>)> {
-        let filter = Filter { labels: Some(format!("{PART_OF}={}", self.id)), ..Filter::default() };
-        let (mut members, mut refusals) = (Vec::new(), Vec::new());
-        for (at, reply) in places.iter().zip(each(places, |at| server.read_all(at, &filter)).await) {
-            match reply {
-                // The label is checked again because some aggregated servers ignore selectors.
-                Ok(found) => members
-                    .extend(found.into_iter().filter(|it| it.may_be_ours() && it.label(PART_OF) == Some(&self.id))),
-                Err(status @ Status { code: 400 | 403 | 405, .. }) => refusals.push((at, status)),
-                Err(status) => return Err(status),
-            }
-        }
-        Ok((members, refusals))
-    }
-
-    /// Lets go of what is gone or kept, and narrows the record to what remains. A teardown that leaves no
-    /// member removes it.
-    pub(super) async fn release(
-        &self,
-        server: &Server,
-        released: &[&Resource],
-        is_teardown: bool,
-    ) -> BackendResult<()> {
-        each(released, |resource| self.disown(server, resource)).await.into_iter().collect::<ApiResult<()>>()?;
-        let gone_namespaces: BTreeSet<_> =
-            released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
-        let before = match self.read(server, false).await {
-            Err(Status { code: 403, .. }) if is_teardown => None,
-            other => other?,
-        };
-        let Some(before) = before else { return Ok(()) };
-        let projects = before.projects.iter().filter(|name| !gone_namespaces.contains(name)).cloned().collect();
-        let remaining = Contents { projects, ..before.clone() };
-
-        server.catalog.refresh().await?;
-        let mut members = self.members(server, &remaining, &mut Vec::new()).await?;
-        let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
-        members.retain(|member| !released.contains(member.uid()));
-        let stale_groups = &server.catalog.discovery().stale_groups;
-        let is_unseen =
-            |kind: &String| kind.split_once('.').is_some_and(|(_, group)| stale_groups.iter().any(|it| it == group));
-        if before.kinds.iter().any(is_unseen) {
-            return Ok(());
-        }
-        if is_teardown && members.is_empty() {
-            return Ok(server.discard(&self.at(), &self.name()).await?);
-        }
-        let mut contents = Contents { projects: remaining.projects, ..Contents::default() };
-        members.iter().for_each(|member| contents.add(&name_of(member.value()), &self.namespace));
-        if contents == before {
-            return Ok(());
-        }
-        match self.write(server, &contents).await {
-            // The record went with its namespace.
-            Err(status) if is_teardown && matches!(status.sorted(), Refusal::Missing { .. }) => Ok(()),
-            other => Ok(other?),
-        }
-    }
-
-    /// Takes the label off a member that is kept.
-    async fn disown(&self, server: &Server, resource: &Resource) -> ApiResult<()> {
-        let is_member = resource.live.as_ref().is_some_and(|live| live.label(PART_OF) == Some(&self.id));
-        if !is_member || server.journal.entry(&resource.name).is_some_and(|entry| entry.deleted.is_some()) {
-            return Ok(());
-        }
-        let Some(at) = server.catalog.home(&resource.name, desired_version(resource)).await? else { return Ok(()) };
-        let (name, patch) =
-            (server.journal.real_name(&resource.name), json!({"metadata": {"labels": {PART_OF: Value::Null}}}));
-        optional(patiently(|| server.api.patch(&at, &name, &patch)).await).map(drop)
     }
 }
 
@@ -266,9 +204,10 @@ pub(super) async fn applications(server: &Server, namespace: &str, id: Option<&s
     };
     let application = |parent: &Body| {
         let contents = Contents::of(parent);
-        let mut words = if contents.kinds.is_empty() { "no members".into() } else { joined(&contents.kinds, ", ") };
-        if !contents.namespaces.is_empty() {
-            words = format!("{words}; also in {}", joined(&contents.namespaces, ", "));
+        let (kinds, namespaces) = (contents.kinds(), contents.namespaces_beside(parent.meta_text("namespace")));
+        let mut words = if kinds.is_empty() { "no members".into() } else { joined(kinds, ", ") };
+        if !namespaces.is_empty() {
+            words = format!("{words}; also in {}", joined(namespaces, ", "));
         }
         let name = parent.name().strip_prefix(PREFIX)?.into();
         Some(Application { name, location: parent.meta_text("namespace").into(), contents: words })

@@ -27,7 +27,6 @@ pub(super) enum Refusal<'a> {
     Conflict,
     /// The user lacks the right.
     Denied,
-    Immutable,
     Final,
 }
 
@@ -66,22 +65,14 @@ const MALFORMED: [&str; 7] = [
     "larger than max",
 ];
 
-const IMMUTABLE: [&str; 8] = [
-    "immutable",
-    "may not change once set",
-    "cannot change roleRef",
-    "updates to ",
-    "updates may not change",
-    "may not be changed in an update",
-    "cannot be changed",
-    "can not be changed",
-];
+/// How a webhook and an admission policy say no.
+const DENIED: [&str; 2] = ["denied the request", "denied request"];
 
 impl Status {
     pub(super) fn sorted(&self) -> Refusal<'_> {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.message.contains(phrase));
         if says(&["denied the request"]) {
-            return if says(&["immutable"]) { Refusal::Immutable } else { Refusal::Final };
+            return Refusal::Final;
         }
         match self.code {
             _ if says(&EARLY) => Refusal::Passing,
@@ -89,7 +80,6 @@ impl Status {
             403 => self.missing().unwrap_or(Refusal::Final),
             404 => self.missing().unwrap_or(Refusal::Unserved),
             409 if self.causes.iter().any(|cause| cause.reason == "FieldManagerConflict") => Refusal::Conflict,
-            422 if self.is_only_immutable() => Refusal::Immutable,
             500 if says(&MALFORMED) => Refusal::Final,
             0 | 408..=410 | 429 | 500 | 502.. => Refusal::Passing,
             _ => Refusal::Final,
@@ -122,18 +112,12 @@ impl Status {
         })
     }
 
-    /// An object that is also invalid must not be deleted to make room for it.
-    fn is_only_immutable(&self) -> bool {
-        let is_immutable = |text: &str| IMMUTABLE.iter().any(|phrase| text.contains(phrase));
-        // What follows the quoted value, which is the user's text.
-        let verdict = |text: &str| {
-            is_immutable(text.rsplit_once("\": ").or(text.rsplit_once("}: ")).map_or(text, |parts| parts.1))
-        };
-        if self.causes.is_empty() {
-            verdict(&self.message)
-        } else {
-            self.causes.iter().all(|cause| verdict(&cause.message))
-        }
+    /// Whether it is worth asking if a new object would be accepted. A policy that merely forbids the update, as
+    /// in a change freeze, is not to be got round by a replacement.
+    pub(super) fn may_concern_only_updates(&self) -> bool {
+        let says = |phrase: &str| self.message.contains(phrase);
+        self.sorted() == Refusal::Final
+            && if DENIED.into_iter().any(says) { says("immutable") } else { self.code == 422 }
     }
 
     /// The server's words, without the dump of a whole field that some refusals hold.
@@ -154,7 +138,6 @@ impl From<Status> for BackendError {
     fn from(status: Status) -> Self {
         let kind = match status.sorted() {
             Refusal::Passing | Refusal::Unserved => ErrorKind::Retry(status.retry_after),
-            Refusal::Immutable => ErrorKind::Immutable,
             Refusal::Missing { .. } | Refusal::Conflict | Refusal::Denied | Refusal::Final => ErrorKind::Final,
         };
         Self { kind, message: status.brief() }
@@ -204,7 +187,6 @@ pub(super) fn optional<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::api::Cause;
 
     #[test]
     fn refusals_are_sorted_by_their_words() {
@@ -231,17 +213,5 @@ mod tests {
         for (code, message, expected) in cases {
             assert_eq!(Status::new(code, "", message).sorted(), expected, "{message}");
         }
-    }
-
-    #[test]
-    fn only_an_object_that_is_otherwise_valid_counts_as_immutable() {
-        let refused = |messages: &[&str]| Status {
-            causes: messages.iter().map(|&message| Cause { message: message.into(), ..Cause::default() }).collect(),
-            ..Status::new(422, "Invalid", "")
-        };
-        let immutable = r#"Invalid value: {"app":"b"}: field is immutable"#;
-        assert_eq!(refused(&[immutable]).sorted(), Refusal::Immutable);
-        assert_eq!(refused(&[immutable, "Required value"]).sorted(), Refusal::Final);
-        assert_eq!(refused(&[r#"Invalid value: "immutable!": must be a DNS label"#]).sorted(), Refusal::Final);
     }
 }

@@ -1,19 +1,21 @@
-//! Deletes the very object that was planned for, and no successor of the same name.
+//! Deletes the very object that was planned for and reviewed, and no successor of the same name.
 
-use orchestrate_core::Resource;
+use orchestrate_core::backend::{BackendError, BackendResult, Deletion, ErrorKind};
 use orchestrate_core::rules::Cascade;
+use orchestrate_core::{Body, Resource};
 
-use super::api::{ApiResult, DeleteOptions, Status};
+use super::api::{ApiResult, Collection, DeleteOptions, Status};
 use super::cluster::Cluster;
 use super::metadata::{Object, desired_version};
 use super::projects;
+use super::server::RACES;
 
 impl Cluster {
-    pub(super) async fn remove(&self, resource: &Resource, cascade: Cascade) -> ApiResult<()> {
+    pub(super) async fn remove(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
         let server = &self.server;
         let name = server.journal.real_name(&resource.name);
         let home = server.catalog.home(&resource.name, desired_version(resource)).await?.filter(|at| at.kind.stored);
-        let known = match (server.journal.latest(resource), &home) {
+        let known = match (server.journal.latest(resource).or(deletion.reviewed.cloned()), &home) {
             (None, Some(at)) => server.read(at, &name).await?,
             (known, _) => known,
         };
@@ -22,25 +24,30 @@ impl Cluster {
             return Ok(());
         };
 
-        let uid = Some(object.uid().to_owned()).filter(|uid| !uid.is_empty());
-        let options = DeleteOptions { cascade, uid, version: None };
-        let mut reply = server.api.delete(&at, &name, &options).await;
-        if let (Err(Status { code: 403, .. }), Some(at)) = (&reply, projects::collection(server, "Project"))
-            && projects::namespace_of(&resource.name).is_some()
-        {
-            reply = server.api.delete(&at, &name, &options).await;
-        }
-        let lingering = match reply {
-            Ok(lingering) => lingering,
-            Err(Status { code: 404, .. }) => None,
-            // It was replaced, or it is a namespace that is on its way out, or it changed at that moment.
-            Err(status @ Status { code: 409, .. }) => {
-                match server.read(&at, &name).await?.filter(|now| now.uid() == object.uid()) {
-                    Some(now) if !now.is_terminating() => return Err(status),
-                    now => now,
+        let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+        let mut options = DeleteOptions {
+            cascade: deletion.cascade.unwrap_or(Cascade::Background),
+            uid: given(object.uid()),
+            version: deletion.reviewed.and_then(|reviewed| given(reviewed.version())),
+        };
+        let mut races = 0;
+        let lingering = loop {
+            let conflict = match self.send_deletion(&at, &name, &options).await {
+                Ok(lingering) => break lingering,
+                Err(Status { code: 404, .. }) => break None,
+                Err(conflict @ Status { code: 409, .. }) => conflict,
+                Err(status) => return Err(status.into()),
+            };
+            // It was replaced, or it is a namespace that is on its way out, or it has changed.
+            match server.read(&at, &name).await?.filter(|now| now.uid() == object.uid()) {
+                Some(now) if now.is_terminating() => break Some(now),
+                Some(now) if deletion.reviewed.is_some_and(|reviewed| !is_as_reviewed(&now, reviewed)) => {
+                    return Err(BackendError { kind: ErrorKind::Changed, message: "it has just changed".into() });
                 }
+                Some(_) if races == RACES => return Err(conflict.into()),
+                Some(now) => (options.version, races) = (options.version.and(given(now.version())), races + 1),
+                None => break None,
             }
-            Err(status) => return Err(status),
         };
         if at.namespace.is_none() {
             server.journal.doubt_survey();
@@ -48,4 +55,22 @@ impl Cluster {
         server.journal.deleted(&resource.name, object.uid(), lingering);
         Ok(())
     }
+
+    async fn send_deletion(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>> {
+        let reply = self.server.api.delete(at, name, options).await;
+        match (&reply, projects::collection(&self.server, "Project")) {
+            (Err(Status { code: 403, .. }), Some(projects))
+                if projects::is_namespace(&at.kind.group, &at.kind.kind) =>
+            {
+                self.server.api.delete(&projects, name, options).await
+            }
+            _ => reply,
+        }
+    }
+}
+
+/// A status may change all the time, and protects nothing.
+fn is_as_reviewed(now: &Body, reviewed: &Body) -> bool {
+    ["labels", "annotations", "ownerReferences"].iter().all(|field| now.meta(field) == reviewed.meta(field))
+        && now.value()["spec"] == reviewed.value()["spec"]
 }

@@ -6,18 +6,22 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use orchestrate_core::rules::Cascade;
 use orchestrate_core::{Body, Resource, Secrets, Target};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
 use super::catalog::Catalog;
 use super::journal::Journal;
 use super::metadata::Object;
+use super::ownership::note_keep_mark;
 use super::projects;
 use super::refusal::{optional, patiently};
 use crate::object;
 
 /// How many requests the backend sends at once where the driver's limit does not reach.
 pub(super) const READS_AT_ONCE: usize = 24;
+
+/// How often an object is read again because it changed between our read and our write.
+pub(super) const RACES: usize = 4;
 
 pub(super) struct Server {
     pub(super) api: Arc<dyn Api>,
@@ -56,6 +60,28 @@ impl Server {
         patiently(|| self.api.apply(at, object.name(), &object, options)).await.map(drop)
     }
 
+    /// Changes an object's labels as `change` says of the object at that moment, and returns it.
+    pub(super) async fn relabel(
+        &self,
+        at: &Collection,
+        name: &str,
+        change: impl Fn(&Body) -> Option<Value>,
+    ) -> ApiResult<Option<Body>> {
+        let mut races = 0;
+        loop {
+            let Some(live) = self.read(at, name).await? else { return Ok(None) };
+            let Some(labels) = change(&live) else { return Ok(Some(live)) };
+            let patch = json!({"metadata": {"resourceVersion": live.version(), "labels": labels}});
+            // A Project's labels can be changed only through its Namespace.
+            let namespaces = Collection::built_in("", "Namespace", None);
+            let target = if projects::is_namespace(&at.kind.group, &at.kind.kind) { &namespaces } else { at };
+            match optional(patiently(|| self.api.patch(target, name, &patch)).await) {
+                Err(Status { code: 409, .. }) if races < RACES => races += 1,
+                other => return other,
+            }
+        }
+    }
+
     /// Deletes one of the backend's own objects.
     pub(super) async fn discard(&self, at: &Collection, name: &str) -> ApiResult<()> {
         let options = DeleteOptions { cascade: Cascade::Background, uid: None, version: None };
@@ -69,7 +95,9 @@ impl Server {
     }
 
     pub(super) fn resource(&self, body: &Body) -> Resource {
-        object::live(self.target.clone(), body.value(), &self.secrets)
+        let mut resource = object::live(self.target.clone(), body.value(), &self.secrets);
+        note_keep_mark(&mut resource, body);
+        resource
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use orchestrate_core::backend::{Request, Survey};
-use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
 use serde_json::{Map, Value};
@@ -13,16 +12,19 @@ use super::catalog::group_kind;
 use super::cluster::{Cluster, Run};
 use super::companions::Memo;
 use super::inventory::Inventory;
-use super::metadata::{Object, mapping_at};
+use super::members::Members;
+use super::metadata::{Object, digest, mapping_at};
+use super::ownership::note_keep_mark;
 use super::prospects::{Prospects, promised_kinds};
 use super::record::{self, Record};
 use super::{instances, projects};
+use crate::object::name_of;
 use crate::read::settle_generated;
 
 impl Cluster {
     pub(super) async fn take_stock(&self, resources: Vec<Resource>, request: &Request) -> ApiResult<(Survey, Run)> {
         let server = &*self.server;
-        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, Run::new(request));
+        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, Run::new(request, &self.options));
         server.catalog.refresh().await?;
         server.catalog.promise(promised_kinds(&survey.resources));
         survey.resources.iter_mut().for_each(|resource| self.correct_scope(resource));
@@ -47,9 +49,6 @@ impl Cluster {
             survey.problems.extend(run.prospects.problems(&survey.resources, &server.catalog));
         }
         survey.facts = self.facts(&survey.resources, run.record.as_ref());
-        if request.operation != Operation::Observe {
-            run.shared = self.check_owners(&mut survey, run.record.as_ref()).await;
-        }
 
         if let Some(record) = &run.record {
             self.add_members(&mut survey, record, &inventory, request).await?;
@@ -57,6 +56,9 @@ impl Cluster {
         if let Some(memo) = &run.memo {
             let companions = memo.survivors(server).await?;
             self.add_strays(&mut survey.resources, &companions, Intent::Pruned);
+        }
+        if request.operation != Operation::Observe {
+            self.check_owners(&mut survey, &mut run).await;
         }
         survey.problems.append(&mut inventory.problems);
         run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();
@@ -104,8 +106,8 @@ impl Cluster {
                 }
             }
             let resource = &mut resources[index];
-            if resource.live.as_ref().and_then(|live| live.annotation(KEEP)).is_some_and(says_keep) {
-                resource.annotations.insert(KEEP.into(), "true".into());
+            if let Some(live) = resource.live.clone() {
+                note_keep_mark(resource, &live);
             }
         }
         Ok(())
@@ -117,6 +119,7 @@ impl Cluster {
         let unserved = kinds.into_iter().filter(|(group, kind)| catalog.served(group, kind, None).is_none());
         let mut facts = Map::new();
         facts.insert("openshift".into(), catalog.is_openshift().into());
+        facts.insert("destroyStorage".into(), self.options.destroy_storage.into());
         facts.insert("unservedKinds".into(), unserved.map(|(group, kind)| group_kind(group, kind)).collect());
         facts.extend(record.map(|record| ("applySet".into(), record.id.as_str().into())));
         facts
@@ -129,7 +132,7 @@ impl Cluster {
         inventory: &Inventory<'_>,
         request: &Request,
     ) -> ApiResult<()> {
-        let (application, is_bare) = (&record.application, survey.resources.is_empty());
+        let is_bare = survey.resources.is_empty();
         if request.operation == Operation::Apply && !is_bare {
             survey.problems.extend(homelessness(record, &survey.resources, inventory));
         }
@@ -143,24 +146,27 @@ impl Cluster {
             _ => return record.read(server, is_homeless).await.err().filter(|it| it.code != 403).map_or(Ok(()), Err),
         };
         let mut members = match record.read(server, is_homeless).await? {
-            Some(contents) => record.members(server, &contents, &mut survey.problems).await?,
+            Some(contents) => record.members(server, &contents).await?,
             None if request.operation == Operation::Apply => return Ok(()),
             None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
-            None => Vec::new(),
+            None => Members::default(),
         };
+        // An API that is down for good must not stand in the way of its own removal.
+        let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
+        let is_removed =
+            |name: &&Name| name.kind == "APIService" && !survey.resources.iter().any(|each| each.name == **name);
+        for service in names.iter().filter(is_removed) {
+            members.groups_down.retain(|group| service.name.split_once('.').is_none_or(|(_, served)| served != group));
+        }
+        survey.unlisted = members.gap();
+        let mut members = members.found;
         if is_bare && members.is_empty() && request.operation != Operation::Apply {
             survey.problems.extend(record::elsewhere(server, record).await);
         }
         if request.operation == Operation::Apply {
-            if is_bare && !members.is_empty() {
-                let message = format!("the input is empty, so --prune would remove all of application {application}");
-                let hint = format!("if that is meant, run `orchestrate delete --name {application}`");
-                survey.problems.push(Problem::error(message).hint(hint));
-            }
             // The record would go with it.
-            members.retain(|member| {
-                projects::namespace_of(&crate::object::name_of(member.value())) != Some(&record.namespace)
-            });
+            members.retain(|member| projects::namespace_of(&name_of(member.value())) != Some(&record.namespace));
+            survey.problems.extend(mismatch(record, &survey.resources, &members).filter(|_| survey.unlisted.is_none()));
         }
         self.add_strays(&mut survey.resources, &members, intent);
         Ok(())
@@ -185,6 +191,40 @@ impl Cluster {
             }
         }
     }
+}
+
+/// The problem with pruning by an input that seems to be another application's, or another environment's.
+fn mismatch(record: &Record, input: &[Resource], members: &[Body]) -> Option<Problem> {
+    // Unrelated inputs may well declare the same Namespace.
+    let members = members.iter().map(|member| (name_of(member.value()), member));
+    let members: Vec<_> = members.filter(|(name, _)| projects::namespace_of(name).is_none()).collect();
+    let (first, _) = members.first()?;
+    let uids: BTreeSet<_> = input.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
+    let generated: BTreeSet<_> =
+        input.iter().filter(|each| instances::is_generated(each)).map(|each| digest(&each.name.name)).collect();
+    let is_declared = |(_, member): &(Name, &Body)| {
+        uids.contains(member.uid())
+            || member.label(instances::INSTANCE_OF).is_some_and(|prefix| generated.contains(prefix))
+    };
+    let is_renamed = members.len() == 1
+        && input.iter().any(|each| each.name == Name { name: each.name.name.clone(), ..first.clone() });
+    let old: BTreeSet<_> = members.iter().filter_map(|(name, _)| name.namespace.as_deref()).collect();
+    let new: BTreeSet<_> = input.iter().filter_map(|each| each.name.namespace.as_deref()).collect();
+
+    let Record { application, namespace, .. } = record;
+    let fault = if !old.is_empty() && !new.is_empty() && old.is_disjoint(&new) {
+        let [old, new] = [old, new].map(|namespaces| Vec::from_iter(namespaces).join(", "));
+        format!("is in {old}, and this input is for {new}")
+    } else if !is_renamed && !members.iter().any(is_declared) {
+        format!("has nothing in common with this input: it holds {first}, for one")
+    } else {
+        return None;
+    };
+    let message =
+        format!("application {application} (recorded in namespace {namespace}) {fault}, so --prune is refused");
+    Some(Problem::error(message).hint(
+        "give each application and environment its own --name or -n; if this input does replace it, apply once without --prune",
+    ))
 }
 
 /// The problem with a record whose namespace will not be there.

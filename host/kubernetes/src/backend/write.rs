@@ -2,24 +2,25 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use orchestrate_core::backend::{BackendError, BackendResult, Change, Handling, Written};
-use orchestrate_core::{Body, Resource};
+use orchestrate_core::backend::{BackendError, BackendResult, Change, Handling, Ownership, Written};
+use orchestrate_core::{Body, Resource, pointer_keys};
 use serde_json::Value;
 
 use super::api::{ApiResult, Collection, Status, Stored, WriteOptions};
 use super::catalog::group_kind;
 use super::cluster::Cluster;
 use super::metadata::{Object, content, desired_version, digest, mapping_at, set_label, set_meta};
-use super::record::PART_OF;
+use super::record::{PART_OF, shared_label};
 use super::refusal::{Refusal, optional};
+use super::server::RACES;
 use super::unchanged::{is_unchanged, satisfies};
 use super::{fields, instances, projects, undeclared};
 
 /// A reader's mark on what came from a format whose own tools ignore unknown fields.
 const LENIENT: &str = "orchestrate-input/lenient";
 
-/// How often an object is read again because it changed between our read and our write.
-const RACES: usize = 4;
+/// A resource version that no object has. An apply that carries it creates an object, and cannot update one.
+const NO_VERSION: &str = "1";
 
 /// One object on its way to the server.
 pub(super) struct Update<'a> {
@@ -32,6 +33,8 @@ pub(super) struct Update<'a> {
     pub(super) notes: Vec<String>,
     /// The paths of the fields that the kind turned out not to have.
     undeclared: Vec<String>,
+    /// It is not known to exist, and must not be taken from an application that has just made it.
+    expects_none: bool,
 }
 
 impl Cluster {
@@ -44,10 +47,19 @@ impl Cluster {
             self.server.journal.set_alias(&resource.name, update.name.clone());
             update.notes.push(format!("named {}", update.name));
         }
-        let before = update.current().await?;
-        let stored = match before.clone().filter(|live| update.is_settled(live)) {
-            Some(live) => return Ok(update.written(Change::Unchanged, &live)),
-            None => update.store().await.map_err(|status| self.explain(resource, status))?,
+        let (before, stored) = loop {
+            update.refresh().await?;
+            update.share().await?;
+            let before = update.live.clone();
+            if let Some(live) = before.as_ref().filter(|live| update.is_settled(live)) {
+                return Ok(update.written(Change::Unchanged, live));
+            }
+            update.check_permitted()?;
+            match update.store().await {
+                Ok(stored) => break (before, stored),
+                Err(status) if update.has_appeared(&status) => update.read_again().await?,
+                Err(status) => return Err(update.explain(status).await),
+            }
         };
         self.server.journal.wrote(&resource.name, stored.object.clone());
         if stored.object.is_terminating() {
@@ -80,6 +92,7 @@ impl Cluster {
             handling,
             at,
             name,
+            expects_none: live.is_none() && self.run().joined_record().is_some(),
             live,
             notes: Vec::new(),
             undeclared: Vec::new(),
@@ -95,11 +108,11 @@ impl Cluster {
         if instances::is_generated(resource) {
             set_label(&mut object, instances::INSTANCE_OF, &digest(&resource.name.name));
         }
-        // A run without a name must not take an object out of its application.
+        // A run without a name must not take an object out of its application, even by replacing it.
         let run = self.run();
-        if let Some(id) =
-            run.joined_record().map(|record| record.id.as_str()).or(live.and_then(|live| live.label(PART_OF)))
-        {
+        let joined = run.joined_record().filter(|_| handling.ownership != Ownership::Foreign || live.is_none());
+        let present = live.or(resource.live.as_ref()).and_then(|live| live.label(PART_OF));
+        if let Some(id) = joined.map(|record| record.id.as_str()).or(present) {
             set_label(&mut object, PART_OF, id);
         }
         if let Some(live) = live {
@@ -157,7 +170,11 @@ impl Update<'_> {
     }
 
     pub(super) fn manifest(&self) -> Value {
-        let mut object = self.cluster.manifest(self.resource, self.handling, self.live.as_ref());
+        self.manifest_over(self.live.as_ref())
+    }
+
+    pub(super) fn manifest_over(&self, live: Option<&Body>) -> Value {
+        let mut object = self.cluster.manifest(self.resource, self.handling, live);
         set_meta(&mut object, "name", &self.name);
         self.undeclared.iter().for_each(|path| drop(undeclared::remove(&mut object, path)));
         if self.at.namespace.is_none() {
@@ -167,12 +184,12 @@ impl Update<'_> {
     }
 
     async fn read_again(&mut self) -> ApiResult<()> {
-        self.live = self.cluster.server.read(&self.at, &self.name).await?;
+        (self.live, self.expects_none) = (self.cluster.server.read(&self.at, &self.name).await?, false);
         Ok(())
     }
 
     /// An apply to an object that is being deleted would succeed, and the object would still go.
-    async fn current(&mut self) -> BackendResult<Option<Body>> {
+    async fn refresh(&mut self) -> BackendResult<()> {
         let is_unsure = match &self.live {
             Some(live) => live.is_terminating() || self.cluster.server.journal.is_survey_in_doubt(),
             // Something may have made it since the survey, and a create must not become an update.
@@ -183,22 +200,82 @@ impl Update<'_> {
         }
         match &self.live {
             Some(live) if live.is_terminating() => Err(still_terminating()),
-            live => Ok(live.clone()),
+            _ => Ok(()),
         }
+    }
+
+    /// Whether a creation was refused since the object is there after all, or since the server minds the version.
+    fn has_appeared(&self, status: &Status) -> bool {
+        self.expects_none && (status.code == 409 || status.message.contains("resourceVersion"))
+    }
+
+    /// Fails for a change to another tool's object, unless that is forced.
+    pub(super) fn check_permitted(&self) -> BackendResult<()> {
+        match self.handling.ownership {
+            Ownership::Foreign if self.live.is_some() && !self.cluster.options.force_conflicts => {
+                Err(BackendError::fatal("this input would change it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The patch that removes the labels and annotations of former owners. Those that the input has are its own.
+    pub(super) fn former_marks(&self, object: &Value) -> Option<Value> {
+        let run = self.cluster.run();
+        let mut marks: Vec<_> = match &self.handling.ownership {
+            Ownership::Adopted(marks) => marks.iter().map(|mark| pointer_keys(mark)).collect(),
+            _ if run.takes_over => Vec::new(),
+            _ => return None,
+        };
+        marks.extend(
+            run.joined_record().map(|record| vec!["metadata".into(), "labels".into(), shared_label(&record.id)]),
+        );
+        let mut patch = Value::Null;
+        for mark in &marks {
+            if let [metadata, map, key] = &mark[..]
+                && metadata == "metadata"
+                && object.meta(map)[key].is_string()
+                && self.wanted().meta(map)[key].is_null()
+            {
+                patch[metadata][map][key] = Value::Null;
+            }
+        }
+        (!patch.is_null()).then_some(patch)
     }
 
     /// Whether nothing is to be sent.
     pub(super) fn is_settled(&self, live: &Body) -> bool {
+        if self.is_shared(live) {
+            return true;
+        }
         if projects::is_project(&self.resource.name) {
             return self.unset_metadata(live).is_none();
         }
         self.handling.create_only
-            || self.cluster.run().shared.contains(&self.resource.name)
-            || (fields::takeover(live.value()).is_none()
+            || (self.handling.ownership == Ownership::Foreign
+                && self.cluster.is_as_wanted(self.resource, self.handling, live))
+            || (self.takeover(live).is_none()
+                && self.former_marks(live.value()).is_none()
                 && is_unchanged(&self.manifest(), live.value(), !self.handling.leave_fields.is_empty()))
     }
 
+    /// The patch that makes the fields of a client-side apply ours: a person's, or anybody's in an adoption.
+    pub(super) fn takeover(&self, live: &Body) -> Option<Value> {
+        let is_foreign = self.handling.ownership == Ownership::Foreign;
+        fields::takeover(live.value(), self.cluster.run().adopts).filter(|_| !is_foreign)
+    }
+
     async fn store(&mut self) -> ApiResult<Stored> {
+        let stored = self.store_wanted().await?;
+        match self.former_marks(stored.object.value()) {
+            Some(patch) => {
+                Ok(Stored { object: self.cluster.server.api.patch(&self.at, &self.name, &patch).await?, ..stored })
+            }
+            None => Ok(stored),
+        }
+    }
+
+    async fn store_wanted(&mut self) -> ApiResult<Stored> {
         let server = &self.cluster.server;
         if projects::is_project(&self.resource.name) {
             return self.store_project().await;
@@ -209,7 +286,14 @@ impl Update<'_> {
         if self.wanted()["spec"]["ttlSecondsAfterFinished"].is_number() {
             self.cluster.watches.watch_ahead(self.resource).await;
         }
-        match self.apply(false).await {
+        // An apply that is going to fail must not leave the managers rewritten.
+        let takes_over = self.live.as_ref().is_some_and(|live| self.takeover(live).is_some());
+        let rehearsal = if takes_over { self.apply(true).await.err() } else { None };
+        let outcome = match rehearsal {
+            Some(refusal) => Err(refusal),
+            None => self.apply(false).await,
+        };
+        match outcome {
             Err(status) if status.sorted() == Refusal::Denied => self.make_do(status).await,
             Err(status) if self.needs_plain_write(&status) => self.store_plainly().await,
             other => other,
@@ -247,6 +331,7 @@ impl Update<'_> {
         let mut races = 0;
         loop {
             match self.apply_once(dry_run).await {
+                Err(status) if !dry_run && self.has_appeared(&status) => return Err(status),
                 Err(status) if status.code == 409 && status.sorted() == Refusal::Passing && races < RACES => races += 1,
                 Err(status) if self.drop_undeclared(&status) => match &self.live {
                     Some(live) if self.is_settled(live) => return Ok(Stored::found(live.clone())),
@@ -273,10 +358,13 @@ impl Update<'_> {
 
     async fn apply_once(&mut self, dry_run: bool) -> ApiResult<Stored> {
         let api = &self.cluster.server.api;
-        if let Some(patch) = self.live.as_ref().and_then(|live| fields::takeover(live.value())).filter(|_| !dry_run) {
+        if let Some(patch) = self.live.as_ref().and_then(|live| self.takeover(live)).filter(|_| !dry_run) {
             self.live = optional(api.patch(&self.at, &self.name, &patch).await)?;
         }
-        let sent = self.manifest();
+        let mut sent = self.manifest();
+        if self.expects_none && !dry_run {
+            set_meta(&mut sent, "resourceVersion", NO_VERSION);
+        }
         let conflict = match api.apply(&self.at, &self.name, &sent, WriteOptions { force: false, dry_run }).await {
             Err(status) if status.sorted() == Refusal::Conflict => status,
             other => return other,
@@ -294,12 +382,13 @@ impl Update<'_> {
         }
         let mut claims = conflict.causes.clone();
         claims.retain(|cause| !fields::encloses_left_field(cause, &self.handling.leave_fields));
-        if !self.cluster.options.force_conflicts && !claims.iter().all(fields::is_hand_edit) {
+        if !self.cluster.run().takes_over && !claims.iter().all(fields::is_hand_edit) {
             claims.retain(|cause| !fields::is_hand_edit(cause));
             return Err(Status { causes: claims, ..conflict });
         }
         let stored = api.apply(&self.at, &self.name, &object, WriteOptions { force: true, dry_run }).await?;
-        self.notes.extend(claims.iter().map(|cause| format!("took {} from {}", cause.field, fields::rival(cause))));
+        let taken = claims.iter().filter(|_| !dry_run);
+        self.notes.extend(taken.map(|cause| format!("took {} from {}", cause.field, fields::rival(cause))));
         Ok(stored)
     }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use orchestrate_core::backend::{Application, Backend, BackendResult, Handling, Preview, Request, Survey, Written};
-use orchestrate_core::rules::{Cascade, LogSource, Lookup, Query};
+use orchestrate_core::backend::{
+    Application, Backend, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
+};
+use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Resource};
 use serde_json::json;
 
@@ -25,6 +27,14 @@ fn content(resource: &Resource) -> Option<(&Name, &Body)> {
 impl Backend for Simulated {
     fn describe(&self) -> String {
         self.real.describe()
+    }
+
+    async fn lock(&self, application: &str) -> BackendResult<()> {
+        self.real.lock(application).await
+    }
+
+    async fn unlock(&self) -> BackendResult<()> {
+        self.real.unlock().await
     }
 
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
@@ -55,8 +65,12 @@ impl Backend for Simulated {
         self.real.apply(resource, handling).await
     }
 
-    async fn delete(&self, resource: &Resource, cascade: Option<Cascade>) -> BackendResult<()> {
-        self.real.delete(resource, cascade).await
+    fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
+        self.real.keeps(resource, live)
+    }
+
+    async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
+        self.real.delete(resource, deletion).await
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
@@ -92,6 +106,10 @@ impl Backend for Simulated {
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.real.finish(released).await
+    }
+
+    async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
+        self.real.forget(application).await
     }
 
     async fn applications(&self) -> BackendResult<Vec<Application>> {

@@ -7,6 +7,7 @@ use orchestrate_core::rules::{
     Treatment, Verdict, View,
 };
 use orchestrate_core::{Level, Name};
+use serde::de::DeserializeOwned;
 
 use super::{deletion, diagnosis, handling, policy, readiness, types};
 use crate::limits::{self, Budget};
@@ -14,6 +15,11 @@ use crate::text::{is_plain, line};
 
 /// Longer than any run, and short enough that adding it to an instant cannot overflow.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The extensions that this release knows. The WIT's comments describe them.
+const FOREIGN: &str = "foreign";
+const STAYS_MEMBER: &str = "stays-member";
+pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
 /// Reads the answer to one question.
 pub(crate) struct Answers<'a> {
@@ -34,14 +40,10 @@ impl Answers<'_> {
         };
         self.count(instructions.len(), "instructions")?;
         let read = |instruction: handling::Instruction| {
-            Some(Instruction {
-                treatment: treatment(instruction.treatment)?,
-                id: self.id(instruction.id),
-                rule: line(instruction.rule),
-                reason: line(instruction.reason),
-            })
+            let (id, rule, reason) = (self.id(instruction.id), line(instruction.rule), line(instruction.reason));
+            Ok(treatment(instruction.treatment)?.map(|treatment| Instruction { id, treatment, rule, reason }))
         };
-        Ok(Reply::Answer(instructions.into_iter().filter_map(read).collect()))
+        instructions.into_iter().map(read).filter_map(Result::transpose).collect::<Result<_, _>>().map(Reply::Answer)
     }
 
     pub fn remarks(&self, reply: policy::PolicyReply) -> Result<Reply<Vec<Remark>>, String> {
@@ -89,6 +91,7 @@ impl Answers<'_> {
             reason: line(ruling.reason),
             companions: ruling.companions.into_iter().map(|each| self.companion(each)).collect::<Result<_, _>>()?,
             losses: lines(ruling.losses),
+            stays_member: extension(&ruling.extensions, STAYS_MEMBER)?.unwrap_or(false),
         })))
     }
 
@@ -119,15 +122,18 @@ impl Answers<'_> {
             return Err("it asked to be called again, with no query".into());
         }
         self.count_requests(queries.len(), "queries")?;
-        let query = |query: types::Query| Query {
-            group: line(query.group),
-            kind: line(query.kind),
-            namespace: query.namespace.map(line),
-            name: query.name.map(line),
-            labels: query.labels.map(line),
-            owner: query.owner.map(line),
+        let query = |query: types::Query| {
+            Ok(Query {
+                group: line(query.group),
+                kind: line(query.kind),
+                namespace: query.namespace.map(line),
+                name: query.name.map(line),
+                labels: query.labels.map(line),
+                owner: query.owner.map(line),
+                optional_kinds: extension(&query.extensions, OPTIONAL_KINDS)?.map(lines).unwrap_or_default(),
+            })
         };
-        Ok(Reply::Ask(queries.into_iter().map(query).collect()))
+        queries.into_iter().map(query).collect::<Result<_, _>>().map(Reply::Ask)
     }
 
     pub(super) fn remark(&self, finding: types::Finding) -> Remark {
@@ -186,9 +192,14 @@ fn duration(field: &str, seconds: f64) -> Result<Duration, String> {
     Ok(Duration::try_from_secs_f64(seconds).map_or(LONGEST_WAIT, |wait| wait.min(LONGEST_WAIT)))
 }
 
-/// None for an extension, since this release knows none.
-fn treatment(treatment: handling::Treatment) -> Option<Treatment> {
-    Some(match treatment {
+fn extension<T: DeserializeOwned>(all: &[types::Extension], name: &str) -> Result<Option<T>, String> {
+    let value = all.iter().find(|each| each.name == name).map(|each| serde_json::from_str(&each.value));
+    value.transpose().map_err(|error| line(format!("its extension `{name}` cannot be read: {error}")))
+}
+
+/// None for an extension that this release does not know.
+fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String> {
+    Ok(Some(match treatment {
         handling::Treatment::Skip => Treatment::Skip,
         handling::Treatment::AwaitOnly => Treatment::AwaitOnly,
         handling::Treatment::OnDelete => Treatment::OnDelete,
@@ -198,8 +209,10 @@ fn treatment(treatment: handling::Treatment) -> Option<Treatment> {
         handling::Treatment::RemoveOnFailure => Treatment::RemoveOnFailure,
         handling::Treatment::NoWait => Treatment::NoWait,
         handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
-        handling::Treatment::Other(_) => return None,
-    })
+        handling::Treatment::Other(other) => {
+            return Ok(extension(&[other], FOREIGN)?.map(lines).map(Treatment::Foreign));
+        }
+    }))
 }
 
 fn decision(decision: deletion::Decision) -> Decision {

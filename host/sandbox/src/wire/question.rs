@@ -2,8 +2,10 @@
 
 use orchestrate_core::Intent;
 use orchestrate_core::rules::{Batch, Context, Lookup, Observation, Operation, Query, Related, View};
+use serde_json::Value;
 use wasmtime::component::Lower;
 
+use super::answers::OPTIONAL_KINDS;
 use super::types;
 use crate::limits::Budget;
 
@@ -125,9 +127,11 @@ fn resource(view: &View) -> types::Resource {
 }
 
 fn related(related: &Related) -> types::Related {
-    let Query { group, kind, namespace, name, labels, owner } = related.query.clone();
+    let Query { group, kind, namespace, name, labels, owner, optional_kinds } = related.query.clone();
+    let extension = |kinds| types::Extension { name: OPTIONAL_KINDS.into(), value: Value::from(kinds).to_string() };
+    let extensions = Some(optional_kinds).filter(|kinds| !kinds.is_empty()).map(extension).into_iter().collect();
     types::Related {
-        query: types::Query { group, kind, namespace, name, labels, owner, extensions: Vec::new() },
+        query: types::Query { group, kind, namespace, name, labels, owner, extensions },
         lookup: match &related.lookup {
             Lookup::Found(views) if !views.is_empty() => types::Lookup::Found(views.iter().map(resource).collect()),
             Lookup::Found(_) | Lookup::NotFound => types::Lookup::NotFound,

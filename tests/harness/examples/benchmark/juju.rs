@@ -103,9 +103,7 @@ async fn shortest_deployment(path: &Path) -> Outcome<f64> {
     let socket = simulator.converse(Some(&simulator.add_model(MODEL, is_kubernetes)));
     // A survey makes the simulator take the same charms for subordinates as it does under `--simulate`.
     let backend = simulator.connector().connect("").await.map_err(|problem| problem.message)?;
-    backend
-        .survey(resources.clone(), &Request { operation: Operation::Apply, application: None, prune: false })
-        .await?;
+    backend.survey(resources.clone(), &Request::new(Operation::Apply)).await?;
 
     let call = async |facade: &str, version: u64, method: &str, params: Value| {
         socket.answer(&json!({"type": facade, "version": version, "request": method, "params": params})).await

@@ -9,24 +9,16 @@ use crate::app::App;
 use crate::failure::{Exit, Failure};
 use crate::output::{count, style};
 
-pub(super) fn removals(
-    app: &App,
-    rules: &Ruleset,
-    plan: &Plan,
-    may_recreate: bool,
-    is_agreed: bool,
-) -> Result<(), Failure> {
+pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool) -> Result<(), Failure> {
     let exists =
         |step: &&orchestrate_core::Step| step.resource.as_ref().is_some_and(|resource| resource.live.is_some());
-    let existing = |action| plan.steps.iter().filter(exists).filter(move |step| step.action == action);
     // What could not be read while planning may still be there, and so may a companion.
     let removed: Vec<_> = plan
         .steps
         .iter()
-        .filter(|step| step.action == Action::Delete && (exists(step) || step.note.is_some()))
+        .filter(|step| step.replaces || (step.action == Action::Delete && (exists(step) || step.note.is_some())))
         .collect();
-    let may_recreate = may_recreate && existing(Action::Apply).next().is_some();
-    if removed.is_empty() && !may_recreate {
+    if removed.is_empty() {
         return Ok(());
     }
     let console = &app.console;
@@ -35,7 +27,7 @@ pub(super) fn removals(
         let note = step.note.as_ref().map_or(String::new(), |note| format!(": {}", note.reason));
         console.note_raw(&format!(
             "  {} {}",
-            console.paint(style::BAD, "delete"),
+            console.paint(style::BAD, if step.replaces { "replace" } else { "delete" }),
             console.clean(&format!("{}{note}", step.id))
         ));
         step.losses.iter().for_each(|loss| console.note(&format!("           with it: {loss}")));
@@ -43,10 +35,9 @@ pub(super) fn removals(
     if is_agreed {
         return Ok(());
     }
-    let what = match (removed.len(), may_recreate) {
-        (0, _) => "whatever cannot be updated in place".into(),
-        (removed, false) => count(removed, "resource"),
-        (removed, true) => format!("{} and whatever cannot be updated in place", count(removed, "resource")),
+    let what = match removed.iter().filter(|step| step.replaces).count() {
+        0 => count(removed.len(), "resource"),
+        replaced => format!("{} ({replaced} to be created again)", count(removed.len(), "resource")),
     };
     let Some(mut terminal) = terminal() else {
         let problem = Problem::error(format!("this run deletes {what}, and there is no terminal to ask on"));

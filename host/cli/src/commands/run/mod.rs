@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use orchestrate_core::Plan;
 use orchestrate_core::rules::Operation;
-use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope};
+use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope, Session};
 
 use self::report::Report;
 use crate::app::App;
@@ -28,9 +29,6 @@ use crate::plugins::Recorder;
   kustomize build overlays/prod | orchestrate apply -
   orchestrate apply -m prod bundle.yaml --overlay ha.yaml")]
 pub(crate) struct ApplyArgs {
-    /// Delete and create again what cannot be updated in place
-    #[arg(long)]
-    recreate: bool,
     #[command(flatten)]
     membership: MembershipArgs,
     #[command(flatten)]
@@ -61,6 +59,12 @@ pub(crate) struct MembershipArgs {
     /// Delete the application's members that the input no longer has
     #[arg(long)]
     prune: bool,
+    /// Take resources over from Helm, Argo CD, Flux, kapp or another application
+    #[arg(long)]
+    adopt: bool,
+    /// Delete and create again what cannot be updated in place
+    #[arg(long)]
+    recreate: bool,
 }
 
 #[derive(clap::Args, Default)]
@@ -109,7 +113,7 @@ pub(crate) struct WaitArgs {
 
 impl MembershipArgs {
     pub fn onto(&self, scope: Scope) -> Scope {
-        Scope { application: self.name.clone(), prune: self.prune, ..scope }
+        Scope { application: self.name.clone(), prune: self.prune, adopt: self.adopt, recreate: self.recreate, ..scope }
     }
 }
 
@@ -119,19 +123,20 @@ fn at_least_one(text: &str) -> Result<usize, &'static str> {
 
 pub(crate) fn apply(app: &App, args: &ApplyArgs) -> Outcome {
     let scope = args.membership.onto(app.scope_of(&args.run.selection, Operation::Apply));
-    execute(app, &args.run, &args.change, scope, args.recreate)
+    execute(app, &args.run, &args.change, scope)
 }
 
 pub(crate) fn delete(app: &App, args: &DeleteArgs) -> Outcome {
     let scope = Scope { application: args.name.clone(), ..app.scope_of(&args.run.selection, Operation::Delete) };
-    execute(app, &args.run, &args.change, scope, false)
+    execute(app, &args.run, &args.change, scope)
 }
 
 pub(crate) fn wait(app: &App, args: &WaitArgs) -> Outcome {
-    execute(app, args, &ChangeArgs::default(), app.scope_of(&args.selection, Operation::Observe), false)
+    execute(app, args, &ChangeArgs::default(), app.scope_of(&args.selection, Operation::Observe))
 }
 
-fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope, recreate: bool) -> Outcome {
+fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope) -> Outcome {
+    let scope = Scope { locks: scope.operation != Operation::Observe && !change.dry_run, ..scope };
     let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let recorder = args.record.as_deref().map(Recorder::create).transpose()?;
     if let Some(recorder) = &recorder {
@@ -142,10 +147,18 @@ fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope, recrea
         no_wait: change.no_wait,
         concurrency: change.concurrency,
         fail_fast: args.fail_fast,
-        recreate,
+        is_agreed: change.yes || args.backend.simulate,
         diagnose: true,
     };
-    let outcome = drive(app, &mut live, args, change, &options);
+    let outcome = live.plan().and_then(|(session, plan)| {
+        let outcome = if change.dry_run {
+            show(app, args, &session, &plan)
+        } else {
+            drive(app, &live, args, &options, &session, &plan)
+        };
+        live.unlock(&session);
+        outcome
+    });
     // A request that hangs in a thread of its own must not hold up the exit.
     live.runtime.shutdown_background();
     if let Some(Err(problem)) = recorder.map(Recorder::finish) {
@@ -155,24 +168,25 @@ fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope, recrea
     outcome
 }
 
-fn drive(app: &App, live: &mut Live<'_>, args: &WaitArgs, change: &ChangeArgs, options: &RunOptions) -> Outcome {
-    let (session, plan) = live.plan()?;
-    if change.dry_run {
-        match args.output {
-            Format::Text => app.console.print_raw(&plan_text::render(&app.console, &plan, true)),
-            Format::Json => app.console.print_json_text(&plan_json::render(&plan, &app.secrets.sparing_words())),
-        }
-        return Ok(Exit::Done);
+fn show(app: &App, args: &WaitArgs, session: &Session, plan: &Plan) -> Outcome {
+    match args.output {
+        Format::Text => app.console.print_raw(&plan_text::render(&app.console, plan, true)),
+        Format::Json => app.console.print_json_text(&plan_json::render(plan, &app.secrets.sparing_words())),
     }
+    app.report(session.unlisted()).map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
+    Ok(Exit::Done)
+}
+
+fn drive(app: &App, live: &Live<'_>, args: &WaitArgs, options: &RunOptions, session: &Session, plan: &Plan) -> Outcome {
     let (operation, is_simulated) = (live.scope.operation, args.backend.simulate);
-    let title = title(operation, &plan, &session.destinations());
+    let title = title(operation, plan, &session.destinations());
     let mut report = args.report.as_deref().map(Report::create).transpose()?;
     if !plan.steps.is_empty() {
         app.console.note(&title);
     }
-    confirm::removals(app, &live.rules, &plan, options.recreate, change.yes || is_simulated)?;
+    confirm::removals(app, &live.rules, plan, options.is_agreed)?;
 
-    let mut progress = Progress::new(&app.console, &plan, args.output, app.global.verbose > 0, !is_simulated);
+    let mut progress = Progress::new(&app.console, plan, args.output, app.global.verbose > 0, !is_simulated);
     let summary = live.runtime.block_on(async {
         let interrupt =
             if is_simulated { std::future::pending().boxed() } else { interrupt::listen(progress.notifier()) };
@@ -180,16 +194,15 @@ fn drive(app: &App, live: &mut Live<'_>, args: &WaitArgs, change: &ChangeArgs, o
             report.iter_mut().for_each(|report| report.add(&event));
             progress.show(event);
         };
-        session.run(&plan, options, on_event, interrupt).await
+        session.run(plan, options, on_event, interrupt).await
     });
     let history = progress.finish();
     let mut summary = summary.map_err(|problem| Failure { problems: vec![problem], exit: Exit::Failed })?;
-    summary.problems.extend(report.and_then(|report| report.write(app, &title, &plan, &summary).err()));
+    summary.problems.extend(report.and_then(|report| report.write(app, &title, plan, &summary).err()));
 
     let assumed =
         live.connectors.values().filter_map(|connector| connector.simulation()).map(|seen| seen.assumed).sum();
-    let account =
-        Account { plan: &plan, summary: &summary, history: &history, assumed: is_simulated.then_some(assumed) };
+    let account = Account { plan, summary: &summary, history: &history, assumed: is_simulated.then_some(assumed) };
     let notes = if operation == Operation::Apply && summary.succeeded() { &live.notes[..] } else { &[] };
     account.print(&app.console, args.output, notes);
     Ok(match () {
@@ -200,7 +213,7 @@ fn drive(app: &App, live: &mut Live<'_>, args: &WaitArgs, change: &ChangeArgs, o
     })
 }
 
-fn title(operation: Operation, plan: &orchestrate_core::Plan, destinations: &[String]) -> String {
+fn title(operation: Operation, plan: &Plan, destinations: &[String]) -> String {
     let resources = count(plan.steps.iter().filter(|step| step.resource.is_some()).count(), "resource");
     let destinations = destinations.join(" and ");
     match operation {

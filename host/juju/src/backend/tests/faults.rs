@@ -73,7 +73,7 @@ async fn a_controller_that_has_vanished_is_dialled_once_for_all_who_wait() {
     assert_eq!(started.elapsed().as_secs(), DIAL.as_secs());
 
     // The model's socket, and then the controller's, to ask whether the model is still there.
-    let (started, request) = (Instant::now(), Request { operation: Operation::Apply, application: None, prune: false });
+    let (started, request) = (Instant::now(), Request::new(Operation::Apply));
     assert_eq!(backend.survey(shop(1), &request).await.unwrap_err().kind, ErrorKind::Retry(None));
     assert_eq!(started.elapsed().as_secs(), 2 * DIAL.as_secs());
 }

@@ -129,7 +129,7 @@ impl Site {
     async fn run(&self, operation: Operation, mut resources: Vec<Resource>) -> BackendResult<()> {
         let intent = if operation == Operation::Apply { Intent::Present } else { Intent::Absent };
         resources.iter_mut().for_each(|resource| resource.intent = intent);
-        let request = Request { operation, application: Some("shop".into()), prune: true };
+        let request = Request { application: Some("shop".into()), prune: true, ..Request::new(operation) };
         let backend = &*retried(|| self.connect()).await?;
         let resources = retried(|| backend.survey(resources.clone(), &request)).await?.resources;
         let (applied, removed): (Vec<_>, Vec<_>) = resources.iter().partition(|it| it.intent == Intent::Present);
@@ -149,7 +149,7 @@ async fn step(backend: &dyn Backend, resource: &Resource) -> BackendResult<()> {
         backend.preview(resource, &Handling::default()).await?;
         backend.apply(resource, &Handling::default()).await?;
     } else {
-        backend.delete(resource, None).await?;
+        backend.delete(resource, Default::default()).await?;
     }
     let live = backend.watch(resource).next().await.expect("a watch never ends")?;
     if live.is_some() == is_wanted { Ok(()) } else { Err(BackendError::retry(format!("{} is behind", resource.name))) }

@@ -1,0 +1,184 @@
+//! Finds an application's members by its record, and lets go of them.
+
+use std::collections::BTreeSet;
+
+use orchestrate_core::backend::{BackendError, BackendResult};
+use orchestrate_core::{Body, Name, Resource};
+use serde_json::{Value, json};
+
+use super::api::{ApiResult, Collection, Filter, Status};
+use super::metadata::{Object, desired_version};
+use super::ownership::sharers;
+use super::projects;
+use super::record::{Contents, PART_OF, Record, shared_label};
+use super::refusal::Refusal;
+use super::server::{Server, each};
+use crate::object::name_of;
+
+#[derive(Default)]
+pub(super) struct Members {
+    /// Those that it owns, and those that it declares beside their owner.
+    pub(super) found: Vec<Body>,
+    /// The lists that the server refused, in its words.
+    pub(super) refusals: Vec<String>,
+    /// The groups that may hold members, and whose API is down.
+    pub(super) groups_down: BTreeSet<String>,
+}
+
+impl Members {
+    /// Why there may be more than were found.
+    pub(super) fn gap(&self) -> Option<String> {
+        let down = self.groups_down.first().map(|group| format!("the API of {group} is down"));
+        self.refusals.first().cloned().or(down)
+    }
+}
+
+impl Record {
+    pub(super) async fn members(&self, server: &Server, contents: &Contents) -> ApiResult<Members> {
+        let (mut members, mut searches) = (Members::default(), BTreeSet::new());
+        let discovery = server.catalog.discovery();
+        for (namespace, kinds) in &contents.places {
+            for entry in kinds {
+                let (kind, group) = entry.split_once('.').unwrap_or((entry, ""));
+                let Some(kind) = server.catalog.served(group, kind, None).filter(|kind| kind.stored) else {
+                    members.groups_down.extend(discovery.stale_groups.iter().find(|stale| *stale == group).cloned());
+                    continue;
+                };
+                let at = Collection::of(kind, Some(namespace));
+                searches.extend(contents.shared_kinds.contains(entry).then(|| (at.clone(), shared_label(&self.id))));
+                searches.insert((at, PART_OF.to_owned()));
+            }
+        }
+        self.search(server, &searches, &mut members).await?;
+        if let Some(at) = projects::collection(server, "Project") {
+            for project in each(&contents.projects, |name| server.read(&at, name)).await {
+                let is_unlisted = |project: &Body| !members.found.iter().any(|member| member.uid() == project.uid());
+                let is_ours = |project: &Body| project.label(PART_OF).is_none_or(|id| id == self.id);
+                let project = project?.filter(is_unlisted).filter(is_ours);
+                members.found.extend(project);
+            }
+        }
+        Ok(members)
+    }
+
+    /// Finds the members by their labels alone, for when the record went with its namespace before they did.
+    pub(super) async fn sweep(&self, server: &Server) -> ApiResult<Members> {
+        let kinds = server.catalog.stored_kinds().into_iter().filter(|kind| kind.kind != "Event");
+        let labels = [PART_OF.to_owned(), shared_label(&self.id)];
+        let searches = kinds.flat_map(|kind| labels.clone().map(|label| (Collection::of(kind.clone(), None), label)));
+        let mut members = Members::default();
+        self.search(server, &searches.collect(), &mut members).await?;
+        // Most users may not look everywhere, and with no record nothing says that a member is there.
+        Ok(Members { found: members.found, ..Members::default() })
+    }
+
+    /// Adds the objects of each place on which its label has this application's id.
+    async fn search(
+        &self,
+        server: &Server,
+        searches: &BTreeSet<(Collection, String)>,
+        members: &mut Members,
+    ) -> ApiResult<()> {
+        let lists = each(searches, |(at, label)| async move {
+            server.read_all(at, &Filter { labels: Some(format!("{label}={}", self.id)), ..Filter::default() }).await
+        });
+        for ((at, label), reply) in searches.iter().zip(lists.await) {
+            // A user who has projects by request may never list Namespaces, and the record names those.
+            let is_named = projects::is_namespace(&at.kind.group, &at.kind.kind) && server.catalog.is_openshift();
+            match reply {
+                // The label is checked again because some aggregated servers ignore selectors.
+                Ok(found) => members
+                    .found
+                    .extend(found.into_iter().filter(|it| it.may_be_ours() && it.label(label) == Some(&self.id))),
+                Err(Status { code: 403, .. }) if is_named => {}
+                Err(status @ Status { code: 400 | 403 | 405, .. }) => members.refusals.push(status.message),
+                Err(status) => return Err(status),
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets go of what is gone or kept, and narrows the record to what remains. A teardown that leaves no
+    /// member removes it.
+    pub(super) async fn release(
+        &self,
+        server: &Server,
+        released: &[&Resource],
+        is_teardown: bool,
+    ) -> BackendResult<()> {
+        let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());
+        let kept = released.iter().filter(|each| !is_deleted(&each.name));
+        let kept = kept.filter(|each| each.live.as_ref().is_some_and(|live| self.disowning(live).is_some()));
+        let replies = each(kept, |each| self.disown(server, &each.name, desired_version(each))).await;
+        replies.into_iter().collect::<ApiResult<()>>()?;
+
+        let gone_namespaces: BTreeSet<_> =
+            released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
+        let before = match self.read(server, false).await {
+            Err(Status { code: 403, .. }) if is_teardown => None,
+            other => other?,
+        };
+        let Some(before) = before else { return Ok(()) };
+        let projects = before.projects.iter().filter(|name| !gone_namespaces.contains(name)).cloned().collect();
+        let mut remaining = Contents { projects, ..before.clone() };
+        // The right to list in a namespace goes with it. Cluster-wide kinds count under the record's own.
+        let emptied =
+            released.iter().filter(|each| is_deleted(&each.name)).filter_map(|each| projects::namespace_of(&each.name));
+        emptied.filter(|name| **name != self.namespace).for_each(|name| drop(remaining.places.remove(name)));
+
+        server.catalog.refresh().await?;
+        let mut members = self.members(server, &remaining).await?;
+        if members.gap().is_some() {
+            return Ok(());
+        }
+        let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
+        members.found.retain(|member| !released.contains(member.uid()));
+        if is_teardown && members.found.is_empty() {
+            return Ok(server.discard(&self.at(), &self.name()).await?);
+        }
+        let mut contents = Contents { projects: remaining.projects, ..Contents::default() };
+        for member in &members.found {
+            contents.add(&name_of(member.value()), &self.namespace, member.label(&shared_label(&self.id)).is_some());
+        }
+        if contents == before {
+            return Ok(());
+        }
+        match self.write(server, &contents).await {
+            // The record went with its namespace.
+            Err(status) if is_teardown && matches!(status.sorted(), Refusal::Missing { .. }) => Ok(()),
+            other => Ok(other?),
+        }
+    }
+
+    /// Lets go of every member and then drops the record, so that a run which is killed can be repeated.
+    pub(super) async fn forget(&self, server: &Server) -> BackendResult<Option<usize>> {
+        let Some(contents) = self.read(server, false).await? else { return Ok(None) };
+        let members = self.members(server, &contents).await?;
+        if let Some(gap) = members.gap() {
+            return Err(BackendError::fatal(format!("some members cannot be listed: {gap}")));
+        }
+        let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
+        each(&names, |name| self.disown(server, name, None)).await.into_iter().collect::<ApiResult<()>>()?;
+        server.discard(&self.at(), &self.name()).await?;
+        Ok(Some(names.len()))
+    }
+
+    async fn disown(&self, server: &Server, name: &Name, version: Option<&str>) -> ApiResult<()> {
+        let Some(at) = server.catalog.home(name, version).await? else { return Ok(()) };
+        server.relabel(&at, &server.journal.real_name(name), |live| self.disowning(live)).await.map(drop)
+    }
+
+    /// The change of labels that takes an object out of the application, and hands it to one that declares it too.
+    fn disowning(&self, live: &Body) -> Option<Value> {
+        let (own_share, mut labels) = (shared_label(&self.id), Value::Null);
+        if live.label(&own_share).is_some() {
+            labels[&own_share] = Value::Null;
+        }
+        if live.label(PART_OF) == Some(&self.id) {
+            let heir = sharers(live).find(|id| *id != self.id);
+            labels[PART_OF] = json!(heir);
+            heir.into_iter().for_each(|id| labels[shared_label(id)] = Value::Null);
+        }
+        (!labels.is_null()).then_some(labels)
+    }
+}
