@@ -4,6 +4,7 @@ mod applications;
 mod backend;
 mod cloud;
 mod fidelity;
+mod inputs;
 mod leaks;
 mod manual;
 mod providers;

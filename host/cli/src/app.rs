@@ -10,6 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::args::{GlobalArgs, InputArgs, SelectionArgs};
 use crate::config::{Config, FILE_NAME};
+use crate::destination::Elsewhere;
 use crate::failure::Failure;
 use crate::output::Console;
 use crate::read::Input;
@@ -25,7 +26,12 @@ pub(crate) struct App {
 impl App {
     /// Reads `paths` and `-f`, or else the project's inputs, with no backend. Nothing is printed.
     pub fn read(&self, paths: &[PathBuf], input: &InputArgs) -> Result<Reading, Failure> {
-        self.read_inputs(&inputs::resolve(&self.config, paths, input, None)?.each)
+        let inputs = inputs::resolve(&self.config, paths, input, None)?;
+        let mut reading = self.read_inputs(&inputs.each)?;
+        // These commands take no name, so they cannot tell whether `-n` is there for a record.
+        let elsewhere = Elsewhere::of(inputs.namespace.as_deref(), &reading.resources);
+        reading.problems.extend(elsewhere.filter(|_| inputs.application.is_none()).map(|it| it.warning()));
+        Ok(reading)
     }
 
     pub fn read_inputs(&self, inputs: &[Input]) -> Result<Reading, Failure> {

@@ -1,7 +1,7 @@
 //! The project file, `orchestrate.toml`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Source};
@@ -107,8 +107,26 @@ impl Config {
             return Err(Problem::error(format!("a run has one project file, but here are {first} and {other}")));
         }
         let Some(file) = file.or_else(|| file_at(Path::new(FILE_NAME))) else { return Ok(Self::default()) };
+        for outer in files_above(&file).into_iter().filter(|_| named.is_none()) {
+            if Self::load(outer.clone())?.has_guards() {
+                let (outer, file) = (outer.display(), file.display());
+                let problem = Problem::error(format!("a run has one project file, but here are {outer} and {file}"));
+                return Err(problem.hint(format!(
+                    "the inner one would switch off the outer one's rules: remove it, or choose it with `--config {file}`"
+                )));
+            }
+        }
+        Self::load(file)
+    }
+
+    fn load(file: PathBuf) -> Result<Self, Problem> {
         let config = Self::parse(&orchestrate_input::load(&file)?)?;
         Ok(Self { file: Some(file), ..config })
+    }
+
+    /// Whether it has anything that could refuse a run or keep a resource.
+    fn has_guards(&self) -> bool {
+        !self.plugins.is_empty() || !self.settings.is_empty() || !self.resources.is_empty()
     }
 
     fn parse(source: &Arc<Source>) -> Result<Self, Problem> {
@@ -144,6 +162,26 @@ fn file_at(path: &Path) -> Option<PathBuf> {
     let file =
         if path.extension().is_some_and(|extension| extension == "toml") { path.into() } else { path.join(FILE_NAME) };
     file.is_file().then_some(file)
+}
+
+/// The project files above the folder of `file`, up to the top of its repository. A link may lead out of a
+/// project or into one, so the path counts both as it is written and as it really is.
+fn files_above(file: &Path) -> Vec<PathBuf> {
+    let written = std::path::absolute(file).ok().filter(|path| !path.components().any(|it| it == Component::ParentDir));
+    let mut files = Vec::new();
+    for path in written.into_iter().chain(file.canonicalize().ok()) {
+        for folder in path.ancestors().skip(1) {
+            let is_beside = Some(folder) == path.parent();
+            files.extend(
+                Some(folder.join(FILE_NAME)).filter(|it| !is_beside && it.is_file() && !is_same(it, Some(file))),
+            );
+            // A submodule's `.git` is a file.
+            if folder.join(".git").is_dir() {
+                break;
+            }
+        }
+    }
+    files
 }
 
 fn is_same(file: &Path, other: Option<&Path>) -> bool {

@@ -14,6 +14,7 @@ mod args;
 mod commands;
 mod config;
 mod connect;
+mod destination;
 mod failure;
 mod inputs;
 mod live;

@@ -14,8 +14,10 @@ use tokio::runtime::Runtime;
 use crate::app::{App, no_input, real_runtime, virtual_runtime};
 use crate::args::{BackendArgs, InputArgs};
 use crate::connect::{self, JUJU, KUBERNETES};
+use crate::destination::{Elsewhere, check_juju};
 use crate::failure::Failure;
 use crate::inputs;
+use crate::read::Gaps;
 
 /// All that is read and loaded, before the first request.
 pub(crate) struct Live<'a> {
@@ -27,6 +29,8 @@ pub(crate) struct Live<'a> {
     resources: Vec<Resource>,
     /// What the input wants said after an apply.
     pub notes: Vec<String>,
+    gaps: Gaps,
+    elsewhere: Option<Elsewhere>,
     is_simulated: bool,
 }
 
@@ -44,7 +48,7 @@ impl<'a> Live<'a> {
         let connectors = connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets);
         let runtime = if backend.simulate { virtual_runtime()? } else { real_runtime()? };
         let has_no_paths = paths.is_empty() && input.files.is_empty();
-        let (mut resources, mut notes) = (Vec::new(), Vec::new());
+        let (mut resources, mut notes, mut gaps) = (Vec::new(), Vec::new(), Gaps::default());
 
         match (scope.operation, &scope.application, &input.target.model) {
             (Operation::Delete, Some(name), _)
@@ -65,6 +69,7 @@ impl<'a> Live<'a> {
             _ => {
                 let mut reading = app.read_inputs(&inputs.each)?;
                 notes = std::mem::take(&mut reading.notes);
+                gaps = Gaps::take_from(&mut reading);
                 resources = checked(app.accept(reading, &scope)?, &scope)?;
                 scope.application = scope.application.or(inputs.application);
                 scope.targets = awaited_targets(&resources, &scope, input);
@@ -73,8 +78,26 @@ impl<'a> Live<'a> {
         if scope.prune && scope.application.is_none() {
             return Err(Problem::error("--prune needs --name, to know what belongs to this application").into());
         }
+        let mut elsewhere = Elsewhere::of(inputs.namespace.as_deref(), &resources);
+        if let Some(it) = elsewhere.take_if(|_| scope.application.is_none()) {
+            app.report(vec![if scope.operation == Operation::Observe { it.warning() } else { it.error() }])?;
+        }
+        if !backend.simulate {
+            check_juju(&resources, input.target.model.as_deref(), &app.secrets)?;
+        }
         let rules = Arc::new(app.rules()?);
-        Ok(Self { app, runtime, connectors, rules, scope, resources, notes, is_simulated: backend.simulate })
+        Ok(Self {
+            app,
+            runtime,
+            connectors,
+            rules,
+            scope,
+            resources,
+            notes,
+            gaps,
+            elsewhere,
+            is_simulated: backend.simulate,
+        })
     }
 
     /// Surveys the backends and plans. Findings are printed, and a denying one fails it.
@@ -87,6 +110,8 @@ impl<'a> Live<'a> {
     fn plan_of(&self, session: &mut Session) -> Result<Plan, Failure> {
         let plan = self.runtime.block_on(session.plan())?;
         self.app.console.problems(&session.take_warnings());
+        self.gaps.check(&plan, self.scope.prune)?;
+        self.app.report(self.elsewhere.iter().filter_map(|it| it.with_record(&plan)).collect())?;
         self.app.report_findings(&plan)?;
         Ok(plan)
     }

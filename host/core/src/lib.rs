@@ -8,6 +8,7 @@ pub mod backend;
 mod body;
 pub mod directives;
 mod event;
+mod gap;
 mod ids;
 pub mod link;
 mod plan;
@@ -22,6 +23,7 @@ mod source;
 
 pub use body::Body;
 pub use event::{Event, EventKind};
+pub use gap::Gap;
 pub use ids::{Directory, assign_ids, merge_duplicates, similar_ids};
 pub use plan::{Action, DroppedEdge, Finding, Link, Plan, Step, StepIndex, Why};
 pub use pointer::{pointer_keys, pointer_to};

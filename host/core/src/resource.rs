@@ -107,6 +107,9 @@ pub struct Reading {
     pub problems: Vec<Problem>,
     /// What the input wants said after a successful apply, such as its outputs.
     pub notes: Vec<String>,
+    pub gaps: Vec<crate::Gap>,
+    /// The folders of which files were picked by their names, so that others were passed over.
+    pub folders: Vec<std::path::PathBuf>,
 }
 
 impl Reading {
@@ -114,5 +117,7 @@ impl Reading {
         self.resources.extend(other.resources);
         self.problems.extend(other.problems);
         self.notes.extend(other.notes);
+        self.gaps.extend(other.gaps);
+        self.folders.extend(other.folders);
     }
 }

@@ -79,7 +79,7 @@ pub fn files_in(folder: &Path) -> (Vec<PathBuf>, Vec<Problem>) {
     (files, problems)
 }
 
-fn is_hidden(path: &Path) -> bool {
+pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 

@@ -18,5 +18,5 @@ mod yaml;
 pub use allowance::Allowance;
 pub use credentials::{is_credential_name, may_show_secret};
 pub use document::{Document, RepeatedKey, Scalars, documents, map_documents};
-pub use files::{files_in, load, load_stdin};
+pub use files::{files_in, is_hidden, load, load_stdin};
 pub use locate::{in_written_order, locate};

@@ -1,5 +1,7 @@
 //! Terraform plans against the simulated controller's socket.
 
+mod guards;
+
 use orchestrate_harness::juju::{Behaviour, Controller, MODEL, Version};
 use orchestrate_harness::repository;
 use serde_json::json;

@@ -76,3 +76,29 @@ fn a_slip_in_it_is_refused_with_its_line() {
         shop.write("orchestrate.toml", text).run(&["plan"]).exits(2).says(words);
     }
 }
+
+#[test]
+fn a_nested_one_cannot_switch_off_the_guards_of_the_top_one() {
+    let project = Orchestrate::new();
+    project.write("manifests/web/a.yaml", config_map("a", "")).write("manifests/web/orchestrate.toml", "");
+    let run = |folder: &str, line: &str| {
+        let mut command = project.command(&line.split(' ').collect::<Vec<_>>());
+        orchestrate_harness::Outcome::from(command.current_dir(project.folder().join(folder)).output().unwrap())
+    };
+    let ways = [("", "manifests/web"), ("manifests", "web"), ("manifests/web", "."), ("manifests/web", "a.yaml")];
+    for guard in ["plugins = ['policy.wasm']", "[resource.'ConfigMap/default/a']\nkeep = true"] {
+        project.write("orchestrate.toml", guard);
+        for (folder, path) in ways {
+            for command in ["check", "delete --simulate"] {
+                run(folder, &format!("{command} {path}")).exits(2).says("a run has one project file");
+            }
+        }
+    }
+    run("", "check --config manifests/web/orchestrate.toml manifests/web").succeeds().says("(plugins: ");
+
+    // Neither a file that guards nothing nor one outside the repository is in the way.
+    project.write("orchestrate.toml", "name = 'top'");
+    run("", "check manifests/web").succeeds();
+    project.write("orchestrate.toml", "plugins = ['policy.wasm']").write("manifests/.git/HEAD", "");
+    run("manifests", "check web").succeeds();
+}

@@ -118,15 +118,15 @@ fn the_other_corpus_plans_are_refused_by_name() {
             &["machine_model=m", "s3_enabled=true"],
             "cannot create juju_secret.s3_credentials, and",
         ),
-        ("github-runner-modules/product", &runners, "module.github_runner_image_builder has not been downloaded, and"),
+        ("github-runner-modules/product", &runners, "module.github_runner_image_builder has not been downloaded"),
         ("provider-examples-0.18-placement", &[], "juju_model.development is not declared"),
         ("provider-examples-2.x-machines", &[], "juju_model.development is not declared"),
         ("provider-upgrade-before-after/in", &[], "no argument `series`"),
         ("provider-upgrade-before-after/out", &[], "no argument `base`"),
-        ("sdcore-modules/external/cos-lite", &[], "module.alertmanager has not been downloaded, and"),
-        ("sdcore-modules/sdcore-control-plane-k8s", &["model=m"], "module.amf has not been downloaded, and"),
-        ("sdcore-modules/sdcore-k8s", &["model=m"], "module.amf has not been downloaded, and"),
-        ("sdcore-modules/sdcore-user-plane-k8s", &["model=m"], "module.upf has not been downloaded, and"),
+        ("sdcore-modules/external/cos-lite", &[], "module.alertmanager has not been downloaded"),
+        ("sdcore-modules/sdcore-control-plane-k8s", &["model=m"], "module.amf has not been downloaded"),
+        ("sdcore-modules/sdcore-k8s", &["model=m"], "module.amf has not been downloaded"),
+        ("sdcore-modules/sdcore-user-plane-k8s", &["model=m"], "module.upf has not been downloaded"),
     ];
     for (name, variables, cause) in sets {
         let path = plans.join(name);

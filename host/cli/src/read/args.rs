@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use orchestrate_core::{Problem, Target};
+use orchestrate_core::{Gap, Problem, Reading, Target};
 use orchestrate_kubernetes::PROVIDER;
 use orchestrate_kubernetes::read::{Options, Parameters};
 use toml::Value;
@@ -86,7 +86,8 @@ pub(super) fn assignment((name, value): (&String, &Value)) -> String {
     }
 }
 
-pub(super) fn options(input: &Input, problems: &mut Vec<Problem>) -> Options {
+pub(super) fn options(input: &Input, reading: &mut Reading) -> Options {
+    let Reading { problems, gaps, .. } = reading;
     let args = &input.args;
     let files = args.parameter_files.iter().cloned().map(Setting::File);
     let assignments = args.parameters.iter().cloned().map(Setting::Assignment);
@@ -94,7 +95,10 @@ pub(super) fn options(input: &Input, problems: &mut Vec<Problem>) -> Options {
     for setting in args.configured.iter().cloned().chain(files).chain(assignments) {
         match setting {
             Setting::File(path) => match orchestrate_input::load(&path) {
-                Ok(source) => problems.extend(parameters.add_file(&source)),
+                Ok(source) => {
+                    gaps.extend(Gap::if_blank(&source));
+                    problems.extend(parameters.add_file(&source));
+                }
                 Err(problem) => problems.push(problem),
             },
             Setting::Assignment(text) => match text.split_once('=').filter(|(name, _)| !name.is_empty()) {

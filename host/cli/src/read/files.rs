@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orchestrate_core::{Problem, Source};
+use orchestrate_core::{Gap, Problem, Reading, Source};
 use orchestrate_input::{files_in, load, load_stdin};
 
 #[derive(Default)]
@@ -14,13 +14,14 @@ pub(super) struct Found {
     pub files: Vec<File>,
     /// Terraform files, and folders that are modules.
     pub terraform: Vec<PathBuf>,
-    pub problems: Vec<Problem>,
+    /// Has the problems and the gaps, and no resources yet.
+    pub reading: Reading,
 }
 
 pub(super) struct File {
     path: PathBuf,
     /// The user named this very file, and not a folder around it.
-    is_named: bool,
+    pub is_named: bool,
 }
 
 impl File {
@@ -35,7 +36,7 @@ pub(super) fn find(paths: &[PathBuf]) -> Found {
     for path in paths.iter().filter(|&path| seen.insert(path)) {
         if path.to_str().is_some_and(|text| text.starts_with("http://") || text.starts_with("https://")) {
             let problem = Problem::error("input is not fetched from a URL");
-            found.problems.push(problem.hint("pipe it in: `curl -fsSL URL | orchestrate plan -`"));
+            found.reading.problems.push(problem.hint("pipe it in: `curl -fsSL URL | orchestrate plan -`"));
         } else if path != Path::new("-") && path.is_dir() {
             found.add_folder(path);
         } else if is_head(path) && path.is_file() {
@@ -58,8 +59,9 @@ pub(super) fn is_stray(file: &File, source: &Source, is_well_formed: bool) -> bo
 impl Found {
     fn add_folder(&mut self, folder: &Path) {
         let (files, problems) = files_in(folder);
-        self.problems.extend(problems);
-        let before = (self.files.len(), self.terraform.len(), self.problems.len());
+        self.reading.problems.extend(problems);
+        self.reading.folders.push(folder.to_owned());
+        let before = (self.files.len(), self.terraform.len(), self.reading.problems.len());
 
         // A kustomization, a chart or a Nulecule file speaks for all that is in and below its folder.
         let heads = outermost(files.iter().filter(|path| is_head(path)));
@@ -71,7 +73,7 @@ impl Found {
                 }
             } else if modules.contains(&path) {
                 self.terraform.push(folder_of(path).to_owned());
-            } else if has_extension(path, &["yaml", "yml", "json"]) && !is_terraform(path) && !is_variables(path) {
+            } else if is_input(path) && !is_terraform(path) && !is_variables(path) {
                 self.files.push(File { path: path.clone(), is_named: false });
             } else if !has_extension(path, &["md", "adoc", "rst", "tf", "sh", "py", "go"]) && starts_like_manifest(path)
             {
@@ -79,11 +81,15 @@ impl Found {
                     "skipped {}: its name does not end in .yaml, .yml or .json",
                     path.display()
                 ));
-                self.problems.push(problem.hint("it looks like a manifest; to read it, give its path"));
+                self.reading.problems.push(problem.hint("it looks like a manifest; to read it, give its path"));
             }
         }
-        if before == (self.files.len(), self.terraform.len(), self.problems.len()) {
-            self.problems.push(Problem::warning(format!("{} holds no YAML, JSON or Terraform file", folder.display())));
+        if before == (self.files.len(), self.terraform.len(), self.reading.problems.len()) {
+            let message = format!("{} holds no YAML, JSON or Terraform file", folder.display());
+            if !files.is_empty() && !folder.join(".gitkeep").exists() {
+                self.reading.gaps.push(Gap::new(&message).hint("restore its files, or take it out of the input"));
+            }
+            self.reading.problems.push(Problem::warning(message));
         }
     }
 
@@ -96,7 +102,7 @@ impl Found {
             _ => ("a kustomization, which has to be built", "kustomize build"),
         };
         let problem = Problem::error(format!("{folder} is {what} first"));
-        self.problems.push(problem.hint(format!("pipe it in: `{command} {folder} | orchestrate plan -`")));
+        self.reading.problems.push(problem.hint(format!("pipe it in: `{command} {folder} | orchestrate plan -`")));
     }
 }
 
@@ -112,12 +118,21 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-fn name_of(path: &Path) -> String {
+pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+/// Whether a file in a folder is read, going by its name.
+pub(super) fn is_input(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json", "tf"])
+}
+
+pub(super) fn is_nulecule(path: &Path) -> bool {
+    name_of(path) == "nulecule" && path.is_file()
 }
 
 fn is_head(path: &Path) -> bool {

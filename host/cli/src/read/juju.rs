@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orchestrate_core::{Problem, Reading, Secrets, Source};
+use orchestrate_core::{Gap, Problem, Reading, Secrets, Source};
 pub(crate) use orchestrate_juju::bundle::is_bundle;
 use orchestrate_juju::{bundle, terraform};
 
 use super::Input;
 use super::args::assignment;
+use super::gaps::content;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Bundles and Terraform")]
@@ -100,7 +101,7 @@ pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Sec
             Err(problem) => reading.problems.push(problem),
         }
     }
-    let bundles = bundles_among(sources, &overlays, input, &mut reading.problems);
+    let bundles = bundles_among(sources, &overlays, input, &mut reading);
     if !args.overlays.is_empty() && bundles.len() != 1 {
         let message = format!("an overlay needs exactly one bundle to go over, and the input has {}", bundles.len());
         reading.problems.push(Problem::error(message));
@@ -108,6 +109,7 @@ pub(crate) fn read_bundles(sources: &[Arc<Source>], input: &Input, secrets: &Sec
     if reading.problems.iter().any(Problem::is_error) {
         return reading;
     }
+    reading.gaps.extend(bundles.iter().copied().chain(&overlays).filter_map(content::of_bundle));
     let settings = bundle::Settings {
         model: &input.model,
         include_folders: &args.terraform.include_folders,
@@ -139,7 +141,7 @@ fn bundles_among<'a>(
     sources: &'a [Arc<Source>],
     overlays: &[Arc<Source>],
     input: &Input,
-    problems: &mut Vec<Problem>,
+    reading: &mut Reading,
 ) -> Vec<&'a Arc<Source>> {
     let paths = || sources.iter().filter_map(|source| source.path.as_deref());
     let is_main = |path: &Path| {
@@ -158,7 +160,11 @@ fn bundles_among<'a>(
     if !aside.is_empty() {
         let names: Vec<_> = aside.iter().map(|source| source.name.as_str()).collect();
         let problem = Problem::warning(format!("bundle.yaml is read without {}", names.join(", ")));
-        problems.push(problem.hint("give an overlay with --overlay, or another bundle by its own path"));
+        reading.problems.push(problem.hint("give an overlay with --overlay, or another bundle by its own path"));
+        reading.gaps.extend(aside.into_iter().map(|source| {
+            let gap = Gap::new(format!("{} is not read with bundle.yaml", source.name)).holding(source.clone());
+            gap.hint("give it with --overlay; to go without it, give the path of bundle.yaml in place of its folder")
+        }));
     }
     bundles
 }

@@ -2,6 +2,7 @@
 
 mod args;
 mod files;
+mod gaps;
 mod juju;
 
 use std::collections::BTreeSet;
@@ -13,11 +14,13 @@ use orchestrate_core::{Problem, Reading, Secrets, Source};
 use orchestrate_input::limits::drop_excess;
 use orchestrate_input::{Document, Scalars, map_documents};
 use orchestrate_juju::backend::read_status;
-use orchestrate_kubernetes::read::{Reader, is_meant};
+use orchestrate_kubernetes::read::{EMPTY_LIST, Reader, is_meant};
 use rayon::prelude::*;
 
 pub(crate) use self::args::ReadArgs;
 use self::files::{File, Found};
+pub(crate) use self::gaps::Gaps;
+use self::gaps::content;
 pub(crate) use self::juju::TerraformArgs;
 
 /// Files that go to one cluster and one model.
@@ -36,16 +39,20 @@ pub(crate) fn read(inputs: &[Input], secrets: &Secrets) -> Reading {
     let mut all = Reading::default();
     let (mut given, mut declared) = (BTreeSet::new(), BTreeSet::new());
     for input in inputs {
-        let Found { files, terraform, problems } = files::find(&input.paths);
-        let mut reading = Reading { problems, ..Reading::default() };
-        let options = args::options(input, &mut reading.problems);
+        let Found { files, terraform, mut reading } = files::find(&input.paths);
+        let options = args::options(input, &mut reading);
         if !input.args.ignore_unknown_parameters {
             given.extend(options.parameters.names().map(str::to_owned));
         }
         let reader = Reader::new(options, secrets);
         let bundles = read_files(&files, &mut reading, |document| match document {
             _ if juju::is_bundle(&document.value) => Part::Bundle,
-            _ => Part::Read { is_meant: is_meant(&document.value), reading: reader.desired(document) },
+            _ => {
+                let (is_meant, gap) = (is_meant(&document.value), content::of_document(&document));
+                let mut reading = reader.desired(document);
+                reading.gaps.extend(gap);
+                Part::Read { is_meant, reading }
+            }
         });
         declared.extend(reader.finish(&mut reading));
         reading.extend(juju::read_bundles(&bundles, input, secrets));
@@ -64,11 +71,11 @@ pub(crate) fn read(inputs: &[Input], secrets: &Secrets) -> Reading {
 pub(crate) fn read_observed(inputs: &[Input], secrets: &Secrets) -> Reading {
     let (mut all, has_document) = (Reading::default(), AtomicBool::new(false));
     for input in inputs {
-        let Found { files, terraform, problems } = files::find(&input.paths);
-        all.problems.extend(problems);
+        let Found { files, terraform, reading } = files::find(&input.paths);
+        all.extend(reading);
         let has_no_status = |path: &PathBuf| format!("{} is Terraform, which holds no status", path.display());
         all.problems.extend(terraform.iter().map(has_no_status).map(Problem::error));
-        let reader = Reader::new(args::options(input, &mut all.problems), secrets);
+        let reader = Reader::new(args::options(input, &mut all), secrets);
         read_files(&files, &mut all, |document| {
             has_document.store(true, Ordering::Relaxed);
             if let Some(resources) = read_status(&document.value, &document.origin) {
@@ -121,7 +128,9 @@ fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, O
         && !parts.iter().any(is_meant)
         && files::is_stray(file, &source, parts.iter().all(Result::is_ok))
     {
-        return only(Problem::warning(format!("skipped {}: it is neither a manifest nor a bundle", source.name)));
+        let skipped = Problem::warning(format!("skipped {}: it is neither a manifest nor a bundle", source.name));
+        let gaps = content::of_stray(&source).into_iter().collect();
+        return (Reading { problems: vec![skipped], gaps, ..Reading::default() }, None);
     }
     let mut reading = Reading { resources: Vec::with_capacity(parts.len()), ..Reading::default() };
     for part in parts {
@@ -131,6 +140,11 @@ fn read_file(file: &File, read: impl Fn(Document) -> Part + Sync) -> (Reading, O
             Err(problem) => reading.problems.push(problem),
         }
     }
+    // A template may render to a list with no items.
+    if !reading.gaps.is_empty() && content::is_from_helm(&source) {
+        reading.gaps.retain(|gap| gap.problem.message != EMPTY_LIST);
+    }
+    reading.gaps.extend(content::of_file(&source, file.is_named));
     if let Some(left_out) = drop_excess(&mut reading.problems) {
         reading.problems.push(Problem::warning(format!("{} has {left_out} more problems", source.name)));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use orchestrate_core::Problem;
+use orchestrate_core::{Gap, Problem};
 
 use super::node::{Layer, Node, Report};
 
@@ -34,6 +34,7 @@ pub(super) struct Merged<'a> {
     pub machines: Vec<(&'a str, Node<'a>)>,
     pub saas: Vec<(&'a str, Node<'a>)>,
     pub relations: Vec<Node<'a>>,
+    pub gaps: Vec<Gap>,
 }
 
 /// An application, with each key from the last document that set it.
@@ -128,8 +129,11 @@ impl<'a> Merged<'a> {
                 "series" | "default-base" => {}
                 _ => {
                     let meant = misspelt(key, &["applications", "machines", "relations", "saas", "default-base"]);
-                    let warning = || node.warning(format!("Juju ignores the key `{key}`"));
-                    problems.extend(meant.map(|meant| warning().hint(format!("write `{meant}`"))));
+                    if let Some(meant) = meant {
+                        let (message, hint) = (format!("Juju ignores the key `{key}`"), format!("write `{meant}`"));
+                        self.gaps.push(Gap::new(&message).at(node.origin()).hint(&hint));
+                        problems.push(node.warning(message).hint(hint));
+                    }
                 }
             }
         }

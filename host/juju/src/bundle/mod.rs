@@ -58,11 +58,12 @@ pub fn read(bundle: &Arc<Source>, overlays: &[Arc<Source>], settings: Settings) 
     if let Some(layer) = layers.get(MOST_DOCUMENTS) {
         problems.push(layer.root().error(format!("the bundle has more than the limit of {MOST_DOCUMENTS} documents")));
     }
-    let mut resources = Vec::new();
+    let (mut resources, mut gaps) = (Vec::new(), Vec::new());
     if !problems.iter().any(Problem::is_error) && !memory.is_spent() {
         let mut folders: Vec<_> = sources().map(|source| folder_of(source.path.as_deref())).collect();
         folders.extend_from_slice(settings.include_folders);
-        let merged = merge::merge(&layers, &mut problems);
+        let mut merged = merge::merge(&layers, &mut problems);
+        gaps = std::mem::take(&mut merged.gaps);
         resources = resources::build(&merged, Settings { include_folders: &folders, ..settings }, &mut problems);
         if resources.is_empty() && !problems.iter().any(Problem::is_error) {
             problems.push(Problem::error(format!("the bundle {} has no applications", bundle.name)));
@@ -74,5 +75,5 @@ pub fn read(bundle: &Arc<Source>, overlays: &[Arc<Source>], settings: Settings) 
         problems = vec![placed.unwrap_or_else(|| Problem::error(format!("{}: {message}", bundle.name)))];
     }
     prepare_for_showing(&mut problems);
-    Reading { resources, problems, notes: Vec::new() }
+    Reading { resources, problems, gaps, ..Reading::default() }
 }

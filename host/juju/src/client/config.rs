@@ -104,6 +104,23 @@ impl Configuration {
         Ok(controller)
     }
 
+    /// Every address by which the controller is known. With no name, as for [`Self::controller`].
+    pub fn addresses(&self, name: Option<&str>) -> Result<Vec<String>, Problem> {
+        let Some(name) = name else {
+            return Ok(self
+                .variable("JUJU_CONTROLLER_ADDRESSES")
+                .unwrap_or_default()
+                .split(',')
+                .map(Into::into)
+                .collect());
+        };
+        let controllers = self.file("controllers.yaml")?;
+        let entry = &controllers["controllers"][name];
+        check_entry(name, entry, &controllers)?;
+        let listed = ["api-endpoints", "unresolved-api-endpoints"].into_iter().flat_map(|key| entry[key].items());
+        Ok(listed.chain([&entry["public-hostname"]]).filter_map(Value::as_str).map(Into::into).collect())
+    }
+
     /// The file is only a cache, so a damaged one is as good as none.
     fn remembered_models(&self, controller: &str) -> Vec<ModelEntry> {
         let entry = |(name, model): (&String, &Value)| {

@@ -3,6 +3,7 @@
 //! `language` evaluates expressions, `modules` gives their names a meaning, and `lower` turns the provider's
 //! resources into the same ones that a bundle gives.
 
+pub mod controller;
 mod language;
 mod lower;
 mod migrate;

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use orchestrate_core::{Body, Origin, Problem, Reading, Resource};
+use orchestrate_core::{Body, Gap, Origin, Problem, Reading, Resource};
 use orchestrate_input::limits::DOCUMENTS;
 use orchestrate_input::{Document, RepeatedKey, locate};
 use serde_json::Value;
 
 use super::{Reader, exported, legacy, template, validate};
 use crate::object::{self, is_cluster_scoped, name_of, text_at};
+
+/// The message of the gap that a list with no items leaves.
+pub const EMPTY_LIST: &str = "this list is empty";
 
 impl Reader<'_> {
     /// `namespace` is for objects that name none.
@@ -20,7 +23,9 @@ impl Reader<'_> {
             return reading.problems.push(problem.at(origin.clone()).without_snippet());
         }
         reading.problems.extend(document.repeated.iter().map(RepeatedKey::warning));
-        flatten(document.value, document.origin, &mut |mut object, origin| {
+        let mut is_empty = true;
+        flatten(document.value, document.origin.clone(), &mut |mut object, origin| {
+            is_empty = false;
             legacy::add_group(&mut object);
             if template::is_template(&object) && !self.options.store_templates {
                 template::read(self, object, &origin, namespace, reading);
@@ -30,6 +35,10 @@ impl Reader<'_> {
                 reading.resources.push(resource);
             }
         });
+        if is_empty {
+            let gap = Gap::new(EMPTY_LIST).at(document.origin);
+            reading.gaps.push(gap.hint("restore its items; if it is meant to have none, remove it"));
+        }
     }
 
     pub(super) fn resource(

@@ -19,6 +19,7 @@ use orchestrate_core::{Reading, Resource, Secrets, Target};
 use orchestrate_input::{Allowance, Document};
 use serde_json::Value;
 
+pub use manifest::EMPTY_LIST;
 pub use parameters::Parameters;
 pub(crate) use template::settle_generated;
 

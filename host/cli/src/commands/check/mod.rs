@@ -119,8 +119,8 @@ impl Entry {
 }
 
 pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {
-    let (mut problems, mut summaries) = (Vec::new(), BTreeMap::new());
-    let plan = examine(app, args, &mut problems, &mut summaries).unwrap_or_else(|failure| {
+    let (mut problems, mut summaries, mut plugins) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let plan = examine(app, args, &mut problems, &mut summaries, &mut plugins).unwrap_or_else(|failure| {
         problems.extend(failure.problems);
         Plan::default()
     });
@@ -139,25 +139,28 @@ pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {
     let resources = plan.steps.iter().filter(|step| step.resource.is_some()).count();
     let checked = if resources == 0 { String::new() } else { format!(" in {}", count(resources, "resource")) };
     let waived = if plan.waived.is_empty() { String::new() } else { format!(", {} waived", plan.waived.len()) };
+    let plugins = if plugins.is_empty() { String::new() } else { format!(" (plugins: {})", plugins.join(", ")) };
     app.console.note(&format!(
-        "{}, {}{waived}{checked}",
+        "{}, {}{waived}{checked}{plugins}",
         count(errors.len(), "error"),
         count(warnings.len(), "warning")
     ));
     Ok(if errors.is_empty() && (!args.strict || warnings.is_empty()) { Exit::Done } else { Exit::Refused })
 }
 
-/// Plans offline and prints nothing. `summaries` gets one line for each rule.
+/// Plans offline and prints nothing. `summaries` gets one line for each rule, and `plugins` their names.
 fn examine(
     app: &App,
     args: &CheckArgs,
     warnings: &mut Vec<Problem>,
     summaries: &mut BTreeMap<String, String>,
+    plugins: &mut Vec<String>,
 ) -> Result<Plan, Failure> {
     let (mut reading, scope) = (app.read(&args.paths.paths, &args.input)?, app.scope(Operation::Apply));
     warnings.extend(reading.problems.extract_if(.., |problem| !problem.is_error()));
     let (resources, rules) = (app.accept(reading, &scope)?, app.rules()?);
     for Descriptor { name, rules, .. } in rules.descriptors() {
+        plugins.push(name.to_string());
         summaries.extend(rules.iter().map(|rule| (format!("{name}/{}", rule.id), rule.summary.clone())));
     }
     virtual_runtime()?.block_on(async {

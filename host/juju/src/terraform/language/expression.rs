@@ -25,6 +25,9 @@ pub(crate) trait Environment {
 
     /// Notes text that came from a file.
     fn note_included(&self, text: &str);
+
+    /// Notes a file or folder that a function found empty.
+    fn note_gap(&self, _: orchestrate_core::Gap) {}
 }
 
 /// Where nothing can be named or read, as in a `.tfvars` file.

@@ -1,12 +1,12 @@
 //! The meta-arguments, and what else concerns Terraform more than Juju.
 
-use hcl_edit::expr::{Expression, ObjectKey};
-use orchestrate_core::pointer_to;
+use hcl_edit::expr::Expression;
+use orchestrate_core::{Gap, pointer_to};
 
 use super::arguments::Instance;
 use crate::terraform::language::{Fault, Result, attribute_path};
 use crate::terraform::modules::{Declared, Module};
-use crate::terraform::schema::given;
+use crate::terraform::schema::{Schema, given};
 
 #[derive(Default)]
 pub(super) struct Lifecycle {
@@ -62,38 +62,28 @@ fn pointers(path: &[&str]) -> Vec<String> {
     fields.iter().map(|field| rest.iter().fold(format!("/{field}"), |parent, key| pointer_to(&parent, key))).collect()
 }
 
-/// The root's name for the provider configuration that a resource uses.
-pub(super) fn provider(module: Module, declared: &Declared) -> String {
-    let name = |expression: &Expression| attribute_path(expression).join(".");
-    let own = declared.argument("provider").map_or("juju".to_owned(), name);
-    module.callers().iter().fold(own, |inner, (_, call)| {
-        let mut passed =
-            call.argument("providers").and_then(Expression::as_object).into_iter().flat_map(|all| all.iter());
-        let is_inner = |key: &ObjectKey| match key {
-            ObjectKey::Ident(key) => key.as_str() == inner,
-            ObjectKey::Expression(key) => name(key) == inner,
-        };
-        passed.find(|(key, _)| is_inner(key)).map_or(inner.clone(), |(_, outer)| name(outer.expr()))
+/// For a top-level block that asks for something that we do not do.
+pub(super) fn ignored_block(declared: &Declared) -> Option<Fault> {
+    ["import", "removed", "check", "action"].contains(&declared.kind.as_str()).then(|| {
+        Fault::unknown(format!("orchestrate has no `{}` blocks", declared.kind)).at(|| declared.origin.clone())
     })
 }
 
-/// For a top-level block that asks for something that we do not do.
-pub(super) fn ignored_block(declared: &Declared) -> Option<Fault> {
-    let fault = match declared.kind.as_str() {
-        "import" | "removed" | "check" | "action" => {
-            Fault::unknown(format!("orchestrate has no `{}` blocks", declared.kind))
-        }
-        "provider"
-            if declared.block.has_exact_labels(&["juju"])
-                && declared.block.body.attributes().any(|it| !it.has_key("alias")) =>
-        {
-            let fault = Fault::unknown("orchestrate does not read the provider's configuration");
-            let fault = fault.hint("the controller is that of the juju command, or of JUJU_CONTROLLER_ADDRESSES");
-            return Some(fault.at(|| declared.origin.clone()));
-        }
-        _ => return None,
+/// For a block that is left out, and so would have something pruned that Terraform leaves standing.
+pub(super) fn gap(module: Module, declared: &Declared) -> Option<Gap> {
+    let mut switches = declared.block.body.get_blocks("lifecycle").filter_map(|it| it.body.get_attribute("destroy"));
+    let gap = if declared.kind == "removed" {
+        switches.find(|switch| !module.scope(declared).condition(&switch.value).unwrap_or(false))?;
+        Gap::new("a `removed` block that spares its resource is left out")
+            .hint("to keep the resource, apply it once with `prevent_destroy`; then remove it and this block")
+    } else {
+        let is_near =
+            |kind: &&str| Schema::of(&declared.kind).is_none() && strsim::levenshtein(kind, &declared.kind) <= 2;
+        let kinds = ["juju_model", "juju_machine", "juju_application", "juju_integration", "juju_offer"];
+        let meant = kinds.into_iter().filter(|_| declared.block.has_ident("resource")).find(is_near)?;
+        Gap::new(format!("{} is left out", module.address_of(declared))).hint(format!("write `{meant}`"))
     };
-    Some(fault.at(|| declared.origin.clone()))
+    Some(gap.at(declared.origin.clone()))
 }
 
 /// The same for an instance's arguments.

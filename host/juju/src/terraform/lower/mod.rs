@@ -7,19 +7,23 @@ mod lifecycle;
 mod others;
 mod outputs;
 mod placement;
+mod provider;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use orchestrate_core::{Problem, Reading};
 
+use super::controller;
 use super::language::{Fault, Result};
 use super::modules::{Declared, Module, Owner, Plan};
 use super::schema::Schema;
 use arguments::Instance;
 use drafts::Drafts;
 pub(super) use placement::{Target, targets};
+use provider::Provider;
 use report::Report;
 
 #[derive(Default)]
@@ -30,7 +34,7 @@ struct Lowering {
     deployed: Vec<(Owner, Rc<Declared>)>,
     /// The resources that have a provisioner.
     provisioned: BTreeMap<Owner, Fault>,
-    providers: BTreeSet<String>,
+    providers: BTreeSet<Provider>,
     notes: Vec<String>,
 }
 
@@ -44,7 +48,7 @@ pub(super) fn lower(plan: &Plan) -> Reading {
         let problem = lowering.report.finish().into_iter().find(|problem| problem.message.ends_with(fault.message()));
         return Reading { problems: vec![problem.unwrap_or_else(|| fault.problem())], ..Reading::default() };
     }
-    let Lowering { drafts, mut report, notes, deployed, .. } = lowering;
+    let Lowering { drafts, mut report, notes, deployed, providers, .. } = lowering;
     let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
     let state = plan.folder.join("terraform.tfstate");
     if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty())
@@ -52,27 +56,39 @@ pub(super) fn lower(plan: &Plan) -> Reading {
         let problem = Problem::warning("Terraform has made machines for this plan, and its state is not given");
         report.add(problem.hint(format!("pass --state {}, or a machine with no unit is made again", state.display())));
     }
-    let resources = drafts.finish(&dependencies, &mut report);
-    Reading { resources, problems: report.finish(), notes }
+    let mut resources = drafts.finish(&dependencies, &mut report);
+    if let Some(addresses) = providers.into_iter().find_map(|provider| provider.addresses) {
+        for resource in &mut resources {
+            resource.annotations.insert(controller::ANNOTATION.into(), addresses.clone());
+        }
+    }
+    let called = plan.called();
+    let gaps = plan.gaps.take().into_iter().chain(called.iter().flat_map(|config| config.gaps.clone())).collect();
+    // Nobody edits a downloaded module, and it may have examples of any kind.
+    let is_own = |folder: &PathBuf| !folder.iter().any(|part| part == ".terraform");
+    let folders = called.iter().map(|config| config.folder.clone()).filter(is_own).collect();
+    Reading { resources, problems: report.finish(), notes, gaps, folders }
 }
 
 impl Lowering {
     fn visit(&mut self, module: Module, declared: &Rc<Declared>) {
         let address = module.address_of(declared);
+        module.plan.gaps.borrow_mut().extend(lifecycle::gap(module, declared));
         let (result, is_needed) = match declared.kind.as_str() {
             _ if declared.is_resource() && Schema::of(&declared.kind).is_some() => {
                 (self.resource(module, declared), declared.block.has_ident("resource"))
             }
             _ if declared.is_resource() => (module.arguments(declared).map(drop), false),
-            // Where its count is unknown, so is what it would deploy.
+            // Where its count or its source is unknown, so is what it would deploy.
             "module" => match module.children(declared) {
                 Ok(_) => return,
-                Err(fault) => (Err(fault), module.expand(declared, |_, _| Ok(())).is_err()),
+                Err(fault) => (Err(fault), true),
             },
             "var" if !module.instance.config.is_partial => (module.validate(declared).or_else(unless_unknown), false),
             "output" if module.instance.caller.is_none() => {
                 (outputs::line(module, declared).map(|line| self.notes.extend(line)), false)
             }
+            "provider" => (provider::unused_login(module, declared).map_or(Ok(()), Err), false),
             _ => (lifecycle::ignored_block(declared).map_or(Ok(()), Err), false),
         };
         if let Err(fault) = result {
@@ -104,7 +120,7 @@ impl Lowering {
             self.provisioned.insert(owner.clone(), fault);
         }
         self.deployed.push((owner, declared.clone()));
-        if self.providers.insert(lifecycle::provider(module, declared)) && self.providers.len() == 2 {
+        if self.providers.insert(Provider::of(module, declared)) && self.providers.len() == 2 {
             let fault = Fault::fatal("the plan uses two configurations of the provider, and a run has one controller");
             return Err(fault.at(|| declared.origin_of("provider")));
         }

@@ -109,9 +109,9 @@ impl Module<'_> {
             None if source.starts_with('/') => return Ok(source.into()),
             None => "has not been downloaded",
         };
-        let fault = Fault::unknown(format!("{} {state}", self.address_of(call)))
-            .hint("run `terraform init` or `terraform get`");
-        Err(fault.at(|| call.origin_of("source")))
+        let message = format!("{} {state}", self.address_of(call));
+        let fault = if self.plan.is_lenient { Fault::unknown(message) } else { Fault::fatal(message) };
+        Err(fault.hint("run `terraform init` or `terraform get`").at(|| call.origin_of("source")))
     }
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body, Structure};
-use orchestrate_core::{Origin, Problem};
+use orchestrate_core::{Gap, Origin, Problem};
 
 use super::json;
 use crate::terraform::language::{Budget, Fault, File};
@@ -56,6 +56,7 @@ pub(crate) struct Config {
     pub declarations: Vec<Rc<Declared>>,
     by_address: HashMap<String, usize>,
     pub problems: Vec<Problem>,
+    pub gaps: Vec<Gap>,
     /// Only some of the folder's files were asked for.
     pub is_partial: bool,
 }
@@ -64,9 +65,13 @@ pub(crate) struct Config {
 enum Role {
     Primary,
     Override,
-    /// Beside the files that were asked for. It lends its variables, locals and data sources, and deploys nothing.
+    /// Beside the files that were asked for. It lends its variables, locals, data sources and providers, and deploys nothing.
     Beside,
 }
+
+/// The files that a module has by convention, often empty.
+const WITHOUT_RESOURCES: [&str; 9] =
+    ["variables", "outputs", "versions", "provider", "providers", "terraform", "backend", "locals", "data"];
 
 fn stem(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
@@ -127,6 +132,9 @@ impl Config {
 
     fn add_file(&mut self, path: &Path, role: Role, budget: &Budget) -> Result<(), Fault> {
         let file = Rc::new(File::load(path, budget)?);
+        if role != Role::Beside && !stem(path).is_some_and(|stem| WITHOUT_RESOURCES.contains(&stem.as_str())) {
+            self.gaps.extend(Gap::if_blank(&file.source));
+        }
         let is_json = file.is_json();
         let body = if is_json { json::parse(&file)? } else { file.parse()? };
         for structure in body {
@@ -145,7 +153,9 @@ impl Config {
     }
 
     fn add(&mut self, declared: Declared, role: Role) {
-        let is_lent = ["var", "local"].contains(&declared.kind.as_str()) || declared.block.has_ident("data");
+        let is_lent = ["var", "local"].contains(&declared.kind.as_str())
+            || declared.block.has_ident("data")
+            || declared.kind == "provider";
         let earlier = self.by_address.get(&declared.address).copied();
         match (role, earlier) {
             (Role::Beside, _) if earlier.is_some() || !is_lent => {}

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use orchestrate_core::Problem;
+use orchestrate_core::{Gap, Problem};
 use orchestrate_input::included::confine;
 
 pub(super) use config::{Config, Declared};
@@ -26,6 +26,8 @@ use super::language::{Budget, Environment, Fault, Result, Scope, Value};
 use super::schema::Arguments;
 use super::state::State;
 
+const MOST_GAPS: usize = 100;
+
 pub(super) struct Plan<'a> {
     pub settings: Settings<'a>,
     pub budget: &'a Budget,
@@ -33,6 +35,7 @@ pub(super) struct Plan<'a> {
     pub folder: PathBuf,
     /// What was found while loading files.
     pub problems: RefCell<Vec<Problem>>,
+    pub gaps: RefCell<Vec<Gap>>,
     is_lenient: bool,
     given: BTreeMap<String, Result<Value>>,
     /// The root comes first.
@@ -80,7 +83,8 @@ impl<'a> Plan<'a> {
         is_lenient: bool,
     ) -> std::result::Result<Self, Vec<Problem>> {
         let mut problems = config.problems.clone();
-        let given = variables::given(&config, settings, budget, &mut problems);
+        let mut gaps = config.gaps.clone();
+        let given = variables::given(&config, settings, budget, &mut problems, &mut gaps);
         if problems.iter().any(Problem::is_error) {
             return Err(problems);
         }
@@ -92,6 +96,7 @@ impl<'a> Plan<'a> {
             state,
             folder,
             problems,
+            gaps: gaps.into(),
             is_lenient,
             given,
             instances,
@@ -105,6 +110,11 @@ impl<'a> Plan<'a> {
 
     pub fn instance(&self, index: usize) -> Rc<Instance> {
         self.instances.borrow()[index].clone()
+    }
+
+    /// The modules that have been called.
+    pub fn called(&self) -> Vec<Rc<Config>> {
+        self.configs.borrow().values().cloned().collect()
     }
 
     /// Whether `text` is the content of a file that the plan has read.
@@ -254,6 +264,14 @@ impl Environment for Module<'_> {
         let folders = configs.keys().chain([&self.plan.folder]).chain(self.plan.settings.include_folders);
         // `try(file(...))` may allow for a missing file, but must not hide that we refused to read one.
         confine(path, folders).map_err(|why| if path.exists() { Fault::unknown(why) } else { Fault::invalid(why) })
+    }
+
+    fn note_gap(&self, gap: Gap) {
+        let mut gaps = self.plan.gaps.borrow_mut();
+        // A loop may meet the same one many times.
+        if gaps.len() < MOST_GAPS {
+            gaps.push(gap);
+        }
     }
 
     fn note_included(&self, text: &str) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hcl_edit::parser::parse_expr;
 use hcl_edit::structure::Block;
-use orchestrate_core::{Origin, Problem};
+use orchestrate_core::{Gap, Origin, Problem};
 
 use super::config::{Config, Declared, files_of};
 use super::{Module, json};
@@ -35,6 +35,7 @@ pub(super) fn given(
     settings: Settings,
     budget: &Budget,
     problems: &mut Vec<Problem>,
+    gaps: &mut Vec<Gap>,
 ) -> BTreeMap<String, Result<Value>> {
     let from_text = |name: &str, text: &str| {
         let declared = config.get(&format!("var.{name}"))?;
@@ -51,7 +52,7 @@ pub(super) fn given(
     let automatic = named(|name| name == "terraform.tfvars").chain(named(|name| name.ends_with(".auto.tfvars")));
     for path in automatic.chain(settings.variable_files) {
         for (name, value, origin) in
-            read_file(path, budget).map_err(|fault| problems.push(fault.problem())).unwrap_or_default()
+            read_file(path, budget, gaps).map_err(|fault| problems.push(fault.problem())).unwrap_or_default()
         {
             // A file that could not be read may declare it.
             if config.get(&format!("var.{name}")).is_none() && config.problems.is_empty() {
@@ -75,8 +76,9 @@ fn parse_assigned(declared: &Declared, text: &str, scope: Scope) -> Result<Value
     Scope { file: None, ..scope }.evaluate(&parse_expr(text.trim()).map_err(|_| invalid())?).map_err(|_| invalid())
 }
 
-fn read_file(path: &Path, budget: &Budget) -> Result<Vec<(String, Value, Origin)>> {
+fn read_file(path: &Path, budget: &Budget, gaps: &mut Vec<Gap>) -> Result<Vec<(String, Value, Origin)>> {
     let file = File::load(path, budget)?;
+    gaps.extend(Gap::if_blank(&file.source));
     let hidden = |fault: Fault| Fault::from(fault.problem().without_snippet());
     if file.is_json() {
         let origin = Origin { source: file.source.clone(), line: 1, column: 1 };

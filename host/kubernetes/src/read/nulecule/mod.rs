@@ -7,9 +7,9 @@ mod params;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orchestrate_core::{Origin, Problem, Reading, Source};
+use orchestrate_core::{Gap, Origin, Problem, Reading, Source};
 use orchestrate_input::included::{self, confine};
-use orchestrate_input::{Document, Scalars, documents, load, locate};
+use orchestrate_input::{Document, Scalars, documents, files_in, load, locate};
 use serde_json::Value;
 
 use self::answers::{Answers, GENERAL};
@@ -197,9 +197,13 @@ impl Walk<'_> {
             return Err(Problem::error(format!("{address} is not fetched")).hint("save it, and name it as file://PATH"));
         }
         let filler = Filler { values, expansion: &self.reader.expansion };
-        for file in files_at(folder_of(origin).join(path))? {
+        let path = folder_of(origin).join(path);
+        let files = files_at(path.clone())?;
+        self.reading.gaps.extend(gaps_at(&path, &files));
+        for file in files {
             confine(&file, self.folders.iter().chain(&self.reader.options.include_folders)).map_err(Problem::error)?;
             let source = self.load(&file)?;
+            self.reading.gaps.extend(Gap::if_blank(&source));
             for mut document in filler.documents(&source, &mut self.reading.problems).map_err(Problem::error)? {
                 filler.set_pointers(&mut document.value, &entry["params"]).map_err(Problem::error)?;
                 self.reader.manifest(document, &self.namespace, self.reading);
@@ -220,6 +224,20 @@ fn files_at(path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
     let mut files: Vec<_> = shown.map(|entry| entry.path()).filter(|path| !path.is_dir()).collect();
     files.sort();
     Ok(files)
+}
+
+/// What a folder of artifacts lacks or hides. `files` are those that are read.
+fn gaps_at(folder: &Path, files: &[PathBuf]) -> Vec<Gap> {
+    if files.is_empty() {
+        let gap = Gap::new(format!("the folder {} has no artifacts", folder.display()));
+        return vec![gap.hint("restore them, or take the folder out of the Nulecule file")];
+    }
+    let below = files_in(folder).0.into_iter().filter(|file| file != folder && file.parent() != Some(folder));
+    let skipped = |source: Arc<Source>| {
+        let gap = Gap::new(format!("{} is skipped because it is in a subfolder", source.name)).holding(source);
+        gap.hint("list it in the Nulecule file, or move it out of the folder")
+    };
+    below.take(MOST_FILES).filter_map(|file| load(&file).ok()).map(skipped).collect()
 }
 
 /// A provider's entries with their pointers, and what it inherits spliced in.

@@ -54,6 +54,8 @@ pub(super) fn read(reader: &Reader, mut template: Value, origin: &Origin, namesp
     }
     if flat.is_empty() {
         reading.problems.push(Problem::warning("this Template has no objects").at(origin.clone()).without_snippet());
+        let gap = orchestrate_core::Gap::new("this Template has no objects").at(origin.clone());
+        reading.gaps.push(gap.hint("restore them; if it is meant to have none, remove it"));
     }
     if let Err(message) = reader.expansion.spend(flat.len().saturating_mul(labels.to_string().len())) {
         return reading.problems.push(Problem::error(message).at(locate(origin, "/labels")).without_snippet());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hcl_edit::parser::parse_template;
+use orchestrate_core::{Gap, Problem};
 use orchestrate_input::included::read_plain;
 use regex::Regex;
 
@@ -21,6 +22,10 @@ pub(super) fn call(scope: Scope, name: &str, args: &[Value]) -> Option<Result<Va
     let path = || Ok::<_, Fault>(environment.folder().join(expanded(&args[0].text()?)));
     let bytes = || {
         let bytes = read_plain(&environment.confine(&path()?)?)?;
+        if bytes.trim_ascii().is_empty() {
+            let gap = Gap::new(format!("{} is empty", path()?.display()));
+            environment.note_gap(gap.hint("restore it; if it is meant to hold nothing, put a comment in it"));
+        }
         scope.budget.spend(FILE_STEPS).and_then(|()| scope.budget.scan(bytes.len())).map(|()| bytes)
     };
     let text = || String::from_utf8(bytes()?).map_err(|_| Fault::invalid("the file is not text; use filebase64()"));
@@ -69,7 +74,9 @@ pub(super) fn cleaned(path: &str) -> String {
 }
 
 fn fileset(scope: Scope, folder: &Path, pattern: &str) -> Result<Value> {
-    if !folder.is_dir() {
+    if !folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        let gap = Gap::new(format!("the folder {} is missing or empty", folder.display()));
+        scope.environment.note_gap(gap.hint("restore it; if it is meant to hold nothing, put a .gitkeep in it"));
         return Ok(Value::set([]));
     }
     let folder = scope.environment.confine(folder)?;
@@ -85,7 +92,10 @@ fn fileset(scope: Scope, folder: &Path, pattern: &str) -> Result<Value> {
     let escaped = regex::escape(&cleaned(pattern));
     let translated = wildcards.iter().chain(&classes).fold(escaped, |text, (glob, regex)| text.replace(glob, regex));
     let matcher = Regex::new(&format!("^{translated}$")).map_err(|_| "the pattern is not valid")?;
-    let (files, _) = orchestrate_input::files_in(&folder);
+    let (files, problems) = orchestrate_input::files_in(&folder);
+    if let Some(unreadable) = problems.into_iter().find(Problem::is_error) {
+        return Err(unreadable.into());
+    }
     scope.budget.spend(PATTERN_STEPS + FILE_STEPS * files.len())?;
     let names = files.iter().filter_map(|file| file.strip_prefix(&folder).ok()?.to_str());
     Ok(Value::set(names.filter(|name| matcher.is_match(name)).map(Value::from)))
@@ -109,6 +119,10 @@ impl Environment for Variables<'_> {
 
     fn confine(&self, path: &Path) -> Result<PathBuf> {
         self.outer.confine(path)
+    }
+
+    fn note_gap(&self, gap: Gap) {
+        self.outer.note_gap(gap);
     }
 
     fn note_included(&self, text: &str) {

@@ -1,0 +1,109 @@
+//! Tells a file that has lost its resources from one that never had any.
+
+use std::sync::Arc;
+
+use orchestrate_core::{Gap, Source};
+use orchestrate_input::{Document, Scalars, documents, map_documents};
+use orchestrate_juju::bundle::is_bundle;
+use orchestrate_kubernetes::read::is_meant;
+use serde_json::{Map, Value};
+
+use super::names::is_values;
+
+pub(super) const RESTORE: &str = "restore it; if it is not meant to be deployed, move it out of the input";
+
+/// Helm puts this before each document, also before one that renders to nothing.
+pub(in crate::read) fn is_from_helm(source: &Source) -> bool {
+    source.text.contains("# Source: ")
+}
+
+/// For a file in a folder that has no object in it.
+pub(in crate::read) fn of_stray(source: &Arc<Source>) -> Option<Gap> {
+    let (documents, problems) = documents(source, Scalars::Typed);
+    let values = || documents.iter().map(|document| &document.value);
+    let has_error = values().filter_map(Value::as_object).flatten().any(|(key, it)| is_error(key) && it.is_string());
+    let is_neighbour =
+        source.path.as_deref().is_some_and(is_values) || (problems.is_empty() && values().all(is_settings));
+    let message = format!("{} is neither a manifest, a bundle nor a file of settings", source.name);
+    (has_error || !is_neighbour).then(|| Gap::new(message).hint(RESTORE))
+}
+
+/// For a file that is read, or has no document.
+pub(in crate::read) fn of_file(source: &Source, is_named: bool) -> Option<Gap> {
+    if !is_named && source.path.as_deref().is_some_and(is_values) {
+        return None;
+    }
+    // People leave out the last line break, but programs do not.
+    let last = source.text.rsplit('\n').next().unwrap_or_default().trim_end();
+    let is_generated = source.path.is_none() || is_from_helm(source);
+    let is_open = !last.is_empty() && !last.ends_with(['}', ']', '"', '\'']);
+    let is_cut = is_open && (is_generated || (last.ends_with(':') && !last.contains('#')));
+    Gap::if_blank(source).or_else(|| {
+        let gap = Gap::new(format!("{} ends in the middle of a line", source.name));
+        is_cut.then(|| gap.hint("if it is not cut short, end it with a line break"))
+    })
+}
+
+/// For a bundle or an overlay, of which Juju ignores the keys that it does not know.
+pub(in crate::read) fn of_bundle(source: &Arc<Source>) -> Option<Gap> {
+    let of_layer = |document: Document| {
+        let gap = Gap::new(format!("{} has a document that is no part of a bundle", source.name));
+        let is_lost = !is_bundle(&document.value) && !is_settings(&document.value);
+        of_document(&document).or_else(|| is_lost.then(|| gap.at(document.origin).hint(RESTORE)))
+    };
+    of_file(source, true)
+        .or_else(|| map_documents(source, Scalars::AsWritten, of_layer).into_iter().flatten().flatten().next())
+}
+
+/// For a document that is read. A message that a failing program has added parses as one more key.
+pub(in crate::read) fn of_document(document: &Document) -> Option<Gap> {
+    let name = &document.origin.source.name;
+    let lists = ["items", "objects", "graph", "applications", "services", "machines", "relations", "saas"];
+    if let Some(twice) = document.repeated.iter().find(|it| it.is_top_level && lists.contains(&it.key.as_str())) {
+        let gap = Gap::new(format!("the first `{}` in {name} is hidden by a second", twice.key));
+        return Some(gap.at(twice.origin.clone()).hint("join the two"));
+    }
+    let prose = ["description", "message", "note", "reason", "displayName", "fullName", "summary", "comment"];
+    let is_message = |(key, value): (&String, &Value)| {
+        (is_error(key) && !value.is_object())
+            || (is_sentence(value) && !prose.contains(&key.as_str()) && is_meant(&document.value))
+    };
+    document.value.as_object()?.iter().any(is_message).then(|| {
+        let gap = Gap::new(format!("{name} has a program's message among its keys")).at(document.origin.clone());
+        gap.hint("see why the program that wrote it failed, and write it again")
+    })
+}
+
+/// Whether a document that is no object could be anybody's configuration, as opposed to a server's or a program's
+/// complaint, an encrypted file, or the start of an object.
+fn is_settings(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.is_empty() && items.iter().all(|item| !is_sentence(item)),
+        Value::Object(fields) => {
+            let is_start = fields.keys().all(|key| ["apiVersion", "kind", "metadata", "items"].contains(&key.as_str()));
+            let is_encrypted_whole = fields.contains_key("sops") && fields.get("data").is_some_and(Value::is_string);
+            !is_start && !is_encrypted_whole && !is_complaint(fields)
+        }
+        _ => false,
+    }
+}
+
+fn is_complaint(fields: &Map<String, Value>) -> bool {
+    let telling = ["message", "msg", "detail", "errormessage", "errorcode", "statuscode"];
+    let vague = ["code", "status", "success", "ok", "title", "reason", "type", "data", "result"];
+    let is_among = |key: &String, words: &[&str]| words.iter().any(|word| key.eq_ignore_ascii_case(word));
+    let is_flat = fields.values().all(|value| !value.is_object());
+    fields.keys().any(|key| is_error(key) || (is_flat && is_among(key, &telling)))
+        || fields.iter().all(|(key, value)| is_among(key, &vague) || key.contains(' ') || is_sentence(value))
+}
+
+fn is_error(key: &str) -> bool {
+    let first = key.split(' ').next().unwrap_or_default();
+    ["error", "errors", "fatal", "panic", "failed", "exception", "traceback"]
+        .iter()
+        .any(|it| first.eq_ignore_ascii_case(it))
+}
+
+fn is_sentence(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim().contains(' '))
+}

@@ -1,0 +1,80 @@
+//! Only an input that was read whole tells what the user has removed.
+
+pub(super) mod content;
+mod names;
+mod unread;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use orchestrate_core::{Action, Gap, Intent, Plan, Problem, Reading, Resource};
+
+use crate::output::count;
+
+const MOST_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub(crate) struct Gaps {
+    known: Vec<Gap>,
+    /// What these hold besides the input is looked at only when something is to be pruned.
+    folders: Vec<PathBuf>,
+    /// The real paths of the files that gave resources, perhaps to another input than their folder's.
+    read: HashSet<PathBuf>,
+}
+
+impl Gaps {
+    pub fn take_from(reading: &mut Reading) -> Self {
+        let sources = reading.resources.iter().filter_map(|resource| resource.origin.as_ref()?.source.path.as_ref());
+        let read = sources.collect::<HashSet<_>>().into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+        Self { known: std::mem::take(&mut reading.gaps), folders: std::mem::take(&mut reading.folders), read }
+    }
+
+    /// Refuses a plan that prunes what a gap could have held.
+    pub fn check(&self, plan: &Plan, prune: bool) -> Result<(), Vec<Problem>> {
+        // Juju removes the units that an input no longer counts with or without `--prune`.
+        let is_surplus = |resource: &Resource| resource.target.provider == orchestrate_juju::PROVIDER;
+        let pruned = plan.steps.iter().filter_map(|step| {
+            let resource = step.resource.as_deref().filter(|resource| resource.intent == Intent::Pruned)?;
+            (prune || (step.action == Action::Delete && is_surplus(resource))).then_some(resource)
+        });
+        let pruned: Vec<_> = pruned.collect();
+        if pruned.is_empty() {
+            return Ok(());
+        }
+        let unread = self.folders.iter().flat_map(|folder| unread::gaps_in(folder, &self.read));
+        let mut seen = HashSet::new();
+        let gaps = self.known.iter().cloned().chain(unread).filter(|gap| seen.insert(gap.problem.to_string()));
+        let problems: Vec<_> = gaps.filter_map(|gap| refusal(gap, &pruned)).take(MOST_SHOWN).collect();
+        if problems.is_empty() { Ok(()) } else { Err(problems) }
+    }
+}
+
+fn refusal(Gap { problem, content }: Gap, pruned: &[&Resource]) -> Option<Problem> {
+    let named = content.as_ref().filter(|source| !has_variable_name(&source.text));
+    let named: Option<HashSet<_>> = named.map(|source| words(&source.text).collect());
+    let could_hold = |resource: &&&Resource| {
+        let name = &resource.name.name;
+        // A unit is not written down, but its application is.
+        let written = name.split_once('/').map_or(name.as_str(), |(application, _)| application);
+        named.as_ref().is_none_or(|named| words(written).all(|word| named.contains(word)))
+    };
+    let mut at_risk = pruned.iter().filter(could_hold);
+    let first = &at_risk.next()?.id;
+    let others = match at_risk.count() {
+        0 => String::new(),
+        more => format!(" and {}", count(more, "other resource")),
+    };
+    let message = format!("{}, and could have held {first}{others}, which this run would prune", problem.message);
+    Some(Problem { message, ..problem })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty())
+}
+
+/// Whether a template's text leaves open what its objects are called.
+fn has_variable_name(text: &str) -> bool {
+    let is_variable = |value: &str| ["{{", "$", "<%", "%(", "__", "@"].iter().any(|sign| value.contains(sign));
+    let values = text.lines().filter_map(|line| line.split_once("name:").or_else(|| line.split_once("\"name\"")));
+    values.into_iter().any(|(_, value)| is_variable(value.split([',', '}']).next().unwrap_or_default()))
+}
