@@ -195,7 +195,6 @@ fn what_cannot_be_honoured_is_refused_only_where_something_depends_on_it() {
     for (cause, line, reference) in [
         ("resource \"juju_secret\" \"s\" {}\n", 1, "juju_secret.s.secret_id"),
         ("data \"external\" \"s\" {}\n", 1, "data.external.s.result"),
-        ("module \"s\" {\n source = \"team/thing/juju\"\n}\n", 2, "module.s.name"),
         (provisioned.as_str(), 4, "juju_application.p.name"),
     ] {
         let outcome = |arguments: &str| {

@@ -18,8 +18,10 @@ pub(in crate::read) fn is_from_helm(source: &Source) -> bool {
 }
 
 /// For a file in a folder that has no object in it.
-pub(in crate::read) fn of_stray(source: &Arc<Source>) -> Option<Gap> {
-    let (documents, problems) = documents(source, Scalars::Typed);
+pub(in crate::read) fn of_stray(source: &Source) -> Option<Gap> {
+    // Tools such as Renovate and TypeScript allow comments in their JSON.
+    let lines = source.text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//"));
+    let (documents, problems) = documents(&Source::from_text(&source.name, lines.collect::<String>()), Scalars::Typed);
     let values = || documents.iter().map(|document| &document.value);
     let has_error = values().filter_map(Value::as_object).flatten().any(|(key, it)| is_error(key) && it.is_string());
     let is_neighbour =
@@ -35,7 +37,7 @@ pub(in crate::read) fn of_file(source: &Source, is_named: bool) -> Option<Gap> {
     }
     // People leave out the last line break, but programs do not.
     let last = source.text.rsplit('\n').next().unwrap_or_default().trim_end();
-    let is_generated = source.path.is_none() || is_from_helm(source);
+    let is_generated = source.path.is_none() || (is_from_helm(source) && source.text.contains("apiVersion"));
     let is_open = !last.is_empty() && !last.ends_with(['}', ']', '"', '\'']);
     let is_cut = is_open && (is_generated || (last.ends_with(':') && !last.contains('#')));
     Gap::if_blank(source).or_else(|| {
