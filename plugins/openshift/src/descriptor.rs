@@ -39,7 +39,8 @@ const ORDERING: &[(&str, &str)] = &[
     ("catalog", "A Subscription needs its CatalogSource to be ready"),
     ("subscription", "Kinds that nothing in the input defines wait for the Subscriptions"),
     ("prune-last", "All that is applied is ready before anything is pruned"),
-    ("address-in-use", "What is removed gives up its host or port before its successor asks for it"),
+    ("address-in-use", "What is removed gives up its host, port, claim or target before its successor asks for it"),
+    ("quota-in-use", "What is removed goes first where a quota has no room for both it and what is applied"),
     ("waves", "Argo CD waves, Helm hook weights and werf weights follow one another"),
     ("delete-hook", "Delete hooks run before or after the deletions"),
     ("depends-on", "config.kubernetes.io/depends-on and apply-time-mutation name what an object waits for"),
@@ -81,7 +82,10 @@ const DELETION: &[(&str, &str)] = &[
 
 const PROTECTIVE: &[(&str, &str)] = &[
     ("keep", "The keep markers of Helm, Argo CD, Flux, kapp, kpt and werf are honoured"),
-    ("contents", "A Namespace or definition stays while it holds something kept or another application's"),
+    ("contents", "A Namespace or definition stays while it holds something kept or somebody else's"),
+    ("unlisted-contents", "A deletion is refused when not all that would go with it can be listed"),
+    ("stored-data", "A prune or a replacement takes no claim or volume without --destroy-storage"),
+    ("other-tool", "What Helm, Argo CD, Flux or kapp manages is neither changed nor deleted"),
     ("other-application", "What another application owns is not deleted"),
     ("system-namespace", "The cluster's own namespaces are not deleted"),
     ("generated-values", "A Template's generated values stay while a claim beside them is kept"),

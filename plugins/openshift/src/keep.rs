@@ -4,6 +4,7 @@ use orchestrate_sdk::prelude::*;
 
 use crate::kinds::listed;
 
+const KEEP: &str = "orchestrate/keep";
 pub(crate) const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
 /// Some tools tell pruning from deleting. Here each marker holds for both, since keeping can be undone.
@@ -34,11 +35,10 @@ pub(crate) fn marker(resource: &Resource) -> Option<String> {
     })
 }
 
-/// The same for something outside the input, where the host does not look for its own marker.
+/// The same, or the host's own mark. The host reads that one on live objects, and passes it on as this annotation.
 pub(crate) fn any_marker(resource: &Resource) -> Option<String> {
-    let own =
-        resource.annotation("orchestrate/keep").or(resource.live().at("metadata.annotations.orchestrate/keep").text());
-    marker(resource).or_else(|| (own == Some("true")).then(|| "orchestrate/keep: true".into()))
+    let is_marked = resource.annotation(KEEP).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
+    marker(resource).or_else(|| is_marked.then(|| KEEP.into()))
 }
 
 /// The keys of the claims and StatefulSets whose data a Template's generated passwords may lock, as the Secret that

@@ -102,5 +102,10 @@ pub(crate) fn listed(annotation: Option<&str>) -> impl Iterator<Item = &str> + C
 
 /// The pointer of an annotation.
 pub(crate) fn annotation_pointer(key: &str) -> String {
-    format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"))
+    metadata_pointer("annotations", key)
+}
+
+/// The pointer of an entry in the labels or the annotations.
+pub(crate) fn metadata_pointer(map: &str, key: &str) -> String {
+    format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

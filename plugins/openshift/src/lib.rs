@@ -9,6 +9,7 @@ mod images;
 mod keep;
 mod kinds;
 mod order;
+mod owners;
 mod readiness;
 
 use orchestrate_sdk::prelude::*;

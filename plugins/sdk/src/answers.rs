@@ -1,8 +1,8 @@
 //! Building verdicts, rulings, causes, findings and instructions.
 
 use crate::{
-    Cascade, Cause, Companion, Decision, Field, Finding, Health, Instruction, Level, LogSource, Resource, Ruling,
-    Treatment, Verdict,
+    Cascade, Cause, Companion, Decision, Extension, Field, Finding, Health, Instruction, Level, LogSource, Resource,
+    Ruling, Treatment, Value, Verdict,
 };
 
 impl Verdict {
@@ -57,6 +57,20 @@ impl Verdict {
     }
 }
 
+impl Extension {
+    pub(crate) fn new(name: &str, value: impl Into<Value>) -> Self {
+        Self { name: name.into(), value: value.into().to_string() }
+    }
+}
+
+impl Treatment {
+    /// Another tool manages it, as the labels or annotations at the JSON pointers `marks` say. The run does not
+    /// change it, unless `--adopt` takes it over and removes those marks.
+    pub fn foreign(marks: Vec<String>) -> Self {
+        Self::Other(Extension::new("foreign", marks))
+    }
+}
+
 impl Ruling {
     fn new(decision: Decision, rule: &str, reason: String) -> Self {
         Self { decision, rule: rule.into(), reason, companions: vec![], losses: vec![], extensions: vec![] }
@@ -85,6 +99,12 @@ impl Ruling {
     /// It stays, and so does everything that it uses.
     pub fn keep(rule: &str, reason: impl Into<String>) -> Self {
         Self::new(Decision::Keep, rule, reason.into())
+    }
+
+    /// It stays for now and remains a member of its application, so a later prune asks again. What is kept by
+    /// [`Self::keep`] leaves the application.
+    pub fn keep_for_now(rule: &str, reason: impl Into<String>) -> Self {
+        Self { extensions: vec![Extension::new("stays-member", true)], ..Self::keep(rule, reason) }
     }
 
     /// Adds something outside the input that must go once this has.

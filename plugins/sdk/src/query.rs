@@ -1,7 +1,7 @@
 //! Asking the host for objects on the backend.
 
 use crate::bindings::types;
-use crate::{Query, Resource};
+use crate::{Extension, Query, Resource};
 
 impl Query {
     /// Every object of a kind. The descriptor must list it under `kind` or `related_kind`.
@@ -30,10 +30,18 @@ impl Query {
         Self { owner: Some(uid.into()), ..self }
     }
 
+    /// A query for every kind is [`Lookup::Forbidden`] if any kind cannot be listed, except these. Each is
+    /// `Kind.group`, `*.group` or `*`.
+    pub fn with_optional_kinds(mut self, kinds: &[&str]) -> Self {
+        self.extensions.extend((!kinds.is_empty()).then(|| Extension::new("optional-kinds", kinds)));
+        self
+    }
+
     pub(crate) fn identity(&self) -> String {
         let filters = [&self.namespace, &self.name, &self.labels, &self.owner];
         let [namespace, name, labels, owner] = filters.map(|filter| filter.as_deref().unwrap_or("\u{1}"));
-        [&self.group, &self.kind, namespace, name, labels, owner].join("\0")
+        let optional = self.extensions.iter().find(|each| each.name == "optional-kinds").map_or("", |each| &each.value);
+        [&self.group, &self.kind, namespace, name, labels, owner, optional].join("\0")
     }
 }
 

@@ -1,7 +1,5 @@
 //! `--name`: membership, pruning and the lock.
 
-use std::time::{Duration, SystemTime};
-
 use super::*;
 
 fn empty(name: &str) -> Value {
@@ -152,8 +150,9 @@ fn a_second_run_is_turned_away_while_the_first_is_alive() {
 #[test]
 fn the_lease_of_a_killed_run_expires() {
     let Some(cluster) = Cluster::shared() else { return };
-    let renewed = humantime::format_rfc3339_micros(SystemTime::now() - Duration::from_secs(12)).to_string();
-    let spec = json!({"holderIdentity": "killed", "leaseDurationSeconds": 15, "renewTime": renewed});
+    // A clock that is ahead must not keep it alive.
+    let spec =
+        json!({"holderIdentity": "killed", "leaseDurationSeconds": 2, "renewTime": "2999-01-01T00:00:00.000000Z"});
     cluster.apply(&object("coordination.k8s.io/v1", "Lease", "orchestrate-shop", json!({"spec": spec})).to_string());
     run(&cluster, "apply --name shop", &[empty("a")]).succeeds();
     assert_eq!(names(&cluster, "Lease"), NONE);
@@ -197,7 +196,7 @@ fn a_repeated_delete_clears_the_lease_and_spares_a_namesake_elsewhere() {
     let Some(cluster) = Cluster::shared() else { return };
     let (name, elsewhere) = (cluster.unique("shop"), cluster.unique("production"));
     let delete = || cluster.orchestrate().run(&["delete", "--name", &name, "--yes"]);
-    let spec = json!({"holderIdentity": "killed", "renewTime": "2020-01-01T00:00:00.000000Z"});
+    let spec = json!({"holderIdentity": "killed", "leaseDurationSeconds": 1});
     cluster.apply(
         &object("coordination.k8s.io/v1", "Lease", &format!("orchestrate-{name}"), json!({"spec": spec})).to_string(),
     );

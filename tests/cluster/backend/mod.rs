@@ -7,6 +7,7 @@ mod faults;
 mod previews;
 mod proxy;
 mod refusals;
+mod safety;
 mod updates;
 
 use orchestrate_harness::cluster::Cluster;

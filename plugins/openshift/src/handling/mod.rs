@@ -7,6 +7,7 @@ use orchestrate_sdk::prelude::*;
 use crate::hooks::{self, Hook, Occasion, Outcome};
 use crate::keep::{self, SYNC_OPTIONS};
 use crate::kinds::{self, built_in_kind, listed};
+use crate::owners;
 
 /// An annotation, its value (or any), what it asks for, and the rule.
 const OPTIONS: &[(&str, Option<&str>, Treatment, &str)] = &[
@@ -32,6 +33,16 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
                 run_hook(batch, resource, hook, handling);
             }
             clean_up(batch, resource, hook.as_ref(), handling);
+        }
+        if batch.operation() != Operation::Observe
+            && let Ok(Some(tool)) = owners::tool(batch, resource)
+        {
+            handling.add(
+                resource,
+                Treatment::foreign(tool.marks),
+                "other-tool",
+                format!("it belongs to {}", tool.name),
+            );
         }
         let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
         if is_looked_for && deletes_itself(resource) {

@@ -20,6 +20,8 @@ pub(super) enum Version {
     Current,
     /// The live one, which an update or a deletion is about to end.
     Outgoing,
+    /// That of a pod which the update leaves running.
+    Lingering,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +110,13 @@ impl<'a, 'o> Graph<'a, 'o> {
 
     /// An edge for a reference in one version of the dependent.
     pub fn reference(&mut self, dependent: &Resource, version: Version, key: String, mut need: Need) {
+        if version == Version::Lingering {
+            if need.usage != Use::Firm || !self.input.pruned.contains(&key) {
+                return;
+            }
+            let reason = format!("in a pod that is not replaced by itself, {}", need.reason);
+            need = Need { reason, field: None, ..need.preferred() };
+        }
         if version == Version::Outgoing {
             if need.usage == Use::None {
                 return;

@@ -1,7 +1,7 @@
 //! Indexes of the batch, so that no rule searches it for each resource.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_sdk::kubernetes::Selector;
 use orchestrate_sdk::prelude::*;
@@ -13,6 +13,8 @@ pub(super) struct Input<'a> {
     /// The kinds of which there is an object or a definition, by group and name.
     pub kinds: BTreeMap<(&'a str, &'a str), Kind<'a>>,
     pub workloads: Vec<Workload<'a>>,
+    /// The keys of what is pruned.
+    pub pruned: BTreeSet<String>,
     /// Positions in the batch, sorted by [`place`]. Many inputs never need them.
     by_place: OnceCell<Vec<usize>>,
     workloads_in: BTreeMap<Option<&'a str>, Vec<Workload<'a>>>,
@@ -59,7 +61,8 @@ impl<'a> Workload<'a> {
 impl<'a> Input<'a> {
     pub fn new(batch: &'a Batch) -> Self {
         let (by_place, workloads_in) = Default::default();
-        let mut input = Self { batch, kinds: BTreeMap::new(), workloads: Vec::new(), by_place, workloads_in };
+        let pruned = batch.resources().iter().filter(|it| it.intent() == Intent::Pruned).map(Resource::key).collect();
+        let mut input = Self { batch, pruned, kinds: BTreeMap::new(), workloads: Vec::new(), by_place, workloads_in };
         for resource in batch.resources() {
             input.kinds.entry((resource.group(), resource.kind())).or_default().objects.push(resource);
             if kinds::is_definition(resource) {

@@ -9,6 +9,7 @@ mod graph;
 mod input;
 mod namespaces;
 mod operators;
+mod quotas;
 mod reach;
 mod references;
 mod replacement;
@@ -43,5 +44,6 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
     stages::add(graph);
     if removes && batch.operation() == Operation::Apply {
         replacement::add(graph);
+        quotas::add(graph);
     }
 }

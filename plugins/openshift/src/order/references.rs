@@ -133,7 +133,7 @@ fn table(kind: &str) -> &'static [Reference] {
 }
 
 pub(super) fn add(graph: &mut Graph, resource: &Resource, version: Version) {
-    let body = || if version == Version::Outgoing { resource.live() } else { resource.body() };
+    let body = || if version == Version::Current { resource.body() } else { resource.live() };
     let mut reader = Reader { graph, resource, version };
     if let Some(workload) = Workload::of(resource, body) {
         reader.pod(workload);
@@ -161,6 +161,11 @@ pub(super) fn add(graph: &mut Graph, resource: &Resource, version: Version) {
     if version == Version::Current && resource.mentions("\"ownerReferences\"") {
         body().at("metadata.ownerReferences").items().for_each(|owner| reader.owner(owner));
     }
+}
+
+/// What a running pod of `resource` names.
+pub(super) fn add_lingering(graph: &mut Graph, resource: &Resource, pod: &Resource) {
+    Reader { graph, resource, version: Version::Lingering }.pod(Workload { resource, template: pod.live() });
 }
 
 struct Reader<'r, 'a, 'o> {

@@ -8,13 +8,19 @@ use crate::images;
 
 const RULE: &str = "rollout";
 
+/// In seconds. A script may pause a workload for a moment, to make several changes in one rollout.
+const BRIEF_PAUSE: f64 = 10.0;
+
 pub(super) fn deployment(seen: &Observation) -> Verdict {
     let live = seen.subject().live();
-    if live.at("spec.paused").is_true() {
-        return Verdict::ready(RULE, "it is paused, so no rollout is awaited");
-    }
-    if let Some(early) = not_started(seen) {
+    if let Some(early) = paused_on_purpose(seen).or_else(|| not_started(seen)) {
         return early;
+    }
+    let (total, updated) = (count(live, "replicas"), count(live, "updatedReplicas"));
+    if live.at("spec.paused").is_true()
+        && (updated < total || (updated == 0 && live.at("spec.replicas").integer() != Some(0)))
+    {
+        return paused_by_hand(seen, "kubectl");
     }
     match condition(live, "Progressing") {
         Some(progress) if progress.reason == "ProgressDeadlineExceeded" => Verdict::failed(RULE, progress.explain()),
@@ -25,8 +31,9 @@ pub(super) fn deployment(seen: &Observation) -> Verdict {
 pub(super) fn deployment_config(seen: &Observation) -> Verdict {
     let (subject, live) = (seen.subject(), seen.subject().live());
     let version = count(live, "latestVersion");
+    // Its status does not tell whether the pause holds a change back.
     if live.at("spec.paused").is_true() {
-        return Verdict::ready(RULE, "it is paused, so no rollout is awaited");
+        return paused_on_purpose(seen).unwrap_or_else(|| paused_by_hand(seen, "oc"));
     }
     if version == 0 {
         let triggers = live.at("spec.triggers");
@@ -93,6 +100,20 @@ pub(super) fn daemon_set(seen: &Observation) -> Verdict {
 pub(super) fn replica_set(seen: &Observation) -> Verdict {
     let live = seen.subject().live();
     not_started(seen).unwrap_or_else(|| Replicas::of(live, "replicas", "availableReplicas").verdict(live))
+}
+
+/// With no input at hand, a pause may well be wanted.
+fn paused_on_purpose(seen: &Observation) -> Option<Verdict> {
+    let is_paused = [seen.subject().live(), seen.subject().body()].iter().all(|body| body.at("spec.paused").is_true());
+    is_paused.then(|| Verdict::ready(RULE, "it is paused, so no rollout is awaited"))
+}
+
+fn paused_by_hand(seen: &Observation, program: &str) -> Verdict {
+    let subject = seen.subject();
+    let (namespace, kind) = (subject.namespace().unwrap_or_default(), subject.kind().to_lowercase());
+    let command = format!("{program} rollout resume -n {namespace} {kind}/{}", subject.name());
+    let reason = format!("it is paused, which the input does not ask for, so no change is rolled out: use `{command}`");
+    Verdict::failed(RULE, reason).hold(BRIEF_PAUSE)
 }
 
 /// A build may outlast the progress deadline, so nothing fails while a trigger has yet to set an image.

@@ -35,10 +35,11 @@ fn every_keep_marker_holds_in_the_file_and_on_the_live_object() {
 #[test]
 fn a_namespace_stays_while_it_holds_something_kept_or_foreign() {
     let holding = |rest| Test::new().fact("applySet", "ours").related([live("PersistentVolumeClaim/shop/data", rest)]);
-    let shop = || live("Namespace/shop", json!({}));
+    let shop = || live("Namespace/shop", json!({})).with_intent(Intent::Absent);
     assert_eq!(decision(&holding(annotated("orchestrate/keep", "true")), shop()), Decision::Keep);
     assert_eq!(decision(&holding(member("theirs")), shop()), Decision::Keep);
     assert_eq!(decision(&holding(member("ours")).forbid("*"), shop()), Decision::Refuse);
+    assert_eq!(decision(&holding(member("ours")), shop().with_intent(Intent::Pruned)), Decision::Keep);
     assert_eq!(
         holding(member("ours")).review(shop()).unwrap().losses,
         ["PersistentVolumeClaim/shop/data and its data"]
@@ -53,6 +54,7 @@ fn a_definition_names_the_objects_that_go_with_it() {
             "CustomResourceDefinition/widgets",
             json!({"spec": {"group": "acme.example", "names": {"kind": "Widget"}}}),
         )
+        .with_intent(Intent::Absent)
     };
     let test = |rest| Test::new().fact("applySet", "ours").related([live("Widget/yard/one", rest)]);
     assert_eq!(test(json!({})).review(definition()).unwrap().losses, ["Widget/yard/one"]);

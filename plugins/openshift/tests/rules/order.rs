@@ -91,3 +91,40 @@ fn an_account_follows_the_secrets_that_it_lists_but_not_its_own_token() {
         edges(&Test::new().order([account, token]), "pull-secret").into_iter().map(|it| it.needs).collect();
     assert_eq!(needs, [Node::key("Secret/shop/git")]);
 }
+
+#[test]
+fn a_successor_waits_for_a_host_port_a_claim_an_address_and_an_autoscalers_target() {
+    let pod = |spec: Value| json!({"spec": {"template": {"spec": spec}}});
+    let claim = pod(json!({"containers": [], "volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}));
+    let gives_way = |kind: &str, body: &Value, beside: Option<Resource>| {
+        let old = live(&format!("{kind}/shop/old"), body.clone()).with_intent(Intent::Pruned);
+        let order =
+            Test::new().order([old, wanted(&format!("{kind}/shop/new"), body.clone())].into_iter().chain(beside));
+        !edges(&order, "address-in-use").is_empty()
+    };
+    assert!(gives_way("DaemonSet", &pod(json!({"containers": [{"ports": [{"hostPort": 80}]}]})), None));
+    assert!(!gives_way("DaemonSet", &pod(json!({"containers": [{"ports": [{"containerPort": 80}]}]})), None));
+    assert!(gives_way("Service", &json!({"spec": {"loadBalancerIP": "192.0.2.1"}}), None));
+    assert!(gives_way("HorizontalPodAutoscaler", &json!({"spec": {"scaleTargetRef": {"name": "web"}}}), None));
+    assert!(gives_way("Deployment", &claim, None));
+    let shared = wanted("PersistentVolumeClaim/shop/data", json!({"spec": {"accessModes": ["ReadWriteMany"]}}));
+    assert!(!gives_way("Deployment", &claim, Some(shared)));
+}
+
+#[test]
+fn the_old_goes_first_only_where_a_quota_is_short_of_room() {
+    let workload = |resources: Value| json!({"spec": {"replicas": 2, "template": {"spec": {"containers": [{"resources": resources}]}}}, "status": {"replicas": 2}});
+    let gives_way = |name: &str, used: &str, hard: &str, resources: Value| {
+        let quota =
+            live("ResourceQuota/shop/room", json!({"spec": {"hard": {name: hard}}, "status": {"used": {name: used}}}));
+        let range = live("LimitRange/shop/usual", json!({"spec": {"limits": [{"default": {"memory": "512Mi"}}]}}));
+        let old = live("Deployment/shop/old", workload(resources.clone())).with_intent(Intent::Pruned);
+        let order =
+            Test::new().related([quota, range]).order([old, wanted("Deployment/shop/new", workload(resources))]);
+        !edges(&order, "quota-in-use").is_empty()
+    };
+    let cpu = || json!({"limits": {"cpu": "300m"}});
+    assert_eq!(["1.2", "1", "500m"].map(|hard| gives_way("requests.cpu", "600m", hard, cpu())), [false, true, false]);
+    assert_eq!(["2Gi", "2G"].map(|hard| gives_way("limits.memory", "1Gi", hard, json!({}))), [false, true]);
+    assert!(gives_way("count/deployments.apps", "1", "1", json!({})));
+}

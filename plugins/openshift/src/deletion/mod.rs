@@ -1,12 +1,13 @@
 //! Whether and how an object is deleted.
 
+mod contents;
+mod storage;
+
 use orchestrate_sdk::prelude::*;
 
 use crate::keep::{self, SYNC_OPTIONS};
 use crate::kinds::{self, OLM, built_in_kind, listed};
-
-const PART_OF: &str = "applyset.kubernetes.io/part-of";
-const SET_ID: &str = "applyset.kubernetes.io/id";
+use crate::owners;
 
 /// Inputs declare these to label them or to put something in them, never to own them.
 const SYSTEM_NAMESPACES: &[&str] = &[
@@ -24,15 +25,15 @@ const SYSTEM_NAMESPACES: &[&str] = &[
 
 pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     let subject = seen.subject();
-    if let Some(keeping) = protections(seen).into_iter().flatten().find(|ruling| seen.is_enabled(&ruling.rule)) {
+    if let Some(keeping) = protections(seen)?.into_iter().flatten().find(|ruling| seen.is_enabled(&ruling.rule)) {
         return Ok(Some(keeping));
     }
     let ruling = match built_in_kind(subject) {
-        _ if kinds::is_namespace(subject) || kinds::is_definition(subject) => container(seen)?,
+        _ if kinds::is_namespace(subject) || kinds::is_definition(subject) => contents::review(seen)?,
         "Secret" => generated_values(seen)?,
         "Subscription" => subscription(subject),
-        "PersistentVolumeClaim" | "PersistentVolume" => data(subject),
-        _ => cascade(subject),
+        "PersistentVolumeClaim" | "PersistentVolume" => storage::data(seen)?,
+        _ => storage::with_claims(seen, cascade(subject))?,
     };
     let confirmation = listed(subject.annotation(SYNC_OPTIONS)).find(|option| option.ends_with("=confirm"));
     Ok(match confirmation {
@@ -44,66 +45,51 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     })
 }
 
-fn protections(seen: &Observation) -> [Option<Ruling>; 3] {
+fn protections(seen: &Observation) -> Result<[Option<Ruling>; 4]> {
     let subject = seen.subject();
-    let is_foreign = seen.facts().get("applySet").text().zip(set_of(subject)).is_some_and(|(own, its)| own != its);
+    // A replacement follows the update's own check of its owner, and may be part of an adoption.
+    let leaves = subject.intent() != Intent::Present;
+    let own = seen.facts().get("applySet").text();
+    let is_foreign = leaves && own.is_some_and(|own| owners::applications(subject).any(|id| id != own));
+    let tool = if leaves { owners::tool(seen, subject)? } else { None };
     let is_system = kinds::is_namespace(subject) && SYSTEM_NAMESPACES.contains(&subject.name());
-    [
+    Ok([
         keep::marker(subject).map(|marker| Ruling::keep("keep", format!("it is marked {marker}"))),
         is_foreign.then(|| Ruling::keep("other-application", "it belongs to another application")),
+        tool.map(|tool| Ruling::keep("other-tool", format!("it belongs to {}", tool.name))),
         is_system.then(|| Ruling::keep("system-namespace", "it is one of the cluster's own namespaces")),
-    ]
+    ])
 }
 
-/// The ApplySet that a live object is a member or the record of.
-fn set_of(resource: &Resource) -> Option<&str> {
-    let labels = resource.live().at("metadata.labels");
-    labels.get(PART_OF).text().or(labels.get(SET_ID).text())
+/// Keeps what holds something that must stay. A prune can try again once that has gone; a `delete` lets go of it.
+fn hold_back(seen: &Observation, rule: &str, reason: String) -> Ruling {
+    if seen.subject().intent() == Intent::Pruned {
+        Ruling::keep_for_now(rule, reason)
+    } else {
+        Ruling::keep(rule, reason)
+    }
 }
 
-/// A Namespace or a definition takes all that it holds with it, so look inside first.
-fn container(seen: &Observation) -> Result<Option<Ruling>> {
-    let subject = seen.subject();
-    if !subject.has_live() || !seen.is_enabled("contents") {
+/// Why an object must not go along with the subject: it is kept, or somebody else's.
+fn claim_on(seen: &Observation, held: &Resource) -> Result<Option<String>> {
+    if let Some(marker) = keep::any_marker(held) {
+        return Ok(Some(format!("{}, which is marked {marker}", held.id())));
+    }
+    // A controller copies labels and annotations to what it makes, and its owner is judged in its place.
+    let is_derived = held.live().all("metadata.ownerReferences[].controller").into_iter().any(Field::is_true);
+    if is_derived && !held.is("", "PersistentVolumeClaim") && kinds::is_namespace(seen.subject()) {
         return Ok(None);
     }
-    let spec = subject.live().get("spec");
-    let contents = seen.lookup(if kinds::is_definition(subject) {
-        Query::new(spec.get("group").scalar(), spec.at("names.kind").scalar())
-    } else {
-        Query::new("*", "*").within(subject.name())
-    })?;
-    if matches!(contents, Lookup::Forbidden) {
-        let reason = "you may not list what it holds, which may be kept or another application's \
-                      (--disable-rule openshift/contents deletes it unseen)";
-        return Ok(Some(Ruling::refuse("contents", reason)));
+    if owners::applications(held).any(|id| Some(id) != own_application(seen)) {
+        return Ok(Some(format!("{}, of another application", held.id())));
     }
-    let own_set = seen.facts().get("applySet").text().or(set_of(subject));
-    for held in contents.found().iter().filter(|held| !kubernetes::is_terminating(held)) {
-        if let Some(marker) = keep::any_marker(held) {
-            return Ok(Some(Ruling::keep("contents", format!("it holds {}, which is marked {marker}", held.id()))));
-        }
-        if set_of(held).is_some_and(|set| Some(set) != own_set) {
-            return Ok(Some(Ruling::keep("contents", format!("it holds {}, of another application", held.id()))));
-        }
-    }
-    let is_named = |held: &&Resource| {
-        if kinds::is_definition(subject) {
-            own_set.is_none() || set_of(held) != own_set
-        } else {
-            held.is("", "PersistentVolumeClaim")
-        }
-    };
-    let named: Vec<_> = contents.found().iter().filter(is_named).map(Resource::id).collect();
-    let ruling = Ruling::delete("contents", "nothing in it is kept or another application's");
-    Ok(Some(match named.len() {
-        _ if kinds::is_namespace(subject) => {
-            named.iter().fold(ruling, |ruling, id| ruling.loss(format!("{id} and its data")))
-        }
-        0 => ruling,
-        1..=3 => ruling.loss(named.join(", ")),
-        count => ruling.loss(format!("{} and {} more of that kind", named[..2].join(", "), count - 2)),
-    }))
+    let tool = owners::tool(seen, held)?.map(|tool| format!("{}, of {}", held.id(), tool.name));
+    Ok(tool.or_else(|| owners::recorded_in(held)))
+}
+
+/// A run without a name acts for the application of what it deletes.
+fn own_application(seen: &Observation) -> Option<&str> {
+    seen.facts().get("applySet").text().or_else(|| owners::applications(seen.subject()).next())
 }
 
 /// A StatefulSet's claims outlive it unless it owns them, and their data is of no use without its passwords.
@@ -140,18 +126,6 @@ fn subscription(subject: &Resource) -> Option<Ruling> {
     (!versions.is_empty()).then(|| companions.fold(ruling, Ruling::companion))
 }
 
-fn data(subject: &Resource) -> Option<Ruling> {
-    let live = subject.live();
-    let loss = match (subject.kind(), live.at("spec.volumeName").text()) {
-        ("PersistentVolumeClaim", Some(volume)) => {
-            format!("the data in volume {volume}, unless that is set to be retained")
-        }
-        _ if live.at("spec.persistentVolumeReclaimPolicy").is("Delete") => "the data in it".into(),
-        _ => return None,
-    };
-    Some(Ruling::delete("data-loss", "it holds data").loss(loss))
-}
-
 /// What a workload uses is deleted next, so its pods must be gone by then.
 fn cascade(subject: &Resource) -> Option<Ruling> {
     let (cascade, reason) = match subject.annotation("werf.io/delete-propagation") {
@@ -162,11 +136,5 @@ fn cascade(subject: &Resource) -> Option<Ruling> {
         _ if built_in_kind(subject) == "ClusterServiceVersion" => (Cascade::Foreground, "its operator goes first"),
         _ => return None,
     };
-    let spec = if subject.has_live() { subject.live() } else { subject.desired() }.get("spec");
-    let takes_claims =
-        spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").is("Delete") && cascade != Cascade::Orphan;
-    let claims = spec.all("volumeClaimTemplates[].metadata.name").into_iter().filter(|_| takes_claims);
-    Some(claims.fold(Ruling::delete_with(cascade, "cascade", reason), |ruling, claim| {
-        ruling.loss(format!("the claims {}-{}-* and their data", claim.scalar(), subject.name()))
-    }))
+    Some(Ruling::delete_with(cascade, "cascade", reason))
 }

@@ -1,0 +1,94 @@
+//! Unknown is not absent, and a prune needs an input that is this application's.
+
+use super::*;
+
+#[test]
+fn a_namespace_that_can_be_listed_only_in_part_is_not_deleted() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let team = cluster.unique("team");
+    let user = user_with(&cluster, json!([rule("", &["namespaces", "configmaps"], &["*"])])).orchestrate();
+    cluster.create_namespace(&team);
+    cluster.apply(&inside(&team, annotated(claim("data"), "orchestrate/keep", "true")).to_string());
+    run_as(&user, "delete --yes", &[namespace(&team)]).exits(2).says("cannot be listed");
+
+    // With the rule off, what can be seen still counts.
+    cluster.apply(&inside(&team, annotated(empty("notes"), "orchestrate/keep", "true")).to_string());
+    run_as(&user, "delete --yes --disable-rule openshift/unlisted-contents", &[namespace(&team)])
+        .succeeds()
+        .says("notes");
+    assert!(exists(&cluster, "Namespace", &team));
+}
+
+#[test]
+fn a_namespace_is_not_deleted_while_an_api_is_down() {
+    let Some(cluster) = Cluster::exclusive() else { return };
+    let (team, group) = (cluster.unique("team"), "vaults.example.test");
+    cluster.create_namespace(&team);
+    let spec = json!({
+        "group": group, "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100,
+        "service": {"namespace": cluster.namespace(), "name": "missing"}, "insecureSkipTLSVerify": true,
+    });
+    cluster.apply(
+        &object("apiregistration.k8s.io/v1", "APIService", &format!("v1.{group}"), json!({"spec": spec})).to_string(),
+    );
+    let is_refused = || run(&cluster, "delete --dry-run", &[namespace(&team)]).code == Some(2);
+    cluster.wait_until("discovery knows that it is down", is_refused);
+    run(&cluster, "delete --yes", &[namespace(&team)]).exits(2).says("whose API is down");
+    assert!(exists(&cluster, "Namespace", &team));
+}
+
+#[test]
+fn members_that_cannot_be_listed_stay_in_the_record() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let rules = json!([
+        rule("", &["secrets", "configmaps"], &["*"]),
+        rule("coordination.k8s.io", &["leases"], &["*"]),
+        rule("apps", &["deployments"], &["get", "create", "patch", "delete"]),
+    ]);
+    let user = user_with(&cluster, rules).orchestrate();
+    run_as(&user, APPLY, &[own(), empty("conf"), reading(deployment("web"), "conf")]).succeeds();
+    run_as(&user, PRUNE, &[own(), empty("new")]).exits(1).says("cannot be listed");
+    delete(&user, "shop").exits(1).says("cannot be listed");
+    user.run(&["forget", "--name", "shop"]).exits(1).says("cannot be listed");
+    assert_eq!(names(&cluster, "ConfigMap"), ["conf", "new", "own"]);
+
+    delete(&cluster.orchestrate(), "shop").succeeds();
+    assert_eq!(["ConfigMap", "Deployment.apps", "Secret"].map(|kind| names(&cluster, kind)).concat(), NONE);
+}
+
+#[test]
+fn a_prune_lists_each_kind_only_where_the_application_has_had_it() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let other = cluster.unique("other");
+    cluster.create_namespace(&other);
+    // It may do anything in its own namespace, and elsewhere only with ConfigMaps.
+    let user = user_with(&cluster, json!([rule("", &["configmaps"], &["*"])]));
+    cluster.admin().kubectl(&["create", "rolebinding", "own", "--clusterrole=admin", "--user", &user.name]).succeeds();
+    cluster.wait_until("it is bound", || user.kubectl(&["auth", "can-i", "get", "secrets"]).code == Some(0));
+    run_as(&user.orchestrate(), APPLY, &[own(), deployment("web"), inside(&other, empty("far"))]).succeeds();
+    run_as(&user.orchestrate(), PRUNE, &[own()]).succeeds();
+    assert!(!exists(&cluster, "Deployment.apps", "web") && !exists(&cluster, "ConfigMap", &format!("{other}/far")));
+}
+
+#[test]
+fn one_name_for_two_environments_prunes_neither() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", &cluster.unique("reader"), json!({}));
+    let [production, staging] = ["production", "staging"].map(|name| cluster.unique(name));
+    let environment = |name: &str| [namespace(name), inside(name, empty("a")), role.clone()];
+    run(&cluster, PRUNE, &environment(&production)).succeeds();
+    run(&cluster, PRUNE, &environment(&staging)).exits(2).says("--prune is refused");
+    assert!(exists(&cluster, "ConfigMap", &format!("{production}/a")) && !exists(&cluster, "Namespace", &staging));
+}
+
+#[test]
+fn an_unrelated_input_prunes_nothing_but_an_only_object_can_be_renamed() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, PRUNE, &[empty("a")]).succeeds();
+    run(&cluster, PRUNE, &[empty("b"), empty("c")]).succeeds();
+    run(&cluster, PRUNE, &[empty("x"), empty("y")]).exits(2).says("nothing in common");
+    assert_eq!(names(&cluster, "ConfigMap"), ["b", "c"]);
+    run(&cluster, APPLY, &[empty("x"), empty("y")]).succeeds();
+    run(&cluster, PRUNE, &[empty("x"), empty("y")]).succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), ["x", "y"]);
+}

@@ -1,0 +1,106 @@
+//! An object is replaced only if the server would accept the new one, and with its losses shown.
+
+use super::*;
+
+const RECREATE: &str = "apply --recreate --yes";
+
+#[test]
+fn a_replaced_stateful_set_keeps_its_claims_unless_storage_may_be_destroyed() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[database("1Gi")]).succeeds();
+    let uids = || (uid(&cluster, "StatefulSet.apps", "db"), uid(&cluster, "PersistentVolumeClaim", "data-db-0"));
+    let (set, data) = uids();
+    run(&cluster, "apply", &[database("2Gi")]).exits(1).says("--recreate");
+    run(&cluster, RECREATE, &[database("2Gi")]).succeeds().never_says("with it");
+    assert!(uids().0 != set && uids().1 == data && is_member(&cluster, "StatefulSet.apps", "db"));
+
+    // With another selector the new one would not adopt the pods.
+    let relabelled = with(database("2Gi"), &["spec", "selector", "matchLabels", "app"], "other");
+    let relabelled = with(relabelled, &["spec", "template", "metadata", "labels", "app"], "other");
+    run(&cluster, RECREATE, &[relabelled]).exits(2).says("--destroy-storage");
+
+    for (command, code) in [("diff", 1), ("apply --dry-run", 0), ("apply", 2)] {
+        let command = format!("{command} --recreate --destroy-storage");
+        run(&cluster, &command, &[database("3Gi")]).exits(code).says("data-db-0 and its data");
+    }
+    cluster.admin().kubectl(&["annotate", "pvc", "data-db-0", "orchestrate/keep=true"]).succeeds();
+    run(&cluster, &format!("{RECREATE} --destroy-storage"), &[database("3Gi")]).succeeds();
+    assert_eq!(uids().1, data);
+    cluster.admin().kubectl(&["annotate", "pvc", "data-db-0", "orchestrate/keep-"]).succeeds();
+    run(&cluster, &format!("{RECREATE} --destroy-storage"), &[database("4Gi")]).succeeds();
+    assert_ne!(uids().1, data);
+}
+
+#[test]
+fn a_claim_is_replaced_only_with_its_own_yes_and_while_no_pod_mounts_it() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let web = [with(deployment("web"), &["spec", "template", "spec", "volumes"], volumes)];
+    run(&cluster, "apply", &[claim("data"), web[0].clone()]).succeeds();
+    let before = uid(&cluster, "PersistentVolumeClaim", "data");
+    let changed = [own(), with(claim("data"), &["spec", "accessModes"], json!(["ReadWriteMany"]))];
+    run(&cluster, RECREATE, &changed).exits(2).says("--destroy-storage");
+    run(&cluster, &format!("{RECREATE} --destroy-storage"), &changed).exits(2).says("mounts it");
+    assert_eq!(
+        (uid(&cluster, "PersistentVolumeClaim", "data"), names(&cluster, "ConfigMap").len()),
+        (before.clone(), 0)
+    );
+
+    run(&cluster, "delete --yes", &web).succeeds();
+    run(&cluster, &format!("{RECREATE} --destroy-storage"), &changed).succeeds().says("the data in volume");
+    assert!(uid(&cluster, "PersistentVolumeClaim", "data").is_some_and(|after| Some(after) != before));
+}
+
+#[test]
+fn what_a_policy_denies_is_not_deleted() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let image = |object, tag: &str| {
+        with(object, &["spec", "template", "spec", "containers", "0", "image"], format!("app:{tag}"))
+    };
+    let hook = annotated(job("migrate"), "helm.sh/hook", "pre-install,pre-upgrade");
+    run(&cluster, "apply", &[deployment("web"), hook.clone()]).succeeds();
+    let uids = || (uid(&cluster, "Deployment.apps", "web"), uid(&cluster, "Job.batch", "migrate"));
+    let before = uids();
+
+    let (version, name) = ("admissionregistration.k8s.io/v1", cluster.unique("tags"));
+    let rules = json!([{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments", "jobs"]}]);
+    let check = |expression: &str, message: &str| json!({"expression": expression, "message": message});
+    let tag = "object.spec.template.spec.containers[0].image";
+    let checks = [
+        check(&format!("{tag} != 'app:latest'"), "use an immutable image tag"),
+        check(&format!("oldObject == null || {tag} != 'app:2'"), "updates are frozen"),
+    ];
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace()}});
+    let policy =
+        json!({"matchConstraints": {"resourceRules": rules, "namespaceSelector": selector}, "validations": checks});
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    cluster.apply(&list(&[
+        object(version, "ValidatingAdmissionPolicy", &name, json!({"spec": policy})),
+        object(version, "ValidatingAdmissionPolicyBinding", &name, json!({"spec": binding})),
+    ]));
+    cluster.wait_until("the policy is in force", || {
+        run(&cluster, "diff", &[image(deployment("web"), "latest")]).code == Some(2)
+    });
+
+    let reselected = with(image(deployment("web"), "latest"), &["spec", "selector", "matchLabels", "tier"], "a");
+    let reselected = with(reselected, &["spec", "template", "metadata", "labels", "tier"], "a");
+    for denied in [image(deployment("web"), "latest"), image(deployment("web"), "2"), reselected, image(hook, "latest")]
+    {
+        run(&cluster, RECREATE, &[denied]).exits(1).says("denied request").never_says("--recreate");
+    }
+    assert_eq!(uids(), before);
+    cluster.delete("ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", &name);
+    cluster.delete("ValidatingAdmissionPolicy.admissionregistration.k8s.io", &name);
+}
+
+#[test]
+fn a_hook_is_replaced_under_a_quota_that_it_fills() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/jobs.batch": "1"}}}));
+    run(&cluster, "apply", &[quota]).succeeds();
+    let hook = [annotated(job("migrate"), "helm.sh/hook", "pre-install,pre-upgrade")];
+    run(&cluster, "apply", &hook).succeeds();
+    let before = uid(&cluster, "Job.batch", "migrate");
+    run(&cluster, "apply", &hook).succeeds();
+    assert_ne!(uid(&cluster, "Job.batch", "migrate"), before);
+}

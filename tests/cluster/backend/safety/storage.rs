@@ -1,0 +1,121 @@
+//! Data needs its own yes, and keep marks hold however and whenever they are set.
+
+use super::*;
+
+#[test]
+fn a_pruned_claim_stays_a_member_until_storage_may_be_destroyed() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let name = cluster.unique("disk");
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/d"}});
+    let volume = object("v1", "PersistentVolume", &name, json!({"spec": spec}));
+    run(&cluster, APPLY, &[own(), empty("old"), claim("data"), volume]).succeeds();
+
+    run(&cluster, "diff --name shop --prune", &[own()]).exits(1).says("keep PersistentVolumeClaim");
+    for _ in 0..2 {
+        run(&cluster, PRUNE, &[own()]).succeeds().says("--destroy-storage");
+        assert!(is_member(&cluster, "PersistentVolumeClaim", "data") && is_member(&cluster, "PersistentVolume", &name));
+    }
+    assert_eq!(names(&cluster, "ConfigMap"), ["own"]);
+    run(&cluster, &format!("{PRUNE} --destroy-storage"), &[own()]).succeeds();
+    assert!(!exists(&cluster, "PersistentVolumeClaim", "data") && !exists(&cluster, "PersistentVolume", &name));
+}
+
+#[test]
+fn what_names_a_claim_removes_it() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[own(), claim("a"), claim("b")]).succeeds();
+    run(&cluster, PRUNE, &[own(), annotated(claim("a"), "orchestrate/ensure", "absent")]).succeeds();
+    assert_eq!(names(&cluster, "PersistentVolumeClaim"), ["b"]);
+    delete(&cluster.orchestrate(), "shop").succeeds();
+    assert_eq!(names(&cluster, "PersistentVolumeClaim"), NONE);
+}
+
+#[test]
+fn a_namespace_and_a_stateful_set_stay_with_the_claims_that_they_would_take() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let team = cluster.unique("team");
+    let held = [reading(database("1Gi"), "tuning"), empty("tuning"), empty("old")].map(|each| inside(&team, each));
+    run(&cluster, APPLY, &[&[own(), namespace(&team)], &held[..]].concat()).succeeds();
+    let data = || uid(&cluster, "PersistentVolumeClaim", &format!("{team}/data-db-0"));
+    let before = data().unwrap();
+
+    run(&cluster, PRUNE, &[own()]).succeeds().says("--destroy-storage");
+    assert_eq!(data(), Some(before));
+    assert!(is_member(&cluster, "ConfigMap", &format!("{team}/tuning")));
+    assert!(!exists(&cluster, "ConfigMap", &format!("{team}/old")));
+    run(&cluster, &format!("{PRUNE} --destroy-storage"), &[own()]).succeeds().says("data-db-0 and its data");
+    assert_eq!(cluster.get("Namespace", &team), None);
+}
+
+#[test]
+fn a_custom_resource_stays_with_the_claims_that_it_owns() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let version = format!("{}.example.test/v1", cluster.namespace());
+    cluster.define(&version, "Vault");
+    run(
+        &cluster,
+        APPLY,
+        &[own(), object(&version, "Vault", "a", json!({})), object(&version, "Vault", "b", json!({}))],
+    )
+    .succeeds();
+    let kind = format!("Vault.{}.example.test", cluster.namespace());
+    let owner = json!([{"apiVersion": version, "kind": "Vault", "name": "a", "uid": uid(&cluster, &kind, "a")}]);
+    cluster.apply(&with(claim("data"), &["metadata", "ownerReferences"], owner).to_string());
+
+    run(&cluster, PRUNE, &[own()]).succeeds().says("--destroy-storage");
+    assert_eq!(names(&cluster, &kind), ["a"]);
+}
+
+#[test]
+fn a_stateful_set_is_not_deleted_from_over_a_kept_claim() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[database("1Gi")]).succeeds();
+    cluster.admin().kubectl(&["annotate", "pvc", "data-db-0", "orchestrate/keep=true"]).succeeds();
+    delete(&cluster.orchestrate(), "shop").succeeds().says("marked orchestrate/keep");
+    assert!(exists(&cluster, "PersistentVolumeClaim", "data-db-0") && exists(&cluster, "StatefulSet.apps", "db"));
+}
+
+#[test]
+fn a_mark_that_is_set_during_the_run_keeps_an_object_and_what_it_uses() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let before =
+        [own(), claim("ours"), claim("helm"), claim("plain"), reading(deployment("web"), "conf"), empty("conf")];
+    run(&cluster, APPLY, &before).succeeds();
+    let mark = || {
+        let kubectl = |arguments: &str| cluster.admin().kubectl(&Vec::from_iter(arguments.split(' '))).succeeds();
+        kubectl("annotate pvc ours orchestrate/keep=true");
+        kubectl("annotate pvc helm helm.sh/resource-policy=keep");
+        kubectl("label deployment web orchestrate/keep=True");
+    };
+    overlapped(&cluster, &format!("{PRUNE} --destroy-storage"), &[own()], mark).succeeds();
+    run(&cluster, &format!("{PRUNE} --destroy-storage"), &[own()]).succeeds();
+    assert_eq!(names(&cluster, "PersistentVolumeClaim"), ["helm", "ours"]);
+    assert!(exists(&cluster, "Deployment.apps", "web") && exists(&cluster, "ConfigMap", "conf"));
+}
+
+#[test]
+fn every_spelling_of_the_mark_keeps_its_namespace() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let team = cluster.unique("team");
+    cluster.create_namespace(&team);
+    for (map, value) in [("annotations", "True"), ("annotations", " yes"), ("labels", "true")] {
+        cluster.apply(&inside(&team, with(claim("data"), &["metadata", map, "orchestrate/keep"], value)).to_string());
+        run(&cluster, "delete --yes", &[namespace(&team)]).succeeds().says("marked orchestrate/keep");
+        assert!(exists(&cluster, "Namespace", &team), "{map}: {value}");
+    }
+    cluster.apply(&inside(&team, annotated(claim("data"), "orchestrate/keep", "False")).to_string());
+    run(&cluster, "delete --yes", &[namespace(&team)]).succeeds().says("data and its data");
+    assert_eq!(cluster.get("Namespace", &team), None);
+}
+
+#[test]
+fn a_successor_of_the_same_name_is_not_deleted() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
+    let replace = || {
+        cluster.delete("ConfigMap", "old");
+        cluster.apply(&empty("old").to_string());
+    };
+    overlapped(&cluster, PRUNE, &[own()], replace).succeeds();
+    assert!(exists(&cluster, "ConfigMap", "old"));
+}
