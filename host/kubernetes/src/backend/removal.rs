@@ -30,23 +30,24 @@ impl Cluster {
             uid: given(object.uid()),
             version: deletion.reviewed.and_then(|reviewed| given(reviewed.version())),
         };
+        // The reply to the run's own write is no recent look: a hook has run since.
+        let mut must_look = deletion.reviewed.is_some() && server.journal.entry(&resource.name).is_some();
         let mut races = 0;
         let lingering = loop {
-            let conflict = match self.send_deletion(&at, &name, &options).await {
-                Ok(lingering) => break lingering,
-                Err(Status { code: 404, .. }) => break None,
-                Err(conflict @ Status { code: 409, .. }) => conflict,
-                Err(status) => return Err(status.into()),
-            };
-            // It was replaced, or it is a namespace that is on its way out, or it has changed.
-            match server.read(&at, &name).await?.filter(|now| now.uid() == object.uid()) {
-                Some(now) if now.is_terminating() => break Some(now),
-                Some(now) if deletion.reviewed.is_some_and(|reviewed| !is_as_reviewed(&now, reviewed)) => {
+            if must_look {
+                // It may have been replaced, or be a namespace that is on its way out.
+                let now = server.read(&at, &name).await?.filter(|now| now.uid() == object.uid());
+                let Some(now) = now.as_ref().filter(|now| !now.is_terminating()) else { break now };
+                if deletion.reviewed.is_some_and(|reviewed| !is_as_reviewed(now, reviewed)) {
                     return Err(BackendError { kind: ErrorKind::Changed, message: "it has just changed".into() });
                 }
-                Some(_) if races == RACES => return Err(conflict.into()),
-                Some(now) => (options.version, races) = (options.version.and(given(now.version())), races + 1),
-                None => break None,
+                options.version = options.version.and(given(now.version()));
+            }
+            match self.send_deletion(&at, &name, &options).await {
+                Ok(lingering) => break lingering,
+                Err(Status { code: 404, .. }) => break None,
+                Err(Status { code: 409, .. }) if races < RACES => (must_look, races) = (true, races + 1),
+                Err(status) => return Err(status.into()),
             }
         };
         if at.namespace.is_none() {

@@ -112,7 +112,7 @@ fn generated_values(seen: &Observation) -> Result<Option<Ruling>> {
         None if claims.is_known() => return Ok(None),
         None => "a StatefulSet's claims may stay, and their data may be locked with these values".into(),
     };
-    Ok(Some(Ruling::keep("generated-values", reason)))
+    Ok(Some(hold_back(seen, "generated-values", reason)))
 }
 
 fn subscription(subject: &Resource) -> Option<Ruling> {

@@ -92,13 +92,17 @@ fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
-/// Runs `command`, and `meanwhile` once it has surveyed and begun. Its prune waits until that is over.
+/// Runs `command`, and `meanwhile` once it has surveyed and begun. Its objects and its prune wait until that is over.
 fn overlapped(cluster: &Cluster, command: &str, objects: &[Value], meanwhile: impl FnOnce()) -> Outcome {
-    let after = format!("ConfigMap/{}/go", cluster.namespace());
-    let held = objects.iter().map(|object| annotated(object.clone(), "orchestrate/after", &after));
-    let objects: Vec<_> = held.chain([empty("begun")]).collect();
+    let (user, namespace) = (cluster.orchestrate(), cluster.namespace());
+    let hold = |object: &Value| {
+        let (kind, name) = (object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
+        format!("[resource.'{kind}/{namespace}/{name}']\nafter = 'ConfigMap/{namespace}/go'\n")
+    };
+    user.write("orchestrate.toml", objects.iter().map(hold).collect::<String>());
+    let objects = [objects, &[empty("begun")]].concat();
     std::thread::scope(|scope| {
-        let running = scope.spawn(|| run(cluster, command, &objects));
+        let running = scope.spawn(|| run_as(&user, command, &objects));
         cluster.wait_until("the run has begun", || exists(cluster, "ConfigMap", "begun") || running.is_finished());
         meanwhile();
         cluster.apply(&empty("go").to_string());

@@ -44,7 +44,11 @@ fn a_member_that_helm_has_taken_over_is_not_pruned() {
 #[test]
 fn marks_without_a_live_owner_are_nobodys() {
     let Some(cluster) = Cluster::shared() else { return };
-    helm(&cluster, &["install", "other", "."], &[annotated(empty("left"), "helm.sh/resource-policy", "keep")]);
+    helm(
+        &cluster,
+        &["install", "other", "."],
+        &[annotated(config_map("left", json!({"b": ""})), "helm.sh/resource-policy", "keep")],
+    );
     helm(&cluster, &["uninstall", "other", "--keep-history"], &[]);
     let piped = |value| with(setting(value), &["metadata", "labels"], json!({"app.kubernetes.io/managed-by": "Helm"}));
     let exported =
