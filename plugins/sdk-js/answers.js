@@ -233,6 +233,7 @@ export function ruling(it) {
     })),
     losses: texts("losses", it.losses),
     ...why(it),
+    extensions: it.staysMember ? [{ name: "stays-member", value: "true" }] : [],
   };
 }
 

@@ -206,6 +206,8 @@ export interface Ruling {
   cascade?: "foreground" | "background" | "orphan";
   companions?: { group: string; kind: string; namespace?: string; name: string; reason: string }[];
   losses?: string[];
+  /** What is kept remains in its application, so that a later prune asks again. */
+  staysMember?: boolean;
 }
 
 export interface Cause {

@@ -58,7 +58,8 @@ fn test_example(author: &Orchestrate, name: &str) {
 
 /// Builds `source` as the fixture, and checks that it gives the same answers as the one in Rust.
 fn build_fixture(author: &Orchestrate, file: &str, source: &str) {
-    author.write(file, source).write("tests/everything.jsonl", include_str!("fixture/everything.jsonl"));
+    let answers = include_str!("fixture/everything.jsonl").replace(r#""losses":"#, r#""stays_member":true,"losses":"#);
+    author.write(file, source).write("tests/everything.jsonl", answers);
     author.run(&words("plugin test")).succeeds();
     let declared = |plugin| {
         let mut plugin = author.run(&["plugin", "inspect", plugin, "-o", "json"]).json()["plugin"].take();

@@ -154,6 +154,8 @@ class Ruling:
     cascade: Literal["foreground", "background", "orphan"] | None = None
     companions: abc.Sequence[Companion] = ()
     losses: abc.Sequence[str] = ()
+    stays_member: bool = False
+    """What is kept remains in its application, so that a later prune asks again."""
 
 
 @dataclass(frozen=True)

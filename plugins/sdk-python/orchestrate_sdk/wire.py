@@ -255,7 +255,9 @@ def ruling(answer: object) -> deletion.Ruling:
         "keep": deletion.Decision_Keep(),
     }
     companions, losses = [companion(each) for each in it.companions], texts(it.losses)
-    return deletion.Ruling(choose(it.decision, decisions), text(it.rule), text(it.reason), companions, losses, [])
+    decision = choose(it.decision, decisions)
+    extensions = [types.Extension("stays-member", "true")] if it.stays_member else []
+    return deletion.Ruling(decision, text(it.rule), text(it.reason), companions, losses, extensions)
 
 
 def log_source(it: answers.LogSource) -> diagnosis.LogSource:

@@ -18,7 +18,7 @@ use super::lease::{Lease, Unavailable, locked_out};
 use super::metadata::Object;
 use super::ownership::Owner;
 use super::prospects::Prospects;
-use super::record::{self, Record};
+use super::record::{self, Contents, Record};
 use super::server::Server;
 use super::watches::Watches;
 use super::{Options, lock, lookup, projects};
@@ -35,6 +35,8 @@ pub(super) struct Cluster {
     description: String,
     run: Mutex<Arc<Run>>,
     lease: Mutex<Option<Arc<Lease>>>,
+    /// Where the objects are that the run applies.
+    joined: Mutex<Contents>,
     /// Held by a step that widens the record, which it reads first.
     pub(super) record_turn: tokio::sync::Mutex<()>,
     /// What was created ahead of its step, to hold the record.
@@ -85,6 +87,7 @@ impl Cluster {
             description,
             run: Mutex::default(),
             lease: Mutex::default(),
+            joined: Mutex::default(),
             record_turn: Default::default(),
             created_early: Mutex::default(),
         }
@@ -145,6 +148,8 @@ impl Cluster {
         self.check_lease().await?;
         if !run.is_teardown {
             record.widen(&self.server, applied, &run.shared).await?;
+            let mut joined = lock(&self.joined);
+            applied.iter().for_each(|each| joined.add(&each.name, &record.namespace, run.shared.contains(&each.name)));
         }
         Ok(())
     }
@@ -262,7 +267,8 @@ impl Backend for Cluster {
         }
         match &run.record {
             Some(record) if run.is_teardown || run.prunes || !released.is_empty() => {
-                record.release(&self.server, released, run.is_teardown).await
+                let joined = lock(&self.joined).clone();
+                record.release(&self.server, released, &joined, run.is_teardown).await
             }
             _ => Ok(()),
         }

@@ -134,6 +134,16 @@ impl Claim {
         self.server.api.create(&self.at, &lease, WriteOptions::default()).await.map(drop)
     }
 
+    /// Spares the server a write that it must refuse. Not every user may read the namespace.
+    async fn check_namespace(&self) -> ApiResult<()> {
+        let (at, name) =
+            (Collection::built_in("", "Namespace", None), self.at.namespace.as_deref().unwrap_or_default());
+        match self.server.api.get(&at, name).await {
+            Err(missing @ Status { code: 404, .. }) => Err(missing),
+            _ => Ok(()),
+        }
+    }
+
     async fn acquire(&self) -> ApiResult<()> {
         loop {
             let lease = self.read().await?;
@@ -141,7 +151,7 @@ impl Claim {
                 // The reply to our own request was lost.
                 Some(lease) if holder(lease) == self.identity => return Ok(()),
                 Some(lease) => self.outlast(lease).await?,
-                None => {}
+                None => self.check_namespace().await?,
             }
             *self.renewed.lock().await = now();
             let outcome = match &lease {

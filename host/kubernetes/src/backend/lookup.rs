@@ -13,6 +13,7 @@ use tokio::time::sleep;
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
+use super::lock;
 use super::metadata::{Object, items, mapping_at};
 use super::mirror::{Mirror, State};
 use super::server::{Server, each};
@@ -87,7 +88,9 @@ async fn every_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
     if !missed.is_empty() {
         let more = missed.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!("{more} more"));
         let named: Vec<_> = missed.into_iter().take(MOST_NAMED).chain(more).collect();
-        tracing::warn!("in namespace {namespace}, these cannot be listed: {}", named.join(", "));
+        if lock(&server.partly_listed).insert(namespace.clone()) {
+            tracing::warn!("in namespace {namespace}, these cannot be listed: {}", named.join(", "));
+        }
         return Err(unlisted());
     }
     // OpenShift shows some objects under two groups.

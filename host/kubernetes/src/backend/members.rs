@@ -23,6 +23,8 @@ pub(super) struct Members {
     pub(super) refusals: Vec<String>,
     /// The groups that may hold members, and whose API is down.
     pub(super) groups_down: BTreeSet<String>,
+    /// Namespaces may not be listed. Few users may, so they are read by name.
+    lacks_namespaces: bool,
 }
 
 impl Members {
@@ -35,7 +37,7 @@ impl Members {
 
 impl Record {
     pub(super) async fn members(&self, server: &Server, contents: &Contents) -> ApiResult<Members> {
-        let (mut members, mut searches) = (Members::default(), BTreeSet::new());
+        let (mut members, mut searches, mut namespaces) = (Members::default(), BTreeSet::new(), BTreeSet::new());
         let discovery = server.catalog.discovery();
         for (namespace, kinds) in &contents.places {
             for entry in kinds {
@@ -45,11 +47,17 @@ impl Record {
                     continue;
                 };
                 let at = Collection::of(kind, Some(namespace));
+                if projects::is_namespace(group, &at.kind.kind) {
+                    namespaces.insert(namespace.as_str());
+                }
                 searches.extend(contents.shared_kinds.contains(entry).then(|| (at.clone(), shared_label(&self.id))));
                 searches.insert((at, PART_OF.to_owned()));
             }
         }
         self.search(server, &searches, &mut members).await?;
+        if members.lacks_namespaces {
+            self.read_namespaces(server, namespaces, &mut members).await?;
+        }
         if let Some(at) = projects::collection(server, "Project") {
             for project in each(&contents.projects, |name| server.read(&at, name)).await {
                 let is_unlisted = |project: &Body| !members.found.iter().any(|member| member.uid() == project.uid());
@@ -59,6 +67,18 @@ impl Record {
             }
         }
         Ok(members)
+    }
+
+    async fn read_namespaces(&self, server: &Server, names: BTreeSet<&str>, members: &mut Members) -> ApiResult<()> {
+        let at = Collection::built_in("", "Namespace", None);
+        for reply in each(names, |name| server.read(&at, name)).await {
+            match reply {
+                Ok(namespace) => members.found.extend(namespace.filter(|it| self.disowning(it).is_some())),
+                Err(Status { code: 403, message, .. }) => members.refusals.push(message),
+                Err(status) => return Err(status),
+            }
+        }
+        Ok(())
     }
 
     /// Finds the members by their labels alone, for when the record went with its namespace before they did.
@@ -83,14 +103,13 @@ impl Record {
             server.read_all(at, &Filter { labels: Some(format!("{label}={}", self.id)), ..Filter::default() }).await
         });
         for ((at, label), reply) in searches.iter().zip(lists.await) {
-            // A user who has projects by request may never list Namespaces, and the record names those.
-            let is_named = projects::is_namespace(&at.kind.group, &at.kind.kind) && server.catalog.is_openshift();
+            let is_namespace = projects::is_namespace(&at.kind.group, &at.kind.kind);
             match reply {
                 // The label is checked again because some aggregated servers ignore selectors.
                 Ok(found) => members
                     .found
                     .extend(found.into_iter().filter(|it| it.may_be_ours() && it.label(label) == Some(&self.id))),
-                Err(Status { code: 403, .. }) if is_named => {}
+                Err(Status { code: 403, .. }) if is_namespace => members.lacks_namespaces = true,
                 Err(status @ Status { code: 400 | 403 | 405, .. }) => members.refusals.push(status.message),
                 Err(status) => return Err(status),
             }
@@ -99,11 +118,12 @@ impl Record {
     }
 
     /// Lets go of what is gone or kept, and narrows the record to what remains. A teardown that leaves no
-    /// member removes it.
+    /// member removes it. What the run has applied, `joined`, stays in it even if a list does not show it yet.
     pub(super) async fn release(
         &self,
         server: &Server,
         released: &[&Resource],
+        joined: &Contents,
         is_teardown: bool,
     ) -> BackendResult<()> {
         let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());
@@ -136,7 +156,7 @@ impl Record {
         if is_teardown && members.found.is_empty() {
             return Ok(server.discard(&self.at(), &self.name()).await?);
         }
-        let mut contents = Contents { projects: remaining.projects, ..Contents::default() };
+        let mut contents = Contents { projects: remaining.projects, ..joined.clone() };
         for member in &members.found {
             contents.add(&name_of(member.value()), &self.namespace, member.label(&shared_label(&self.id)).is_some());
         }

@@ -49,7 +49,8 @@ pub(super) struct Record {
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Contents {
-    /// The kinds in each namespace. Cluster-wide ones count under the record's own.
+    /// The kinds in each namespace. A Namespace counts as inside itself, and other cluster-wide objects as in the
+    /// record's own.
     pub(super) places: BTreeMap<String, BTreeSet<String>>,
     pub(super) shared_kinds: BTreeSet<String>,
     pub(super) projects: BTreeSet<String>,
@@ -76,7 +77,8 @@ impl Contents {
         }
         let kind = group_kind(&member.group, projects::stored_kind(member));
         self.shared_kinds.extend(is_shared.then(|| kind.clone()));
-        self.places.entry(member.namespace.as_deref().unwrap_or(home).into()).or_default().insert(kind);
+        let namespace = member.namespace.as_ref().or(projects::namespace_of(member));
+        self.places.entry(namespace.map_or(home, String::as_str).into()).or_default().insert(kind);
     }
 
     fn kinds(&self) -> BTreeSet<&String> {

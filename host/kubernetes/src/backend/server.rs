@@ -1,6 +1,7 @@
 //! One run's view of an API server, which its background tasks share.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use futures::future::BoxFuture;
@@ -29,11 +30,20 @@ pub(super) struct Server {
     pub(super) journal: Journal,
     pub(super) target: Target,
     pub(super) secrets: Secrets,
+    /// The namespaces of which the user has been told that some kinds cannot be listed.
+    pub(super) partly_listed: Mutex<BTreeSet<String>>,
 }
 
 impl Server {
     pub(super) fn new(api: Arc<dyn Api>, target: Target, secrets: Secrets) -> Self {
-        Self { catalog: Catalog::new(api.clone()), api, journal: Journal::default(), target, secrets }
+        Self {
+            catalog: Catalog::new(api.clone()),
+            api,
+            journal: Journal::default(),
+            target,
+            secrets,
+            partly_listed: Mutex::default(),
+        }
     }
 
     pub(super) async fn read(&self, at: &Collection, name: &str) -> ApiResult<Option<Body>> {

@@ -19,6 +19,18 @@ const HOLD_NOTHING: &[&str] = &[
     "*.packages.operators.coreos.com",
 ];
 
+const REQUESTER: &str = "openshift.io/requester";
+
+/// Whoever may list these has a project admin's view of it.
+const ADMIN_KINDS: [(&str, &str); 6] = [
+    ("", "ConfigMap"),
+    ("", "PersistentVolumeClaim"),
+    ("", "Secret"),
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+    (kinds::RBAC, "RoleBinding"),
+];
+
 /// The field managers that furnish a namespace.
 const CONTROL_PLANE: &[&str] = &[
     "catalog",
@@ -41,24 +53,12 @@ pub(super) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     if !subject.has_live() || !seen.is_enabled(RULE) {
         return Ok(None);
     }
-    let (spec, must_see_all) = (subject.live().get("spec"), seen.is_enabled("unlisted-contents"));
-    let contents = seen.lookup(if kinds::is_definition(subject) {
-        Query::new(spec.get("group").scalar(), spec.at("names.kind").scalar())
-    } else {
-        Query::new("*", "*").within(subject.name()).with_optional_kinds(if must_see_all {
-            HOLD_NOTHING
-        } else {
-            &["*"]
-        })
-    })?;
-    let versions = spec.all("versions[].served");
-    let is_unserved = !versions.is_empty() && !versions.into_iter().any(Field::is_true);
-    if must_see_all && (matches!(contents, Lookup::Forbidden) || is_unserved) {
+    let Some((contents, is_whole)) = look_inside(seen)? else {
         let reason = "not all that it holds can be listed, and some of that may be kept or somebody else's \
                       (--disable-rule openshift/unlisted-contents judges it by the rest)";
         return Ok(Some(Ruling::refuse("unlisted-contents", reason)));
-    }
-    let held: Vec<_> = contents.found().iter().filter(|held| !kubernetes::is_terminating(held)).collect();
+    };
+    let held: Vec<_> = contents.iter().filter(|held| !kubernetes::is_terminating(held)).collect();
     // All are asked about before the first `?`, so that their lookups share a round.
     let claims: Vec<_> = held.iter().map(|held| claim_on(seen, held)).collect();
     if let Some(claim) = claims.into_iter().find_map(Result::transpose) {
@@ -86,6 +86,7 @@ pub(super) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         return Ok(Some(hold_back(seen, RULE, reason)));
     }
     let ruling = Ruling::delete(RULE, "nothing in it is kept or somebody else's");
+    let ruling = if is_whole { ruling } else { ruling.loss("whatever it holds of kinds that you may not list") };
     let ruling = claims.iter().fold(ruling, |ruling, claim| ruling.loss(format!("{} and its data", claim.id())));
     let strays: Vec<_> = others.iter().filter(is_stray).map(|stray| stray.id()).collect();
     Ok(Some(match strays.len() {
@@ -93,6 +94,40 @@ pub(super) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         1..=MOST_NAMED => ruling.loss(strays.join(", ")),
         count => ruling.loss(format!("{} and {} more", strays[..MOST_NAMED - 1].join(", "), count + 1 - MOST_NAMED)),
     }))
+}
+
+/// What the subject holds, and whether that is all. None where too little can be seen to judge by.
+fn look_inside(seen: &Observation) -> Result<Option<(&[Resource], bool)>> {
+    let (subject, may_be_partial) = (seen.subject(), !seen.is_enabled("unlisted-contents"));
+    let spec = subject.live().get("spec");
+    if kinds::is_definition(subject) {
+        let objects = seen.lookup(Query::new(spec.get("group").scalar(), spec.at("names.kind").scalar()))?;
+        let versions = spec.all("versions[].served");
+        let is_served = versions.is_empty() || versions.into_iter().any(Field::is_true);
+        let is_whole = is_served && !matches!(objects, Lookup::Forbidden);
+        return Ok((is_whole || may_be_partial).then_some((objects.found(), is_whole)));
+    }
+    let every_kind = |optional| seen.lookup(Query::new("*", "*").within(subject.name()).with_optional_kinds(optional));
+    match every_kind(HOLD_NOTHING)? {
+        Lookup::Forbidden if may_be_partial || is_deleted_by_its_admin(seen)? => {
+            Ok(Some((every_kind(&["*"])?.found(), false)))
+        }
+        Lookup::Forbidden => Ok(None),
+        contents => Ok(Some((contents.found(), true))),
+    }
+}
+
+/// OpenShift has many kinds that only a cluster's admins may list or make, so no user sees all of a project that they
+/// asked for. It is theirs to delete by name, as long as they see what a project's admin does.
+fn is_deleted_by_its_admin(seen: &Observation) -> Result<bool> {
+    let project = seen.subject();
+    if project.intent() != Intent::Absent || !project.live().at("metadata.annotations").get(REQUESTER).exists() {
+        return Ok(false);
+    }
+    // Only the right matters, so the label is one that nothing has.
+    let probe =
+        |(group, kind)| seen.lookup(Query::new(group, kind).within(project.name()).labelled("orchestrate/none"));
+    ADMIN_KINDS.map(probe).into_iter().try_fold(true, |all, lookup| Ok(all && lookup?.is_known()))
 }
 
 /// Whether the cluster or a controller put it in its namespace, so that nobody will miss it.

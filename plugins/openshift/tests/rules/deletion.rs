@@ -86,3 +86,15 @@ fn generated_values_stay_with_the_claims_that_a_stateful_set_leaves() {
     assert_eq!(decision(&beside("PersistentVolumeClaim/shop/data-db-0"), secret()), Decision::Keep);
     assert_eq!(decision(&beside("PersistentVolumeClaim/shop/data-cache-0"), secret()), Decision::Delete(None));
 }
+
+#[test]
+fn only_its_admins_delete_takes_a_requested_project_that_is_seen_in_part() {
+    let project = |intent| live("Namespace/shop", annotated("openshift.io/requester", "dev")).with_intent(intent);
+    let partly = || Test::new().forbid("*");
+    assert_eq!(
+        partly().review(project(Intent::Absent)).unwrap().losses,
+        ["whatever it holds of kinds that you may not list"]
+    );
+    assert_eq!(decision(&partly(), project(Intent::Pruned)), Decision::Refuse);
+    assert_eq!(decision(&partly().forbid("Secret"), project(Intent::Absent)), Decision::Refuse);
+}

@@ -92,3 +92,30 @@ fn an_unrelated_input_prunes_nothing_but_an_only_object_can_be_renamed() {
     run(&cluster, PRUNE, &[empty("x"), empty("y")]).succeeds();
     assert_eq!(names(&cluster, "ConfigMap"), ["x", "y"]);
 }
+
+#[test]
+fn a_kind_that_the_run_itself_defines_stays_in_the_record() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let group = format!("{}.example.test", cluster.namespace());
+    let widget = object(&format!("{group}/v1"), "Widget", "one", json!({}));
+    run(&cluster, &format!("{PRUNE} --no-wait"), &[definition(&group, "Namespaced"), widget]).succeeds();
+    run(&cluster, PRUNE, &[definition(&group, "Namespaced")]).succeeds();
+    assert_eq!(names(&cluster, &format!("Widget.{group}")), NONE);
+    delete(&cluster.orchestrate(), "shop").succeeds();
+}
+
+#[test]
+fn a_user_who_may_not_list_namespaces_finds_those_that_are_members() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let team = cluster.unique("team");
+    let rules = json!([
+        rule("*", &["secrets", "configmaps", "leases"], &["*"]),
+        rule("", &["namespaces"], &["get", "create", "patch", "delete"]),
+    ]);
+    run(&cluster, APPLY, &[own(), empty("old"), namespace(&team)]).succeeds();
+    let user = user_with(&cluster, rules).orchestrate();
+    run_as(&user, PRUNE, &[own(), namespace(&team)]).succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), ["own"]);
+    run_as(&user, &format!("{PRUNE} --disable-rule openshift/unlisted-contents"), &[own()]).succeeds();
+    assert_eq!(cluster.get("Namespace", &team), None);
+}
