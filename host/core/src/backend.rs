@@ -32,8 +32,9 @@ pub trait Backend: Send + Sync {
     fn describe(&self) -> String;
 
     /// Keeps other runs of the application away. A run that may write calls it before it reads anything.
+    /// It is called for a run with no name too, since a backend may have records that all runs share.
     /// While one is alive, the answer is [`ErrorKind::Locked`].
-    async fn lock(&self, application: &str) -> BackendResult<()>;
+    async fn lock(&self, application: Option<&str>) -> BackendResult<()>;
 
     /// Lets other runs in again. It does nothing where no lock is held.
     async fn unlock(&self) -> BackendResult<()>;

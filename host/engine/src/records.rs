@@ -5,7 +5,7 @@ use orchestrate_core::backend::{Backend, ErrorKind};
 
 use crate::retry::patiently;
 
-pub(crate) async fn lock(backend: &dyn Backend, application: &str) -> Result<(), Problem> {
+pub(crate) async fn lock(backend: &dyn Backend, application: Option<&str>) -> Result<(), Problem> {
     patiently(|| backend.lock(application)).await.map_err(|error| Problem {
         is_locked_out: error.kind == ErrorKind::Locked,
         ..Problem::error(format!("cannot begin on {}: {error}", backend.describe()))
@@ -19,7 +19,7 @@ pub(crate) async fn unlock(backend: &dyn Backend) -> Option<Problem> {
 
 /// Drops the application's record and leaves its members, whose number it returns if there was one.
 pub async fn forget(backend: &dyn Backend, application: &str) -> Result<Option<usize>, Problem> {
-    lock(backend, application).await?;
+    lock(backend, Some(application)).await?;
     let forgotten = patiently(|| backend.forget(application)).await;
     unlock(backend).await;
     forgotten.map_err(|error| Problem::error(format!("cannot update the records on {}: {error}", backend.describe())))

@@ -177,12 +177,13 @@ impl Session {
         let bystander = &Request::new(operation);
         let surveys = join_all(targets.iter().map(|target| {
             let resources = by_target.remove(target).unwrap_or_default();
-            let request = if operation == Operation::Apply && resources.is_empty() { bystander } else { request };
+            let is_bystander = operation == Operation::Apply && resources.is_empty();
+            let request = if is_bystander { bystander } else { request };
             async move {
                 let missing = || Problem::error(format!("there is no backend for {}", target.provider));
                 let backend = connectors.get(target.provider).ok_or_else(missing)?.connect(&target.name).await?;
-                if let Some(application) = request.application.as_deref().filter(|_| locks) {
-                    lock(&*backend, application).await?;
+                if locks && !is_bystander {
+                    lock(&*backend, request.application.as_deref()).await?;
                 }
                 match patiently(|| backend.survey(resources.clone(), request)).await {
                     Ok(survey) => Ok((backend, survey)),

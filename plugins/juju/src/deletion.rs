@@ -15,6 +15,7 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         "application" => Some(application(seen)?),
         "unit" => Some(unit(seen)),
         "offer" => connected(live),
+        "relation" if live.get("storage").exists() => Some(with_storage(seen, live.get("storage").items(), true)),
         _ => None,
     })
 }
@@ -55,6 +56,11 @@ fn application<'a>(seen: &'a Observation) -> Result<Ruling> {
         );
         return Ok(Ruling::refuse("hidden-offer", reason));
     }
+    if live.get("may-have-consumers").is_true() {
+        let reason =
+            "another model may be related to it, which only an admin of this one can see while it has no units";
+        return Ok(Ruling::refuse("hidden-offer", reason));
+    }
     let storage = |unit: Field<'a>| unit.get("storage").items();
     let ruling = with_storage(seen, live.get("units").items().flat_map(storage), true);
     if matches!(ruling.decision, Decision::Refuse) {
@@ -78,7 +84,9 @@ fn relations(count: i64) -> String {
 fn connected(offer: Field) -> Option<Ruling> {
     let count = offer.get("connections").integer().filter(|count| *count > 0)?;
     let (name, relations) = (offer.get("name").scalar(), relations(count));
-    Some(Ruling::not_yet("in-use", format!("the offer {name} still has {relations} from another model")))
+    let consumers = Some(listed(texts(offer.get("consumers")))).filter(|names| !names.is_empty());
+    let consumers = consumers.unwrap_or("another model".into());
+    Some(Ruling::not_yet("in-use", format!("the offer {name} still has {relations} from {consumers}")))
 }
 
 fn machine(machine: Field) -> Option<Ruling> {
@@ -106,8 +114,15 @@ fn model(seen: &Observation) -> Result<Ruling> {
     if let Some((id, other)) = owned.find(|(_, owner)| Some(owner.as_str()) != seen.application()) {
         return Ok(Ruling::refuse("model-contents", format!("it holds {id}, which belongs to {other}")));
     }
-    let ruling = with_storage(seen, seen.subject().live().get("storage").items(), false);
-    let unowned = contents().filter(|resource| resource.kind() == "application" && owner(resource).is_none());
-    let names: Vec<_> = unowned.map(Resource::name).collect();
-    Ok(if names.is_empty() { ruling } else { ruling.loss(format!("every application in it: {}", names.join(", "))) })
+    let live = seen.subject().live();
+    if live.get("foreign").exists() {
+        let foreign = listed(texts(live.get("foreign")));
+        return Ok(Ruling::refuse("model-contents", format!("it holds {foreign}, which this run does not remove")));
+    }
+    let ruling = with_storage(seen, live.get("storage").items(), false);
+    let waiting = contents().filter(|it| it.kind() == "offer").map(Resource::live).find_map(connected);
+    Ok(match waiting.filter(|_| !matches!(ruling.decision, Decision::Refuse)) {
+        Some(waiting) => Ruling { losses: ruling.losses, ..waiting },
+        None => ruling,
+    })
 }

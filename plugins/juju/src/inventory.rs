@@ -119,8 +119,10 @@ pub(crate) fn is_existing(resource: &Resource) -> bool {
     resource.desired().get("existing").is_true()
 }
 
+/// By its mark, or for another application that declares it too.
 pub(crate) fn is_kept(resource: &Resource) -> bool {
-    resource.annotation("orchestrate/keep") == Some("true")
+    let is_marked = resource.annotation("orchestrate/keep").is_some_and(|it| !it.trim().eq_ignore_ascii_case("false"));
+    is_marked || resource.annotation("orchestrate/declared-by").is_some()
 }
 
 pub(crate) fn texts<'a>(list: Field<'a>) -> impl Iterator<Item = &'a str> + Clone {

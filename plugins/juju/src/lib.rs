@@ -63,8 +63,9 @@ const PROTECTIVE_RULES: &[(&str, &str)] = &[
         "hidden-offer",
         "An application stays while another model is related to it through an offer that the user cannot see",
     ),
+    ("kept-application", "A kept application is not scaled to no units"),
     ("kept-machine", "No removal may make Juju destroy a kept machine"),
-    ("model-contents", "A model stays while it holds something kept, or something of another application"),
+    ("model-contents", "A model stays while it holds something kept, or something that the run does not remove"),
     ("replacement", "A change that Terraform would make by replacing something is refused"),
 ];
 

@@ -28,7 +28,7 @@ pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
     };
     let seconds = |setting| seen.settings().get(setting).number().unwrap_or_default();
     Some(match verdict.health {
-        Health::Failed => verdict.hold(seconds("error-grace")),
+        Health::Failed if !live.get("lost-relations").exists() => verdict.hold(seconds("error-grace")),
         Health::Ready if kind == "application" && live.get("units").exists() => {
             once_quiet(verdict, seconds("quiet-period"), seen)
         }

@@ -1,14 +1,11 @@
 //! When relations are made and removed, and what waits for that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use orchestrate_sdk::prelude::*;
 
 use crate::inventory::{is_existing, is_going};
 use crate::ordering::{Edges, goes_with, needs_existing};
-
-/// Each a relation, and an application that it waits for and that therefore cannot wait for it.
-type JudgedFirst<'a> = BTreeSet<(&'a str, &'a str)>;
 
 /// Whether the user holds `relation` back until `application` has come some way. That application is then
 /// judged without the relation.
@@ -32,9 +29,8 @@ fn may_be_refreshed(application: &Resource) -> bool {
         let (wanted, live) = (wanted.get(field), live.get(field).scalar().trim_start_matches("latest/"));
         wanted.exists() && wanted.scalar().trim_start_matches("latest/") != live
     };
-    wanted.get("path").exists()
-        || live.get("local").is_true()
-        || ["channel", "revision", "base"].into_iter().any(differs)
+    let is_local = wanted.get("path").exists() || live.get("local").is_true();
+    application.has_live() && (is_local || ["channel", "revision", "base"].into_iter().any(differs))
 }
 
 impl<'a> Edges<'a, '_> {
@@ -47,29 +43,30 @@ impl<'a> Edges<'a, '_> {
                 new.entry(end.get("application").scalar()).or_default().push((relation, end.get("endpoint").text()));
             }
         }
-        let mut judged_first = JudgedFirst::new();
         for relation in going {
             // An endpoint that requires something often takes only one relation, whether or not its charm says so.
             let live = relation.live();
             let requirer = live.get("ends").items().find(|end| end.get("role").is("requirer"));
             let requirer = requirer.filter(|_| !live.get("scope").is("container"));
             let successors = requirer.into_iter().flat_map(|end| {
-                let beside = new.get(end.get("application").scalar()).into_iter().flatten();
-                beside.filter(move |(_, endpoint)| endpoint.is_none_or(|name| end.get("endpoint").is(name)))
+                let application = end.get("application").scalar();
+                // Its next charm may have another name for the endpoint.
+                let may_rename = self.inventory.find("application", application).is_some_and(may_be_refreshed);
+                let beside = new.get(application).into_iter().flatten();
+                beside.filter(move |(_, endpoint)| may_rename || endpoint.is_none_or(|it| end.get("endpoint").is(it)))
             });
             let successors: Vec<_> = successors.map(|(successor, _)| *successor).collect();
             let leaving = self.going_relation(relation, !successors.is_empty());
-            successors.iter().for_each(|successor| self.replace(&leaving, successor, &mut judged_first));
+            successors.iter().for_each(|successor| self.replace(&leaving, successor));
         }
-        staying.into_iter().for_each(|relation| self.staying_relation(relation, &judged_first));
+        staying.into_iter().for_each(|relation| self.staying_relation(relation));
     }
 
-    fn staying_relation(&mut self, relation: &'a Resource, judged_first: &JudgedFirst<'a>) {
+    fn staying_relation(&mut self, relation: &'a Resource) {
         let ends: Vec<_> = self.inventory.ends_of(relation).collect();
         for end in &ends {
             self.order.add(needs_existing(relation, *end, "relation-ends", "it is one end of the relation"));
-            let is_held = is_held_for(relation, end) || judged_first.contains(&(relation.name(), end.name()));
-            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held {
+            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held_for(relation, end) {
                 let edge = Edge::new(*end, relation, "relations-made", "its status says little until it is related");
                 self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred());
                 if let Some(other) = ends.iter().find(|other| other.name() != end.name()) {
@@ -90,7 +87,7 @@ impl<'a> Edges<'a, '_> {
         }
     }
 
-    /// Returns what must stay until a successor can take over: the relation, and then its applications that go.
+    /// Returns what must stay until a successor can take over: the relation, and then its ends that go.
     fn going_relation(&mut self, relation: &'a Resource, has_successor: bool) -> Vec<&'a Resource> {
         let mut leaving = vec![relation];
         // Juju 4 never finishes removing a relation to another model together with its application.
@@ -100,10 +97,10 @@ impl<'a> Edges<'a, '_> {
             let needs = needs_existing(relation, end, "relation-ends", "it is one end of the relation");
             let takes_it_along = end.kind() == "application" && is_going(end) && !goes_first;
             self.order.add(if takes_it_along { needs.phase(Phase::Apply) } else { needs });
-            if takes_it_along && !has_successor {
-                self.order.add(goes_with(relation, end));
-            } else if takes_it_along {
+            if is_going(end) && has_successor {
                 leaving.push(end);
+            } else if takes_it_along {
+                self.order.add(goes_with(relation, end));
             } else if end.kind() == "application" && !is_going(end) && !is_existing(end) {
                 let edge = Edge::new(end, relation, "relations-made", "its status says little until that has gone");
                 self.order.add(edge.gate(Gate::Gone).holds_readiness().preferred());
@@ -113,7 +110,7 @@ impl<'a> Edges<'a, '_> {
     }
 
     /// The old relation, which is the first of `leaving`, makes way. But it serves until there is something to relate to.
-    fn replace(&mut self, leaving: &[&'a Resource], successor: &'a Resource, judged_first: &mut JudgedFirst<'a>) {
+    fn replace(&mut self, leaving: &[&'a Resource], successor: &'a Resource) {
         let edge = |dependent: Node, needs: Node, reason| {
             Edge::new(dependent, needs, "relations-leave-first", reason).phase(Phase::Apply).preferred()
         };
@@ -124,7 +121,8 @@ impl<'a> Edges<'a, '_> {
         let old_ends: Vec<_> = self.inventory.ends_of(leaving[0]).map(Resource::id).collect();
         let ends = self.inventory.ends_of(successor).filter(|end| self.inventory.earlier_alias(end).is_none());
         let (same, new): (Vec<_>, Vec<_>) = ends.partition(|end| old_ends.contains(&end.id()));
-        // If its own change fails, the successor is never made. But a refresh may have to wait for the old relation.
+        // If its own change fails, the successor is never made. A refresh may have to wait for the old relation,
+        // which only the new charm can tell, so there the backend lets the two take turns.
         for end in same.into_iter().filter(|end| !may_be_refreshed(end)) {
             self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::Exists));
         }
@@ -137,15 +135,16 @@ impl<'a> Edges<'a, '_> {
             // Pods are no steps, so only their application can say that they are up.
             if end.kind() == "application" && self.batch.facts().get("model-type").is("caas") {
                 self.order.add(edge(group.clone(), end.into(), reason).gate(Gate::State("idle".into())));
-                judged_first.insert((successor.name(), end.name()));
             }
         }
         self.order.add(edge(leaving[0].into(), group, reason).gate(Gate::Gone));
         // Juju may yet refuse the successor, and a relation is easier to bring back than a database.
         let (made, reason) = (Node::group(format!("{} is made", successor.name())), "it stays until it is replaced");
-        for application in &leaving[1..] {
+        let in_the_way = self.inventory.ends_of(successor).filter_map(|end| self.inventory.earlier_alias(end));
+        let in_the_way: Vec<_> = in_the_way.map(Resource::id).collect();
+        for end in leaving[1..].iter().filter(|end| !in_the_way.contains(&end.id())) {
             self.order.add(edge(made.clone(), successor.into(), reason).gate(Gate::Exists));
-            self.order.add(edge((*application).into(), made.clone(), reason).gate(Gate::Gone));
+            self.order.add(edge((*end).into(), made.clone(), reason).gate(Gate::Gone));
         }
     }
 }

@@ -13,12 +13,22 @@ pub(crate) fn check<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut
     let going = batch.of_kind("", "machine").filter(|machine| is_going(machine));
     going.filter_map(|machine| occupied(machine, inventory)).for_each(|finding| order.add(finding));
     emptied_machines(batch, inventory, order);
+    batch.of_kind("", "application").filter_map(|it| emptied(it, inventory)).for_each(|finding| order.add(finding));
     if !batch.facts().get("destroy-storage").is_true() {
         batch
             .of_kind("", "application")
             .filter_map(|it| detached(it, inventory))
             .for_each(|finding| order.add(finding));
     }
+}
+
+/// Without its units, nothing of a kept application would be left but its name.
+fn emptied<'a>(application: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {
+    let units = inventory.units_of(application.name());
+    let loses_all = application.desired().get("units").integer() == Some(0) && units.iter().any(|unit| is_going(unit));
+    let message = "it is kept, and this would remove all its units; set orchestrate/keep to \"false\" to allow that";
+    (is_kept(application) && !is_going(application) && loses_all)
+        .then(|| Finding::deny(application, "kept-application", message))
 }
 
 fn detached<'a>(application: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {

@@ -37,12 +37,15 @@ fn judge(application: &Resource) -> Verdict {
     if let Some(error) = units.iter().find_map(|unit| unit_error(*unit)).or_else(|| own_error(live)) {
         return Verdict::failed("error", error);
     }
+    if let Some(relation) = texts(live.get("lost-relations")).next() {
+        return Verdict::failed("relations-made", format!("something else has removed its relation {relation}"));
+    }
     let shortfall = if is_subordinate { unattached(live, &units) } else { miscount(application, units.len()) };
     if let Some(reason) = shortfall.or_else(|| units.iter().find_map(|unit| unit_activity(*unit))) {
         return Verdict::progressing(rule, reason);
     }
     if units.is_empty() {
-        return without_units(live, is_subordinate);
+        return without_units(live, is_subordinate).state("idle");
     }
     let statuses: BTreeSet<&str> = units.iter().map(|unit| word(unit.get("workload"))).collect();
     let verdict = match unexpected(application, &units, &statuses) {

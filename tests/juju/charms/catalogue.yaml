@@ -29,11 +29,22 @@ cache:
 agent:
   subordinate: true
   requires: {host: {interface: juju-info, scope: container}}
+recorder:
+  subordinate: true
+  requires: {host: {interface: juju-info, scope: container}}
+  storage: {spool: {type: filesystem, location: /srv/spool}}
+single:
+  provides: {db: {interface: sql, limit: 1}}
 renames:
   options: {motd: {type: string}, count: {type: int, default: 1}}
   releases:
     - {revision: 1, channels: [latest/stable], requires: {cache: {interface: kv}}}
     - {revision: 2, channels: [latest/edge], requires: {memo: {interface: kv}}}
+# Juju refuses the refresh, whatever is related.
+breaks:
+  releases:
+    - {revision: 1, channels: [latest/stable], requires: {cache: {interface: kv}}}
+    - {revision: 2, channels: [latest/edge], requires: {memo: {interface: kv}, host: {interface: juju-info, scope: container}}, subordinate: true}
 big:
   releases: [{revision: 1, channels: [latest/stable]}, {revision: 2, channels: [latest/edge], download-seconds: 20}]
 notes:

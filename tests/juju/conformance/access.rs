@@ -119,3 +119,25 @@ fn small_mismatches_address_with_a_path() {
         assert_eq!(model.names("applications"), ["app"]);
     });
 }
+
+#[test]
+fn offers_hidden_from_writers_on_an_application_with_no_units() {
+    case(&[], |site| {
+        let ((model, url), far) = (provider(site, &site.admin.user, 0), site.model());
+        far.apply(&consumer("sql", &url, 1));
+        model.eventually("a connection", || model.status()["offers"]["sql"]["total-connected-count"] == 1);
+        let (model, states) = (model.with_writer(), |model: &super::Model| [model.state(), far.state()]);
+        let before = states(&model);
+        let refused = model.input(&bundle("db: {charm: db}")).run("delete --yes --timeout 2s .");
+        assert_eq!(states(&model), before);
+        // Earlier versions refuse it themselves.
+        let is_four = site.version.number().starts_with('4');
+        refused.exits(if is_four { 2 } else { 1 }).says(if is_four { "only an admin" } else { "1 consumer" });
+
+        let waited = model.run_as(&site.admin, "delete --yes --timeout 2s .");
+        waited.exits(1).says(&format!("from the model {}", far.path()));
+        model.apply(&bundle("other: {charm: db}"));
+        model.run("delete --yes .").succeeds();
+        assert_eq!(states(&model), before);
+    });
+}

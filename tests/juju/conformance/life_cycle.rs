@@ -68,7 +68,7 @@ relations: [['app:db', 'db:db']]",
         model.eventually("no storage", || model.storage().is_empty());
         model.assert_converged();
 
-        model.run("delete --yes .").succeeds();
+        model.run("delete --yes --name test .").succeeds();
         model.assert_empty();
     });
 }

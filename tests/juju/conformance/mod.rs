@@ -6,19 +6,81 @@ mod access;
 mod charms;
 mod kubernetes;
 mod life_cycle;
+mod locks;
 mod machines;
 mod models;
+mod moves;
 mod offers;
 mod options;
+mod ownership;
 mod relations;
 mod removal;
+mod signs;
 mod storage;
 
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use orchestrate_harness::Outcome;
 use orchestrate_harness::conformance::{Model, Site};
+use serde_json::{Value, json};
 
 /// A hook that fails then fails the run, with no wait for Juju's retries.
 const IMPATIENT: &str = "--set juju.error-grace=1s";
 const NONE: [&str; 0] = [];
+
+/// A run that goes on while the test does something else.
+struct Background {
+    child: Child,
+    events: BufReader<ChildStdout>,
+}
+
+impl Background {
+    /// Returns once an event has all of `words` in it.
+    #[track_caller]
+    fn until(mut command: Command, words: &[&str]) -> Self {
+        let mut child = command.args(["-o", "json"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut events = BufReader::new(child.stdout.take().unwrap());
+        let is_reached =
+            events.by_ref().lines().map(Result::unwrap).any(|it| words.iter().all(|word| it.contains(word)));
+        assert!(is_reached, "it never said {words:?}: {:?}", child.wait_with_output());
+        Self { child, events }
+    }
+
+    fn finish(mut self) -> Outcome {
+        let stdout = std::io::read_to_string(&mut self.events).unwrap();
+        let stderr = std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap();
+        Outcome { code: self.child.wait().unwrap().code(), stdout, stderr }
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).ok();
+    }
+}
+
+fn annotate(model: &Model, tag: &str, annotations: Value) {
+    model.call("Annotations.Set", json!({"annotations": [{"entity": tag, "annotations": annotations}]}));
+}
+
+fn annotations(model: &Model, tag: &str) -> Value {
+    model.call("Annotations.Get", json!({"entities": [{"tag": tag}]}))["results"][0]["annotations"].take()
+}
+
+fn model_tag(model: &Model) -> String {
+    format!("model-{}", model.uuid().unwrap())
+}
+
+fn set_option(model: &Model, application: &str, name: &str, value: &str) {
+    let change = json!({"application": application, "generation": "", "config": {name: value}});
+    model.call("Application.SetConfigs", json!({"Args": [change]}));
+}
+
+/// Applies and prunes as the application `name`.
+fn apply_as(model: &Model, name: &str, input: &str) -> Outcome {
+    model.input(input).run(&format!("apply --yes --name {name} --prune ."))
+}
 
 /// A model that offers `db:db`, and the offer's URL. `user` may consume it.
 fn provider<'a>(site: &'a Site, user: &str, units: u32) -> (Model<'a>, String) {

@@ -74,6 +74,7 @@ fn detached_storage_holds_model_4_names_what_holds_a_model() {
         model.apply(&plan(""));
         model.apply(&bundle("app: {charm: cache, num_units: 1}"));
         site.simulator().unwrap().lose_agent(&model.name, "0");
+        model.run("delete --yes --timeout 1s .").exits(1);
         model.input(&plan("")).run("delete --yes --timeout 1s .").exits(1).says("still holds application app");
         assert!(model.uuid().is_some());
     });
@@ -85,7 +86,27 @@ fn misleading_words_for_a_model_that_goes() {
         let model = site.future_model();
         model.apply(&plan(""));
         model.add_machine("22.04");
+        model.call("MachineManager.DestroyMachineWithParams", json!({"machine-tags": ["machine-0"]}));
         model.run("delete --yes .").succeeds().never_says("retrying");
         assert_eq!(model.uuid(), None);
+    });
+}
+
+#[test]
+fn a_model_is_not_deleted_with_anything_foreign_or_kept_in_it() {
+    case(&[], |site| {
+        let model = site.future_model();
+        model.apply_and_prune(&plan(""));
+        let delete = || model.run("delete --yes --name test");
+        model.apply(&bundle("theirs: {charm: plain}"));
+        delete().exits(2).says("application/theirs");
+        model.run("apply --name other .").succeeds();
+        delete().exits(2).says("belongs to other");
+        model.run("delete --yes --name other").succeeds();
+        model.add_machine("22.04");
+        delete().exits(2).says("machine/0");
+        super::annotate(&model, "machine-0", json!({"orchestrate/keep": "Yes"}));
+        delete().succeeds().says("which is kept");
+        assert_eq!(model.names("machines"), ["0"]);
     });
 }

@@ -76,3 +76,15 @@ fn a_consumer_goes_with_its_relation_to_another_model() {
         model.assert_empty();
     });
 }
+
+#[test]
+fn another_url_for_a_saas_is_refused_before_any_change() {
+    case(&[], |site| {
+        let ((_offering, url), model) = (provider(site, &site.admin.user, 0), site.model());
+        model.apply(&consumer("sql", &url, 0));
+        let before = model.state();
+        let refused = model.input(&consumer("sql", &url.replace(".sql", ".other"), 1)).run("apply .");
+        assert_eq!(model.state(), before);
+        refused.exits(2).says("cannot change to");
+    });
+}

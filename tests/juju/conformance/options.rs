@@ -106,7 +106,7 @@ fn small_mismatches_annotations_merge() {
         model.assert_converged();
         model.apply(&bundle("app: {charm: plain, annotations: {ours: c}}"));
         let read = model.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
-        assert_eq!(read["results"][0]["annotations"], json!({"ours": "c", "theirs": "b"}));
+        assert_eq!(read["results"][0]["annotations"], json!({"ours": "c", "theirs": "b", "orchestrate/seen": "true"}));
     });
 }
 

@@ -106,7 +106,11 @@ fn prune_races_replacement_that_juju_refuses() {
         assert_eq!(model.relations(), ["web:db old:db"]);
 
         let retired = "new: {charm: db}, old: {charm: db, annotations: {orchestrate/ensure: absent}}";
-        model.input(&input("{}", retired, "new:misspelt")).run("apply --yes .").exits(1);
-        assert_eq!(model.names("applications"), ["new", "old", "web"]);
+        model
+            .input(&input("{}", &retired.replace("new:", "next:"), "next:misspelt"))
+            .run("apply --yes --name test .")
+            .exits(1);
+        assert_eq!(model.names("applications"), ["new", "next", "old", "web"]);
+        assert_eq!(model.relations(), ["web:db old:db"]);
     });
 }

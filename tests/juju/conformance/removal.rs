@@ -63,7 +63,7 @@ fn stuck_deletion_unexplained_for_a_lost_agent() {
         let model = site.model();
         model.apply_and_prune(&related("{}", "['web:db', 'db:db']"));
         site.simulator().unwrap().lose_agent(&model.name, "0");
-        let outcome = model.run(&format!("delete --yes {IMPATIENT} .")).exits(1).never_says("timed out");
+        let outcome = model.run(&format!("delete --yes --name test {IMPATIENT} .")).exits(1).never_says("timed out");
         outcome.says("web/0: its agent is lost").says("--force-removal");
         model.run(FORCE).succeeds();
         model.assert_empty();

@@ -151,3 +151,21 @@ fn stranded_unit_stays_dying_on_kubernetes() {
         model.assert_empty();
     });
 }
+
+#[test]
+fn a_subordinates_storage_does_not_go_unasked_with_its_relation_or_its_principal() {
+    case(&[], |site| {
+        let model = site.model();
+        let both = bundle("app: {charm: plain, num_units: 1}, sub: {charm: recorder}");
+        model.apply_and_prune(&format!("{both}\nrelations: [[app, sub]]"));
+        await_storage(&model, &["attached"]);
+        let scaled = format!("{}\nrelations: [[app, sub]]", both.replace("num_units: 1", "num_units: 0"));
+        for input in [&both, &scaled, &bundle("sub: {charm: recorder}")] {
+            let refused = super::apply_as(&model, "test", input);
+            assert_eq!((model.units("sub").len(), model.storage().len()), (1, 1));
+            refused.exits(2).says("--destroy-storage");
+        }
+        model.input(&both).run("apply --yes --name test --prune --destroy-storage .").succeeds();
+        await_storage(&model, &[]);
+    });
+}

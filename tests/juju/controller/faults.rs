@@ -22,9 +22,9 @@ const STRANGER: &str =
 
 /// The bundle, the command, and about how many writes it makes.
 const STAGES: [(&str, &str, i32); 3] = [
-    (SHOP, "apply bundle.yaml --name shop", 24),
-    (SMALLER, "apply bundle.yaml --name shop --prune --yes", 9),
-    (SMALLER, "delete bundle.yaml --name shop --yes", 3),
+    (SHOP, "apply bundle.yaml --name shop", 30),
+    (SMALLER, "apply bundle.yaml --name shop --prune --yes", 12),
+    (SMALLER, "delete bundle.yaml --name shop --yes", 6),
 ];
 
 /// Those that a run must outlast.
@@ -75,9 +75,11 @@ impl Site {
     fn state(&self) -> Value {
         let status = self.controller.status(MODEL);
         let notes = |tag: String| {
-            let mut reply = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
-            let notes = reply["response"]["results"][0]["annotations"].take();
-            if notes.is_null() { json!({}) } else { notes }
+            let reply = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
+            let mut notes = reply["response"]["results"][0]["annotations"].as_object().cloned().unwrap_or_default();
+            // It differs from run to run.
+            notes.remove("orchestrate/last-run");
+            Value::from(notes)
         };
         let machine = |(id, machine): (&String, &Value)| {
             let holds = |name: &&String| self.controller.units(MODEL, name).values().any(|it| it == id);
@@ -273,9 +275,12 @@ fn when_it_cannot_tell_whose_machine_is_new_it_stops_and_asks() {
     let site = Site::new(SMALLER);
     assert!(site.kill_after("apply bundle.yaml", "MachineManager.AddMachines"));
     site.call("MachineManager.AddMachines", json!({"params": [{"base": {"name": "ubuntu", "channel": "22.04"}}]}));
-    site.controller.calls();
+    let before = site.state();
     site.run("apply bundle.yaml").exits(2).says("--map-machines 1=ID");
-    assert_eq!(site.controller.writes(), [""; 0]);
+    assert_eq!(
+        [&site.state()["machines"], &site.state()["applications"]],
+        [&before["machines"], &before["applications"]]
+    );
     site.run("apply bundle.yaml --map-machines 1=0").succeeds();
     assert_eq!(site.controller.units(MODEL, "db")["db/0"], "0");
     assert_eq!(site.controller.machines(MODEL), ["0", "1"]);

@@ -35,7 +35,9 @@ fn records_have_a_version_and_leave_other_annotations_alone() {
         site.annotate(&site.model_tag(), "team", "red");
         site.run("apply bundle.yaml --name shop").succeeds();
         let members = json!({"version": 1, "name": "shop", "members": ["application/db", "machine/7"]});
-        assert_eq!(site.annotations(&site.model_tag()), json!({"team": "red", "orchestrate/members/shop": members}));
+        let mut of_model = site.annotations(&site.model_tag());
+        assert!(of_model.as_object_mut().unwrap().remove("orchestrate/last-run").is_some());
+        assert_eq!(of_model, json!({"team": "red", "orchestrate/members/shop": members}));
         let tag = json!({
             "version": 1, "key": "7", "format": "bundle", "owner": "shop", "applications": ["db"],
             "adopted": false, "spare": false,
@@ -43,7 +45,7 @@ fn records_have_a_version_and_leave_other_annotations_alone() {
         assert_eq!(site.annotations("machine-0"), json!({"rack": "a", "orchestrate/machine": tag}));
         assert_eq!(
             site.annotations("application-db"),
-            json!({"orchestrate/options": {"version": 1, "names": ["size"]}})
+            json!({"orchestrate/options": {"version": 1, "names": ["size"]}, "orchestrate/seen": true})
         );
     }
 }

@@ -113,7 +113,13 @@ fn live_through(site: &Site, steps: &[Step], story: &mut String) -> usize {
     for Step { edits, input, kill } in steps {
         let file = input.file(&neighbour);
         *story += &format!("\n### {}\n{file}", edits.join(", "));
-        let run = apply(site, model.input(&file), *kill);
+        let mut run = apply(site, model.input(&file), *kill);
+        if run.stderr.contains("nothing in common") {
+            assert!(model.names("applications").iter().all(|name| !input.applications.contains_key(name)), "{run:?}");
+            *story += "### refused, so first without --prune\n";
+            model.run("apply --yes --name test --no-wait .").succeeds();
+            run = apply(site, &model, *kill);
+        }
         story.extend(run.stdout.split_inclusive('\n').filter(|event| is_change(event)));
         if kill.is_some() && run.code.is_none() {
             *story += "### killed\n";

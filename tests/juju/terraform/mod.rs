@@ -136,7 +136,8 @@ fn a_replacement_is_refused_and_a_change_in_place_is_made() {
     assert_eq!(controller.writes(), [""; 0]);
     user.write("main.tf", original.replace("size = 1", "size = 2"));
     controller.run(&user, &["apply", "."]).succeeds();
-    assert_eq!(controller.writes(), ["Application.SetConfigs", "Annotations.Set", "Annotations.Set"]);
+    let changes = Vec::from_iter(controller.writes().into_iter().filter(|name| name != "Annotations.Set"));
+    assert_eq!(changes, ["Application.SetConfigs"]);
 }
 
 #[test]

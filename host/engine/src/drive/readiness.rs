@@ -54,8 +54,9 @@ impl<'a> Task<'a> {
                 _ if watch.live.is_some() && self.is_enough() => return Ok(()),
                 _ => self.await_news(&mut watch, &verdict, settles_at).await?,
             }
-            // The steps that it is blocked by have time limits of their own.
-            if is_blocked && self.step.timeout.is_none() {
+            // The steps that it is blocked by have time limits of their own, unless they wait for a state of this one.
+            let owes_state = self.awaited.iter().any(|gate| matches!(gate, Gate::State(_)));
+            if is_blocked && !owes_state && self.step.timeout.is_none() {
                 self.deadline = Instant::now() + self.limit();
             }
         }

@@ -149,7 +149,7 @@ impl Backend for World {
         "the test world".into()
     }
 
-    async fn lock(&self, _: &str) -> BackendResult<()> {
+    async fn lock(&self, _: Option<&str>) -> BackendResult<()> {
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use super::charms::Staging;
 use super::given::given_by;
 use super::link::OpenModel;
 use super::live::Life;
+use super::marks::seen_mark;
 use super::records::{Digests, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
@@ -60,7 +61,8 @@ impl Session {
                     self.note_given(&tag, &given).await?;
                     self.update(staging, comparison, &ignored, &snapshot).await?;
                 }
-                updated_if(differs || lock(&self.ledger).is_scaled_down(name))
+                let is_scaled_down = lock(&self.ledger).is_scaled_down(name);
+                updated_if(differs || is_scaled_down || self.changes_keep(resource, &tag))
             }
             None => {
                 lock(&self.ledger).notes.remove(&tag);
@@ -73,6 +75,9 @@ impl Session {
         };
         let mut notes = notes_for(resource, &wanted.annotations);
         notes.insert(records::OPTIONS.into(), records::encode(&given));
+        if outcome.change != Change::Unchanged || lock(&self.ledger).input.owner.is_some() {
+            notes.extend(seen_mark());
+        }
         self.annotate(&tag, notes).await?;
         Ok(outcome)
     }

@@ -65,7 +65,7 @@ impl Session {
     }
 }
 
-async fn charm_info(model: &OpenModel, url: &str) -> RpcResult<Value> {
+pub(super) async fn charm_info(model: &OpenModel, url: &str) -> RpcResult<Value> {
     model.connection.repeatable("Charms", "CharmInfo", json!({"url": url})).await
 }
 
@@ -118,8 +118,8 @@ impl Staging<'_> {
         let of_model =
             desired::parse_base(setting("default-base")).or(desired::base_of_series(setting("default-series")));
         let of_juju = match self.model.connection.release().await? {
-            (..3, _) => None,
-            (3, ..6) => Some("ubuntu@22.04".to_owned()),
+            (..3, ..) => None,
+            (3, ..6, _) => Some("ubuntu@22.04".to_owned()),
             _ => Some("ubuntu@24.04".to_owned()),
         };
         let mut preferred = of_model.ok().into_iter().chain(of_juju);

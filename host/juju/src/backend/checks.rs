@@ -8,7 +8,7 @@ use orchestrate_core::{Intent, Problem, Resource};
 
 use super::ledger::Ledger;
 use super::live::Life;
-use super::offers::{alias_of, consumed_already, is_same_offer, split_url};
+use super::offers::{alias_of, cannot_change, consumed_already, is_same_offer, split_url};
 use super::records::{self, Membership};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
@@ -97,12 +97,34 @@ pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request,
             let found = missing(resource, snapshot, &known)
                 .or_else(|| unreadable(resource, snapshot))
                 .or_else(|| application(resource, snapshot))
+                .or_else(|| other_offer(resource, snapshot))
                 .or_else(|| authorized_keys(resource))
                 .or_else(|| offering_controller(resource, snapshot, session));
             problems.extend(found.map(|problem| problem.at(resource.origin.clone())));
         }
     }
     problems
+}
+
+/// The wrong file or the wrong `--name` would otherwise remove a whole deployment. One application may be renamed.
+pub(super) fn unrelated_input(record: &Membership, declared: &HashSet<String>, snapshot: &Snapshot) -> Option<Problem> {
+    let applications = record.members.iter().filter_map(|member| member.strip_prefix("application/"));
+    let applications: Vec<_> = applications.filter(|name| snapshot.applications.contains_key(*name)).collect();
+    let has_applications = declared.iter().any(|member| member.starts_with("application/"));
+    let counts = |member: &&String| !has_applications || member.starts_with("application/");
+    // Keys of machines recur in every input.
+    let mut common =
+        record.members.iter().filter(|it| declared.contains(*it) && !it.starts_with("machine/")).filter(counts);
+    if applications.len() <= 1 || common.next().is_some() {
+        return None;
+    }
+    let (name, applications) = (&record.name, applications.join(", "));
+    let problem =
+        Problem::error(format!("the input has nothing in common with {name}, so --prune would remove {applications}"));
+    Some(
+        problem
+            .hint(format!("if that is meant, apply without --prune first, or use `orchestrate delete --name {name}`")),
+    )
 }
 
 pub(super) fn makes_model(resources: &[Resource]) -> bool {
@@ -153,6 +175,13 @@ fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Sessi
     model.controller.as_ref()?;
     let problem = session.controllers.open(model).err()?;
     Some(Problem { message: format!("{} cannot be consumed: {}", saas.url, problem.message), ..problem })
+}
+
+fn other_offer(resource: &Resource, snapshot: &Snapshot) -> Option<Problem> {
+    let (wanted, live) = (Saas::of(resource)?, snapshot.saas.get(&resource.name.name)?);
+    let hint = "give the new offer another name, and let --prune take the old one away";
+    (live.life == Life::Alive && !is_same_offer(&wanted.url, &live.url))
+        .then(|| Problem::error(cannot_change(live, &wanted)).hint(hint))
 }
 
 fn authorized_keys(resource: &Resource) -> Option<Problem> {

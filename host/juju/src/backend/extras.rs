@@ -5,17 +5,17 @@ use std::collections::{BTreeSet, HashSet};
 use orchestrate_core::backend::Request;
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Intent, Name, Resource};
+use orchestrate_core::{Intent, Name, Problem, Resource};
 
 use super::input::parse_ends;
 use super::ledger::{Ledger, Surplus, is_sized_by_juju};
 use super::live::{End, Life, Machine};
-use super::matching;
-use super::records::{self, Membership};
-use super::session::{Session, is_existing};
+use super::records::{self, MachineTag, Membership};
+use super::session::{Session, is_existing, keep_mark};
 use super::snapshot::{Snapshot, application_of, full_name, pair_name};
+use super::{checks, matching};
 use crate::client::tags;
-use crate::desired::{Desired, Unit};
+use crate::desired::{Application, Desired, Unit};
 
 /// Appends the resources that are on the model and not in the input.
 pub(super) struct Extras<'a> {
@@ -24,6 +24,7 @@ pub(super) struct Extras<'a> {
     pub ledger: &'a mut Ledger,
     pub request: &'a Request,
     pub resources: Vec<Resource>,
+    pub problems: Vec<Problem>,
 }
 
 impl Extras<'_> {
@@ -41,11 +42,11 @@ impl Extras<'_> {
             None => {}
         }
         if intent != Intent::Present {
+            self.problems.extend(self.ledger.spare_claimed(&mut self.resources, self.snapshot));
             self.add_relations(intent);
             self.add_units(intent);
-            self.add_spares(intent);
             self.note_emptied();
-            self.add_followers(intent);
+            self.add_machines(intent);
         }
     }
 
@@ -81,28 +82,27 @@ impl Extras<'_> {
     }
 
     fn add_members(&mut self, name: &str, intent: Intent) {
-        let model = self.snapshot.model.as_ref().and_then(|model| self.ledger.notes.get(&tags::model(&model.uuid)));
-        let (ours, others): (Vec<_>, Vec<_>) =
-            model.map(Membership::all).unwrap_or_default().into_iter().partition(|record| record.name == name);
+        let record = self.ledger.memberships().into_iter().find(|record| record.name == name).unwrap_or_default();
         let declared: HashSet<String> = self.resources.iter().map(|resource| self.ledger.member(resource)).collect();
+        if self.request.prune {
+            self.problems.extend(checks::unrelated_input(&record, &declared, self.snapshot));
+        }
         let related = self.related();
         let listed = self.request.prune || (self.resources.is_empty() && intent != Intent::Pruned);
         let mut members = BTreeSet::new();
-        for member in ours.into_iter().flat_map(|record| record.members) {
+        for member in record.members {
             if declared.contains(&member) {
                 members.insert(member);
                 continue;
             }
-            // Keys recur between inputs, but for any other kind the same name is the same thing.
-            let shared = !member.starts_with("machine/") && others.iter().any(|other| other.members.contains(&member));
-            let Some(name) = self.locate(&member, &related).filter(|_| !shared) else { continue };
+            let Some(name) = self.locate(&member, &related) else { continue };
             let resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
             members.insert(self.ledger.member(&resource));
             if listed {
                 self.resources.push(resource);
             }
         }
-        self.ledger.membership = Some(Membership { name: name.into(), members });
+        self.ledger.membership = Some(Membership { name: name.into(), members, borrowed: record.borrowed });
     }
 
     /// The name for a recorded member that is still there, and that the input does not have in another form.
@@ -141,8 +141,7 @@ impl Extras<'_> {
     fn add_units(&mut self, surplus: Intent) {
         let input = self.ledger.input.clone();
         let applications = self.resources.iter().filter(|resource| resource.name.kind == "application");
-        let applications: Vec<_> =
-            applications.map(|it| (it.name.name.clone(), it.intent, records::says_keep(&it.annotations))).collect();
+        let applications: Vec<_> = applications.map(|it| (it.name.name.clone(), it.intent, keep_mark(it))).collect();
         let matched: HashSet<String> = self.ledger.matches.units.values().cloned().collect();
         for (application, intent, keep) in applications {
             let common = input.applications.get(&application).map(|entry| &entry.body.common);
@@ -156,13 +155,17 @@ impl Extras<'_> {
             if left_alone || is_sized_by_juju(&application, self.snapshot) {
                 continue;
             }
-            let kept = intent != Intent::Present && (keep || self.ledger.is_kept(&tags::application(&application)));
+            let kept = intent != Intent::Present
+                && keep.unwrap_or_else(|| self.ledger.is_kept(&tags::application(&application)));
             for unit in self.snapshot.units_of(&application).iter().filter(|unit| !matched.contains(&unit.name)) {
                 let machine = unit.machine.as_ref().map_or("nowhere", |machine| &machine.id);
                 let name = self.free_name("unit", &unit.name, format!("{}@{machine}", unit.name));
                 self.ledger.matches.units.insert(name.name.clone(), unit.name.clone());
                 let intent = if intent == Intent::Present { surplus } else { intent };
                 let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+                if let Some(reason) = self.ledger.spared.get(&Application::name(&application)).cloned() {
+                    self.ledger.spared.insert(resource.name.clone(), reason);
+                }
                 resource.annotations.extend(kept.then(|| (KEEP.into(), "true".into())));
                 self.resources.push(resource);
             }
@@ -183,8 +186,9 @@ impl Extras<'_> {
 
     pub fn going_applications(&self) -> HashSet<String> {
         let goes = |it: &&Resource| {
-            let is_kept = records::says_keep(&it.annotations) || self.ledger.is_kept(&tags::application(&it.name.name));
-            it.name.kind == "application" && it.intent != Intent::Present && !is_kept && !is_existing(it)
+            let is_kept = keep_mark(it).unwrap_or_else(|| self.ledger.is_kept(&tags::application(&it.name.name)));
+            let stays = is_kept || is_existing(it) || self.ledger.spared.contains_key(&it.name);
+            it.name.kind == "application" && it.intent != Intent::Present && !stays
         };
         self.resources.iter().filter(goes).map(|it| it.name.name.clone()).collect()
     }
@@ -207,48 +211,43 @@ impl Extras<'_> {
         self.ledger.emptied = emptied.map(|machine| machine.id.clone()).collect();
     }
 
-    /// The machines outside the input that Juju removes with the applications that go, so that the run awaits them.
-    /// A container that loses its units is among them too, since its host may be waiting for it.
-    fn add_followers(&mut self, intent: Intent) {
-        let going = self.going_applications();
-        let hosts = self.resources.iter().filter(|it| it.name.kind == "machine" && it.intent != Intent::Present);
-        let hosts: HashSet<String> =
-            hosts.filter_map(|it| Some(self.ledger.matches.id(&it.name.name)?.into())).collect();
-        // Such a one may have gone, and its tag with it, since status was read.
-        let is_dying_inside = |it: &Machine| it.life != Life::Alive && hosts.contains(&it.parent);
-        let machines = self.snapshot.machines.values().filter(|it| it.containers.is_empty());
-        for machine in machines.filter(|it| !it.units.is_empty() || is_dying_inside(it)) {
-            let is_ours = self.ledger.tags.get(&machine.id).is_some_and(|tag| self.ledger.input.wrote(tag));
-            let emptied = machine.units.iter().all(|unit| going.contains(application_of(unit)))
-                || (is_ours && !machine.parent.is_empty() && self.ledger.emptied.contains(&machine.id));
-            if emptied && self.ledger.matches.key(&machine.id).is_none() {
-                let is_taken = self.ledger.matches.id(&machine.id).is_some();
-                let longer = format!("@{}", machine.id);
-                let name = self.free_name("machine", if is_taken { &longer } else { &machine.id }, longer.clone());
-                self.ledger.matches.bind(&name.name, &machine.id, false);
-                self.add(name, intent);
+    /// The machines that no key matches and that keep no unit, where they go with this run: Juju takes them along,
+    /// or they are ours and no prune would find them.
+    fn add_machines(&mut self, intent: Intent) {
+        let (Ledger { tags, input, matches, notes, emptied, .. }, going) = (&*self.ledger, self.going_applications());
+        let named = |kind: &'static str| self.resources.iter().filter(move |it| it.name.kind == kind);
+        let in_run: HashSet<&String> = named("application").map(|it| &it.name.name).collect();
+        let hosts = named("machine").filter(|it| it.intent != Intent::Present);
+        let hosts: HashSet<&str> = hosts.filter_map(|it| matches.id(&it.name.name)).collect();
+        let name_if_it_goes = |machine: &Machine| {
+            let (id, tag, is_container) = (&machine.id, tags.get(&machine.id), !machine.parent.is_empty());
+            let is_our_container = is_container && tag.is_some_and(|tag| input.wrote(tag));
+            let is_taken_along = if machine.units.is_empty() {
+                // One that has no annotations at all has gone since status was read, and its tag with it.
+                let is_on_its_way = machine.life != Life::Alive || !notes.contains_key(&tags::machine(id));
+                is_on_its_way && hosts.contains(machine.parent.as_str())
+            } else {
+                // A surplus unit's own step tells of its machine, but a host may be waiting for its container.
+                machine.units.iter().all(|unit| going.contains(application_of(unit)))
+                    || (is_our_container && emptied.contains(id))
+            };
+            let is_left_over = |tag: &&MachineTag| {
+                let key_has_moved = input.machine(&tag.key).is_some() || matches.id(&tag.key).is_some();
+                let unit_never_came = tag.spare && tag.applications.iter().any(|name| in_run.contains(name));
+                matching::is_vacant(machine) && (unit_never_came || (is_our_container && key_has_moved && !tag.adopted))
+            };
+            match tag.filter(is_left_over) {
+                Some(tag) => Some(format!("{}@{id}", tag.key)),
+                None => is_taken_along.then(|| if matches.id(id).is_some() { format!("@{id}") } else { id.clone() }),
             }
-        }
-    }
-
-    /// Machines that were made for a unit which never came, and is no longer wanted there.
-    fn add_spares(&mut self, intent: Intent) {
-        let Ledger { tags, input, matches, .. } = &*self.ledger;
-        let in_run =
-            |name: &String| self.resources.iter().any(|it| it.name == Name::new("", "application", None, name));
-        let spares = tags.iter().filter(|(id, tag)| {
-            let Some(machine) = self.snapshot.machines.get(*id) else { return false };
-            // Its key now means a container on another host, so no prune would find it.
-            let key_has_moved = input.machine(&tag.key).is_some() || matches.id(&tag.key).is_some();
-            let is_left_over = key_has_moved && !machine.parent.is_empty() && input.wrote(tag) && !tag.adopted;
-            (is_left_over || (tag.spare && tag.applications.iter().any(in_run)))
-                && matching::is_vacant(machine)
-                && matches.key(id).is_none()
-        });
-        let spares: Vec<_> = spares.map(|(id, tag)| (format!("{}@{id}", tag.key), id.clone())).collect();
-        for (key, id) in spares {
-            self.ledger.matches.bind(&key, &id, false);
-            self.add(Name::new("", "machine", None, &key), intent);
+        };
+        let free =
+            self.snapshot.machines.values().filter(|it| it.containers.is_empty() && matches.key(&it.id).is_none());
+        let found: Vec<_> = free.filter_map(|machine| Some((name_if_it_goes(machine)?, &machine.id))).collect();
+        for (name, id) in found {
+            let name = self.free_name("machine", &name, format!("@{id}"));
+            self.ledger.matches.bind(&name.name, id, false);
+            self.add(name, intent);
         }
     }
 }

@@ -4,17 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use orchestrate_core::{Name, Resource};
+use orchestrate_core::{Intent, Name, Resource};
 use serde::de::DeserializeOwned;
 
+use super::claims::{Claim, Claims};
+use super::consumers::Hidden;
 use super::input::{Input, ends_of};
-use super::live::{self, Live};
-use super::matching::{Matches, Tags};
+use super::live::{self, Life, Live};
+use super::matching::{Matches, Tags, is_vacant};
+use super::moves::Moves;
 use super::records::{self, Adding, Deploying, Leaving, Membership, Notes, says_keep};
 use super::snapshot::{Snapshot, is_between};
 use super::storage::ByOwner;
 use crate::client::tags;
-use crate::desired::{Desired, End, Unit};
+use crate::desired::{Application, Desired, End, Machine, Relation, Saas, Unit};
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -30,6 +33,15 @@ pub(super) struct Ledger {
     pub deploying: Deploying,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
+    pub claims: Claims,
+    /// What the run takes over from other names.
+    pub taken: HashMap<Name, Vec<Claim>>,
+    /// What the input declares just as another name has made it. It is not written.
+    pub left_to_others: HashSet<Name>,
+    /// Why what was to go stays.
+    pub spared: HashMap<Name, String>,
+    /// In a run that removes the model: all that the run removes.
+    pub going_with_model: Option<HashSet<Name>>,
     /// By the name of its resource.
     pub surplus: HashMap<String, Surplus>,
     /// The ends of the relations that have no desired body, by name.
@@ -39,13 +51,16 @@ pub(super) struct Ledger {
     /// The ids of the machines that lose all their units in this run, and get none.
     pub emptied: HashSet<String>,
     /// By application, for those that the run removes.
-    pub hidden_connections: HashMap<String, u64>,
+    pub hidden_connections: HashMap<String, Hidden>,
+    /// By offer.
+    pub consumers: HashMap<String, Vec<String>>,
+    pub moves: Moves,
+    /// By application: the relations that the input wants, and that the survey saw, each with its id.
+    pub wanted_relations: HashMap<String, Vec<(u64, [End; 2])>>,
     /// What the plan removes, and the ends of the relations among that.
     pub doomed: HashSet<Name>,
     pub doomed_relations: Vec<[End; 2]>,
     pub dying: Leaving,
-    /// The ids of the relations that each application's refresh waits for.
-    pub in_the_way: HashMap<String, Vec<u64>>,
     /// By the controller's clock: the run's first write, and its last one to each application.
     pub first_write: Option<Timestamp>,
     pub last_writes: HashMap<String, Timestamp>,
@@ -73,7 +88,7 @@ pub(super) struct Subject {
 
 impl Ledger {
     pub fn subject(&self, resource: &Resource) -> Subject {
-        let present = resource.intent == orchestrate_core::Intent::Present;
+        let present = resource.intent == Intent::Present;
         Subject {
             name: resource.name.clone(),
             ends: self.ends(resource),
@@ -91,7 +106,7 @@ impl Ledger {
         Some(match subject.name.kind.as_str() {
             "model" => {
                 let storage = self.storage.values().flatten().cloned().collect();
-                Live::Model(live::Model { storage, ..snapshot.model.clone()? })
+                Live::Model(live::Model { storage, foreign: self.foreign(snapshot), ..snapshot.model.clone()? })
             }
             "machine" => {
                 let id = self.matches.id(name).or(self.input.machine(name).is_none().then_some(name))?;
@@ -99,8 +114,12 @@ impl Ledger {
             }
             "application" => {
                 let mut application = snapshot.applications.get(name)?.clone();
-                application.units.iter_mut().for_each(|unit| unit.storage = self.storage_of(&unit.name));
-                application.hidden_connections = self.hidden_connections.get(name).copied().unwrap_or_default();
+                application.units.iter_mut().for_each(|unit| unit.storage = self.storage_lost_with(unit));
+                match self.hidden_connections.get(name) {
+                    Some(Hidden::Counted(count)) => application.hidden_connections = *count,
+                    hidden => application.may_have_consumers = hidden.is_some(),
+                }
+                application.lost_relations = self.lost_relations(name, snapshot);
                 // A write runs hooks in the related applications too, and those may pass it on to any other.
                 let near = application.relations.iter().map(|it| it.application.as_str()).chain([name]);
                 let written = near.filter_map(|name| self.last_writes.get(name).copied()).max();
@@ -108,11 +127,30 @@ impl Ledger {
                 Live::Application(application)
             }
             "unit" => Live::Unit(self.unit(subject, snapshot)?),
-            "relation" => Live::Relation(snapshot.relation(subject.ends.as_ref()?)?.clone()),
-            "offer" => Live::Offer(snapshot.offers.get(name)?.clone()),
+            "relation" => {
+                let relation = snapshot.relation(subject.ends.as_ref()?)?;
+                let storage = snapshot.units_held_by(relation).flat_map(|unit| self.bound_storage_of(unit)).collect();
+                Live::Relation(live::Relation { storage, ..relation.clone() })
+            }
+            "offer" => Live::Offer(self.offer(snapshot.offers.get(name)?)),
             "saas" => Live::Saas(snapshot.saas.get(name)?.clone()),
             _ => return None,
         })
+    }
+
+    pub fn expect_relation(&mut self, live: &live::Relation, wanted: &Relation, intent: Intent) {
+        // One that an earlier run told to go is made anew.
+        let Some(id) = live.id.filter(|_| intent == Intent::Present && !self.is_dying(live)) else { return };
+        for end in &wanted.ends {
+            self.wanted_relations.entry(end.application.clone()).or_default().push((id, wanted.ends.clone()));
+        }
+    }
+
+    /// Status shows a relation that another tool is removing like any other, so only its absence gives that away.
+    fn lost_relations(&self, application: &str, snapshot: &Snapshot) -> Vec<String> {
+        let wanted = self.wanted_relations.get(application).into_iter().flatten();
+        let gone = wanted.filter(|(id, ends)| !snapshot.relation_ids.contains(id) && snapshot.relation(ends).is_none());
+        gone.map(|(_, [first, second])| format!("{first}+{second}")).collect()
     }
 
     fn unit(&self, subject: &Subject, snapshot: &Snapshot) -> Option<live::Unit> {
@@ -127,7 +165,7 @@ impl Ledger {
         let outside = || (!self.input.units.iter().any(|unit| unit.name == *name)).then_some(name);
         let unit = snapshot.units.get(self.matches.units.get(name).or_else(outside)?)?;
         let machine = unit.machine.as_ref().and_then(|machine| self.machine(&machine.id, snapshot));
-        Some(live::Unit { machine, storage: self.storage_of(&unit.name), ..unit.clone() })
+        Some(live::Unit { machine, storage: self.storage_lost_with(unit), ..unit.clone() })
     }
 
     pub fn machine(&self, id: &str, snapshot: &Snapshot) -> Option<live::Machine> {
@@ -145,12 +183,21 @@ impl Ledger {
         })
     }
 
+    pub fn offer(&self, offer: &live::Offer) -> live::Offer {
+        live::Offer { consumers: self.consumers.get(&offer.name).cloned().unwrap_or_default(), ..offer.clone() }
+    }
+
     pub fn record<T: DeserializeOwned>(&self, tag: &str, key: &str) -> Option<T> {
         records::decode(self.notes.get(tag)?, key)
     }
 
     pub fn is_kept(&self, tag: &str) -> bool {
         self.notes.get(tag).is_some_and(says_keep)
+    }
+
+    /// Until its last unit has left, status shows a dying relation like any other.
+    pub fn is_dying(&self, relation: &live::Relation) -> bool {
+        relation.id.is_some_and(|id| self.dying.relations.contains(&id)) || relation.status.status == "broken"
     }
 
     /// Whether the relation is being removed, or will be in this run.
@@ -169,11 +216,37 @@ impl Ledger {
 
     /// The plan deletes it: it is neither kept nor left out.
     pub fn is_doomed_unit(&self, name: &str) -> bool {
-        self.doomed.contains(&Unit::name(name))
+        let name = Unit::name(name);
+        self.doomed.contains(&name) && !self.spared.contains_key(&name)
     }
 
     pub fn storage_of(&self, unit: &str) -> Vec<live::Storage> {
         self.storage.get(unit).cloned().unwrap_or_default()
+    }
+
+    fn bound_storage_of(&self, unit: &str) -> Vec<live::Storage> {
+        self.storage.get(unit).into_iter().flatten().filter(|it| !it.persistent).cloned().collect()
+    }
+
+    /// Its own, and what Juju destroys with its subordinates.
+    fn storage_lost_with(&self, unit: &live::Unit) -> Vec<live::Storage> {
+        let of_subordinates = unit.subordinates.iter().flat_map(|name| self.bound_storage_of(name));
+        self.storage_of(&unit.name).into_iter().chain(of_subordinates).collect()
+    }
+
+    /// What would go with the model though the run knows nothing of it. A machine with units counts as their application.
+    fn foreign(&self, snapshot: &Snapshot) -> Vec<String> {
+        let Some(going) = &self.going_with_model else { return Vec::new() };
+        let applications = snapshot.applications.values().filter(|it| it.life == Life::Alive);
+        let saas = snapshot.saas.values().filter(|it| it.life == Life::Alive).map(|it| Saas::name(&it.name));
+        let named = applications.map(|it| Application::name(&it.name)).chain(saas).filter(|it| !going.contains(it));
+        let is_known = |id: &str| {
+            self.matches.key(id).is_some_and(|key| going.contains(&Machine::name(key)))
+                || self.emptied.contains(id)
+                || self.tags.get(id).is_some_and(|tag| self.input.wrote(tag))
+        };
+        let machines = snapshot.machines.values().filter(|it| is_vacant(it) && !is_known(&it.id));
+        named.chain(machines.map(|it| Machine::name(&it.id))).map(|name| name.to_string()).collect()
     }
 
     /// How a resource is listed in a [`Membership`].

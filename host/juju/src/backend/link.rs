@@ -8,13 +8,17 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::annotations::Annotations;
+use super::guarded::Guarded;
+use super::lock::{Identity, Lock};
 use super::signs::Signs;
 use super::snapshot::Snapshot;
-use crate::client::{Connection, Controller, Lenient, ModelEntry, ModelName, RpcError, RpcResult, is_uuid, lock, tags};
+use crate::client::{Controller, Lenient, ModelEntry, ModelName, RpcError, RpcResult, is_uuid, lock, tags};
 
 pub(super) struct Link {
     pub controller: Arc<Controller>,
     pub name: ModelName,
+    pub identity: Arc<Identity>,
     pub signs: Signs,
     open: tokio::sync::Mutex<Option<Arc<OpenModel>>>,
     /// The model that the name turned out to mean.
@@ -28,13 +32,16 @@ pub(super) struct Link {
 
 pub(super) struct OpenModel {
     pub entry: ModelEntry,
-    pub connection: Connection,
+    pub connection: Guarded,
+    /// Whoever writes any but the lock's own must hold that.
+    pub annotations: Arc<Annotations>,
+    pub lock: Arc<Lock>,
 }
 
 impl Link {
-    pub fn new(controller: Arc<Controller>, name: ModelName) -> Self {
+    pub fn new(controller: Arc<Controller>, name: ModelName, identity: Identity) -> Self {
         let (signs, open, found, clock, dying, subordinates) = Default::default();
-        Self { controller, name, signs, open, found, clock, dying, subordinates }
+        Self { controller, name, identity: Arc::new(identity), signs, open, found, clock, dying, subordinates }
     }
 
     /// `OWNER/NAME`.
@@ -65,11 +72,25 @@ impl Link {
     pub async fn find(&self) -> RpcResult<Option<Arc<OpenModel>>> {
         let mut open = self.open.lock().await;
         if open.is_none() {
-            let entry = self.controller.find(&self.name).await?;
+            // Another model that has got the name since is none of this run's business.
+            let is_the_same = |entry: &ModelEntry| self.found.get().is_none_or(|found| found == entry);
+            let entry = self.controller.find(&self.name).await?.filter(is_the_same);
             entry.iter().for_each(|entry| _ = self.found.set(entry.clone()));
-            *open = entry.map(|entry| Arc::new(OpenModel { connection: self.controller.connection_to(&entry), entry }));
+            *open = entry.map(|entry| Arc::new(self.open_model(entry)));
         }
         Ok(open.clone())
+    }
+
+    fn open_model(&self, entry: ModelEntry) -> OpenModel {
+        let connection = Arc::new(self.controller.connection_to(&entry));
+        let annotations = Arc::new(Annotations::new(connection.clone(), tags::model(&entry.uuid)));
+        let lock = Lock::new(annotations.clone(), self.identity.clone());
+        OpenModel { entry, connection: Guarded::new(connection, lock.clone()), annotations, lock }
+    }
+
+    /// The model, if it is open, with no look for one that is not.
+    pub async fn opened(&self) -> Option<Arc<OpenModel>> {
+        self.open.lock().await.clone()
     }
 
     /// A missing model counts as passing here, since another step may be creating it.

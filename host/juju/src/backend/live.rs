@@ -53,6 +53,8 @@ body! {
         error: String,
         applications: Vec<String>,
         machines: Vec<String>,
+        /// In a run that removes it: what it holds that the run knows nothing of.
+        foreign: Vec<String>,
         storage: Vec<Storage>,
     }
 }
@@ -149,6 +151,10 @@ body! {
         offers: Vec<String>,
         /// How many relations it has through offers that the user may not see. Known only if the run removes it.
         hidden_connections: u64,
+        /// Nothing that the user may see tells whether it has such relations.
+        may_have_consumers: bool,
+        /// The relations that the input wants, and that something else has removed since this run saw them.
+        lost_relations: Vec<String>,
         /// The controller's time when a unit's agent or a relation last changed, or a write could have set them going.
         changed: String,
         /// The seconds from then until this look.
@@ -194,6 +200,8 @@ body! {
         scope: String,
         /// In sorted order.
         ends: [End; 2],
+        /// What Juju destroys with the subordinate units that go with it.
+        storage: Vec<Storage>,
     }
 }
 
@@ -214,6 +222,8 @@ body! {
         endpoints: Vec<String>,
         /// How many relations from other models it has.
         connections: u64,
+        /// Where those come from. Known only in a run that removes something.
+        consumers: Vec<String>,
         error: String,
     }
 }

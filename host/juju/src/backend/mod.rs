@@ -3,21 +3,29 @@
 //! All state is in the model: its status, and the annotations of [`records`]. Every write is preceded by a look
 //! at the status, which is what makes it safe to repeat.
 
+mod annotations;
 mod applications;
 mod charms;
 mod checks;
+mod claims;
+mod consumers;
 mod drift;
+mod endpoints;
 mod extras;
 mod given;
+mod guarded;
 mod input;
 mod keys;
 mod ledger;
 mod link;
 mod live;
+mod lock;
 mod machines;
+mod marks;
 mod matching;
 mod models;
 mod monitor;
+mod moves;
 mod observe;
 mod offers;
 mod options;
@@ -55,6 +63,7 @@ pub use options::{MachineMap, Options};
 pub use saved::read_status;
 
 use self::link::Link;
+use self::lock::Identity;
 use self::session::{Session, is_existing, updated_if};
 use crate::client::{Configuration, Controller, ModelName, lock};
 use crate::desired::{Application, Desired, Machine, Model, Offer, Relation, Saas, Unit};
@@ -104,11 +113,13 @@ impl Controllers {
 pub(crate) struct Juju {
     controllers: Arc<Controllers>,
     options: Options,
+    /// Tells this run from others.
+    token: String,
 }
 
 impl Juju {
     pub fn new(controllers: Controllers, options: Options) -> Self {
-        Self { controllers: Arc::new(controllers), options }
+        Self { controllers: Arc::new(controllers), options, token: format!("{:016x}", rand::random::<u64>()) }
     }
 }
 
@@ -120,7 +131,9 @@ impl Connector for Juju {
             Controllers::Configured(configuration, _) => configuration.status_interval()?,
             Controllers::Single(..) => None,
         };
-        let (link, interval) = (Link::new(controller, model), interval.unwrap_or(monitor::DEFAULT_INTERVAL));
+        let interval = interval.unwrap_or(monitor::DEFAULT_INTERVAL);
+        let identity = Identity::new(self.token.clone(), controller.user(), interval);
+        let link = Link::new(controller, model, identity);
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
         let session = Session::new(target, link, self.controllers.clone(), self.options.clone(), interval);
@@ -149,7 +162,7 @@ struct ModelBackend(Arc<Session>);
 impl ModelBackend {
     async fn write(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
         let (session, name) = (&self.0, &resource.name.name);
-        if is_existing(resource) {
+        if is_existing(resource) || lock(&session.ledger).left_to_others.contains(&resource.name) {
             Ok(updated_if(false))
         } else if let Some(model) = Model::of(resource) {
             session.apply_model(resource, &model).await
@@ -177,16 +190,16 @@ impl Backend for ModelBackend {
         self.0.describe()
     }
 
-    async fn lock(&self, _: &str) -> BackendResult<()> {
-        Ok(())
+    async fn lock(&self, application: Option<&str>) -> BackendResult<()> {
+        Ok(self.0.lock(application).await?)
     }
 
     async fn unlock(&self) -> BackendResult<()> {
-        Ok(())
+        Ok(self.0.unlock().await?)
     }
 
-    fn keeps(&self, _: &Resource, _: &Body) -> Option<String> {
-        None
+    fn keeps(&self, resource: &Resource, _: &Body) -> Option<String> {
+        lock(&self.0.ledger).spared.get(&resource.name).cloned()
     }
 
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
@@ -200,9 +213,13 @@ impl Backend for ModelBackend {
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
         self.0.expect_removals(removed);
+        lock(&self.0.ledger).moves.expect(applied);
+        self.0.lock_early(applied, removed).await.map_err(|error| self.0.with_grant(error.into()))?;
         self.0.settle_machines().await?;
         self.0.expect_deployments(applied).await?;
-        self.0.record(applied, &[]).await.map_err(|error| self.0.with_grant(error.into()))
+        // In this order, a run that is killed between the two leaves nothing without a record.
+        self.0.record(applied, &[]).await.map_err(|error| self.0.with_grant(error.into()))?;
+        Ok(self.0.take_over(applied).await?)
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
@@ -211,11 +228,14 @@ impl Backend for ModelBackend {
         if !outcome.as_ref().is_ok_and(|written| written.change == backend::Change::Unchanged) {
             self.0.changed(resource);
         }
-        outcome.map_err(|error| self.0.with_grant(error))
+        match outcome.map_err(|error| self.0.with_grant(error)) {
+            Err(error) if error.kind == backend::ErrorKind::Final => Err(self.0.undo_moves(resource, error).await),
+            outcome => outcome.inspect(|_| lock(&self.0.ledger).moves.note_done(&resource.name)),
+        }
     }
 
-    async fn delete(&self, resource: &Resource, _: Deletion<'_>) -> BackendResult<()> {
-        let outcome = self.0.remove(resource).await;
+    async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
+        let outcome = self.0.remove(resource, deletion.reviewed).await;
         self.0.changed(resource);
         outcome.map_err(|error| self.0.with_grant(error))
     }
@@ -250,8 +270,8 @@ impl Backend for ModelBackend {
         Ok(self.0.destroy_detached_storage(released).await?)
     }
 
-    async fn forget(&self, _: &str) -> BackendResult<Option<usize>> {
-        Err(BackendError::fatal("its records cannot be dropped"))
+    async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
+        self.0.forget(application).await.map_err(|error| self.0.with_grant(error.into()))
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {

@@ -37,8 +37,9 @@ impl Session {
         }
         let mut notes = notes_for(resource, &goal.annotations);
         notes.insert(records::OPTIONS.into(), records::encode(&given));
+        let differs = current != goal || self.changes_keep(resource, &tag);
         self.annotate(&tag, notes).await?;
-        Ok(if created { written(Change::Created, None) } else { updated_if(current != goal) })
+        Ok(if created { written(Change::Created, None) } else { updated_if(differs) })
     }
 
     async fn configure_model(

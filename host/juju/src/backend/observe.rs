@@ -13,10 +13,9 @@ use orchestrate_core::{Body, Name, Resource};
 use super::ledger::{Ledger, Subject, tag_of};
 use super::live::Live;
 use super::matching;
-use super::records::Membership;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use crate::client::{lock, tags};
+use crate::client::lock;
 
 /// Tells plugins which `--name` a resource that they asked for belongs to.
 const OWNER: &str = "orchestrate/application";
@@ -95,12 +94,16 @@ impl Session {
 
     fn resources(&self, found: Vec<(Name, Live)>) -> Lookup<Resource> {
         let ledger = lock(&self.ledger);
-        let model = ledger.notes.iter().find(|(tag, _)| tag.starts_with(&tags::model("")));
-        let memberships = model.map(|(_, notes)| Membership::all(notes)).unwrap_or_default();
+        let mut memberships = ledger.memberships();
+        // Of what is shared, it is the other name that matters.
+        memberships.sort_by_key(|it| Some(&it.name) == ledger.input.owner.as_ref());
+        let is_recorded = |name: &String| memberships.iter().any(|it| it.name == *name);
         let resource = |(name, live): (Name, Live)| {
             let mut resource = Resource { live: Some(live.body()), ..Resource::new(self.target.clone(), name) };
             let owner = match &live {
-                Live::Machine(machine) => ledger.tags.get(&machine.id).and_then(|tag| tag.owner.clone()),
+                Live::Machine(machine) => {
+                    ledger.tags.get(&machine.id).and_then(|tag| tag.owner.clone()).filter(is_recorded)
+                }
                 _ => memberships.iter().find(|it| it.members.contains(&resource.id)).map(|it| it.name.clone()),
             };
             resource.annotations.extend(owner.map(|owner| (OWNER.into(), owner)));
@@ -137,6 +140,7 @@ impl Ledger {
                 };
                 (Name { name: key, ..name }, Live::Machine(machine))
             }
+            Live::Offer(offer) => (name, Live::Offer(self.offer(&offer))),
             live => (name, live),
         };
         all.filter(|(name, _)| wanted(name)).map(as_in_run).collect()

@@ -45,11 +45,9 @@ impl Session {
         if wanted.acl.is_empty() {
             return Ok(Default::default());
         }
-        let (model, connection) = (self.link.model().await?, &self.link.controller.connection);
-        let owner = if connection.version(FACADE).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
-        let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": name});
-        let reply = connection.repeatable(FACADE, "ListApplicationOffers", json!({"Filters": [filter]})).await?;
-        let offer = reply["results"].items().iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
+        let (offers, connection) =
+            (self.offers("ListApplicationOffers", name).await?, &self.link.controller.connection);
+        let offer = offers.iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
         let (uuid, grants) = (offer["offer-uuid"].text(), self.grants(&wanted.application));
         let hides_everyone = connection.major_version().await? >= 4;
         let unlisted = hides_everyone.then(|| grants.everyone.get(uuid).map_or(LEVELS[0], String::as_str));
@@ -60,6 +58,14 @@ impl Session {
             Some((user.clone(), if rank(held) >= rank(level) { level.clone() } else { held.into() }))
         };
         Ok((wanted.acl.iter().filter_map(current).collect(), uuid.into()))
+    }
+
+    /// The model's offers with `part` in their names, as `method` describes them.
+    pub async fn offers(&self, method: &str, part: &str) -> RpcResult<Vec<Value>> {
+        let (model, connection) = (self.link.model().await?, &self.link.controller.connection);
+        let owner = if connection.version(FACADE).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
+        let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": part});
+        Ok(connection.repeatable(FACADE, method, json!({"Filters": [filter]})).await?["results"].items().to_vec())
     }
 
     fn grants(&self, application: &str) -> Grants {
@@ -83,6 +89,7 @@ impl Session {
                 "application-name": wanted.application, "offer-name": name,
                 "endpoints": wanted.endpoints.iter().map(|it| (it, it)).collect::<BTreeMap<_, _>>(),
             });
+            model.lock.hold().await?;
             // The call takes a list, and since 3.6 refuses more than one entry in it.
             let reply = controller.connection.call(FACADE, "Offer", json!({"Offers": [offer]})).await?;
             RpcError::check(&reply["results"][0]["error"])?;
@@ -96,6 +103,7 @@ impl Session {
         for (user, level) in wanted.acl.iter().filter(|(user, level)| held.get(*user) != Some(level)) {
             let url = model.entry.offer_url(name);
             let grant = json!({"user-tag": tags::user(user), "action": "grant", "access": level, "offer-url": url});
+            model.lock.hold().await?;
             match connection.item(ACCESS, grant).await {
                 Err(error) if !error.says("access or greater") => return Err(error),
                 _ if user == EVERYONE && connection.major_version().await? >= 4 => {
@@ -115,10 +123,9 @@ impl Session {
             Some(live) if live.life != Life::Alive => {
                 Err(BackendError::retry(format!("an earlier saas \"{name}\" is still being removed")))
             }
-            Some(live) if !is_same_offer(&wanted.url, &live.url) => Err(BackendError::fatal(format!(
-                "{name} consumes {}, and cannot change to {} in place; remove it first",
-                live.url, wanted.url
-            ))),
+            Some(live) if !is_same_offer(&wanted.url, &live.url) => {
+                Err(BackendError::fatal(cannot_change(live, wanted)))
+            }
             Some(_) => Ok(updated_if(false)),
             None => self.consume(name, wanted).await.map(|()| written(Change::Created, None)),
         }
@@ -139,7 +146,7 @@ impl Session {
     }
 
     /// The offer as `Consume` takes it, from the controller that has it.
-    async fn offer_details(&self, url: &str) -> BackendResult<Value> {
+    pub async fn offer_details(&self, url: &str) -> BackendResult<Value> {
         let (model, offer) = split_url(url);
         let (controller, model) = match (&model.controller, model.name.is_empty()) {
             (None, false) => (self.link.controller.clone(), model),
@@ -169,28 +176,13 @@ impl Session {
     }
 }
 
-/// How many relations from other models an application has, for a user to whom status shows no offers.
-///
-/// Status leaves those relations out for everybody, and a unit's own list has them.
-pub(super) async fn hidden_connections(model: &OpenModel, application: &str, snapshot: &Snapshot) -> RpcResult<u64> {
-    let Some(unit) = snapshot.units_of(application).first() else { return Ok(0) };
-    if model.connection.is_admin().await? {
-        return Ok(0);
-    }
-    let entities = json!({"entities": [{"tag": tags::unit(&unit.name)}]});
-    let reply = model.connection.repeatable("Application", "UnitsInfo", entities).await?;
-    let result = &reply["results"][0];
-    // Earlier versions guard such an application themselves.
-    if model.connection.major_version().await? >= 4 {
-        RpcError::check(&result["error"]).or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) })?;
-    }
-    let ids = result["result"]["relation-data"].items().iter().filter_map(|it| it["relation-id"].count());
-    Ok(ids.filter(|id| !snapshot.relation_ids.contains(id)).count() as u64)
-}
-
 /// The saas under which the model has the offer.
 pub(super) fn alias_of<'a>(url: &str, snapshot: &'a Snapshot) -> Option<&'a live::Saas> {
     snapshot.saas.values().find(|saas| is_same_offer(url, &saas.url))
+}
+
+pub(super) fn cannot_change(live: &live::Saas, wanted: &Saas) -> String {
+    format!("{} consumes {}, and cannot change to {} in place", live.name, live.url, wanted.url)
 }
 
 pub(super) fn consumed_already(other: &live::Saas) -> String {

@@ -1,16 +1,18 @@
 //! What an apply would change, for `diff`.
 
 use orchestrate_core::backend::{BackendResult, Handling, Preview};
+use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Body, Resource, pointer_to};
 use serde_json::{Value, json};
 
 use super::charms::Staging;
 use super::drift::{Comparison, current_annotations, leaving};
+use super::ledger::tag_of;
 use super::live::{Life, Live};
-use super::session::{Session, is_existing};
+use super::session::{Session, is_existing, keep_mark};
 use super::uploads::Uploads;
 use crate::client::{Lenient, lock, tags};
-use crate::desired::{Application, Desired, Machine, Model, Offer, Saas};
+use crate::desired::{Application, Desired, Machine, Model, Offer};
 
 /// They steer the run, and are no part of what the model holds.
 const STEERING: [&str; 7] = ["format", "depends-on", "ignore-changes", "sized-by", "kubernetes", "implied", "position"];
@@ -38,12 +40,13 @@ impl Session {
             let ledger = lock(&self.ledger);
             ledger.live(&ledger.subject(resource), &snapshot)
         };
-        let live = live.filter(|live| !matches!(live, Live::Relation(relation) if self.is_dying(relation)));
+        let live =
+            live.filter(|live| !matches!(live, Live::Relation(relation) if lock(&self.ledger).is_dying(relation)));
         let Some(live) = live else { return Ok((None, desired)) };
         if is_existing(resource) || handling.create_only {
             return Ok((Some(desired.clone()), desired));
         }
-        let (current, wanted) = if let Some(mut wanted) = Application::of(resource) {
+        let (mut current, wanted) = if let Some(mut wanted) = Application::of(resource) {
             self.resolve_options(&mut wanted, &snapshot);
             let uploads = Uploads::read(&wanted).await?;
             let staging = Staging { model: &*self.link.model().await?, name, wanted: &wanted, uploads: &uploads };
@@ -53,9 +56,8 @@ impl Session {
             (json!(self.current_model(&*self.link.model().await?, &wanted).await?), json!(wanted))
         } else if let Some(wanted) = Offer::of(resource) {
             (json!(self.current_offer(name, &wanted, &snapshot).await?), json!(wanted))
-        } else if let (Some(wanted), Live::Saas(live)) = (Saas::of(resource), &live) {
-            let url = if super::offers::is_same_offer(&wanted.url, &live.url) { &wanted.url } else { &live.url };
-            (json!(Saas { url: url.clone(), ..wanted.clone() }), json!(wanted))
+        } else if matches!(&live, Live::Saas(saas) if saas.life != Life::Alive) {
+            return Ok((None, desired));
         } else if let (Some(wanted), Live::Machine(live)) = (Machine::of(resource), &live) {
             if live.life != Life::Alive {
                 return Ok((None, desired));
@@ -66,7 +68,14 @@ impl Session {
             (desired.clone(), desired.clone())
         };
         let ignored: Vec<String> = desired["ignore-changes"].items().iter().map(|it| it.text().into()).collect();
-        let after = leaving(&wanted, &current, ignored.iter().chain(&handling.leave_fields));
+        let mut after = leaving(&wanted, &current, ignored.iter().chain(&handling.leave_fields));
+        if let (Some(tag), Some(mark)) = (tag_of(&live), keep_mark(resource)) {
+            for (body, is_kept) in [(&mut current, lock(&self.ledger).is_kept(&tag)), (&mut after, mark)] {
+                if is_kept {
+                    body["annotations"][KEEP] = "true".into();
+                }
+            }
+        }
         Ok((Some(current), after))
     }
 }

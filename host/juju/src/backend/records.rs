@@ -1,15 +1,13 @@
 //! What a run leaves in Juju's annotations for later runs. There is no other state.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, stream};
 use orchestrate_core::directives::{self, KEEP, PREFIX};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::link::OpenModel;
-use crate::client::{Lenient, RpcError, RpcResult};
+use crate::client::{RpcError, RpcResult};
 use crate::desired::{Constraints, Format, is_default};
 
 /// Every record carries it. New fields leave it as it is; it rises when older releases would misread a record.
@@ -31,6 +29,12 @@ pub(super) const LEAVING: &str = "orchestrate/leaving";
 pub(super) const DEPLOYING: &str = "orchestrate/deploying";
 /// On the model: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
+/// On an application, whose annotations go with it: one without this is not the one that had it.
+pub(super) const SEEN: &str = "orchestrate/seen";
+/// On the model, followed by a run's token: a [`Claimant`] of the lock.
+pub(super) const RUN: &str = "orchestrate/run/";
+/// On the model: the token of the last run that got the lock.
+pub(super) const LAST_RUN: &str = "orchestrate/last-run";
 /// On the model, followed by a name: a [`Membership`].
 const MEMBERSHIP: &str = "orchestrate/members/";
 
@@ -92,6 +96,18 @@ pub(super) struct LastChange {
     pub refreshed: String,
     /// The units that ran at the refresh, each with the address of its pod.
     pub units: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub intended: Option<Intended>,
+}
+
+/// A refresh that was about to be sent. It took place if the application no longer has `content`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Intended {
+    pub at: String,
+    pub units: BTreeMap<String, String>,
+    /// A digest of the charm's URL and the resources.
+    pub content: String,
 }
 
 /// The access that Juju 4 does not list: that of `everyone@external`, by the offer's uuid.
@@ -132,6 +148,21 @@ pub(super) struct Membership {
     pub name: String,
     /// `KIND/NAME`. Units go with their application, and a relation has the endpoints that are known.
     pub members: BTreeSet<String>,
+    /// The members that another name had first, and may change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub borrowed: BTreeSet<String>,
+}
+
+/// A run that holds the lock, or asks for it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Claimant {
+    pub user: String,
+    /// Its `--name`.
+    pub name: Option<String>,
+    /// It counts as dead once `renewals` has stood still for this long.
+    pub milliseconds: u64,
+    pub renewals: u64,
 }
 
 impl Adding {
@@ -147,6 +178,18 @@ impl Membership {
     /// Juju allows no dot in a key.
     pub fn key(name: &str) -> String {
         format!("{MEMBERSHIP}{}", name.replace('%', "%25").replace('.', "%2E"))
+    }
+
+    /// The names whose records cannot be read.
+    pub fn damaged(model: &Notes) -> impl Iterator<Item = String> {
+        let escaped = damaged(model).filter_map(|key| key.strip_prefix(MEMBERSHIP));
+        escaped.map(|name| name.replace("%2E", ".").replace("%25", "%"))
+    }
+
+    /// A record with no members is dropped.
+    pub fn text(&self) -> String {
+        let borrowed = &self.borrowed & &self.members;
+        if self.members.is_empty() { String::new() } else { encode(&Self { borrowed, ..self.clone() }) }
     }
 
     pub fn all(model: &Notes) -> Vec<Self> {
@@ -188,7 +231,7 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
     })
 }
 
-fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
+pub(super) fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
     for (key, text) in notes.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
         let version = serde_json::from_str::<Value>(text).ok().and_then(|record| record["version"].as_u64());
         if let Some(version) = version.filter(|version| *version > VERSION) {
@@ -203,53 +246,4 @@ fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
 
 pub(super) fn says_keep(notes: &Notes) -> bool {
     notes.get(KEEP).is_some_and(|value| directives::says_keep(value))
-}
-
-/// By tag. An entity that has gone meanwhile has none. It fails if the user may not read the model's own.
-pub(super) async fn read(model: &OpenModel, tags: &[String]) -> RpcResult<HashMap<String, Notes>> {
-    let entities: Vec<Value> = tags.iter().map(|tag| json!({"tag": tag})).collect();
-    let reply = model.connection.repeatable("Annotations", "Get", json!({"entities": entities})).await?;
-    if reply["results"].items().len() != tags.len() {
-        return Err(RpcError::Lost("Annotations.Get did not answer for each entity".into()));
-    }
-    let mut all = HashMap::new();
-    for (tag, result) in tags.iter().zip(reply["results"].items()) {
-        // Juju also says "permission denied" of an entity that is not there, but the model is.
-        let is_model = *tag == crate::client::tags::model(&model.entry.uuid);
-        match RpcError::check(&result["error"]["error"]) {
-            Err(error) if error.is_denied() && !is_model => {}
-            Err(error) if !error.is_not_found() && !error.says("not found") => return Err(error),
-            _ => {}
-        }
-        let notes = result["annotations"].entries().map(|(key, value)| (key.clone(), value.text().to_owned()));
-        let notes = notes.filter(|(_, value)| !value.is_empty()).collect();
-        check_versions(tag, &notes)?;
-        all.insert(tag.clone(), notes);
-    }
-    Ok(all)
-}
-
-/// Sets annotations by tag, and leaves the others as they are. An empty value removes its key. No two calls may overlap.
-pub(super) async fn write(model: &OpenModel, changes: &[(String, Notes)]) -> Vec<RpcResult<()>> {
-    match write_together(model, changes).await {
-        // Unlike other bulk calls, this one lists only its failures, so its items can be told apart only alone.
-        Err(error) if !error.is_passing() && changes.len() > 1 => {
-            stream::iter(0..changes.len()).then(|at| write_together(model, &changes[at..=at])).collect().await
-        }
-        outcome => vec![outcome; changes.len()],
-    }
-}
-
-async fn write_together(model: &OpenModel, changes: &[(String, Notes)]) -> RpcResult<()> {
-    // The first releases of Juju 4.0 replace all of an entity's annotations. Later ones merge, as 2.9 and 3.6 do.
-    let mut entities = BTreeMap::<String, Notes>::new();
-    if model.connection.major_version().await? >= 4 {
-        entities.extend(read(model, &Vec::from_iter(changes.iter().map(|(tag, _)| tag.clone()))).await?);
-    }
-    for (tag, notes) in changes {
-        entities.entry(tag.clone()).or_default().extend(notes.clone());
-    }
-    let items: Vec<Value> = entities.iter().map(|(tag, notes)| json!({"entity": tag, "annotations": notes})).collect();
-    let reply = model.connection.repeatable("Annotations", "Set", json!({"annotations": items})).await?;
-    reply["results"].items().iter().try_for_each(|result| RpcError::check(&result["error"]))
 }

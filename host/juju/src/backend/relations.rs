@@ -15,7 +15,7 @@ impl Session {
     pub async fn apply_relation(&self, resource: &Resource, wanted: &Relation) -> BackendResult<Written> {
         let snapshot = self.look_after(std::slice::from_ref(&resource.name)).await?;
         match snapshot.relation(&wanted.ends) {
-            Some(live) if self.is_dying(live) => {
+            Some(live) if lock(&self.ledger).is_dying(live) => {
                 return Err(BackendError::retry("an earlier relation between them is still being removed"));
             }
             Some(_) => return Ok(updated_if(false)),
@@ -55,12 +55,6 @@ impl Session {
             )),
             None => error.into(),
         }
-    }
-
-    /// Until its last unit has left, status shows a dying relation like any other.
-    pub fn is_dying(&self, relation: &live::Relation) -> bool {
-        let is_recorded = relation.id.is_some_and(|id| lock(&self.ledger).dying.relations.contains(&id));
-        is_recorded || relation.status.status == "broken"
     }
 
     pub async fn record_dying(&self, change: impl FnOnce(&mut Leaving)) -> RpcResult<()> {

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use orchestrate_core::Resource;
-use orchestrate_core::backend::{BackendError, BackendResult};
+use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
+use orchestrate_core::{Body, Resource};
 use serde_json::{Value, json};
 
+use super::consumers::Hidden;
 use super::ledger::Surplus;
 use super::link::OpenModel;
 use super::live::{self, Life, Live, Storage};
 use super::session::{Session, is_existing};
-use super::snapshot::Snapshot;
-use super::{applications, offers, storage};
+use super::snapshot::{Snapshot, application_of};
+use super::{applications, storage};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Application, Desired, Unit};
+use crate::desired::{Application, Desired, Model, Unit};
 
 pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -27,13 +28,21 @@ impl Session {
         ledger.doomed_relations = removed.iter().filter_map(|resource| ledger.ends(resource)).collect();
     }
 
-    pub async fn remove(&self, resource: &Resource) -> BackendResult<()> {
-        let snapshot = self.look_after(std::slice::from_ref(&resource.name)).await?;
+    pub async fn remove(&self, resource: &Resource, reviewed: Option<&Body>) -> BackendResult<()> {
+        let snapshot = match resource.name.kind.as_str() {
+            // All that is in it goes along, so no earlier look will do.
+            Model::KIND => self.look_again().await?,
+            _ => self.look_after(std::slice::from_ref(&resource.name)).await?,
+        };
+        let live = self.live_in(resource, &snapshot);
+        if let Some(live) = live.as_ref().filter(|live| !is_going(live) || self.options.force) {
+            self.check_unchanged(resource, live, reviewed).await?;
+        }
         let surplus = lock(&self.ledger).surplus.get(&resource.name.name).cloned();
         if let Some(surplus) = surplus.filter(|_| resource.name.kind == Unit::KIND) {
             return self.scale_down(&surplus, &snapshot).await;
         }
-        let Some(live) = self.live_in(resource, &snapshot) else { return Ok(()) };
+        let Some(live) = live else { return Ok(()) };
         let is_adopted = matches!(&live, Live::Machine(machine) if machine.adopted);
         if is_going(&live) && (!self.options.force || is_adopted) {
             self.note_going(&live).await?;
@@ -43,11 +52,14 @@ impl Session {
             return Err(BackendError::fatal("orchestrate did not create it, and so does not delete it"));
         }
         let model = self.link.model().await?;
-        self.spare_storage(&model, &live).await?;
+        self.spare_storage(&model, &live, &snapshot).await?;
         if let Live::Application(application) = &live
-            && offers::hidden_connections(&model, &application.name, &snapshot).await? > 0
+            && self.hidden_connections(&model, &application.name, &snapshot).await? != Hidden::Counted(0)
         {
-            return Err(BackendError::fatal("another model is related to it, through an offer that you may not see"));
+            return Err(BackendError::fatal("another model may be related to it, which only an admin can see"));
+        }
+        if let Live::Relation(relation) = &live {
+            self.prepare_move(relation).await?;
         }
         // What has gone meanwhile is refused in many ways, and on 4.0 with no code.
         if let Err(error) = self.destroy(&model, &live, &snapshot).await {
@@ -57,6 +69,32 @@ impl Session {
             }
         }
         Ok(self.note_going(&live).await?)
+    }
+
+    async fn check_unchanged(&self, resource: &Resource, live: &Live, reviewed: Option<&Body>) -> BackendResult<()> {
+        let surveyed = resource.live.as_ref().map_or(&Value::Null, Body::value);
+        let differs = |field: &str, now: Value| !surveyed[field].is_null() && surveyed[field] != now;
+        let is_another = match live {
+            Live::Saas(saas) => differs("url", json!(saas.url)),
+            Live::Offer(offer) => differs("application", json!(offer.application)),
+            Live::Relation(relation) => differs("id", json!(relation.id)),
+            _ => false,
+        };
+        let reason = match is_another {
+            true => Some("it was removed and made again by something else".into()),
+            false => self.reason_to_stay(&*self.link.model().await?, live).await?,
+        };
+        let changed = |message| Err(BackendError { kind: ErrorKind::Changed, message });
+        if let Some(reason) = reason {
+            lock(&self.ledger).spared.insert(resource.name.clone(), reason.clone());
+            return changed(reason);
+        }
+        match (live, reviewed) {
+            (Live::Model(model), Some(then)) if model.foreign.len() > then.value()["foreign"].items().len() => {
+                changed("something has been added to it".into())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn live_in(&self, resource: &Resource, snapshot: &Snapshot) -> Option<Live> {
@@ -79,7 +117,8 @@ impl Session {
             let ledger = lock(&self.ledger);
             let mut units = Vec::new();
             // What is kept is released too.
-            let gone = released.iter().filter(|it| ledger.doomed.contains(&it.name));
+            let gone =
+                released.iter().filter(|it| ledger.doomed.contains(&it.name) && !ledger.spared.contains_key(&it.name));
             for (resource, live) in gone.filter_map(|it| Some((it, it.live.as_ref()?.value()))) {
                 let is_surplus = ledger.surplus.contains_key(&resource.name.name);
                 match resource.name.kind.as_str() {
@@ -117,15 +156,20 @@ impl Session {
     }
 
     /// Even when told to keep storage, Juju destroys all that cannot be detached.
-    async fn spare_storage(&self, model: &OpenModel, live: &Live) -> BackendResult<()> {
+    async fn spare_storage(&self, model: &OpenModel, live: &Live, snapshot: &Snapshot) -> BackendResult<()> {
         let doomed: &(dyn Fn(&str, &Storage) -> bool + Sync) = match live {
             _ if self.options.destroy_storage => return Ok(()),
             Live::Model(_) => &|_, _| true,
             Live::Unit(unit) => &|owner, storage| {
                 !storage.persistent && (owner == unit.name || unit.subordinates.iter().any(|it| it == owner))
             },
-            Live::Application(it) => {
-                &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit.name == owner)
+            // By name, since status lists no units for an application that Juju cannot read.
+            Live::Application(it) => &|owner, storage| {
+                let principal = snapshot.units.get(owner).map_or("", |unit| &unit.principal);
+                !storage.persistent && [owner, principal].into_iter().any(|unit| application_of(unit) == it.name)
+            },
+            Live::Relation(it) if it.scope == "container" => {
+                &|owner, storage| !storage.persistent && snapshot.units_held_by(it).any(|unit| unit == owner)
             }
             Live::Machine(it) => &|owner, storage| !storage.persistent && it.units.iter().any(|unit| unit == owner),
             _ => return Ok(()),
@@ -145,6 +189,8 @@ impl Session {
     async fn destroy(&self, model: &OpenModel, live: &Live, snapshot: &Snapshot) -> RpcResult<()> {
         let (connection, controller) = (&model.connection, &self.link.controller.connection);
         let storage = self.options.destroy_storage;
+        // Offers and models go by the controller's connection, which knows of no lock.
+        model.lock.hold().await?;
         let first_result = |reply: Value| RpcError::check(&reply["results"][0]["error"]).map(|()| reply);
         let forced = |mut params: Value| {
             params["force"] = self.options.force.into();

@@ -1,6 +1,7 @@
 //! One run against one model: its shared state, and its records.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -32,6 +33,9 @@ pub(super) struct Session {
     /// The model's list of its machines and applications. Before 4.0, adding a machine fails and uses up an id if
     /// that list is written meanwhile. So it writes alone, while applications come and go side by side.
     pub entities: RwLock<()>,
+    /// The plan is going to be run.
+    pub may_write: AtomicBool,
+    pub rereading: Batcher<Vec<String>, RpcResult<Arc<HashMap<String, Notes>>>>,
     annotating: Batcher<(String, Notes), RpcResult<()>>,
     turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -55,6 +59,8 @@ impl Session {
             machine_orders: Batcher::default(),
             undecided: watch::Sender::new(0),
             entities: RwLock::default(),
+            may_write: false.into(),
+            rereading: Batcher::default(),
             annotating: Batcher::default(),
             turns: Mutex::default(),
         }
@@ -117,6 +123,11 @@ impl Session {
         lock(&self.ledger).written.insert(name.clone(), epoch);
     }
 
+    /// Whether applying `resource` sets or lifts the keep mark of the entity with this tag.
+    pub fn changes_keep(&self, resource: &Resource, tag: &str) -> bool {
+        keep_mark(resource).is_some_and(|mark| mark != lock(&self.ledger).is_kept(tag))
+    }
+
     pub fn notes(&self, tag: &str) -> Notes {
         lock(&self.ledger).notes.get(tag).cloned().unwrap_or_default()
     }
@@ -129,7 +140,8 @@ impl Session {
             return Ok(false);
         }
         let model = &*self.link.model().await?;
-        let run = |batch: Vec<(String, Notes)>| async move { records::write(model, &batch).await };
+        model.lock.hold().await?;
+        let run = |batch: Vec<(String, Notes)>| async move { model.annotations.write(&batch).await };
         let cancelled = || Err(RpcError::Lost("the call to annotate it was cancelled".into()));
         self.annotating.submit((tag.to_owned(), wanted.clone()), run).await.unwrap_or_else(cancelled)?;
         let mut ledger = lock(&self.ledger);
@@ -151,14 +163,46 @@ impl Session {
             let Some(mut membership) = ledger.membership.take() else { return Ok(()) };
             let joining = joining.iter().filter(|resource| resource.name.kind != "unit" && !is_existing(resource));
             membership.members.extend(joining.map(|resource| ledger.member(resource)));
-            leaving.iter().for_each(|resource| _ = membership.members.remove(&ledger.member(resource)));
+            let is_back = |it: &Resource| ledger.ends(it).is_some_and(|ends| ledger.moves.has_restored(&ends));
+            leaving.iter().filter(|it| !is_back(it)).for_each(|it| _ = membership.members.remove(&ledger.member(it)));
             ledger.membership.insert(membership).clone()
         };
         if self.link.find().await?.is_none() {
             return Ok(());
         }
-        let value = if membership.members.is_empty() { String::new() } else { records::encode(&membership) };
-        self.annotate_model(&Membership::key(&membership.name), value).await
+        self.annotate_model(&Membership::key(&membership.name), membership.text()).await
+    }
+
+    /// Drops the record of `name`, and returns how many members it had.
+    pub async fn forget(&self, name: &str) -> RpcResult<Option<usize>> {
+        let Some(model) = self.link.find().await? else { return Ok(None) };
+        let (notes, key) = (model.annotations.of_model().await?, Membership::key(name));
+        let record = notes.contains_key(&key).then(|| records::decode::<Membership>(&notes, &key).unwrap_or_default());
+        lock(&self.ledger).notes.insert(model.annotations.model.clone(), notes);
+        self.annotate_model(&key, String::new()).await?;
+        Ok(record.map(|record| record.members.len()))
+    }
+
+    pub async fn lock(&self, name: Option<&str>) -> RpcResult<()> {
+        self.link.identity.set_name(name);
+        self.may_write.store(true, Ordering::Relaxed);
+        let Some(model) = self.link.find().await? else { return Ok(()) };
+        model.lock.prepare().await.map_err(|error| self.explain_denial(error))
+    }
+
+    /// Where a write is certain, a run that cannot have the lock says so once, and not in each of its steps.
+    pub async fn lock_early(&self, applied: &[&Resource], removed: &[&Resource]) -> RpcResult<()> {
+        let writes = applied.iter().any(|it| it.live.is_none()) || removed.iter().any(|it| it.live.is_some());
+        match self.link.opened().await.filter(|_| writes) {
+            Some(model) => model.lock.hold().await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn unlock(&self) -> RpcResult<()> {
+        let Some(model) = self.link.opened().await else { return Ok(()) };
+        // The lock of a model that goes, goes with it.
+        model.lock.release().await.or_else(|error| if self.link.is_dying() { Ok(()) } else { Err(error) })
     }
 
     /// A superuser with no grant on a model may destroy it, yet not read the marks that say what must stay.
@@ -184,14 +228,14 @@ impl Session {
 
     pub async fn memberships(&self) -> RpcResult<Vec<backend::Application>> {
         let Some(model) = self.link.find().await? else { return Ok(Vec::new()) };
-        let notes = records::read(&model, &[tags::model(&model.entry.uuid)]).await;
-        let notes = notes.map_err(|error| self.explain_denial(error))?;
+        let notes = model.annotations.of_model().await.map_err(|error| self.explain_denial(error))?;
         let listed = |record: Membership| backend::Application {
-            contents: contents(&record),
+            contents: if record.members.is_empty() { "a record that cannot be read".into() } else { contents(&record) },
             name: record.name,
             location: format!("{}/{}", model.entry.owner, model.entry.name),
         };
-        Ok(notes.values().flat_map(Membership::all).map(listed).collect())
+        let damaged = Membership::damaged(&notes).map(|name| Membership { name, ..Membership::default() });
+        Ok(Membership::all(&notes).into_iter().chain(damaged).map(listed).collect())
     }
 }
 
@@ -212,10 +256,13 @@ pub(super) fn is_existing(resource: &Resource) -> bool {
 /// The user's annotations, and `orchestrate/keep`, which must outlast the input that says it.
 pub(super) fn notes_for(resource: &Resource, annotations: &Notes) -> Notes {
     let mut notes = annotations.clone();
-    if resource.annotations.contains_key(KEEP) {
-        notes.insert(KEEP.into(), if records::says_keep(&resource.annotations) { "true" } else { "" }.into());
-    }
+    notes.extend(keep_mark(resource).map(|is_kept| (KEEP.into(), if is_kept { "true" } else { "" }.into())));
     notes
+}
+
+/// None where neither the input nor the model says anything.
+pub(super) fn keep_mark(resource: &Resource) -> Option<bool> {
+    resource.annotations.contains_key(KEEP).then(|| records::says_keep(&resource.annotations))
 }
 
 pub(super) fn written(change: Change, note: Option<String>) -> Written {

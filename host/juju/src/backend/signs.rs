@@ -7,18 +7,25 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use futures::future::join_all;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
+use super::drift::live_resources;
+use super::ledger::Ledger;
 use super::link::OpenModel;
 use super::live::Unit;
-use super::records::{self, LastChange, Notes};
+use super::records::{self, Intended, LastChange, Notes};
 use super::session::Session;
 use super::snapshot::{Snapshot, time};
 use crate::client::{Lenient, RpcResult, lock, tags};
 
 /// Enough entries of an agent's history to reach back over a rollout's relation hooks.
 const HISTORY_SIZE: u64 = 100;
+/// A refresh that has not shown by then was never sent.
+const LONGEST_CALL: SignedDuration = SignedDuration::from_secs(30);
+/// An older resource has reached every unit that it is going to reach.
+const LONGEST_ROLLOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// By application: the part of its last change that some unit has not acted on yet.
 #[derive(Default)]
@@ -32,23 +39,27 @@ impl Signs {
     pub async fn mark(&self, model: &OpenModel, snapshot: &mut Snapshot) {
         let changes = lock(&self.0).clone();
         let (mut upgrading, mut reconfiguring) = (BTreeSet::new(), BTreeSet::new());
-        for (application, change) in changes {
+        for (application, recorded) in changes {
+            let change = recorded.clone().resolved(model, &application, snapshot).await;
             let units = snapshot.units_of(&application);
             let awaited: Vec<&Unit> = units.iter().filter(|unit| change.units.contains_key(&unit.name)).collect();
             let upgraded = join_all(awaited.iter().map(|unit| has_upgraded(model, unit, &change))).await;
             let behind = awaited.iter().zip(upgraded).filter(|(_, upgraded)| !upgraded);
             let behind: BTreeSet<String> = behind.map(|(unit, _)| unit.name.clone()).collect();
-            let silent = units.iter().filter(|unit| time(&unit.agent.since) < time(&change.configured));
+            // A refresh that is not to be seen yet may still be on its way.
+            let since = time(&change.configured).max(change.intended.as_ref().and_then(|it| time(&it.at)));
+            let silent = units.iter().filter(|unit| time(&unit.agent.since) < since);
             let silent: Vec<String> = silent.map(|unit| unit.name.clone()).collect();
             // A write that was made meanwhile has not been looked at.
-            if let Some(left) = lock(&self.0).get_mut(&application).filter(|known| **known == change) {
+            if let Some(left) = lock(&self.0).get_mut(&application).filter(|known| **known == recorded) {
+                *left = change.clone();
                 left.units.retain(|unit, _| behind.contains(unit));
-                if behind.is_empty() && silent.is_empty() {
+                if behind.is_empty() && silent.is_empty() && left.intended.is_none() {
                     *left = LastChange::default();
                 }
             }
             if let Some(live) = snapshot.applications.get_mut(&application) {
-                live.note_change(time(&change.configured).max(time(&change.refreshed)));
+                live.note_change(since.max(time(&change.refreshed)));
             }
             upgrading.extend(behind);
             reconfiguring.extend(silent);
@@ -95,7 +106,53 @@ fn is_sign(activity: &str) -> bool {
     ["upgrade-charm hook", "install hook"].iter().any(|hook| activity.ends_with(hook))
 }
 
+/// What a refresh changes. The controller fills in the rest of a store's resource whenever it fetches that.
+pub(super) async fn content_of(model: &OpenModel, application: &str, charm_url: &str) -> RpcResult<String> {
+    let identity = |it: &Value| {
+        json!([it["name"], it["origin"], it[if it["origin"] == "store" { "revision" } else { "fingerprint" }]])
+            .to_string()
+    };
+    let resources: BTreeSet<_> = live_resources(model, application).await?.iter().map(identity).collect();
+    Ok(format!("{:x}", Sha256::digest(json!([charm_url, resources]).to_string())))
+}
+
+/// When each application that has units last got an upload or an image, where that was lately.
+async fn recent_resources(model: &OpenModel, snapshot: &Snapshot) -> RpcResult<HashMap<String, Timestamp>> {
+    let names: Vec<_> = snapshot.applications.values().filter(|it| !it.units.is_empty()).map(|it| &it.name).collect();
+    let Some(now) = snapshot.time.filter(|_| !names.is_empty()) else { return Ok(HashMap::new()) };
+    let entities: Vec<_> = names.iter().map(|name| json!({"tag": tags::application(name)})).collect();
+    let reply = model.connection.repeatable("Resources", "ListResources", json!({"entities": entities})).await?;
+    let latest = |(name, result): (&String, &Value)| {
+        // The time of a store's file is that of its first use.
+        let given =
+            result["resources"].items().iter().filter(|it| it["origin"] == "upload" || it["type"] == "oci-image");
+        let latest = given.filter_map(|it| time(it["timestamp"].text())).max()?;
+        (now.duration_since(latest) < LONGEST_ROLLOUT).then(|| (name.clone(), latest))
+    };
+    Ok(names.into_iter().zip(reply["results"].items()).filter_map(latest).collect())
+}
+
 impl Session {
+    /// Takes up the changes of earlier runs and of other tools that units have yet to act on, and says if there are any.
+    pub async fn expect_signs(&self, model: &OpenModel, ledger: &Ledger, snapshot: &Snapshot) -> RpcResult<bool> {
+        let resources = match recent_resources(model, snapshot).await {
+            Err(error) if error.is_denied() => HashMap::new(),
+            resources => resources?,
+        };
+        let mut is_expected = false;
+        for (name, application) in &snapshot.applications {
+            let mut change: Option<LastChange> = ledger.record(&tags::application(name), records::CHANGED);
+            let is_news = |at: &Timestamp| application.units.iter().any(|unit| time(&unit.agent.since) < Some(*at));
+            if let Some(at) = resources.get(name).copied().filter(is_news) {
+                let known = change.unwrap_or_default();
+                let latest = time(&known.configured).max(Some(at));
+                change = Some(known.configured_at(latest));
+            }
+            is_expected |= change.map(|change| self.link.signs.expect(name, change)).is_some();
+        }
+        Ok(is_expected)
+    }
+
     pub fn last_change(&self, application: &str) -> LastChange {
         lock(&self.link.signs.0).get(application).cloned().unwrap_or_default()
     }
@@ -127,6 +184,25 @@ impl LastChange {
         let Some(time) = time else { return self };
         let started = units.iter().filter(|unit| unit.agent.status != "allocating");
         let units: BTreeMap<_, _> = started.map(|unit| (unit.name.clone(), unit.address.clone())).collect();
-        if units.is_empty() { self } else { Self { refreshed: time.to_string(), units, ..self } }
+        if units.is_empty() { self } else { Self { refreshed: time.to_string(), units, intended: None, ..self } }
+    }
+
+    pub fn intending(self, time: Option<Timestamp>, units: &[Unit], content: String) -> Self {
+        let Self { refreshed: at, units, .. } = Self::default().refreshed_at(time, units);
+        Self { intended: (!units.is_empty()).then_some(Intended { at, units, content }), ..self }
+    }
+
+    /// With an intended refresh turned into one that took place, or dropped once it is clear that it did not.
+    async fn resolved(mut self, model: &OpenModel, application: &str, snapshot: &Snapshot) -> Self {
+        let Some(intended) = self.intended.take() else { return self };
+        let Some(url) = snapshot.charm_urls.get(application) else { return self };
+        let age = snapshot.time.zip(time(&intended.at)).map(|(now, at)| now.duration_since(at));
+        match content_of(model, application, url).await {
+            Ok(content) if content != intended.content && !url.is_empty() => {
+                Self { refreshed: intended.at, units: intended.units, ..self }
+            }
+            Ok(_) if age > Some(LONGEST_CALL) => self,
+            _ => Self { intended: Some(intended), ..self },
+        }
     }
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use orchestrate_core::Name;
 use serde_json::Value;
 
+use super::endpoints::Endpoints;
 use super::live::{Application, Charm, End, Life, Live, Machine, Model, Offer, Related, Relation, Saas, Status, Unit};
 use crate::client::Lenient;
 use crate::desired::{self, Exposure};
@@ -28,6 +29,7 @@ pub(super) struct Snapshot {
     pub charm_urls: BTreeMap<String, String>,
     pub offers: BTreeMap<String, Offer>,
     pub saas: BTreeMap<String, Saas>,
+    pub saas_endpoints: BTreeMap<String, Endpoints>,
     /// By application and then by endpoint.
     pub exposures: BTreeMap<String, BTreeMap<String, Exposure>>,
 }
@@ -41,6 +43,8 @@ impl Snapshot {
         }
         snapshot.saas =
             status["remote-applications"].entries().map(|(name, it)| (name.clone(), saas(name, it))).collect();
+        let offered = |(name, it): (&String, &Value)| Some((name.clone(), Endpoints::of_offer(&it["endpoints"])?));
+        snapshot.saas_endpoints = status["remote-applications"].entries().filter_map(offered).collect();
         snapshot.offers = status["offers"].entries().map(|(name, it)| (name.clone(), offer(name, it))).collect();
         snapshot.relations = status["relations"].items().iter().filter_map(|it| snapshot.relation_of(it)).collect();
         let caas = status["model"]["type"] == "caas";
@@ -78,6 +82,16 @@ impl Snapshot {
 
     pub fn relation(&self, ends: &[desired::End; 2]) -> Option<&Relation> {
         self.relations.iter().find(|relation| is_between(relation, ends))
+    }
+
+    /// The subordinate units that a relation has brought about.
+    pub fn units_held_by<'a>(&'a self, relation: &'a Relation) -> impl Iterator<Item = &'a str> {
+        let [first, second] = &relation.ends;
+        let ways = [(first, second), (second, first)].into_iter().filter(|_| relation.scope == "container");
+        ways.flat_map(|(near, far)| {
+            let units = self.units_of(&near.application).iter();
+            units.filter(|unit| application_of(&unit.principal) == far.application).map(|unit| unit.name.as_str())
+        })
     }
 
     /// Everything but units, under the names that Juju uses.
@@ -256,6 +270,7 @@ impl Snapshot {
             interface: relation["interface"].text().into(),
             scope: relation["scope"].text().into(),
             ends,
+            storage: Vec::new(),
         })
     }
 
@@ -271,7 +286,7 @@ impl Snapshot {
             error: error(&model["model-status"]),
             applications: self.applications.keys().cloned().collect(),
             machines: self.machines.keys().cloned().collect(),
-            storage: Vec::new(),
+            ..Model::default()
         }
     }
 }
@@ -336,6 +351,7 @@ fn offer(name: &str, offer: &Value) -> Offer {
         endpoints: offer["endpoints"].entries().map(|(name, _)| name.clone()).collect(),
         connections: offer["total-connected-count"].count().unwrap_or_default(),
         error: error(offer),
+        ..Offer::default()
     }
 }
 

@@ -2,28 +2,30 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::future::try_join_all;
-use orchestrate_core::backend::{Request, Survey};
+use orchestrate_core::backend::{BackendResult, Request, Survey};
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Intent, Problem, Resource};
+use orchestrate_core::{Intent, Name, Problem, Resource};
 use serde_json::{Map, Value, json};
 
+use super::claims::Claims;
 use super::extras::Extras;
 use super::input::Input;
 use super::ledger::{Ledger, tag_of};
 use super::link::OpenModel;
 use super::live::{self, Live};
 use super::records::{self, Given};
-use super::session::Session;
+use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
-use super::{checks, drift, matching, offers, storage};
+use super::{checks, drift, matching, storage};
 use crate::client::{RpcResult, lock, tags};
-use crate::desired::{Constraints, Desired, Model, Unit};
+use crate::desired::{Constraints, Desired, Model, Relation, Unit};
 
 impl Session {
-    pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> RpcResult<Survey> {
+    pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         let (mut snapshot, controller) = (self.monitor.current().await?, &self.link.controller);
         let mut problems = Vec::new();
         if snapshot.model.is_none() && !checks::makes_model(&resources) {
@@ -44,13 +46,13 @@ impl Session {
             match read_details(model, &snapshot, &mut ledger).await {
                 Ok(found) => constraints = found,
                 Err(error) if error.is_denied() && ledger.observing => {}
-                Err(error) => return Err(self.explain_denial(error)),
+                Err(error) => return Err(self.explain_denial(error).into()),
             }
             if let Some(later) = self.await_deployments(&ledger).await? {
                 constraints = read_details(model, &later, &mut ledger).await?;
                 snapshot = later;
             }
-            if self.expect_signs(&ledger, &snapshot) {
+            if self.expect_signs(model, &ledger, &snapshot).await? {
                 snapshot = self.look_again().await?;
             }
             if !model.connection.is_admin().await? {
@@ -65,14 +67,23 @@ impl Session {
         let first_run = !resources.iter().any(|resource| {
             resource.name.kind != "model" && ledger.live(&ledger.subject(resource), &snapshot).is_some()
         });
-        let mut extras = Extras { session: self, snapshot: &snapshot, ledger: &mut ledger, request, resources };
+        ledger.claims = Claims::read(&ledger, &snapshot);
+        let mut extras =
+            Extras { session: self, snapshot: &snapshot, ledger: &mut ledger, request, resources, problems };
         extras.add_all();
-        let (going, mut resources) = (extras.going_applications(), extras.resources);
+        let (going, mut resources, mut problems) = (extras.going_applications(), extras.resources, extras.problems);
+        let shared = ledger.settle_claims(&resources, &snapshot, request);
         if let Some(model) =
             model.filter(|_| !ledger.observing && resources.iter().any(|it| it.intent != Intent::Present))
         {
-            read_losses(&model, going, &snapshot, &mut ledger).await?;
+            problems.extend(ledger.check_records_are_whole());
+            problems.extend(ledger.check_dependents(&going, &snapshot));
+            ledger.going_with_model = going_with_model(&resources);
+            self.read_losses(&model, going, &snapshot, &mut ledger).await?;
             problems.extend(checks::detached_storage(&resources, &ledger));
+        }
+        if request.operation == Operation::Apply {
+            problems.extend(self.check_endpoints(&resources, &snapshot).await?);
         }
         let release = controller.connection.release().await?;
         if release.0 >= 4 && request.operation == Operation::Apply {
@@ -86,17 +97,34 @@ impl Session {
             if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag)) {
                 resource.annotations.entry(KEEP.into()).or_insert("true".into());
             }
+            if let (Live::Relation(relation), Some(wanted)) = (&live, Relation::of(resource)) {
+                ledger.expect_relation(relation, &wanted, resource.intent);
+            }
             resource.live = Some(live.seen_at(snapshot.time).body());
         }
         *lock(&self.ledger) = ledger;
+        if !problems.iter().any(Problem::is_error) {
+            problems.extend(self.check_shared(&resources, shared).await?);
+        }
+        if !problems.iter().any(Problem::is_error) && self.may_write.load(Ordering::Relaxed) {
+            self.mark_as_seen(&resources).await?;
+        }
         Ok(Survey { resources, facts: self.facts(&snapshot, is_caas, release), first_run, unlisted: None, problems })
     }
 
-    /// Takes up the changes that earlier runs did not see the units act on, and says whether there are any.
-    fn expect_signs(&self, ledger: &Ledger, snapshot: &Snapshot) -> bool {
-        let recorded = |name| Some((name, ledger.record(&tags::application(name), records::CHANGED)?));
-        let changes = snapshot.applications.keys().map(String::as_str).filter_map(recorded);
-        changes.map(|(name, change)| self.link.signs.expect(name, change)).count() > 0
+    /// Reads what only a removal needs to know.
+    async fn read_losses(
+        &self,
+        model: &OpenModel,
+        going: HashSet<String>,
+        snapshot: &Snapshot,
+        ledger: &mut Ledger,
+    ) -> RpcResult<()> {
+        let hidden = try_join_all(going.iter().map(|name| self.hidden_connections(model, name, snapshot)));
+        let (storage, hidden, consumers) = futures::try_join!(storage::read(model), hidden, self.consumers(snapshot))?;
+        (ledger.storage, ledger.consumers) = (storage, consumers);
+        ledger.hidden_connections = going.into_iter().zip(hidden).collect();
+        Ok(())
     }
 
     fn match_up(&self, ledger: &mut Ledger, snapshot: &Snapshot) -> Vec<Problem> {
@@ -108,7 +136,7 @@ impl Session {
         doubts.iter().map(|doubt| Problem::error(doubt.to_string()).hint(doubt.hint())).collect()
     }
 
-    fn facts(&self, snapshot: &Snapshot, is_caas: Option<bool>, release: (u64, u64)) -> Map<String, Value> {
+    fn facts(&self, snapshot: &Snapshot, is_caas: Option<bool>, release: (u64, u64, u64)) -> Map<String, Value> {
         let mut facts = Map::new();
         let name = snapshot.model.as_ref().map_or(&self.link.name.name, |model| &model.name);
         facts.insert("model-name".into(), name.as_str().into());
@@ -127,6 +155,11 @@ impl Session {
     }
 }
 
+fn going_with_model(resources: &[Resource]) -> Option<HashSet<Name>> {
+    let going = || resources.iter().filter(|it| it.intent != Intent::Present && !is_existing(it));
+    going().any(|it| it.name.kind == Model::KIND).then(|| going().map(|it| it.name.clone()).collect())
+}
+
 /// Reads what status leaves out. It returns the applications' own constraints.
 async fn read_details(
     model: &OpenModel,
@@ -139,7 +172,7 @@ async fn read_details(
     let entities: Vec<String> =
         machines.chain(names.iter().map(|name| tags::application(name))).chain([model_tag.clone()]).collect();
     let (notes, infos, of_model) = futures::try_join!(
-        records::read(model, &entities),
+        model.annotations.read(&entities),
         model.applications_info(&names),
         model.inherited_constraints()
     )?;
@@ -159,18 +192,4 @@ async fn read_details(
         (name.to_owned(), own)
     };
     Ok(names.into_iter().zip(&infos).map(own).collect())
-}
-
-/// Reads what only a removal needs to know.
-async fn read_losses(
-    model: &OpenModel,
-    going: HashSet<String>,
-    snapshot: &Snapshot,
-    ledger: &mut Ledger,
-) -> RpcResult<()> {
-    let connections = going.iter().map(|name| offers::hidden_connections(model, name, snapshot));
-    let (storage, connections) = futures::try_join!(storage::read(model), try_join_all(connections))?;
-    ledger.storage = storage;
-    ledger.hidden_connections = going.into_iter().zip(connections).collect();
-    Ok(())
 }

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use super::applications::{bulk, expose, scale};
 use super::charms::{Added, Staging};
 use super::drift::Comparison;
+use super::endpoints::Endpoints;
 use super::session::Session;
+use super::signs::content_of;
 use super::snapshot::{Snapshot, pair_name};
 use super::wire;
-use crate::client::{Bulk, Lenient, RpcResult, lock, tags};
+use crate::client::{Bulk, RpcResult, lock, tags};
 
 const SET_OPTIONS: Bulk = bulk("SetConfigs", "Args");
 const RESET_OPTIONS: Bulk = bulk("UnsetApplicationsConfig", "Args");
@@ -45,7 +47,12 @@ impl Session {
         self.await_relations(name, snapshot)?;
         let _turn = self.turn("charm", &wanted.charm.name).await;
         let (old_url, charm) = staging.add_for_refresh(&comparison.current).await?;
-        self.check_relations(name, &charm, snapshot)?;
+        self.check_relations(name, &charm, comparison, snapshot)?;
+        // On 4.0 a resource changes before the charm does, so the intent is recorded before either.
+        let (earlier, units) = (self.last_change(name), snapshot.units_of(name));
+        let content = content_of(model, name, &old_url).await?;
+        self.note_change(name, earlier.clone().intending(self.link.now(), units, content)).await?;
+        let started = self.link.now();
         let resources = staging.resources_for_refresh(&charm, &comparison.current).await?;
         let options = wire::options(&wanted.options, |name, _| !comparison.is_jujus_own(name));
         let is_four = model.connection.major_version().await? >= 4;
@@ -56,9 +63,6 @@ impl Session {
             };
             set_options(staging, wire::options(&wanted.options, is_implicit)).await?;
         }
-        let (earlier, started) = (self.last_change(name), self.link.now());
-        // Should the run be killed within the call, the next one at least gives the units time.
-        self.note_change(name, earlier.clone().configured_at(started)).await?;
         let mut params = json!({
             "application": name, "generation": "", "charm-url": charm.url, "charm-origin": charm.origin,
             "channel": charm.origin["risk"], "resource-ids": resources, "config-settings": options,
@@ -67,13 +71,13 @@ impl Session {
             params["force-base"] = true.into();
         }
         if let Err(error) = model.connection.call("Application", "SetCharm", params).await {
-            if !error.is_passing() {
+            if !error.is_passing() && !is_four {
                 self.note_change(name, earlier).await?;
             }
             return Err(self.unless_relation_leaves(error, &[name], snapshot));
         }
         let upgrades = charm.url != old_url || !resources.is_empty();
-        let units = if upgrades { snapshot.units_of(name) } else { &[] };
+        let units = if upgrades { units } else { &[] };
         self.note_change(name, earlier.refreshed_at(started, units)).await?;
         self.note_uploads(staging, Some(&charm.url)).await?;
         if charm.url != old_url {
@@ -83,28 +87,43 @@ impl Session {
     }
 
     /// Juju refuses a charm that lacks a related endpoint, but on 4.0 only after the resources have changed.
-    fn check_relations(&self, name: &str, charm: &Added, snapshot: &Snapshot) -> BackendResult<()> {
+    fn check_relations(
+        &self,
+        name: &str,
+        charm: &Added,
+        comparison: &Comparison,
+        snapshot: &Snapshot,
+    ) -> BackendResult<()> {
+        let Some(endpoints) = Endpoints::of_charm(&charm.info["meta"]) else { return Ok(()) };
         let mut in_the_way = Vec::new();
         for relation in &snapshot.relations {
             let mut ends = relation.ends.iter().filter(|end| end.application == name);
-            let Some(end) = ends.find(|end| !charm.has_endpoint(&end.endpoint)) else { continue };
+            let Some(end) = ends.find(|end| !endpoints.can_serve(relation, end)) else { continue };
             if !lock(&self.ledger).is_leaving(relation) {
                 return Err(BackendError::fatal(format!(
-                    "the new charm has no endpoint {}, which the relation {} uses; take that relation out of the \
-                     input and pass --prune, or remove it with `juju remove-relation`",
+                    "the new charm has no endpoint {} of the interface {}, which the relation {} uses; take that \
+                     relation out of the input and pass --prune, or remove it with `juju remove-relation`",
                     end.endpoint,
+                    relation.interface,
                     pair_name(relation)
                 )));
             }
             in_the_way.extend(relation.id);
         }
-        lock(&self.ledger).in_the_way.insert(name.into(), in_the_way);
+        if !in_the_way.is_empty() {
+            // Juju would refuse it only once those have gone.
+            let is_known =
+                |option: &&String| charm.info["config"].get(option).is_some() || comparison.is_jujus_own(option);
+            if let Some(option) = comparison.goal.options.keys().find(|option| !is_known(option)) {
+                return Err(BackendError::fatal(format!("the new charm has no option {option}")));
+            }
+            lock(&self.ledger).moves.note_obstructed(name, endpoints, in_the_way);
+        }
         self.await_relations(name, snapshot)
     }
 
     fn await_relations(&self, name: &str, snapshot: &Snapshot) -> BackendResult<()> {
-        let ids = lock(&self.ledger).in_the_way.get(name).cloned().unwrap_or_default();
-        match snapshot.relations.iter().find(|relation| relation.id.is_some_and(|id| ids.contains(&id))) {
+        match snapshot.relations.iter().find(|relation| lock(&self.ledger).moves.obstructs(relation, name)) {
             Some(relation) => {
                 Err(BackendError::retry(format!("the relation {} must go before the refresh", pair_name(relation))))
             }
@@ -127,14 +146,19 @@ impl Session {
             || options.keys().any(|name| is_news(name))
             || reset.iter().any(|name| is_news(name) && leaves_default(name));
         options.extend((goal.trust != current.trust).then(|| ("trust".into(), goal.trust.to_string())));
-        let started = self.link.now();
+        let earlier = self.last_change(name);
+        if runs_hook && comparison.has_units {
+            self.note_change(name, earlier.clone().configured_at(self.link.now())).await?;
+        }
         // Setting comes first, so that a value which Juju refuses leaves the application as it was.
-        set_options(staging, options).await?;
+        if let Err(error) = set_options(staging, options).await {
+            if !error.is_passing() {
+                self.note_change(name, earlier).await?;
+            }
+            return Err(error);
+        }
         if !reset.is_empty() {
             connection.item(RESET_OPTIONS, json!({"application": name, "branch": "", "options": reset})).await?;
-        }
-        if runs_hook && comparison.has_units {
-            self.note_change(name, self.last_change(name).configured_at(started)).await?;
         }
         if let Some(mut constraints) = goal.constraints.clone().filter(|_| goal.constraints != current.constraints) {
             // Juju refuses to change the architecture, which leaving it out would do.
@@ -162,11 +186,4 @@ async fn set_options(staging: Staging<'_>, options: BTreeMap<String, String>) ->
     }
     let params = json!({"application": staging.name, "generation": "", "config": options});
     staging.model.connection.item(SET_OPTIONS, params).await.map(drop)
-}
-
-impl Added {
-    fn has_endpoint(&self, name: &str) -> bool {
-        let mut declared = ["provides", "requires"].into_iter().flat_map(|role| self.info["meta"][role].entries());
-        name == "juju-info" || declared.any(|(endpoint, _)| endpoint == name)
-    }
 }

@@ -1,16 +1,19 @@
 //! Local charms and resources: packing them, and sending them to the controller.
 
 use std::collections::BTreeMap;
-use std::io::{self, Cursor, Write};
+use std::fs::File;
+use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use orchestrate_core::Source;
 use orchestrate_core::backend::{BackendError, BackendResult};
-use serde_json::json;
+use orchestrate_input::Scalars;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256, Sha384};
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use super::link::OpenModel;
 use super::records::Notes;
@@ -23,6 +26,8 @@ pub(super) const CHARM: &str = "";
 /// What the Juju client leaves out of a charm, at any depth and at the top.
 const IGNORED: [&str; 5] = [".git", ".svn", ".hg", ".bzr", ".tox"];
 const IGNORED_AT_TOP: [&str; 2] = ["build", ".jujuignore"];
+
+const LARGEST_METADATA: u64 = 1 << 20;
 
 /// The content of all that an application brings from this machine.
 #[derive(Default)]
@@ -97,6 +102,18 @@ impl Uploads {
 
 fn fingerprint_of(content: &[u8]) -> String {
     BASE64_STANDARD.encode(Sha384::digest(content))
+}
+
+/// A local charm's `metadata.yaml`. None if it cannot be read, which the upload then explains.
+pub(super) fn metadata(path: &Path) -> Option<Value> {
+    const FILE: &str = "metadata.yaml";
+    let text = if path.is_dir() {
+        io::read_to_string(File::open(path.join(FILE)).ok()?.take(LARGEST_METADATA))
+    } else {
+        io::read_to_string(ZipArchive::new(File::open(path).ok()?).ok()?.by_name(FILE).ok()?.take(LARGEST_METADATA))
+    };
+    let (documents, _) = orchestrate_input::documents(&Source::from_text(FILE, &text.ok()?), Scalars::Typed);
+    Some(documents.into_iter().next()?.value)
 }
 
 /// A `.charm` file as it is, or a folder as an archive whose bytes depend only on the folder's content.

@@ -80,11 +80,12 @@ impl Connection {
         Ok(despite_hiccups(|| self.login()).await?.facades.get(facade).copied())
     }
 
-    /// `(3, 6)` for Juju 3.6.21.
-    pub async fn release(&self) -> RpcResult<(u64, u64)> {
+    /// `(3, 6, 21)` for Juju 3.6.21. A beta counts as patch 0.
+    pub async fn release(&self) -> RpcResult<(u64, u64, u64)> {
         let login = despite_hiccups(|| self.login()).await?;
         let mut numbers = login.server_version.split(['.', '-']).map(|number| number.parse().ok());
         let release = numbers.next().flatten().zip(numbers.next().flatten());
+        let release = release.map(|(major, minor)| (major, minor, numbers.next().flatten().unwrap_or(0)));
         release.ok_or_else(|| RpcError::Unusable("the controller does not say which version of Juju it runs".into()))
     }
 

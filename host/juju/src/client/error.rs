@@ -1,6 +1,6 @@
 //! What a call can fail with, and whether trying again can help.
 
-use orchestrate_core::backend::BackendError;
+use orchestrate_core::backend::{BackendError, ErrorKind};
 use serde_json::Value;
 
 use super::Lenient;
@@ -21,6 +21,9 @@ pub(crate) enum RpcError {
     /// The model is on another controller.
     #[error("{0}")]
     Moved(String),
+    /// Another run has the model, or has had it since this one read it.
+    #[error("{0}")]
+    Locked(String),
 }
 
 /// Logging in again cures it.
@@ -116,7 +119,9 @@ impl RpcError {
 
 impl From<RpcError> for BackendError {
     fn from(error: RpcError) -> Self {
-        if error.is_passing() || error.is_in_use() {
+        if let RpcError::Locked(message) = error {
+            Self { kind: ErrorKind::Locked, message }
+        } else if error.is_passing() || error.is_in_use() {
             Self::retry(error.to_string())
         } else {
             Self::fatal(error.to_string())
@@ -126,8 +131,6 @@ impl From<RpcError> for BackendError {
 
 #[cfg(test)]
 mod tests {
-    use orchestrate_core::backend::ErrorKind;
-
     use super::*;
 
     #[test]

@@ -177,7 +177,7 @@ impl Backend for Watched {
         self.inner.describe()
     }
 
-    async fn lock(&self, application: &str) -> BackendResult<()> {
+    async fn lock(&self, application: Option<&str>) -> BackendResult<()> {
         self.inner.lock(application).await
     }
 

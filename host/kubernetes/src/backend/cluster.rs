@@ -175,7 +175,8 @@ impl Backend for Cluster {
         self.description.clone()
     }
 
-    async fn lock(&self, application: &str) -> BackendResult<()> {
+    async fn lock(&self, application: Option<&str>) -> BackendResult<()> {
+        let Some(application) = application else { return Ok(()) };
         self.server.catalog.refresh().await.map_err(|status| BackendError::fatal(status.message))?;
         // The survey says what is wrong with a name, and `begin` deals with a lease that cannot be had.
         let Ok(record) = Record::new(application, &self.namespace) else { return Ok(()) };

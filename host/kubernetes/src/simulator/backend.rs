@@ -29,7 +29,7 @@ impl Backend for Simulated {
         self.real.describe()
     }
 
-    async fn lock(&self, application: &str) -> BackendResult<()> {
+    async fn lock(&self, application: Option<&str>) -> BackendResult<()> {
         self.real.lock(application).await
     }
 

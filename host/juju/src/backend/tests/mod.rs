@@ -131,11 +131,13 @@ impl Site {
         resources.iter_mut().for_each(|resource| resource.intent = intent);
         let request = Request { application: Some("shop".into()), prune: true, ..Request::new(operation) };
         let backend = &*retried(|| self.connect()).await?;
+        retried(|| backend.lock(request.application.as_deref())).await?;
         let resources = retried(|| backend.survey(resources.clone(), &request)).await?.resources;
         let (applied, removed): (Vec<_>, Vec<_>) = resources.iter().partition(|it| it.intent == Intent::Present);
         retried(|| backend.begin(&applied, &removed)).await?;
         let steps = join_all(resources.iter().map(|resource| retried(move || step(backend, resource)))).await;
         retried(|| backend.finish(&removed)).await?;
+        retried(|| backend.unlock()).await?;
         let named = |(step, resource): (BackendResult<()>, &Resource)| {
             step.map_err(|error| BackendError::fatal(format!("{operation:?} {}: {error}", resource.name)))
         };

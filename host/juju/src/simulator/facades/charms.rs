@@ -132,8 +132,10 @@ fn meta(charm: &Charm) -> Value {
         let most = it.most.map_or(json!(-1), Value::from);
         (name, json!({"name": name, "type": it.kind(), "count-min": it.least, "count-max": most, "minimum-size": 0}))
     });
+    // With no metadata to go by, it claims none.
+    let name = if charm.endpoints.is_some() { &charm.name } else { "" };
     json!({
-        "name": charm.name, "summary": "", "description": "", "subordinate": charm.subordinate,
+        "name": name, "summary": "", "description": "", "subordinate": charm.subordinate,
         "requires": endpoints(Role::Requirer), "provides": endpoints(Role::Provider), "peers": endpoints(Role::Peer),
         "extra-bindings": charm.extra_bindings.iter().map(|name| (name, name.as_str())).collect::<Value>(),
         "resources": resources.collect::<Value>(), "storage": storage.collect::<Value>(),

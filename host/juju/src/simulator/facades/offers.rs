@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Call, name_in, non_empty};
 use crate::client::Lenient;
-use crate::simulator::access::{EVERYONE, OFFER, user_in};
+use crate::simulator::access::{EVERYONE, MODEL, OFFER, user_in};
 use crate::simulator::charm::{Endpoint, Role};
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Entity, Model, Offer};
@@ -87,7 +87,6 @@ fn describe_to_admin(call: &Call, model: &Model, name: &str) -> Value {
         })
     };
     let (mut offer, application) = (describe(call, model, name), &model.offers[name].application);
-    offer["application-name"] = application.as_str().into();
     offer["charm-url"] = model.applications.get(application).map(|it| it.source.url.as_str()).into();
     offer["connections"] = call.world.connections(model, name).into_iter().map(connection).collect();
     offer
@@ -105,10 +104,13 @@ fn search(call: &Call, needs_admin: bool) -> Answer {
         }
         let names =
             model.offers.keys().filter(|name| name.contains(filter["offer-name"].text().trim_matches(['^', '$'])));
-        let visible = names.filter(|name| may(call, call.user, model, name, "read"));
-        results.extend(
-            visible.map(|it| if is_admin { describe_to_admin(call, model, it) } else { describe(call, model, it) }),
-        );
+        // 4.0 shows every offer to whoever may read the model, though not its connections.
+        let sees_all = call.is_v4() && model.access.allow(call.user, MODEL, "read");
+        for name in names.filter(|name| sees_all || may(call, call.user, model, name, "read")) {
+            let mut offer = if is_admin { describe_to_admin(call, model, name) } else { describe(call, model, name) };
+            offer["application-name"] = model.offers[name].application.as_str().into();
+            results.push(offer);
+        }
     }
     Ok(json!({"results": results}))
 }
