@@ -17,10 +17,14 @@ fn a_local_charm_is_uploaded_and_refreshed_only_when_it_changes() {
     for version in Version::ALL {
         let site = Site::on(Controller::start(version), "applications: {tool: {charm: ./tool, num_units: 1}}");
         site.user.write("tool/metadata.yaml", "name: tool").write("tool/hooks/install", "one");
-        site.user.write("tool/.git/config", "private");
+        site.user.write("tool/.git/config", "private").write("tool/.jujuignore", "*.key\r\n!public.key\r\n/notes/\r\n");
+        for file in ["hooks/private.key", "hooks/public.key", "notes/private.txt"] {
+            site.user.write(&format!("tool/{file}"), "text");
+        }
         site.apply();
         let sent = uploads(&site);
         assert!(sent.len() == 1 && sent[0].contains("hooks/install") && !sent[0].contains(".git"));
+        assert!(sent[0].contains("hooks/public.key") && !sent[0].contains("/private."));
         site.assert_converged();
         site.user.write("tool/hooks/install", "two");
         site.run("diff bundle.yaml").exits(1);

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use orchestrate_core::Source;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use orchestrate_input::Scalars;
@@ -23,9 +24,8 @@ use crate::desired::{Application, CharmResource};
 /// The charm's key among the digests. No resource has an empty name.
 pub(super) const CHARM: &str = "";
 
-/// What the Juju client leaves out of a charm, at any depth and at the top.
-const IGNORED: [&str; 5] = [".git", ".svn", ".hg", ".bzr", ".tox"];
-const IGNORED_AT_TOP: [&str; 2] = ["build", ".jujuignore"];
+/// What the Juju client leaves out of a charm, besides what that charm's own `.jujuignore` lists.
+const IGNORED: [&str; 7] = [".git", ".svn", ".hg", ".bzr", ".tox", "/build", "/.jujuignore"];
 
 const LARGEST_METADATA: u64 = 1 << 20;
 
@@ -122,26 +122,43 @@ fn pack(path: &Path) -> io::Result<Vec<u8>> {
         return std::fs::read(path);
     }
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
-    pack_folder(&mut archive, path, "")?;
+    pack_folder(&mut archive, path, "", &ignored(path)?)?;
     Ok(archive.finish()?.into_inner())
 }
 
-fn pack_folder(archive: &mut ZipWriter<Cursor<Vec<u8>>>, folder: &Path, prefix: &str) -> io::Result<()> {
+fn ignored(charm: &Path) -> io::Result<Gitignore> {
+    let own = match std::fs::read_to_string(charm.join(".jujuignore")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        text => text?,
+    };
+    let invalid = |error| io::Error::other(format!(".jujuignore: {error}"));
+    let mut patterns = GitignoreBuilder::new(charm);
+    for line in IGNORED.into_iter().chain(own.trim_start_matches('\u{feff}').lines()) {
+        patterns.add_line(None, line.trim_start()).map_err(invalid)?;
+    }
+    patterns.build().map_err(invalid)
+}
+
+fn pack_folder(
+    archive: &mut ZipWriter<Cursor<Vec<u8>>>,
+    folder: &Path,
+    prefix: &str,
+    ignored: &Gitignore,
+) -> io::Result<()> {
     let mut entries = std::fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if IGNORED.contains(&name.as_str()) || (prefix.is_empty() && IGNORED_AT_TOP.contains(&name.as_str())) {
+        let (name, metadata) = (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.metadata()?);
+        if ignored.matched(entry.path(), metadata.is_dir()).is_ignore() {
             continue;
         }
-        let (name, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
         let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
         // A link stays a link, so nothing from outside the folder is sent.
         if metadata.is_symlink() {
             archive.add_symlink(name, std::fs::read_link(entry.path())?.to_string_lossy(), options)?;
         } else if metadata.is_dir() {
             archive.add_directory(&name, options)?;
-            pack_folder(archive, &entry.path(), &format!("{name}/"))?;
+            pack_folder(archive, &entry.path(), &format!("{name}/"), ignored)?;
         } else if metadata.is_file() {
             let runs = is_executable(&metadata) || prefix == "hooks/" || name == "dispatch";
             archive.start_file(name, options.unix_permissions(if runs { 0o755 } else { 0o644 }))?;
