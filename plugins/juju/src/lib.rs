@@ -99,7 +99,7 @@ impl Plugin for Juju {
     }
 
     fn assess(seen: &Observation) -> Result<Option<Verdict>> {
-        Ok(readiness::assess(seen))
+        readiness::assess(seen)
     }
 
     fn review(seen: &Observation) -> Result<Option<Ruling>> {

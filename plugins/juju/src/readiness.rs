@@ -2,43 +2,62 @@
 
 use orchestrate_sdk::prelude::*;
 
+use crate::relations::is_held_for;
 use crate::workload;
 
 /// In seconds: how long a unit is given to begin its hook for new options. It runs none if they were changed back.
 const LONGEST_SILENCE: f64 = 60.0;
 
-pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
+pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     let (kind, live) = (seen.subject().kind(), seen.subject().live());
     if !seen.subject().has_live() {
-        return None;
+        return Ok(None);
     }
     if let Some(life) = live.get("life").text() {
-        return Some(Verdict::progressing("status", format!("it is {life}")));
+        return Ok(Some(Verdict::progressing("status", format!("it is {life}"))));
     }
     let verdict = match kind {
-        "application" => workload::assess(seen),
+        "application" => once_quiet(workload::assess(seen), live, seen),
         "machine" => machine(live, seen.subject().desired().get("wait-for-hostname").is_true()),
         "unit" => unit(live),
         "model" => by_status(live, &["error", "suspended"], &["busy", "destroying"]),
-        // A relation stays `joining` while an end has no units, so that is no reason to wait.
-        "relation" => by_status(live, &["error"], &["broken", "suspending", "suspended"]),
+        "relation" => relation(seen)?,
         // A saas shows the workload of the far application, which is that model's concern.
         "offer" | "saas" => by_status(live, &["terminated"], &[]),
-        _ => return None,
+        _ => return Ok(None),
     };
-    let seconds = |setting| seen.settings().get(setting).number().unwrap_or_default();
-    Some(match verdict.health {
-        Health::Failed if !live.get("lost-relations").exists() => verdict.hold(seconds("error-grace")),
-        Health::Ready if kind == "application" && live.get("units").exists() => {
-            once_quiet(verdict, seconds("quiet-period"), seen)
+    let may_heal = verdict.health == Health::Failed && !live.get("lost-relations").exists();
+    Ok(Some(if may_heal { verdict.hold(seconds("error-grace", seen)) } else { verdict }))
+}
+
+fn seconds(setting: &str, seen: &Observation) -> f64 {
+    seen.settings().get(setting).number().unwrap_or_default()
+}
+
+fn relation(seen: &Observation) -> Result<Verdict> {
+    let live = seen.subject().live();
+    // A relation stays `joining` while an end has no units, so that is no reason to wait.
+    let mut verdict = by_status(live, &["error"], &["broken", "suspending", "suspended"]);
+    let ends = live.get("ends").items().map(|end| end.get("application").scalar());
+    for name in ends.filter(|name| is_held_for(seen.subject(), name)) {
+        for application in seen.lookup(Query::new("", "application").named(name))?.found() {
+            let units = || application.live().get("units").items();
+            verdict = match (units().find_map(unit_error), units().find_map(unit_activity)) {
+                (Some(error), _) => return Ok(Verdict::failed("error", error)),
+                (_, Some(activity)) => return Ok(Verdict::progressing("relations-made", activity)),
+                _ => once_quiet(verdict, application.live(), seen),
+            };
         }
-        _ => verdict,
-    })
+    }
+    Ok(verdict)
 }
 
 /// The period counts from the controller's own time of the last change, so it may be over before the run begins.
-fn once_quiet(verdict: Verdict, period: f64, seen: &Observation) -> Verdict {
-    let (live, clock) = (seen.subject().live(), seen.clock());
+fn once_quiet(verdict: Verdict, live: Field, seen: &Observation) -> Verdict {
+    if verdict.health != Health::Ready || !live.get("units").exists() {
+        return verdict;
+    }
+    let (period, clock) = (seconds("quiet-period", seen), seen.clock());
     let is_silent = live.get("units").items().any(|unit| unit.get("reconfiguring").is_true());
     let period = if is_silent { period.max(LONGEST_SILENCE) } else { period };
     let left = period - live.get("quiet-for").number().unwrap_or_default() - clock.unchanged;

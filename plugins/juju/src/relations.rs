@@ -7,12 +7,12 @@ use orchestrate_sdk::prelude::*;
 use crate::inventory::{is_existing, is_going};
 use crate::ordering::{Edges, goes_with, needs_existing};
 
-/// Whether the user holds `relation` back until `application` has come some way. That application is then
-/// judged without the relation.
-fn is_held_for(relation: &Resource, application: &Resource) -> bool {
+/// Whether the user holds `relation` back until `application` has come some way. That application cannot
+/// wait for the relation, so the relation's own step sees its hooks through.
+pub(crate) fn is_held_for(relation: &Resource, application: &str) -> bool {
     let awaited = relation.annotation("orchestrate/after").unwrap_or_default().split(',');
     let mut ids = awaited.filter_map(|entry| entry.split_whitespace().next());
-    ids.any(|id| id.rsplit(':').next() == Some(application.key().as_str()))
+    ids.any(|id| id.rsplit(':').next().and_then(|it| it.strip_prefix("application/")) == Some(application))
 }
 
 /// Offline, only the lack of a unit count hints at a subordinate.
@@ -66,7 +66,8 @@ impl<'a> Edges<'a, '_> {
         let ends: Vec<_> = self.inventory.ends_of(relation).collect();
         for end in &ends {
             self.order.add(needs_existing(relation, *end, "relation-ends", "it is one end of the relation"));
-            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held_for(relation, end) {
+            if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_held_for(relation, end.name())
+            {
                 let edge = Edge::new(*end, relation, "relations-made", "its status says little until it is related");
                 self.order.add(edge.gate(Gate::Exists).holds_readiness().preferred());
                 if let Some(other) = ends.iter().find(|other| other.name() != end.name()) {

@@ -1,9 +1,10 @@
 //! A relation that moves to another provider, where something goes wrong on the way.
 
+use orchestrate_harness::Outcome;
 use orchestrate_harness::conformance::{Model, Site, both_ways, case, items};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{IMPATIENT, NONE, apply_as, bundle, pods};
+use super::{Background, IMPATIENT, NONE, apply_as, bundle, pods};
 
 fn related(applications: &str, [near, far]: [&str; 2]) -> String {
     format!("{}\nrelations: [['{near}', '{far}']]", bundle(applications))
@@ -26,8 +27,7 @@ fn the_new_provider_is_judged_with_its_relation_on_kubernetes() {
         model.apply_and_prune(&on_kubernetes("old", "scale: 0"));
         model.input(&on_kubernetes("new", "scale: 1, options: {fail: db-relation-created}"));
         let mut command = model.command(&site.admin, &format!("apply --yes --name test --prune {IMPATIENT} ."));
-        let outcome =
-            orchestrate_harness::Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap());
+        let outcome = Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap());
         outcome.exits(1).says("new/0: hook failed: \"db-relation-created\"");
         assert_eq!(model.relations(), ["web:db new:db"]);
     });
@@ -138,9 +138,23 @@ fn a_relation_that_another_tool_is_removing_is_no_success() {
         };
         model.apply(&input("{}"));
         let run = model.input(&input("{needs: cache}")).command(&site.admin, "apply .");
-        let run = super::Background::until(run, &["application/web", "is blocked"]);
-        model.call("Application.DestroyRelation", serde_json::json!({"endpoints": ["web:db", "db:db"]}));
+        let run = Background::until(run, &["application/web", "is blocked"]);
+        model.call("Application.DestroyRelation", json!({"endpoints": ["web:db", "db:db"]}));
         run.finish().exits(1).says("something else has removed its relation");
         assert_eq!(model.relations(), NONE);
+    });
+}
+
+#[test]
+fn the_hooks_of_a_relation_that_was_held_back_are_seen_through() {
+    case(&["races"], |site| {
+        let model = site.model();
+        model.write("orchestrate.toml", "[resource.\"relation/db+web\"]\nafter = \"application/db\"");
+        let db = "db: {charm: db, num_units: 1, options: {fail: db-relation-created}}";
+        model.input(&related(&format!("web: {{charm: web}}, {db}"), ["web:db", "db:db"]));
+        let mut command = model.command(&site.admin, &format!("apply {IMPATIENT} ."));
+        let outcome = Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap());
+        assert_eq!(model.relations(), ["web:db db:db"]);
+        outcome.exits(1).says("db/0: hook failed: \"db-relation-created\"");
     });
 }

@@ -38,6 +38,8 @@ pub(super) struct Ledger {
     pub taken: HashMap<Name, Vec<Claim>>,
     /// What the input declares just as another name has made it. It is not written.
     pub left_to_others: HashSet<Name>,
+    /// The tags of what the plan knew to be kept, by the model or by the input.
+    pub known_as_kept: HashSet<String>,
     /// Why what was to go stays.
     pub spared: HashMap<Name, String>,
     /// In a run that removes the model: all that the run removes.

@@ -56,15 +56,17 @@ impl Session {
             Live::Machine(_) | Live::Saas(_) => Vec::new(),
         };
         let concerned: Vec<_> = tag_of(live).map(|tag| (tag, "it".into())).into_iter().chain(concerned).collect();
+        // Asked before the read, since another step may write the mark meanwhile.
+        let was_seen: Vec<bool> = concerned.iter().map(|(tag, _)| self.notes(tag).contains_key(SEEN)).collect();
         let fresh = self.read_again(model, concerned.iter().map(|(tag, _)| tag.clone()).collect()).await?;
         let ledger = lock(&self.ledger);
-        Ok(concerned.iter().find_map(|(tag, subject)| {
+        Ok(concerned.iter().zip(was_seen).find_map(|((tag, subject), was_seen)| {
             let now = fresh.get(tag)?;
-            if ledger.notes.get(tag).is_some_and(|then| then.contains_key(SEEN)) && !now.contains_key(SEEN) {
+            if was_seen && !now.contains_key(SEEN) {
                 return Some(format!("{subject} was removed and made again by something else"));
             }
             // A mark does not keep an application's relations, since their other ends may go.
-            let is_marked = says_keep(now) && !ledger.is_kept(tag) && !matches!(live, Live::Relation(_));
+            let is_marked = says_keep(now) && !ledger.known_as_kept.contains(tag) && !matches!(live, Live::Relation(_));
             is_marked.then(|| format!("{subject} has been marked {KEEP} meanwhile"))
         }))
     }

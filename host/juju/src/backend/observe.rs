@@ -39,13 +39,13 @@ impl Session {
     pub fn watch_related(self: &Arc<Self>, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
         let (session, query) = (self.clone(), query.clone());
         let found = self.changes(None, move |session, snapshot| lock(&session.ledger).search(&query, snapshot));
-        found.map_ok(move |(found, _)| session.resources(found)).boxed()
+        found.map_ok(move |(found, time)| session.resources(found, time)).boxed()
     }
 
     pub async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
         let snapshot = self.monitor.current().await?;
         let found = lock(&self.ledger).search(query, &snapshot);
-        Ok(self.resources(found))
+        Ok(self.resources(found, snapshot.time))
     }
 
     fn look_at(&self, subject: &Subject, snapshot: &Snapshot) -> Option<Live> {
@@ -92,13 +92,14 @@ impl Session {
         futures::stream::unfold((looks, None), next).boxed()
     }
 
-    fn resources(&self, found: Vec<(Name, Live)>) -> Lookup<Resource> {
+    fn resources(&self, found: Vec<(Name, Live)>, time: Option<Timestamp>) -> Lookup<Resource> {
         let ledger = lock(&self.ledger);
         let mut memberships = ledger.memberships();
         // Of what is shared, it is the other name that matters.
         memberships.sort_by_key(|it| Some(&it.name) == ledger.input.owner.as_ref());
         let is_recorded = |name: &String| memberships.iter().any(|it| it.name == *name);
         let resource = |(name, live): (Name, Live)| {
+            let live = live.seen_at(time);
             let mut resource = Resource { live: Some(live.body()), ..Resource::new(self.target.clone(), name) };
             let owner = match &live {
                 Live::Machine(machine) => {

@@ -89,6 +89,7 @@ impl Session {
         if release.0 >= 4 && request.operation == Operation::Apply {
             problems.extend(checks::second_aliases(&resources, &snapshot));
         }
+        ledger.known_as_kept = ledger.notes.keys().filter(|tag| ledger.is_kept(tag)).cloned().collect();
         for resource in &mut resources {
             let Some(mut live) = ledger.live(&ledger.subject(resource), &snapshot) else { continue };
             if let Live::Application(application) = &mut live {
@@ -97,6 +98,7 @@ impl Session {
             if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag)) {
                 resource.annotations.entry(KEEP.into()).or_insert("true".into());
             }
+            ledger.known_as_kept.extend(tag_of(&live).filter(|_| records::says_keep(&resource.annotations)));
             if let (Live::Relation(relation), Some(wanted)) = (&live, Relation::of(resource)) {
                 ledger.expect_relation(relation, &wanted, resource.intent);
             }

@@ -37,6 +37,9 @@ impl Session {
                 comparison.current.charm = comparison.goal.charm.clone();
                 self.refresh(Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
                 comparison = self.compare(staging, ignored, snapshot).await?;
+                if comparison.has_stale_resource() {
+                    return Err(BackendError::retry("Juju has undone the change of an image"));
+                }
             }
         }
         Ok(self.configure(staging, &comparison).await?)
