@@ -4,6 +4,8 @@ mod applications;
 mod backend;
 mod cloud;
 mod fidelity;
+#[cfg(unix)]
+mod histories;
 mod inputs;
 mod leaks;
 mod manual;
