@@ -53,10 +53,9 @@ fn refusal(Gap { problem, content }: Gap, pruned: &[&Resource]) -> Option<Proble
     let named = content.as_ref().filter(|source| !has_variable_name(&source.text));
     let named: Option<HashSet<_>> = named.map(|source| words(&source.text).collect());
     let could_hold = |resource: &&&Resource| {
-        let name = &resource.name.name;
-        // A unit is not written down, but its application is.
-        let written = name.split_once('/').map_or(name.as_str(), |(application, _)| application);
-        named.as_ref().is_none_or(|named| words(written).all(|word| named.contains(word)))
+        // A bundle names applications, but not their units' numbers, and not always a relation's endpoints.
+        let written = resource.name.name.split('+').filter_map(|end| end.split(['/', ':']).next());
+        named.as_ref().is_none_or(|named| written.flat_map(words).all(|word| named.contains(word)))
     };
     let mut at_risk = pruned.iter().filter(could_hold);
     let first = &at_risk.next()?.id;
