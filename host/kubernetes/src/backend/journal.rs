@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use orchestrate_core::{Body, Name, Resource};
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::lock;
+
+/// Enough for a workload's pods to end, and for the quota's controller to notice.
+const QUOTA_LAG: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -17,6 +22,8 @@ pub(super) struct Journal {
     listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
     is_survey_in_doubt: AtomicBool,
     clock: AtomicU64,
+    /// By namespace.
+    last_deletions: Mutex<BTreeMap<Option<String>, Instant>>,
 }
 
 #[derive(Clone)]
@@ -42,7 +49,13 @@ impl Journal {
     pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
         lock(&self.entries)
             .insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
+        lock(&self.last_deletions).insert(name.namespace.clone(), Instant::now());
         self.deletion_of(name).notify_waiters();
+    }
+
+    /// Whether a quota beside `name` may still count something that the run has deleted.
+    pub(super) fn has_just_made_room(&self, name: &Name) -> bool {
+        lock(&self.last_deletions).get(&name.namespace).is_some_and(|at| at.elapsed() < QUOTA_LAG)
     }
 
     pub(super) fn deletion_of(&self, name: &Name) -> Arc<Notify> {

@@ -17,6 +17,7 @@ mod lookup;
 mod members;
 mod metadata;
 mod mirror;
+mod mismatch;
 mod ownership;
 mod preview;
 mod projects;

@@ -28,6 +28,11 @@ pub(super) fn stored_kind(name: &Name) -> &str {
     if is_project(name) { "Project" } else { &name.kind }
 }
 
+/// Where an object's labels and annotations can be changed: for a Project, only through its Namespace.
+pub(super) fn writable(at: &Collection) -> Collection {
+    if is_namespace(&at.kind.group, &at.kind.kind) { Collection::built_in("", "Namespace", None) } else { at.clone() }
+}
+
 pub(super) fn collection(server: &Server, kind: &str) -> Option<Collection> {
     server.catalog.served(GROUP, kind, None).map(|kind| Collection::of(kind, None))
 }

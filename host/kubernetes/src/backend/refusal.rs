@@ -42,6 +42,7 @@ const MISSING: [(&str, &str); 8] = [
     ("rolebindings.rbac.authorization.k8s.io \"", "RoleBinding"),
 ];
 
+pub(super) const OVER_QUOTA: &str = "exceeded quota: ";
 const CONVERSION: &str = "conversion webhook for";
 
 const EARLY: [&str; 8] = [

@@ -6,6 +6,7 @@
 use orchestrate_core::backend::{BackendError, ErrorKind};
 
 use super::api::{ApiResult, Status, WriteOptions};
+use super::refusal::OVER_QUOTA;
 use super::write::Update;
 
 impl Update<'_> {
@@ -35,7 +36,7 @@ impl Update<'_> {
 
 /// A quota is asked last, and counts the old object too. Whether other amounts will fit is not known.
 fn lacks_only_the_old_place(status: &Status) -> bool {
-    let excess = status.message.split_once("exceeded quota: ").and_then(|(_, rest)| rest.split_once("requested: "));
+    let excess = status.message.split_once(OVER_QUOTA).and_then(|(_, rest)| rest.split_once("requested: "));
     let Some((requested, _)) = excess.and_then(|(_, rest)| rest.split_once(", used: ")) else { return false };
     let is_count = |name: &str| name.starts_with("count/") || (name.ends_with('s') && !name.contains('.'));
     requested.split(',').all(|amount| amount.strip_suffix("=1").is_some_and(is_count))

@@ -77,15 +77,12 @@ impl Server {
         name: &str,
         change: impl Fn(&Body) -> Option<Value>,
     ) -> ApiResult<Option<Body>> {
-        let mut races = 0;
+        let (writable, mut races) = (projects::writable(at), 0);
         loop {
             let Some(live) = self.read(at, name).await? else { return Ok(None) };
             let Some(labels) = change(&live) else { return Ok(Some(live)) };
             let patch = json!({"metadata": {"resourceVersion": live.version(), "labels": labels}});
-            // A Project's labels can be changed only through its Namespace.
-            let namespaces = Collection::built_in("", "Namespace", None);
-            let target = if projects::is_namespace(&at.kind.group, &at.kind.kind) { &namespaces } else { at };
-            match optional(patiently(|| self.api.patch(target, name, &patch)).await) {
+            match optional(patiently(|| self.api.patch(&writable, name, &patch)).await) {
                 Err(Status { code: 409, .. }) if races < RACES => races += 1,
                 other => return other,
             }

@@ -13,11 +13,11 @@ use super::cluster::{Cluster, Run};
 use super::companions::Memo;
 use super::inventory::Inventory;
 use super::members::Members;
-use super::metadata::{Object, digest, mapping_at};
+use super::metadata::{Object, mapping_at};
 use super::ownership::note_keep_mark;
 use super::prospects::{Prospects, promised_kinds};
 use super::record::{self, Record};
-use super::{instances, projects};
+use super::{instances, mismatch, projects};
 use crate::object::name_of;
 use crate::read::settle_generated;
 
@@ -143,7 +143,21 @@ impl Cluster {
             Operation::Apply | Operation::Delete if request.prune => Intent::Pruned,
             Operation::Observe => return Ok(()),
             // No member is wanted, but a record that cannot be used must stop the run before any write.
-            _ => return record.read(server, is_homeless).await.err().filter(|it| it.code != 403).map_or(Ok(()), Err),
+            _ => {
+                match record.read(server, is_homeless).await {
+                    Ok(Some(contents)) if request.operation == Operation::Apply => {
+                        survey.problems.extend(mismatch::of_apply(
+                            &server.catalog,
+                            record,
+                            &contents,
+                            &survey.resources,
+                        ));
+                    }
+                    Err(status) if status.code != 403 => return Err(status),
+                    _ => {}
+                }
+                return Ok(());
+            }
         };
         let mut members = match record.read(server, is_homeless).await? {
             Some(contents) => record.members(server, &contents).await?,
@@ -166,7 +180,9 @@ impl Cluster {
         if request.operation == Operation::Apply {
             // The record would go with it.
             members.retain(|member| projects::namespace_of(&name_of(member.value())) != Some(&record.namespace));
-            survey.problems.extend(mismatch(record, &survey.resources, &members).filter(|_| survey.unlisted.is_none()));
+            survey
+                .problems
+                .extend(mismatch::of_prune(record, &survey.resources, &members).filter(|_| survey.unlisted.is_none()));
         }
         self.add_strays(&mut survey.resources, &members, intent);
         Ok(())
@@ -191,40 +207,6 @@ impl Cluster {
             }
         }
     }
-}
-
-/// The problem with pruning by an input that seems to be another application's, or another environment's.
-fn mismatch(record: &Record, input: &[Resource], members: &[Body]) -> Option<Problem> {
-    // Unrelated inputs may well declare the same Namespace.
-    let members = members.iter().map(|member| (name_of(member.value()), member));
-    let members: Vec<_> = members.filter(|(name, _)| projects::namespace_of(name).is_none()).collect();
-    let (first, _) = members.first()?;
-    let uids: BTreeSet<_> = input.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
-    let generated: BTreeSet<_> =
-        input.iter().filter(|each| instances::is_generated(each)).map(|each| digest(&each.name.name)).collect();
-    let is_declared = |(_, member): &(Name, &Body)| {
-        uids.contains(member.uid())
-            || member.label(instances::INSTANCE_OF).is_some_and(|prefix| generated.contains(prefix))
-    };
-    let is_renamed = members.len() == 1
-        && input.iter().any(|each| each.name == Name { name: each.name.name.clone(), ..first.clone() });
-    let old: BTreeSet<_> = members.iter().filter_map(|(name, _)| name.namespace.as_deref()).collect();
-    let new: BTreeSet<_> = input.iter().filter_map(|each| each.name.namespace.as_deref()).collect();
-
-    let Record { application, namespace, .. } = record;
-    let fault = if !old.is_empty() && !new.is_empty() && old.is_disjoint(&new) {
-        let [old, new] = [old, new].map(|namespaces| Vec::from_iter(namespaces).join(", "));
-        format!("is in {old}, and this input is for {new}")
-    } else if !is_renamed && !members.iter().any(is_declared) {
-        format!("has nothing in common with this input: it holds {first}, for one")
-    } else {
-        return None;
-    };
-    let message =
-        format!("application {application} (recorded in namespace {namespace}) {fault}, so --prune is refused");
-    Some(Problem::error(message).hint(
-        "give each application and environment its own --name or -n; if this input does replace it, apply once without --prune",
-    ))
 }
 
 /// The problem with a record whose namespace will not be there.

@@ -11,7 +11,7 @@ use super::catalog::group_kind;
 use super::cluster::Cluster;
 use super::metadata::{Object, content, desired_version, digest, mapping_at, set_label, set_meta};
 use super::record::{PART_OF, shared_label};
-use super::refusal::{Refusal, optional};
+use super::refusal::{OVER_QUOTA, Refusal, optional};
 use super::server::RACES;
 use super::unchanged::{is_unchanged, satisfies};
 use super::{fields, instances, projects, undeclared};
@@ -128,6 +128,11 @@ impl Cluster {
             }
             Refusal::Missing { kind: kind @ ("Role" | "ClusterRole"), name } => {
                 BackendError::fatal(format!("{kind} {name} does not exist"))
+            }
+            Refusal::Final
+                if status.message.contains(OVER_QUOTA) && self.server.journal.has_just_made_room(&resource.name) =>
+            {
+                BackendError::retry(status.message.clone())
             }
             Refusal::Conflict => {
                 let claims = status.causes.iter().map(|cause| format!("{} by {}", cause.field, fields::rival(cause)));
@@ -249,7 +254,7 @@ impl Update<'_> {
             return true;
         }
         if projects::is_project(&self.resource.name) {
-            return self.unset_metadata(live).is_none();
+            return self.unset_metadata(live).is_none() && self.former_marks(live.value()).is_none();
         }
         self.handling.create_only
             || (self.handling.ownership == Ownership::Foreign
@@ -267,12 +272,9 @@ impl Update<'_> {
 
     async fn store(&mut self) -> ApiResult<Stored> {
         let stored = self.store_wanted().await?;
-        match self.former_marks(stored.object.value()) {
-            Some(patch) => {
-                Ok(Stored { object: self.cluster.server.api.patch(&self.at, &self.name, &patch).await?, ..stored })
-            }
-            None => Ok(stored),
-        }
+        let Some(patch) = self.former_marks(stored.object.value()) else { return Ok(stored) };
+        let at = projects::writable(&self.at);
+        Ok(Stored { object: self.cluster.server.api.patch(&at, &self.name, &patch).await?, ..stored })
     }
 
     async fn store_wanted(&mut self) -> ApiResult<Stored> {

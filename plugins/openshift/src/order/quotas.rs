@@ -15,14 +15,21 @@ type Amounts = BTreeMap<String, f64>;
 /// Sums of decimal fractions are not exact.
 const SLACK: f64 = 1e-6;
 
+/// Each costs two of the queries that a plugin may make.
+const MOST_NAMESPACES: usize = 250;
+
 pub(super) fn add(graph: &mut Graph) {
-    let input = graph.input;
+    let (input, mut asked) = (graph.input, 0);
     for (namespace, resources) in by_namespace(input.batch.resources()) {
         let (applied, mut removed): (Vec<_>, Vec<_>) =
             resources.into_iter().partition(|it| it.intent() == Intent::Present);
         removed.retain(|old| old.has_live() && !kinds::holds_data(old));
         if namespace.is_empty() || applied.is_empty() || removed.is_empty() {
             continue;
+        }
+        asked += 1;
+        if asked > MOST_NAMESPACES {
+            return;
         }
         let Ok(quotas) = input.batch.lookup(Query::new("", "ResourceQuota").within(namespace)) else { continue };
         // Which pods a scope covers is not worked out.

@@ -79,6 +79,7 @@ fn one_name_for_two_environments_prunes_neither() {
     run(&cluster, PRUNE, &environment(&production)).succeeds();
     run(&cluster, PRUNE, &environment(&staging)).exits(2).says("--prune is refused");
     assert!(exists(&cluster, "ConfigMap", &format!("{production}/a")) && !exists(&cluster, "Namespace", &staging));
+    run(&cluster, APPLY, &environment(&staging)).succeeds().says("so it is now in both");
 }
 
 #[test]

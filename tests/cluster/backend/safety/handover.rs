@@ -35,7 +35,7 @@ fn what_old_pods_read_stays_until_they_are_replaced() {
         run(&cluster, PRUNE, &version("2", true)).succeeds().says("not pruned");
         assert_eq!(names(&cluster, "ConfigMap"), ["db-1", "db-2", "web-1", "web-2"]);
     }
-    cluster.admin().kubectl(&["delete", "pod", "db-0"]).succeeds();
+    cluster.delete("Pod", "db-0");
     run(&cluster, PRUNE, &version("2", false)).succeeds();
     assert_eq!(names(&cluster, "ConfigMap"), ["db-2", "web-2"]);
 }
@@ -51,6 +51,15 @@ fn the_old_gives_way_under_a_quota_but_only_if_the_new_then_fits() {
 
     run(&cluster, &format!("{PRUNE} --timeout 3s"), &[quota, sized("large", 3)]).exits(1);
     assert!(exists(&cluster, "Deployment.apps", "gateway"));
+}
+
+#[test]
+fn the_old_gives_way_under_a_quota_on_objects() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/deployments.apps": "1"}}}));
+    run(&cluster, APPLY, &[quota.clone(), deployment("api")]).succeeds();
+    run(&cluster, PRUNE, &[quota, deployment("gateway")]).succeeds();
+    assert_eq!(names(&cluster, "Deployment.apps"), ["gateway"]);
 }
 
 #[test]
