@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, ErrorKind, Written};
+use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, ErrorKind, Ownership, Written};
 use orchestrate_core::rules::Gate;
 use orchestrate_core::schedule::End;
 use orchestrate_core::{Action, EventKind, Plan, Resource, Step, StepIndex};
@@ -121,6 +121,11 @@ impl<'a> Task<'a> {
             self.make_way().await?;
         }
         let written = match self.write().await {
+            Err(BackendError { kind: ErrorKind::Immutable, message })
+                if self.step.handling.ownership == Ownership::Foreign =>
+            {
+                return Err(Halt::Failed(format!("{message}; what another tool manages is not replaced")));
+            }
             Err(BackendError { kind: ErrorKind::Immutable, .. }) if self.shared.session.scope.recreate => {
                 self.make_way().await?;
                 self.write().await?

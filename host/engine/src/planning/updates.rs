@@ -29,18 +29,21 @@ impl Session {
         };
         let Some(backend) = &self.sites[&resource.target].backend else { return Ok(vec![]) };
         let preview = || backend.preview(&resource, &step.handling);
-        let owner = step.note.as_ref().map(|why| format!("{}: {} [{}]", step.id, why.reason, why.rule));
-        let owner = owner.unwrap_or_default();
+        let told = |outcome: &str| match &step.note {
+            Some(why) => format!("{}: {}, and {outcome} [{}]", step.id, why.reason, why.rule),
+            None => format!("{}: {outcome}", step.id),
+        };
         let mut problems = match step.handling.ownership {
             Ownership::Ours => vec![],
-            Ownership::Adopted(_) => vec![Problem::warning(format!("{owner}, and is taken over"))],
+            Ownership::Adopted(_) => vec![Problem::warning(told("is taken over"))],
             Ownership::Foreign => vec![match patiently(preview).await {
                 Ok(preview) if preview.before.as_ref() == Some(&preview.after) => {
-                    Problem::warning(format!("{owner}, and is left to it"))
+                    Problem::warning(told("is left to it"))
                 }
-                Ok(_) => Problem::warning(format!("{owner}, and is changed by force")),
-                Err(error) => Problem::error(format!("{owner}, and {error}"))
-                    .hint("drop it from the input, or take it over with --adopt"),
+                Ok(_) => Problem::warning(told("is changed by force")),
+                Err(error) => {
+                    Problem::error(told(&error.message)).hint("drop it from the input, or take it over with --adopt")
+                }
             }],
         };
         // Any other refusal may heal once earlier steps have run, and is left to the step.

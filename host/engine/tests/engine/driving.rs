@@ -249,3 +249,33 @@ async fn fail_fast_ends_the_run_at_the_first_failure() {
         .await;
     assert_eq!(run.event("b", Skipped), (1, "T/a failed, and --fail-fast stops the run"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_changes_under_its_deletion_is_reviewed_again() {
+    let world = World::default();
+    world.put("marked", json!({"becomes": {"deletion": "keep"}}));
+    world.put("touched", json!({"becomes": {}}));
+    let resources = vec![thing("marked", json!({})), thing("touched", json!({}))];
+    let run = world.run(Operation::Delete, resources, RunOptions::default()).await;
+    assert_eq!((run.event("marked", Kept).1, run.event("touched", Gone).1), ("so it says", ""));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_kept_for_now_stays_a_member_with_what_only_it_uses() {
+    let world = World::default();
+    let later = json!({"deletion": "keep", "stays": true});
+    for (name, live) in [("later", later.clone()), ("marked", json!({"deletion": "keep"})), ("shared", later)] {
+        world.put(name, live);
+    }
+    world.put("own", json!({}));
+    let resources = [
+        ("later", json!({"uses": "own"})),
+        ("marked", json!({"uses": "shared"})),
+        ("own", json!({})),
+        ("shared", json!({})),
+    ];
+    world
+        .run(Operation::Delete, resources.map(|(name, script)| thing(name, script)).into(), RunOptions::default())
+        .await;
+    assert_eq!(world.requests(), ["begin", "finish marked shared"]);
+}

@@ -196,10 +196,15 @@ impl Backend for World {
         Ok(Written { change: Change::Created, live: resource.desired.clone(), generation: None, note: None })
     }
 
-    /// `lingers`: seconds until it is gone.
+    /// `lingers`: seconds until it is gone. `becomes`: what somebody makes of it just before the request arrives.
     async fn delete(&self, resource: &Resource, _: Deletion<'_>) -> BackendResult<()> {
         let name = &resource.name.name;
         self.note(format!("delete {name}"));
+        let changed = self.object(name).borrow().as_ref().map(|live| live.value()["becomes"].clone());
+        if let Some(changed) = changed.filter(Value::is_object) {
+            self.put(name, changed);
+            return Err(BackendError { kind: ErrorKind::Changed, message: "it has just changed".into() });
+        }
         let lingers = self.object(name).borrow().as_ref().and_then(|live| live.value()["lingers"].as_u64());
         self.put_after(lingers.unwrap_or(0), name, None);
         Ok(())

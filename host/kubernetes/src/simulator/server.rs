@@ -138,6 +138,8 @@ impl Server {
         let write = |cluster: &mut Cluster| {
             let exists = cluster.objects.contains_key(&stored);
             if is_create && exists {
+                // As on a real server, admission comes first.
+                cluster.dry_run(&stored, &object)?;
                 return Err(Status::new(409, "AlreadyExists", format!("{} already exists", describe(cluster, name))));
             }
             let (object, created) = match options.dry_run {

@@ -91,6 +91,12 @@ impl Need {
         Self { holds: Moment::Readiness, usage: Use::None, phase: Phase::Apply, ..self.clone().preferred() }
     }
 
+    /// A need for something to be gone. Where the server accepts the dependent beside it, as with a workload whose pods
+    /// can wait, that is written first: if it is refused, the old one goes on running.
+    pub fn making_way(self, is_accepted: bool) -> Self {
+        if is_accepted { self.for_readiness() } else { self }.gate(Gate::Gone).strength(Strength::Declared)
+    }
+
     fn between(self, dependent: Node, needs: Node, uses: bool) -> Edge {
         let Self { rule, reason, gate, holds, strength, phase, field, .. } = self;
         Edge { gate, holds, strength, uses, phase, field, ..Edge::new(dependent, needs, rule, reason) }

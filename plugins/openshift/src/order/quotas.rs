@@ -74,8 +74,11 @@ fn make_room<'a>(
         if excess <= SLACK && !first_out.is_empty() {
             let waiting: Vec<_> = growing.iter().filter(|(_, amount)| *amount > SLACK).map(|(new, _)| *new).collect();
             let need = Need::new("quota-in-use", format!("{} has no room in {name} for both", quota.id()));
-            let need = need.gate(Gate::Gone).strength(Strength::Declared);
-            waiting.iter().for_each(|new| first_out.iter().for_each(|old| graph.edge(new, *old, need.clone())));
+            let limits_pods = !name.starts_with("services") && (!name.starts_with("count/") || name == "count/pods");
+            for new in waiting {
+                let need = need.clone().making_way(limits_pods && kinds::is_workload(new) && new.kind() != "Pod");
+                first_out.iter().for_each(|old| graph.edge(new, *old, need.clone()));
+            }
         }
     }
 }

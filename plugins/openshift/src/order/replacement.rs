@@ -24,7 +24,7 @@ pub(super) fn add(graph: &mut Graph) {
         for address in addresses(input, new, Resource::desired).into_iter().filter(|address| !has.contains(address)) {
             for &old in held.get(&address).into_iter().flatten() {
                 let need = Need::new("address-in-use", format!("it asks for {address}, which the other holds"));
-                graph.edge(new, old, need.gate(Gate::Gone).strength(Strength::Declared));
+                graph.edge(new, old, need.making_way(kinds::is_workload(new)));
             }
         }
     }

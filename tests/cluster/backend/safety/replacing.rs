@@ -94,6 +94,18 @@ fn what_a_policy_denies_is_not_deleted() {
 }
 
 #[test]
+fn another_tools_object_is_replaced_only_once_it_is_adopted() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let sealed = |value: &str| with(config_map("sealed", json!({"a": value})), &["immutable"], true);
+    helm(&cluster, &["install", "other", "."], &[sealed("1")]);
+    let before = uid(&cluster, "ConfigMap", "sealed");
+    run(&cluster, &format!("{RECREATE} --force-conflicts"), &[sealed("2")]).exits(2).says("belongs to Helm release");
+    assert_eq!(uid(&cluster, "ConfigMap", "sealed"), before);
+    run(&cluster, &format!("{RECREATE} --adopt"), &[sealed("2")]).succeeds();
+    assert_eq!(cluster.get("ConfigMap", "sealed").unwrap()["data"]["a"], "2");
+}
+
+#[test]
 fn a_hook_is_replaced_under_a_quota_that_it_fills() {
     let Some(cluster) = Cluster::shared() else { return };
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/jobs.batch": "1"}}}));

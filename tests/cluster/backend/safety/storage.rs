@@ -1,5 +1,9 @@
 //! Data needs its own yes, and keep marks hold however and whenever they are set.
 
+use orchestrate_core::Secrets;
+use orchestrate_core::backend::{Deletion, ErrorKind};
+use orchestrate_kubernetes::backend::{Options, connector};
+
 use super::*;
 
 #[test]
@@ -106,6 +110,26 @@ fn every_spelling_of_the_mark_keeps_its_namespace() {
     cluster.apply(&inside(&team, annotated(claim("data"), "orchestrate/keep", "False")).to_string());
     run(&cluster, "delete --yes", &[namespace(&team)]).succeeds().says("data and its data");
     assert_eq!(cluster.get("Namespace", &team), None);
+}
+
+/// No command can be held between its last look and its request, so this speaks to the backend itself.
+#[tokio::test]
+async fn a_deletion_is_not_sent_for_an_object_that_was_marked_after_its_review() {
+    let Some(cluster) = Cluster::shared() else { return };
+    cluster.apply(&list(&[empty("marked"), empty("touched")]));
+    let mut options = Options::default();
+    options.kubeconfig = Some(cluster.admin().kubeconfig.clone());
+    let backend = connector(options, &Secrets::default()).connect("").await.unwrap();
+    for (name, patch, refusal) in [
+        ("marked", json!({"metadata": {"annotations": {"orchestrate/keep": "true"}}}), Some(ErrorKind::Changed)),
+        ("touched", json!({"data": {"a": "1"}}), None),
+    ] {
+        let resource = backend.resolve(&format!("ConfigMap/{name}")).await.unwrap().unwrap();
+        cluster.patch("ConfigMap", name, patch);
+        let outcome = backend.delete(&resource, Deletion { cascade: None, reviewed: resource.live.as_ref() }).await;
+        assert_eq!(outcome.err().map(|error| error.kind), refusal);
+    }
+    assert_eq!(names(&cluster, "ConfigMap"), ["marked"]);
 }
 
 #[test]
