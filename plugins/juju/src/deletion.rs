@@ -11,7 +11,7 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     }
     Ok(match seen.subject().kind() {
         "model" => Some(model(seen)?),
-        "machine" => machine(live),
+        "machine" => machine(seen),
         "application" => Some(application(seen)?),
         "unit" => Some(unit(seen)),
         "offer" => connected(live),
@@ -89,7 +89,8 @@ fn connected(offer: Field) -> Option<Ruling> {
     Some(Ruling::not_yet("in-use", format!("the offer {name} still has {relations} from {consumers}")))
 }
 
-fn machine(machine: Field) -> Option<Ruling> {
+fn machine(seen: &Observation) -> Option<Ruling> {
+    let machine = seen.subject().live();
     // One that Juju removes with its last unit is awaited, since calling it kept would be untrue.
     let goes_anyway =
         machine.get("life").exists() || (machine.get("emptied").is_true() && machine.get("units").exists());
@@ -97,7 +98,11 @@ fn machine(machine: Field) -> Option<Ruling> {
         return Some(Ruling::keep("adopted-machine", "it was there before, and was matched only by its units"));
     }
     let tenants: Vec<_> = texts(machine.get("units")).chain(texts(machine.get("containers"))).collect();
-    (!tenants.is_empty()).then(|| Ruling::not_yet("in-use", format!("it still holds {}", listed(tenants))))
+    let storage = machine.get("storage").exists().then(|| with_storage(seen, machine.get("storage").items(), false));
+    if tenants.is_empty() || storage.as_ref().is_some_and(|it| matches!(it.decision, Decision::Refuse)) {
+        return storage;
+    }
+    Some(Ruling::not_yet("in-use", format!("it still holds {}", listed(tenants))))
 }
 
 fn model(seen: &Observation) -> Result<Ruling> {

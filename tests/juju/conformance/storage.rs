@@ -169,3 +169,25 @@ fn a_subordinates_storage_does_not_go_unasked_with_its_relation_or_its_principal
         await_storage(&model, &[]);
     });
 }
+
+/// Juju 4 destroys such storage with its unit.
+#[test]
+fn storage_that_a_unit_left_behind_does_not_go_unasked_with_its_machine() {
+    case(&["2.9", "3.6"], |site| {
+        let model = site.model();
+        let input = |more: &str| {
+            format!(
+                "machines: {{'0': {{}}}}\n{}",
+                bundle(&format!("app: {{charm: plain, num_units: 1, to: ['0']}}, {more}"))
+            )
+        };
+        model.apply_and_prune(&input("db: {charm: disks, num_units: 1, to: ['0']}"));
+        model.call("Application.DestroyApplication", json!({"applications": [{"application-tag": "application-db"}]}));
+        model.eventually("no db", || model.names("applications") == ["app"]);
+        let refused = super::apply_as(&model, "test", &bundle("app: {charm: plain}"));
+        assert_eq!((model.names("machines").len(), model.storage().len()), (1, 1));
+        refused.exits(2).says("data/0").says("--destroy-storage");
+        model.run("apply --yes --name test --prune --destroy-storage .").succeeds();
+        await_storage(&model, &[]);
+    });
+}

@@ -140,8 +140,9 @@ fn outcome(site: &Site, label: &str) -> Value {
 }
 
 /// Takes each seed through [`STAGES`] by `disturbed`, and compares what that leaves with a clean run on the same
-/// version of Juju. `ORCHESTRATE_FAULT_SEEDS=0..72` asks for more than the quick share.
-fn compare_with_clean_runs(disturbed: impl Fn(&Site, StdRng, &str, i32) + Sync) -> usize {
+/// version of Juju. `ORCHESTRATE_FAULT_SEEDS=0..72` asks for more than the quick share. `disturbed` says
+/// whether the command was finished.
+fn compare_with_clean_runs(disturbed: impl Fn(&Site, StdRng, &str, i32) -> bool + Sync) -> usize {
     let seeds = std::env::var("ORCHESTRATE_FAULT_SEEDS").unwrap_or("0..3".into());
     let (first, end) = seeds.split_once("..").expect("seeds such as 0..72");
     let seeds: Range<usize> = first.parse().unwrap()..end.parse().unwrap();
@@ -164,7 +165,10 @@ fn compare_with_clean_runs(disturbed: impl Fn(&Site, StdRng, &str, i32) + Sync) 
             for ((bundle, command, writes), clean) in STAGES.into_iter().zip(&clean) {
                 let label = format!("seed {seed}: {command}");
                 let collisions = site.controller.simulator.collisions();
-                disturbed(site.bundle(bundle), StdRng::seed_from_u64(random.random()), command, writes);
+                if !disturbed(site.bundle(bundle), StdRng::seed_from_u64(random.random()), command, writes) {
+                    eprintln!("{label}: stopped to ask which machine is which");
+                    break;
+                }
                 site.controller.set_faults(|_| Fault::None);
                 let (outcome, collisions) =
                     (outcome(&site, &label), site.controller.simulator.collisions() - collisions);
@@ -203,8 +207,14 @@ fn a_run_killed_anywhere_or_failed_by_the_controller_is_finished_by_the_next() {
             later -= i32::from(left <= 0);
             if later < 0 { last } else { otherwise(name) }
         };
+        let collisions = site.controller.simulator.collisions();
         kills.fetch_add(site.kill_at(command, choose).into(), Ordering::Relaxed);
-        site.run(command).succeeds();
+        let has_collided = site.controller.simulator.collisions() > collisions;
+        let rerun = site.run(command);
+        // If one machine of a call lost a race and the reply never came, nothing tells which of them that was.
+        let asks = has_collided && rerun.stderr.contains("--map-machines");
+        rerun.exits(if asks { 2 } else { 0 });
+        !asks
     });
     eprintln!("{runs} runs met {faults:?} faults, and {kills:?} were killed");
     assert!(kills.into_inner() > 0);
@@ -222,6 +232,7 @@ fn a_run_outlasts_a_faulty_connection() {
             fault
         });
         site.run(command).succeeds();
+        true
     });
     eprintln!("{runs} runs outlasted {faults:?} faults");
 }

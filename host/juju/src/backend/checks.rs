@@ -78,7 +78,8 @@ pub(super) fn detached_storage(resources: &[Resource], ledger: &Ledger) -> Optio
     let goes =
         |kind| resources.iter().any(|it| it.name.kind == kind && it.intent != Intent::Present && !is_existing(it));
     let detached = ledger.storage.get(storage::DETACHED).filter(|_| goes(Application::KIND) && !goes(Model::KIND))?;
-    let ids = detached.iter().map(|storage| storage.id.as_str()).collect::<Vec<_>>().join(", ");
+    let ids: Vec<_> = detached.iter().filter(|it| it.machine.is_empty()).map(|it| it.id.as_str()).collect();
+    let ids = Some(ids.join(", ")).filter(|ids| !ids.is_empty())?;
     let problem = Problem::warning(format!("the storage {ids} is detached and belongs to no unit, so it stays"));
     Some(problem.hint("`juju remove-storage` destroys it"))
 }

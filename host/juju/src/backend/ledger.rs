@@ -15,7 +15,7 @@ use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
 use super::records::{self, Adding, Deploying, Leaving, Membership, Notes, says_keep};
 use super::snapshot::{Snapshot, is_between};
-use super::storage::ByOwner;
+use super::storage::{ByOwner, DETACHED};
 use crate::client::tags;
 use crate::desired::{Application, Desired, End, Machine, Relation, Saas, Unit};
 
@@ -181,6 +181,7 @@ impl Ledger {
             wanted: entry.is_some_and(|entry| entry.present),
             existing: entry.is_some_and(|entry| entry.body.common.existing),
             emptied: self.emptied.contains(id),
+            storage: self.storage_left_on(id),
             ..machine
         })
     }
@@ -230,10 +231,16 @@ impl Ledger {
         self.storage.get(unit).into_iter().flatten().filter(|it| !it.persistent).cloned().collect()
     }
 
-    /// Its own, and what Juju destroys with its subordinates.
+    fn storage_left_on(&self, machine: &str) -> Vec<live::Storage> {
+        self.storage.get(DETACHED).into_iter().flatten().filter(|it| it.machine == machine).cloned().collect()
+    }
+
+    /// Its own, and what Juju destroys with its subordinates and with a machine that it is the last to leave.
     fn storage_lost_with(&self, unit: &live::Unit) -> Vec<live::Storage> {
         let of_subordinates = unit.subordinates.iter().flat_map(|name| self.bound_storage_of(name));
-        self.storage_of(&unit.name).into_iter().chain(of_subordinates).collect()
+        let emptied = unit.machine.iter().filter(|it| unit.principal.is_empty() && self.emptied.contains(&it.id));
+        let of_machine = emptied.flat_map(|machine| self.storage_left_on(&machine.id));
+        self.storage_of(&unit.name).into_iter().chain(of_subordinates).chain(of_machine).collect()
     }
 
     /// What would go with the model though the run knows nothing of it. A machine with units counts as their application.

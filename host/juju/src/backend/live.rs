@@ -90,6 +90,8 @@ body! {
         existing: bool,
         /// This run takes all its units away and brings none, so Juju removes it.
         emptied: bool,
+        /// What units that have gone left on it.
+        storage: Vec<Storage>,
     }
 }
 
@@ -125,6 +127,8 @@ body! {
         id: String,
         /// It can outlive its unit. Juju destroys any other storage with the unit.
         persistent: bool,
+        /// Where it was left by a unit that has gone. It goes with that machine.
+        machine: String,
     }
 }
 

@@ -267,6 +267,7 @@ impl Backend for ModelBackend {
         self.0.forget_changes().await;
         self.0.forget_dying().await?;
         self.0.record(&[], released).await?;
+        self.0.destroy_left_storage(released).await?;
         Ok(self.0.destroy_detached_storage(released).await?)
     }
 

@@ -1,6 +1,6 @@
 //! Starts removals. Juju's `dry-run` is never sent: older controllers ignore it, and really remove.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
 use orchestrate_core::{Body, Resource};
@@ -14,7 +14,7 @@ use super::session::{Session, is_existing};
 use super::snapshot::{Snapshot, application_of};
 use super::{applications, storage};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Application, Desired, Model, Unit};
+use crate::desired::{Application, Desired, Model, Relation, Unit};
 
 pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -136,6 +136,24 @@ impl Session {
         storage::destroy(&*self.link.model().await?, doomed.values()).await
     }
 
+    /// Juju passes `destroy-storage` on to no subordinate, and leaves such a unit's storage on a machine that stays.
+    pub async fn destroy_left_storage(&self, released: &[&Resource]) -> RpcResult<()> {
+        let doomed: BTreeSet<&str> = {
+            let ledger = lock(&self.ledger);
+            let gone =
+                released.iter().filter(|it| ledger.doomed.contains(&it.name) && !ledger.spared.contains_key(&it.name));
+            let gone = gone.filter(|it| [Unit::KIND, Relation::KIND].contains(&it.name.kind.as_str()));
+            let storage = gone.filter_map(|it| it.live.as_ref()).flat_map(|live| live.value()["storage"].items());
+            storage.filter(|it| !it["persistent"].is_true()).map(|it| it["id"].text()).collect()
+        };
+        let may_destroy = self.options.destroy_storage && !doomed.is_empty() && !self.link.is_dying();
+        let Some(model) = self.link.opened().await.filter(|_| may_destroy) else { return Ok(()) };
+        let (storage, snapshot) = futures::try_join!(storage::read(&model), self.monitor.current())?;
+        let is_left = |it: &&Storage| doomed.contains(it.id.as_str()) && snapshot.has_living_machine(&it.machine);
+        let left: Vec<_> = storage.values().flatten().filter(is_left).collect();
+        storage::destroy(&model, left.into_iter()).await
+    }
+
     /// One call takes away all the units that go, and none that stays.
     async fn scale_down(&self, unit: &Surplus, snapshot: &Snapshot) -> BackendResult<()> {
         let scale = {
@@ -175,7 +193,18 @@ impl Session {
             _ => return Ok(()),
         };
         let storage = storage::read(model).await?;
-        let lost = storage.iter().flat_map(|(owner, all)| all.iter().filter(|storage| doomed(owner, storage)));
+        let emptied = |units: &[live::Unit]| -> Vec<String> {
+            let machines = units.iter().filter_map(|unit| Some(unit.machine.as_ref()?.id.clone()));
+            machines.filter(|id| lock(&self.ledger).emptied.contains(id)).collect()
+        };
+        let machines = match live {
+            Live::Machine(machine) => vec![machine.id.clone()],
+            Live::Unit(unit) => emptied(std::slice::from_ref(unit)),
+            Live::Application(application) => emptied(&application.units),
+            _ => Vec::new(),
+        };
+        let all = storage.iter().flat_map(|(owner, all)| all.iter().map(move |storage| (owner, storage)));
+        let lost = all.filter(|(owner, it)| doomed(owner, it) || machines.contains(&it.machine)).map(|(_, it)| it);
         let lost: Vec<&str> = lost.map(|storage| storage.id.as_str()).collect();
         if lost.is_empty() {
             return Ok(());

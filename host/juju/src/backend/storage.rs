@@ -36,9 +36,15 @@ pub(super) async fn read(model: &OpenModel) -> RpcResult<ByOwner> {
         let owner = tags::numbered("unit", instance["owner-tag"].text()).unwrap_or(DETACHED.into());
         found.entry(id).or_insert((owner, false)).1 |= detachable;
     }
+    let host = |backing: &Value| {
+        let id = tags::numbered("storage", backing["storage"]["storage-tag"].text())?;
+        Some((id, backing["machine-attachments"].entries().next()?.0.strip_prefix("machine-")?.replace('-', "/")))
+    };
+    let mut hosts: HashMap<String, String> = filesystems.iter().chain(&volumes).filter_map(host).collect();
     let mut storage = ByOwner::new();
     for (id, (owner, persistent)) in found {
-        storage.entry(owner).or_default().push(Storage { id, persistent });
+        let machine = hosts.remove(&id).filter(|_| owner == DETACHED && !persistent).unwrap_or_default();
+        storage.entry(owner).or_default().push(Storage { id, persistent, machine });
     }
     Ok(storage)
 }

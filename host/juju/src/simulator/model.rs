@@ -231,6 +231,8 @@ pub(super) struct Storage {
     pub directive: Directive,
     /// The unit that has it, or had it last.
     pub unit: String,
+    /// That unit's, or empty for a pod.
+    pub machine: String,
     pub attached: bool,
     /// It has a filesystem or a volume, which takes a machine or a pod.
     pub backed: bool,

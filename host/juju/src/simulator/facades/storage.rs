@@ -146,6 +146,9 @@ fn backings(call: &Call, kind: &str) -> Answer {
             "info": {format!("{kind}-id"): number.to_string(), "pool": pool, "size": size},
             "storage": details(model, id, storage),
         });
+        if !storage.machine.is_empty() && (storage.attached || !model.is_detachable(storage)) {
+            backing["machine-attachments"] = json!({tags::machine(&storage.machine): {"life": "alive"}});
+        }
         if *block {
             backing["info"]["persistent"] = model.is_detachable(storage).into();
         }

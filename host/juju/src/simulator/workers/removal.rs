@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Event;
 use crate::client::tags;
-use crate::simulator::model::{Entity, Life, Machine, Model, Progress, Relation, Unit, host_of};
+use crate::simulator::model::{Entity, Life, Machine, Model, Progress, Relation, Storage, Unit, host_of};
 use crate::simulator::settings::Version;
 
 #[derive(Clone, Copy, Default)]
@@ -81,8 +81,10 @@ impl Model {
         self.release_charm(&unit.charm);
         for id in &unit.storage {
             // An instance that never had a machine stays as well, and goes on failing the list of storage.
-            let stays =
-                self.storage.get(id).is_some_and(|it| self.is_detachable(it) || !it.backed) && !unit.destroy_storage;
+            // Before 4.0, what cannot be detached is left on its machine, and goes with that.
+            let is_left = |it: &Storage| !it.machine.is_empty() && self.version() < Version::V4;
+            let stays = self.storage.get(id).is_some_and(|it| self.is_detachable(it) || !it.backed || is_left(it));
+            let stays = stays && !unit.destroy_storage;
             match self.storage.get_mut(id) {
                 Some(storage) if stays => (storage.attached, storage.since) = (false, self.clock.now),
                 _ => _ = self.storage.remove(id),
@@ -254,6 +256,8 @@ impl Model {
 
     fn remove_machine(&mut self, id: &str) {
         self.machines.remove(id);
+        let bound = self.storage.iter().filter(|(_, it)| it.machine == id && !self.is_detachable(it));
+        bound.map(|(id, _)| id.clone()).collect::<Vec<_>>().iter().for_each(|id| _ = self.storage.remove(id));
         self.annotations.remove(&tags::machine(id));
         self.journal.push(Entity::Machine(id.into()));
         host_of(id).into_iter().for_each(|host| self.reap_machine(host));

@@ -14,7 +14,7 @@ impl Model {
     }
 
     pub fn insert_unit(&mut self, name: &str, machine: &str, principal: Option<&str>) {
-        let storage = self.provide_storage(name, self.kubernetes || !machine.is_empty());
+        let storage = self.provide_storage(name, machine);
         if let Some(machine) = self.machines.get_mut(machine) {
             machine.used = true;
             machine.units.insert(name.into());
@@ -35,7 +35,8 @@ impl Model {
     }
 
     /// A pod that comes back has its old volumes.
-    fn provide_storage(&mut self, unit: &str, backed: bool) -> Vec<String> {
+    fn provide_storage(&mut self, unit: &str, machine: &str) -> Vec<String> {
+        let backed = self.kubernetes || !machine.is_empty();
         let (stores, since) = (self.applications[split_number(unit).0].stores.clone(), self.clock.now);
         let mut ids = Vec::new();
         for (store, directive) in stores {
@@ -47,8 +48,15 @@ impl Model {
             }
             for _ in 0..missing {
                 let (id, directive) = (format!("{store}/{}", self.next("storage")), directive.clone());
-                let storage =
-                    Storage { directive, unit: unit.into(), attached: true, backed, since, life: Life::Alive };
+                let storage = Storage {
+                    directive,
+                    unit: unit.into(),
+                    machine: machine.into(),
+                    attached: true,
+                    backed,
+                    since,
+                    life: Life::Alive,
+                };
                 self.storage.insert(id.clone(), storage);
                 ids.push(id);
             }
