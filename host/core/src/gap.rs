@@ -30,9 +30,10 @@ impl Gap {
         Self { content: Some(content), ..self }
     }
 
-    /// A command that fails after `>` leaves such a file. One with a comment was written on purpose.
+    /// A command that fails after `>` leaves such a file. A comment or a `---` is what a template leaves
+    /// that renders to nothing.
     pub fn if_blank(source: &Source) -> Option<Self> {
-        let is_blank = |line: &str| matches!(line.trim(), "" | "---" | "..." | "null" | "~" | "{}" | "[]");
+        let is_blank = |line: &str| matches!(line.trim(), "" | "null" | "~" | "{}" | "[]");
         source.text.lines().all(is_blank).then(|| {
             Self::new(format!("{} is empty", source.name))
                 .hint("restore it; if it is meant to hold nothing, remove it or put a comment in it")
