@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use crate::secrets::{Audience, each_scalar, holds_credentials};
 use crate::{MASK, Secrets};
 
 /// An immutable JSON document that is cheap to clone.
@@ -15,6 +16,7 @@ struct Forms {
     text: OnceLock<Arc<str>>,
     value: OnceLock<Value>,
     sensitive: Vec<String>,
+    holds_credentials: OnceLock<bool>,
 }
 
 impl Body {
@@ -24,12 +26,27 @@ impl Body {
 
     /// Everything at or below the JSON pointers in `sensitive` is masked for plugins and in output.
     pub fn with_sensitive(value: Value, sensitive: Vec<String>) -> Self {
-        Self(Arc::new(Forms { text: OnceLock::new(), value: value.into(), sensitive }))
+        Self(Arc::new(Forms {
+            text: OnceLock::new(),
+            value: value.into(),
+            sensitive,
+            holds_credentials: OnceLock::new(),
+        }))
     }
 
     /// Keeps only the text, which takes a tenth of the tree's memory.
     pub fn compact(value: &Value, sensitive: Vec<String>) -> Self {
-        Self(Arc::new(Forms { text: text_of(value).into(), value: OnceLock::new(), sensitive }))
+        Self::as_text(value, sensitive, holds_credentials(value))
+    }
+
+    /// [`Self::compact`], with the credentials in it added to `secrets`.
+    pub fn learnt(value: &Value, sensitive: Vec<String>, secrets: &Secrets) -> Self {
+        Self::as_text(value, sensitive, secrets.learn(value))
+    }
+
+    fn as_text(value: &Value, sensitive: Vec<String>, holds_credentials: bool) -> Self {
+        let (text, holds_credentials) = (text_of(value).into(), holds_credentials.into());
+        Self(Arc::new(Forms { text, value: OnceLock::new(), sensitive, holds_credentials }))
     }
 
     /// The real content, secrets included.
@@ -46,24 +63,29 @@ impl Body {
         &self.0.sensitive
     }
 
-    /// The content with every sensitive field and every known secret masked.
+    /// The content for a diff: every sensitive field, every credential and every copy of a secret is masked.
     pub fn masked_value(&self, secrets: &Secrets) -> Value {
+        self.masked(secrets, Audience::People)
+    }
+
+    /// The content for a plugin, as text. Most bodies hold no secret and are passed on as they are.
+    pub fn masked_json(&self, secrets: &Secrets) -> Arc<str> {
+        let holds_credentials = || *self.0.holds_credentials.get_or_init(|| holds_credentials(self.value()));
+        if self.sensitive().is_empty() && !holds_credentials() && !secrets.occur_in(self.json()) {
+            return self.json().clone();
+        }
+        text_of(&self.masked(secrets, Audience::Plugins))
+    }
+
+    fn masked(&self, secrets: &Secrets, audience: Audience) -> Value {
         let mut value = self.0.value.get().cloned().unwrap_or_else(|| self.parse());
         for pointer in self.sensitive() {
             if let Some(field) = value.pointer_mut(pointer) {
                 blank(field);
             }
         }
-        secrets.mask_value(&mut value);
+        secrets.mask_body(&mut value, audience);
         value
-    }
-
-    /// [`Self::masked_value`] as text. Most bodies hold no secret and are passed on as they are.
-    pub fn masked_json(&self, secrets: &Secrets) -> Arc<str> {
-        if self.sensitive().is_empty() && !secrets.occur_in(self.json()) {
-            return self.json().clone();
-        }
-        text_of(&self.masked_value(secrets))
     }
 
     fn parse(&self) -> Value {
@@ -79,12 +101,11 @@ fn text_of(value: &Value) -> Arc<str> {
 
 /// Keys stay, so that a rule can still tell which entries a secret has.
 fn blank(value: &mut Value) {
-    match value {
-        Value::Object(fields) => fields.values_mut().for_each(blank),
-        Value::Array(items) => items.iter_mut().for_each(blank),
-        Value::Null => {}
-        scalar => *scalar = MASK.into(),
-    }
+    each_scalar(value, &mut |scalar| {
+        if !scalar.is_null() {
+            *scalar = MASK.into();
+        }
+    });
 }
 
 impl PartialEq for Body {

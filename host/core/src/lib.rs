@@ -6,6 +6,7 @@
 
 pub mod backend;
 mod body;
+mod credentials;
 pub mod directives;
 mod event;
 mod gap;
@@ -22,6 +23,7 @@ mod secrets;
 mod source;
 
 pub use body::Body;
+pub use credentials::{credentials_in, is_credential, is_credential_name};
 pub use event::{Event, EventKind};
 pub use gap::Gap;
 pub use ids::{Directory, assign_ids, merge_duplicates, similar_ids};

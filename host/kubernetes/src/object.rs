@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use orchestrate_core::{Body, Name, Resource, Secrets, Target, pointer_to};
 use serde_json::Value;
 
+pub(crate) use orchestrate_core::is_credential;
 pub(crate) use scope::is_cluster_scoped;
-pub(crate) use sensitive::{is_credential, sensitive_fields};
+pub(crate) use sensitive::sensitive_fields;
 
 /// The API group of an `apiVersion`; empty for the core group.
 pub(crate) fn group_of(api_version: &str) -> &str {
@@ -35,7 +36,7 @@ pub(crate) fn name_of(object: &Value) -> Name {
 ///
 /// The object must have its `apiVersion` and `kind`, which the items of a server's list lack.
 pub(crate) fn body(object: &Value, secrets: &Secrets) -> Body {
-    Body::compact(object, sensitive_fields(object, secrets))
+    Body::learnt(object, sensitive::fields_of_kind(object, secrets), secrets)
 }
 
 /// A resource that is wanted as `object`.

@@ -4,6 +4,7 @@ mod formats;
 mod manual;
 mod package;
 mod planning;
+mod planted;
 mod project;
 mod running;
 mod secrets;

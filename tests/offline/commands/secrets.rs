@@ -1,4 +1,4 @@
-//! Secrets that are plain words. The suites `cluster` and `juju` look for leaks.
+//! Secrets that are plain words, and credentials in what is quoted. The suites `cluster` and `juju` look for leaks.
 
 use orchestrate_harness::Orchestrate;
 
@@ -58,4 +58,41 @@ fn they_are_masked_in_what_quotes_the_input() {
     for format in ["text", "json", "sarif", "github"] {
         shop.run(&["check", "-o", format, "."]).exits(2).says("<sensitive>").never_says("swordfish");
     }
+}
+
+#[test]
+fn a_line_that_cannot_be_read_is_not_quoted_if_it_holds_a_credential() {
+    let user = Orchestrate::new();
+    for line in ["[mysql, -pplanted, a: b: c]", "['app:planted@tcp(db)/x' x]", "{STRIPE_KEY: Xplanted1 a: b: c}"] {
+        user.write("a.yaml", format!("apiVersion: v1\nkind: Pod\nspec: {line}\n"));
+        user.run(&["plan", "a.yaml"]).exits(2).says("a.yaml:3").never_says("planted");
+    }
+    user.write("a.yaml", "apiVersion: v1\nkind: Pod\nspec: [harmless, a: b: c]\n");
+    user.run(&["plan", "a.yaml"]).exits(2).says("harmless");
+}
+
+#[test]
+fn a_terraform_plans_credentials_show_in_no_diff_output_or_migration() {
+    let user = Orchestrate::new();
+    let plan = r#"
+variable "db_password" { default = "planted" }
+resource "juju_model" "m" { name = "m" }
+resource "juju_machine" "n" { model_uuid = juju_model.m.uuid }
+resource "juju_application" "a" {
+  name = "a"
+  model_uuid = juju_model.m.uuid
+  charm { name = "a" }
+  config = { uri = "mysql://a:planted-too@${juju_machine.n.machine_id}/x", login = var.db_password }
+  placement = juju_machine.n.machine_id
+}
+output "login" { value = var.db_password }
+"#;
+    user.write("main.tf", plan);
+    user.run(&["migrate", "."]).succeeds().says("mysql://a:<sensitive>@").never_says("planted");
+    user.run(&["diff", "--simulate", "."]).exits(1).says(r#"login: "<sensitive>""#).never_says("planted");
+    user.run(&["apply", "--simulate", "--record", "calls.jsonl", "."])
+        .succeeds()
+        .says("login = ")
+        .never_says("planted");
+    assert!(!std::fs::read_to_string(user.folder().join("calls.jsonl")).unwrap().contains("planted"));
 }

@@ -1,11 +1,12 @@
 //! The fields in which two bodies differ. The real values are compared, and only masked ones come out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use orchestrate_core::{Body, MASK, Secrets};
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::{Algorithm, capture_diff_slices};
 
+use super::lines::{self, Line};
 use super::{Console, style};
 
 #[derive(Debug, PartialEq)]
@@ -14,6 +15,8 @@ pub(crate) struct FieldChange {
     pub path: String,
     pub before: Option<Value>,
     pub after: Option<Value>,
+    /// Those that differ, where it is a text of several.
+    lines: Vec<Line>,
 }
 
 /// A value beside its masked twin, which has the same shape.
@@ -40,16 +43,12 @@ fn compare(path: String, before: Option<Twin<'_>>, after: Option<Twin<'_>>, chan
     let is_container = sides().all(|side| side.real.is_object()) || sides().all(|side| side.real.is_array());
     let [old, new] = [before, after].map(|side| side.map(|side| children(side, by_name)).unwrap_or_default());
     if !is_container || (old.is_empty() && new.is_empty()) {
-        // The old value of a field that is sensitive now was a secret too, though nobody told us it.
-        let is_sensitive = sides().any(|side| side.real != side.masked);
-        let shown =
-            |side: Twin<'_>| if is_sensitive && side.real == side.masked { MASK.into() } else { side.masked.clone() };
-        return changes.push(FieldChange { path, before: before.map(shown), after: after.map(shown) });
+        return changes.push(FieldChange::of(path, before, after));
     }
     let first_change = changes.len();
-    let mut seen = BTreeSet::new();
-    for (key, _) in new.iter().chain(&old).filter(|(key, _)| seen.insert(key)) {
-        let [old, new] = [&old, &new].map(|side| side.iter().find(|(other, _)| other == key).map(|(_, twin)| *twin));
+    let is_masked_list = sides().all(|side| side.real.is_array()) && sides().any(|side| side.real != side.masked);
+    let pairs = if is_masked_list && !by_name { by_content(&old, &new) } else { by_key(&old, &new) };
+    for (key, old, new) in pairs {
         compare(format!("{path}{key}").trim_start_matches('.').into(), old, new, changes);
     }
     if changes.len() == first_change {
@@ -58,8 +57,32 @@ fn compare(path: String, before: Option<Twin<'_>>, after: Option<Twin<'_>>, chan
             path: format!("{path} (order)"),
             before: before.map(order),
             after: after.map(order),
+            lines: Vec::new(),
         });
     }
+}
+
+type Child<'a> = (String, Twin<'a>);
+type Pair<'k, 'a> = (&'k str, Option<Twin<'a>>, Option<Twin<'a>>);
+
+fn by_key<'k, 'a>(old: &'k [Child<'a>], new: &'k [Child<'a>]) -> Vec<Pair<'k, 'a>> {
+    let mut left: HashMap<_, _> = old.iter().map(|(key, twin)| (key, *twin)).collect();
+    let mut pairs: Vec<_> = new.iter().map(|(key, twin)| (&**key, left.remove(key), Some(*twin))).collect();
+    pairs.extend(old.iter().filter(|(key, _)| left.contains_key(key)).map(|(key, twin)| (&**key, Some(*twin), None)));
+    pairs
+}
+
+/// An argument that is put in before a password must not be taken for that password's new value.
+fn by_content<'k, 'a>(old: &'k [Child<'a>], new: &'k [Child<'a>]) -> Vec<Pair<'k, 'a>> {
+    let [before, after] = [old, new].map(|side| Vec::from_iter(side.iter().map(|(_, twin)| twin.masked.to_string())));
+    let mut pairs = Vec::new();
+    for (_, left, right) in capture_diff_slices(Algorithm::Myers, &before, &after).iter().map(|op| op.as_tag_tuple()) {
+        for index in 0..left.len().max(right.len()) {
+            let (old, new) = (old[left.clone()].get(index), new[right.clone()].get(index));
+            pairs.extend(new.or(old).map(|(key, _)| (&**key, old.map(|child| child.1), new.map(|child| child.1))));
+        }
+    }
+    pairs
 }
 
 /// The names of a list's items, if each has one of its own.
@@ -85,19 +108,29 @@ fn children(parent: Twin<'_>, by_name: bool) -> Vec<(String, Twin<'_>)> {
 }
 
 impl FieldChange {
+    /// The old value of a field that is sensitive now was a secret too, though nobody told us it.
+    fn of(path: String, before: Option<Twin<'_>>, after: Option<Twin<'_>>) -> Self {
+        fn text(twin: Option<Twin<'_>>) -> Option<lines::Text<'_>> {
+            Some(lines::Text { real: twin?.real.as_str()?, masked: twin?.masked.as_str()? })
+        }
+        let is_hidden = before.iter().chain(&after).any(|side| side.masked == MASK && side.real != MASK);
+        if let (Some(old), Some(new), false) = (text(before), text(after), is_hidden) {
+            let lines::Comparison { before, after, changed } = lines::compare(old, new);
+            let lines = if after.contains('\n') { changed } else { Vec::new() };
+            return Self { path, before: Some(before.into()), after: Some(after.into()), lines };
+        }
+        let shown =
+            |side: Twin<'_>| if is_hidden && side.real == side.masked { MASK.into() } else { side.masked.clone() };
+        Self { path, before: before.map(shown), after: after.map(shown), lines: Vec::new() }
+    }
+
     pub fn render(&self, console: &Console) -> String {
         let path = &self.path;
         match (&self.before, &self.after) {
-            (Some(Value::String(before)), Some(Value::String(after))) if before != after && after.contains('\n') => {
-                let lines = TextDiff::from_lines(before, after);
-                let changed = lines.iter_all_changes().filter_map(|line| match line.tag() {
-                    ChangeTag::Equal => None,
-                    ChangeTag::Delete => {
-                        Some(console.paint(style::BAD, &format!("\n      - {}", line.value().trim_end())))
-                    }
-                    ChangeTag::Insert => {
-                        Some(console.paint(style::GOOD, &format!("\n      + {}", line.value().trim_end())))
-                    }
+            _ if !self.lines.is_empty() => {
+                let changed = self.lines.iter().map(|line| match line {
+                    Line::Removed(text) => console.paint(style::BAD, &format!("\n      - {text}")),
+                    Line::Added(text) => console.paint(style::GOOD, &format!("\n      + {text}")),
                 });
                 console.paint(style::BUSY, &format!("  ~ {path}:")) + &changed.collect::<String>()
             }
@@ -145,7 +178,24 @@ mod tests {
             Body::with_sensitive(json!({"data": {"pin": pin}, "url": url}), vec!["/data".into()])
         };
         let expected =
-            [r#"  ~ data.pin: "<sensitive>" -> "<sensitive>""#, r#"  ~ url: "<sensitive>" -> "u:<sensitive>""#];
+            [r#"  ~ data.pin: "<sensitive>" -> "<sensitive>""#, r#"  ~ url: "u:<sensitive>" -> "u:<sensitive>""#];
         assert_eq!(lines(body("1", "u:old-password"), body("2", "u:new-password"), &secrets), expected);
+    }
+
+    #[test]
+    fn a_changed_password_and_a_changed_level_in_one_file_both_show() {
+        let body =
+            |password, level| Body::new(json!({"file": format!("a=1\npassword={password}\nb=2\nlevel={level}\n")}));
+        let expected = "  ~ file:\n      - password=<sensitive>\n      + password=<sensitive>\n      - level=info\n      + level=debug";
+        assert_eq!(lines(body("old", "info"), body("new", "debug"), &Secrets::default()), [expected]);
+    }
+
+    #[test]
+    fn an_argument_before_a_token_is_readable() {
+        let [before, after] = [json!(["--token", "old"]), json!(["--quiet", "-v", "--token", "new"])];
+        let expected =
+            [r#"  + args[0]: "--quiet""#, r#"  + args[1]: "-v""#, r#"  ~ args[3]: "<sensitive>" -> "<sensitive>""#];
+        let body = |args| Body::new(json!({"args": args}));
+        assert_eq!(lines(body(before), body(after), &Secrets::default()), expected);
     }
 }

@@ -2,6 +2,7 @@
 
 mod console;
 pub(crate) mod fields;
+mod lines;
 pub(crate) mod log;
 pub(crate) mod plan_json;
 pub(crate) mod plan_text;

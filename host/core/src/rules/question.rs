@@ -50,12 +50,12 @@ impl View {
     }
 
     pub fn without_live(resource: &Resource, secrets: &Secrets) -> Self {
-        let masked = |(key, value): (&String, &String)| (key.clone(), secrets.mask_tag(value).into_owned());
+        let masked = |(key, value): (&String, &String)| (key.clone(), secrets.mask_annotation(key, value));
         Self {
             id: resource.id.clone(),
             provider: resource.target.provider,
             name: resource.name.clone(),
-            labels: resource.labels.iter().map(masked).collect(),
+            labels: resource.labels.clone().into_iter().collect(),
             annotations: resource.annotations.iter().map(masked).collect(),
             intent: resource.intent,
             desired: resource.desired.as_ref().map(|body| body.masked_json(secrets)),

@@ -46,6 +46,8 @@ enum Workload {
     Plan,
     /// Plans of 100,000 objects, in four shapes
     Scale,
+    /// Plans of 300 and 3,000 Secrets, each the size of a TLS pair
+    Secrets,
     /// 1,000 simulated runs of 100 objects
     Rehearse,
     /// 1,000 new objects, and the same again
@@ -109,6 +111,9 @@ fn run(options: Options) -> Outcome {
     }
     if wants(Workload::Scale) {
         offline::scale(&bench)?;
+    }
+    if wants(Workload::Secrets) {
+        offline::secrets(&bench)?;
     }
     if wants(Workload::Rehearse) {
         offline::rehearse(&bench)?;

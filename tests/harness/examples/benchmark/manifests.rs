@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
 pub(crate) const TIERS: usize = 3;
 /// When each stack's three pods start, in seconds. No stack takes more than 10, and tier by tier takes 14.
 const STACKS: [[u64; TIERS]; 8] =
@@ -77,6 +81,20 @@ fn workload(kind: &str, name: &str, delay: Duration) -> String {
     format!(
         "spec:\n{selector}  template:\n    metadata:\n      labels:\n        app: {name}\n{steering}    spec:\n{restart}      containers:\n      - name: main\n        image: example.test/{name}:1\n"
     )
+}
+
+/// Each has a certificate and a key of 1,600 random characters, and a password.
+pub(crate) fn tls_secrets(count: usize) -> String {
+    let mut random = StdRng::seed_from_u64(1);
+    let mut value = |bytes: usize| {
+        let text = BASE64_STANDARD.encode((0..bytes).map(|_| random.random()).collect::<Vec<u8>>());
+        BASE64_STANDARD.encode(text)
+    };
+    let secret = |index| {
+        let data = format!("data:\n  tls.crt: {}\n  tls.key: {}\n  pw: {}\n", value(1200), value(1200), value(15));
+        manifest("Secret", "default", &format!("s{index}"), &[], &data)
+    };
+    join(&(0..count).map(secret).collect::<Vec<_>>())
 }
 
 /// Namespaces, and `count` accounts, roles, bindings, ConfigMaps and Secrets spread over them.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::manifests::{Shape, applications};
+use crate::manifests::{Shape, applications, tls_secrets};
 use crate::table::{Sample, Table, time};
 use crate::{Bench, Outcome};
 
@@ -50,6 +50,19 @@ pub(crate) fn scale(bench: &Bench) -> Outcome {
             for (count, input) in counts.iter().zip(&inputs) {
                 table.add(&format!("orchestrate, {count} objects"), time(planning(bench, input), Stdio::null())?);
             }
+        }
+        table.print();
+    }
+    Ok(())
+}
+
+pub(crate) fn secrets(bench: &Bench) -> Outcome {
+    for count in [300 / bench.shrink, 3_000 / bench.shrink] {
+        let input = bench.write(&format!("secrets-{count}.yaml"), &tls_secrets(count))?;
+        let mut table = Table::new(format!("plan, {count} Secrets"));
+        for _ in 0..bench.runs {
+            table.add(KUBECTL, reading(bench, &input)?);
+            table.add("orchestrate", time(planning(bench, &input), Stdio::null())?);
         }
         table.print();
     }

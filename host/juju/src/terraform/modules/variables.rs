@@ -105,16 +105,16 @@ impl Module<'_> {
         let value = given.ok_or_else(|| self.no_value(declared))?;
         let kind = declared.argument("type").map_or(Ok(Type::Any), |kind| Type::parse(scope, kind))?;
         let value = kind.convert(&value).map_err(|fault| fault.within(self.address_of(declared)))?;
-        if !switch("sensitive", false)? {
-            return Ok(value);
-        }
+        let is_sensitive = switch("sensitive", false)?;
         value.any(&|part| {
-            if let Data::Text(text) = &part.data {
+            if let Data::Text(text) = &part.data
+                && (is_sensitive || value.is_text() && orchestrate_core::is_credential(&declared.name, text))
+            {
                 self.plan.settings.secrets.add(text);
             }
             false
         });
-        Ok(value.marked(true))
+        Ok(if is_sensitive { value.marked(true) } else { value })
     }
 
     fn passed(self, name: &str) -> Result<Option<Value>> {
