@@ -141,7 +141,11 @@ fn included_files_are_sensitive_and_stay_inside_the_folder() {
     };
     let inside = with("include-base64://in", &[]).resources.remove(0);
     assert_eq!(body(&inside)["options"]["x"], "aW5uZXI=");
-    assert_eq!(inside.desired.unwrap().sensitive(), ["/options/db-password", "/options/x"]);
+    assert_eq!(inside.desired.as_ref().unwrap().sensitive(), ["/options/x"]);
+    assert_eq!(
+        inside.desired.unwrap().masked_value(&Secrets::default())["options"]["db-password"],
+        orchestrate_core::MASK
+    );
     for escape in ["include-file://../out", "include-file://link"] {
         assert!(with(escape, &[]).problems[0].message.contains("--allow-include"), "{escape}");
     }
