@@ -32,7 +32,7 @@ pub trait Backend: Send + Sync {
     fn describe(&self) -> String;
 
     /// Keeps other runs of the application away. A run that may write calls it before it reads anything.
-    /// It is called for a run with no name too, since a backend may have records that all runs share.
+    /// It is called for a run with no name too, since a backend may lock what a run declares.
     /// While one is alive, the answer is [`ErrorKind::Locked`].
     async fn lock(&self, application: Option<&str>) -> BackendResult<()>;
 

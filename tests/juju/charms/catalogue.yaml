@@ -43,8 +43,8 @@ renames:
 # Juju refuses the refresh, whatever is related.
 breaks:
   releases:
-    - {revision: 1, channels: [latest/stable], requires: {cache: {interface: kv}}}
-    - {revision: 2, channels: [latest/edge], requires: {memo: {interface: kv}, host: {interface: juju-info, scope: container}}, subordinate: true}
+    - {revision: 1, channels: [latest/stable], requires: {cache: {interface: kv}}, storage: {data: {type: filesystem}}}
+    - {revision: 2, channels: [latest/edge], requires: {memo: {interface: kv}}, storage: {data: {type: block}}}
 big:
   releases: [{revision: 1, channels: [latest/stable]}, {revision: 2, channels: [latest/edge], download-seconds: 20}]
 notes:

@@ -27,6 +27,12 @@ fn let_go(model: &Model) {
     set_option(model, "gate", "needs", "");
 }
 
+/// Leaves what another run of the same name leaves once it has had the lock.
+fn overtake(model: &Model) {
+    let record = json!({"version": 1, "token": "another", "name": "test"}).to_string();
+    annotate(model, &model_tag(model), json!({"orchestrate/last-run/test": record}));
+}
+
 fn claims(model: &Model) -> Vec<String> {
     entries(&annotations(model, &model_tag(model)))
         .map(|it| it.0.clone())
@@ -39,15 +45,51 @@ fn a_second_run_is_kept_out_while_the_first_is_alive() {
     case(&[], |site| {
         let model = site.model().with_writer();
         let first = held_prune(&model, "");
-        model.input(&bundle("intruder: {charm: plain}"));
-        for line in ["apply --yes --name test .", "apply --yes .", "delete --yes --name test"] {
-            model.run(line).exits(1).says("another run").says("--name test");
+        for (input, line) in [
+            ("applications: {intruder: {charm: plain}}", "apply --yes --name test ."),
+            ("applications: {intruder: {charm: plain}}", "delete --yes --name test"),
+            ("applications: {intruder: {charm: plain}, web: {charm: web}}", "apply --yes ."),
+            ("applications: {intruder: {charm: plain}, old: {charm: db}}", "apply --yes --name other ."),
+        ] {
+            model.input(input).run(line).exits(1).says("another run").says("--name test");
         }
         model.run("diff .").exits(1).says("intruder");
         let_go(&model);
         first.finish().succeeds();
         assert_eq!(model.names("applications"), ["gate", "new", "web"]);
         assert_eq!(claims(&model), super::NONE);
+    });
+}
+
+#[test]
+fn runs_on_different_applications_work_side_by_side() {
+    case(&[], |site| {
+        let model = site.model();
+        let input = |name: &str, more: &str| {
+            format!(
+                "machines: {{'0': {{}}}}\n{}",
+                bundle(&format!("{name}: {{charm: plain, num_units: 1, to: ['0'], {more}}}"))
+            )
+        };
+        model.write("waits.yaml", input("waits", "annotations: {orchestrate/after: application/named}"));
+        let waits =
+            Background::until(model.command(&site.admin, "apply --name first waits.yaml"), &["machine/0", "created"]);
+        let start = |name: &str, flags: &str| {
+            model.write(&format!("{name}.yaml"), input(name, ""));
+            let mut command = model.command(&site.admin, &format!("apply {flags}{name}.yaml"));
+            std::thread::spawn(move || Outcome::from(command.output().unwrap()))
+        };
+        for run in [start("named", "--name second --prune "), start("nameless", "")] {
+            run.join().unwrap().succeeds();
+        }
+        waits.finish().succeeds();
+        assert_eq!(model.names("applications"), ["named", "nameless", "waits"]);
+        assert_eq!((model.names("machines").len(), claims(&model).len()), (3, 0));
+
+        model.run("delete --yes --name second").succeeds();
+        model.run("delete --yes --name first").succeeds();
+        assert_eq!(model.names("applications"), ["nameless"]);
+        model.eventually("one machine", || model.names("machines").len() == 1);
     });
 }
 
@@ -89,10 +131,10 @@ fn a_run_that_has_lost_its_lock_writes_nothing_more() {
     case(&[], |site| {
         let model = site.model();
         let run = held_prune(&model, "");
-        annotate(&model, &model_tag(&model), json!({"orchestrate/last-run": "another"}));
+        overtake(&model);
         model.eventually("a lock that is given up", || claims(&model).is_empty());
         let_go(&model);
-        run.finish().exits(1).says("another run has taken the model over");
+        run.finish().exits(1).says("another run has taken over");
         assert_eq!(model.names("applications"), ["gate", "old", "web"]);
         assert_eq!(model.relations(), ["web:db old:db"]);
     });
@@ -109,10 +151,10 @@ fn a_plan_is_dropped_if_another_run_has_written_since_it_was_made() {
         controller.calls();
         let run = std::thread::spawn(move || Outcome::from(command.output().unwrap()));
         model.eventually("a survey", || controller.calls().iter().any(|(name, _)| name == "Client.FullStatus"));
-        annotate(&model, &model_tag(&model), json!({"orchestrate/last-run": "another"}));
+        overtake(&model);
         let outcome = run.join().unwrap();
         assert_eq!(model.names("applications"), ["base", "old"]);
-        outcome.exits(1).says("since this one read it");
+        outcome.exits(1).says("since this one read them");
         apply_as(&model, "test", &bundle("base: {charm: plain}")).succeeds();
     });
 }

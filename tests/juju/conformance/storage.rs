@@ -152,9 +152,10 @@ fn stranded_unit_stays_dying_on_kubernetes() {
     });
 }
 
+/// Juju 4.0.10 gives a subordinate no storage.
 #[test]
 fn a_subordinates_storage_does_not_go_unasked_with_its_relation_or_its_principal() {
-    case(&[], |site| {
+    case(&["2.9", "3.6"], |site| {
         let model = site.model();
         let both = bundle("app: {charm: plain, num_units: 1}, sub: {charm: recorder}");
         model.apply_and_prune(&format!("{both}\nrelations: [[app, sub]]"));

@@ -77,8 +77,8 @@ impl Site {
         let notes = |tag: String| {
             let reply = self.call("Annotations.Get", json!({"entities": [{"tag": tag}]}));
             let mut notes = reply["response"]["results"][0]["annotations"].as_object().cloned().unwrap_or_default();
-            // It differs from run to run.
-            notes.remove("orchestrate/last-run");
+            // These differ from run to run.
+            notes.retain(|key, _| !key.starts_with("orchestrate/last-run/"));
             Value::from(notes)
         };
         let machine = |(id, machine): (&String, &Value)| {

@@ -36,7 +36,8 @@ fn records_have_a_version_and_leave_other_annotations_alone() {
         site.run("apply bundle.yaml --name shop").succeeds();
         let members = json!({"version": 1, "name": "shop", "members": ["application/db", "machine/7"]});
         let mut of_model = site.annotations(&site.model_tag());
-        assert!(of_model.as_object_mut().unwrap().remove("orchestrate/last-run").is_some());
+        let last_run = of_model.as_object_mut().unwrap().remove("orchestrate/last-run/shop").unwrap();
+        assert_eq!([&last_run["version"], &last_run["writes"]], [&json!(1), &json!(["application/db"])]);
         assert_eq!(of_model, json!({"team": "red", "orchestrate/members/shop": members}));
         let tag = json!({
             "version": 1, "key": "7", "format": "bundle", "owner": "shop", "applications": ["db"],

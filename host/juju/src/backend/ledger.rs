@@ -13,7 +13,7 @@ use super::input::{Input, ends_of};
 use super::live::{self, Life, Live};
 use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
-use super::records::{self, Adding, Deploying, Leaving, Membership, Notes, says_keep};
+use super::records::{self, ADDING, Adding, DEPLOYING, Deploying, Leaving, Membership, Notes, says_keep};
 use super::snapshot::{Snapshot, is_between};
 use super::storage::{ByOwner, DETACHED};
 use crate::client::tags;
@@ -28,8 +28,8 @@ pub(super) struct Ledger {
     pub tags: Tags,
     /// The annotations of each entity, by its tag, as read and since written.
     pub notes: HashMap<String, Notes>,
-    /// A call to add machines whose outcome is not yet all in tags.
-    pub adding: Option<Adding>,
+    /// A call to add machines whose outcome is not yet all in tags, after the key of its record.
+    pub adding: Option<(String, Adding)>,
     pub deploying: Deploying,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
@@ -192,6 +192,23 @@ impl Ledger {
 
     pub fn record<T: DeserializeOwned>(&self, tag: &str, key: &str) -> Option<T> {
         records::decode(self.notes.get(tag)?, key)
+    }
+
+    /// Takes up what killed runs were adding or deploying. The runs with the tokens in `company` may finish their own.
+    pub fn find_unfinished(&mut self, model: &str, company: &[String]) {
+        let (input, notes) = (&self.input, self.notes.entry(model.into()).or_default());
+        let is_ours = |adding: &Adding| adding.machines.iter().any(|expected| input.wrote(&expected.tag));
+        let keys = notes.keys().filter(|key| key.starts_with(ADDING));
+        let all = keys.filter_map(|key| Some((key.clone(), records::decode::<Adding>(notes, key)?)));
+        let left = all.filter(|(key, adding)| is_ours(adding) || !company.iter().any(|token| key.ends_with(token)));
+        self.adding = left.max_by_key(|(_, adding)| is_ours(adding));
+        self.deploying = records::decode(notes, DEPLOYING).unwrap_or_default();
+        if !company.is_empty() {
+            let ours: HashSet<String> = input.applications.keys().map(|name| tags::application(name)).collect();
+            self.deploying.given.retain(|tag, _| ours.contains(tag));
+            // A record that is not known to be there is not cleared.
+            notes.retain(|key, _| key != DEPLOYING || !self.deploying.given.is_empty());
+        }
     }
 
     pub fn is_kept(&self, tag: &str) -> bool {

@@ -1,7 +1,7 @@
-//! Lets one run at a time write to a model.
+//! Keeps apart the runs on a model that could undo each other's work.
 //!
-//! A run notes who wrote last before it reads the model, and takes the lock only for its first write. If another run
-//! has had it meanwhile, what was read is out of date. So a run that changes nothing writes nothing.
+//! A run notes who wrote last before it reads the model, and takes the lock only for its first write. If a rival has
+//! had it meanwhile, what was read is out of date. So a run that changes nothing writes nothing.
 //!
 //! Juju has no conditional write. So each claimant writes a key of its own and then reads all of them: of two that do
 //! so at once, at least one sees the other.
@@ -12,6 +12,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::annotations::Annotations;
+use super::reach::Reach;
 use super::records::{self, Claimant, LAST_RUN, Notes, RUN};
 use crate::client::{RpcError, RpcResult, lock};
 
@@ -25,7 +26,7 @@ const TICKS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_
 /// Who a run is to other runs.
 pub(super) struct Identity {
     /// The same on all of its targets, two of which may be one model.
-    token: String,
+    pub token: String,
     tick: Duration,
     claimant: Mutex<Claimant>,
 }
@@ -33,24 +34,38 @@ pub(super) struct Identity {
 impl Identity {
     pub fn new(token: String, user: &str, status_interval: Duration) -> Self {
         let tick = status_interval.clamp(TICKS.0, TICKS.1);
-        let claimant =
-            Claimant { user: user.into(), milliseconds: (tick * LIFE).as_millis() as u64, ..Default::default() };
+        let milliseconds = (tick * LIFE).as_millis() as u64;
+        let claimant = Claimant { token: token.clone(), user: user.into(), milliseconds, ..Claimant::default() };
         Self { token, tick, claimant: claimant.into() }
     }
 
-    pub fn set_name(&self, name: Option<&str>) {
-        lock(&self.claimant).name = name.map(Into::into);
+    pub fn set_reach(&self, reach: Reach) {
+        lock(&self.claimant).reach = reach;
     }
 
     fn key(&self) -> String {
         format!("{RUN}{}", self.token)
+    }
+
+    /// The other runs under `prefix` that clash with this one, the lowest key first.
+    fn rivals<'a>(&self, notes: &'a Notes, prefix: &str) -> Vec<(&'a String, Claimant)> {
+        let own = lock(&self.claimant);
+        let keys = notes.keys().filter(|key| key.starts_with(prefix));
+        let all = keys.filter_map(|key| Some((key, records::decode::<Claimant>(notes, key)?)));
+        all.filter(|(_, other)| other.token != self.token && other.reach.clashes_with(&own.reach)).collect()
+    }
+
+    /// The first rival under `prefix` that is not as it was in `earlier`.
+    fn new_rival(&self, notes: &Notes, earlier: &Notes, prefix: &str) -> Option<Claimant> {
+        let mut rivals = self.rivals(notes, prefix).into_iter();
+        rivals.find(|(key, _)| earlier.get(*key) != notes.get(*key)).map(|(_, rival)| rival)
     }
 }
 
 pub(super) struct Lock {
     annotations: Arc<Annotations>,
     identity: Arc<Identity>,
-    /// Until when no other run can have taken it.
+    /// Until when no rival can have taken it.
     trusted: Mutex<Option<Instant>>,
     state: tokio::sync::Mutex<State>,
 }
@@ -58,10 +73,10 @@ pub(super) struct Lock {
 #[derive(Default)]
 struct State {
     phase: Phase,
-    /// From before the model was read. A model that was not there then has none.
-    last_run: Option<String>,
-    /// The keys of killed runs, as they stood still.
-    dead: Notes,
+    /// The model's annotations from before it was read. A model that was not there then has none.
+    before: Notes,
+    /// The keys of the rivals among those that were seen to stand still.
+    dead: Vec<String>,
     /// Its own key may be on the model.
     has_claimed: bool,
 }
@@ -79,33 +94,56 @@ impl Lock {
         Arc::new(Self { annotations, identity, trusted: Mutex::default(), state: Default::default() })
     }
 
-    /// Makes sure that no other run is at work, before the model is read.
-    pub async fn prepare(self: &Arc<Self>) -> RpcResult<()> {
-        let mut notes = self.annotations.of_model().await?;
-        let (first, started) = (self.rivals(&notes), Instant::now());
-        let life = |key| records::decode::<Claimant>(&first, key).map_or(0, |it| it.milliseconds);
-        let life = Duration::from_millis(first.keys().map(|key| life(key)).max().unwrap_or(0)).min(TICKS.1 * LIFE);
-        if !first.is_empty() {
-            tracing::warn!(
-                "the model is locked; waiting up to {} s to see if that run is alive",
-                life.as_secs_f64().ceil()
-            );
-        }
-        while !self.rivals(&notes).is_empty() && started.elapsed() < life {
-            sleep(self.identity.tick / 2).await;
-            notes = self.annotations.of_model().await?;
-            if let Some(key) = self.living(&notes, &first) {
-                return Err(at_work(&notes, key));
+    /// Makes sure that no run of the same name is at work, before the model is read.
+    pub async fn prepare(&self) -> RpcResult<()> {
+        let state = &mut *self.state.lock().await;
+        state.before = self.outlast(&self.annotations.of_model().await?, &[]).await?;
+        state.dead = self.identity.rivals(&state.before, RUN).into_iter().map(|(key, _)| key.clone()).collect();
+        Ok(())
+    }
+
+    /// Makes sure that no rival was at work while the model was read, now that all the run's reach is known.
+    pub async fn confirm(self: &Arc<Self>) -> RpcResult<()> {
+        let has_dead = {
+            let state = &mut *self.state.lock().await;
+            let after = self.outlast(&state.before, &state.dead).await?;
+            let rivals = self.identity.rivals(&state.before, RUN);
+            if rivals.iter().any(|(key, _)| !after.contains_key(*key)) {
+                return Err(out_of_date());
             }
-        }
-        let dead = self.rivals(&notes);
-        let has_dead = !dead.is_empty();
-        {
-            let mut state = self.state.lock().await;
-            (state.last_run, state.dead) = (notes.remove(LAST_RUN), dead);
-        }
+            state.dead = rivals.into_iter().map(|(key, _)| key.clone()).collect();
+            !state.dead.is_empty()
+        };
         // Taking it clears their keys away, so that the next run need not wait too.
         if has_dead { self.hold().await } else { Ok(()) }
+    }
+
+    /// The tokens of the other runs in the model's `notes` that may be at work.
+    pub async fn company(&self, notes: &Notes) -> Vec<String> {
+        let (state, own) = (self.state.lock().await, self.identity.key());
+        let others = notes.keys().filter(|key| **key != own && !state.dead.contains(key));
+        others.filter_map(|key| Some(key.strip_prefix(RUN)?.to_owned())).collect()
+    }
+
+    /// Watches the rivals in `first` until each has gone or has stood still for its life, and returns the last look.
+    async fn outlast(&self, first: &Notes, dead: &[String]) -> RpcResult<Notes> {
+        let life = |notes: &Notes| {
+            let watched = self.identity.rivals(notes, RUN).into_iter().filter(|(key, _)| !dead.contains(key));
+            watched.map(|(_, rival)| Duration::from_millis(rival.milliseconds).min(TICKS.1 * LIFE)).max()
+        };
+        if let Some(life) = life(first) {
+            let seconds = life.as_secs_f64().ceil();
+            tracing::warn!("the model is locked; waiting up to {seconds} s to see if that run is alive");
+        }
+        let (mut notes, started) = (first.clone(), Instant::now());
+        while life(&notes).is_some_and(|life| started.elapsed() < life) {
+            sleep(self.identity.tick / 2).await;
+            notes = self.annotations.of_model().await?;
+            if let Some(rival) = self.identity.new_rival(&notes, first, RUN) {
+                return Err(at_work(rival));
+            }
+        }
+        Ok(notes)
     }
 
     /// Succeeds if a write may be sent now.
@@ -118,7 +156,7 @@ impl Lock {
         let outcome = match &state.phase {
             Phase::Lost(error) => return Err(error.clone()),
             Phase::Held if is_trusted() => return Ok(()),
-            Phase::Held => self.renew().await,
+            Phase::Held => self.renew(state).await,
             Phase::Open => self.acquire(state).await,
         };
         self.note(state, outcome).await
@@ -130,47 +168,45 @@ impl Lock {
     }
 
     async fn acquire(self: &Arc<Self>, state: &mut State) -> RpcResult<()> {
-        let (token, started) = (&self.identity.token, Instant::now());
+        let (identity, asked) = (&self.identity, Instant::now());
         state.has_claimed = true;
         loop {
             let notes = self.claim(Notes::new()).await?;
-            let last_run = notes.get(LAST_RUN);
+            let is_overtaken = identity.new_rival(&notes, &state.before, LAST_RUN).is_some();
             // Of those that ask at once, the one with the lowest token waits for the others to give up.
-            let is_first =
-                |rival: &String| self.identity.key() < *rival && started.elapsed() < self.identity.tick * LIFE;
-            let is_overtaken = last_run != state.last_run.as_ref() && last_run != Some(token);
-            match self.living(&notes, &state.dead) {
-                Some(rival) if is_overtaken || !is_first(rival) => return Err(at_work(&notes, rival)),
-                Some(_) => sleep(self.identity.tick / 2).await,
-                None if is_overtaken => {
-                    return Err(RpcError::Locked(
-                        "another run has changed the model since this one read it; try again".into(),
-                    ));
-                }
+            let is_first = |rival: &Claimant| identity.token < rival.token && asked.elapsed() < identity.tick * LIFE;
+            let living = identity.rivals(&notes, RUN).into_iter().find(|(key, _)| !state.is_dead(key, &notes));
+            match living {
+                Some((_, rival)) if is_overtaken || !is_first(&rival) => return Err(at_work(rival)),
+                Some(_) => sleep(identity.tick / 2).await,
+                None if is_overtaken => return Err(out_of_date()),
                 None => break,
-            };
+            }
         }
-        let (started, taking) = (Instant::now(), Notes::from([(LAST_RUN.into(), token.clone())]));
+        let (started, taking) = (Instant::now(), {
+            let claimant = lock(&identity.claimant);
+            Notes::from([(claimant.reach.last_run_key(), records::encode(&*claimant))])
+        });
         if state.dead.is_empty() {
             self.write(taking).await?;
         } else {
             // One that was only stalled either finds itself replaced, or shows here that it has renewed.
             let notes = self.claim(taking).await?;
-            if let Some(rival) = self.living(&notes, &state.dead) {
-                return Err(at_work(&notes, rival));
+            if state.dead.iter().any(|key| notes.contains_key(key) && !state.is_dead(key, &notes)) {
+                return Err(out_of_date());
             }
-            self.write(state.dead.keys().map(|key| (key.clone(), String::new())).collect()).await?;
+            self.write(state.dead.iter().map(|key| (key.clone(), String::new())).collect()).await?;
         }
         self.trust(started);
         state.phase = Phase::Held;
-        tokio::spawn(keep_renewing(Arc::downgrade(self), self.identity.tick));
+        tokio::spawn(keep_renewing(Arc::downgrade(self), identity.tick));
         Ok(())
     }
 
-    async fn renew(&self) -> RpcResult<()> {
+    async fn renew(&self, state: &State) -> RpcResult<()> {
         let started = Instant::now();
-        if self.claim(Notes::new()).await?.get(LAST_RUN) != Some(&self.identity.token) {
-            return Err(RpcError::Locked("another run has taken the model over".into()));
+        if self.identity.new_rival(&self.claim(Notes::new()).await?, &state.before, LAST_RUN).is_some() {
+            return Err(RpcError::Locked("another run has taken over from this one".into()));
         }
         self.trust(started);
         Ok(())
@@ -212,20 +248,11 @@ impl Lock {
     async fn write(&self, notes: Notes) -> RpcResult<()> {
         self.annotations.write_together(&[(self.annotations.model.clone(), notes)]).await
     }
+}
 
-    fn rivals(&self, notes: &Notes) -> Notes {
-        let mut rivals = notes.clone();
-        rivals.retain(|key, _| self.is_rival(key));
-        rivals
-    }
-
-    fn is_rival(&self, key: &str) -> bool {
-        key.starts_with(RUN) && key != self.identity.key()
-    }
-
-    /// The lowest key of another claimant that is not as it was in `earlier`.
-    fn living<'a>(&self, notes: &'a Notes, earlier: &Notes) -> Option<&'a String> {
-        notes.keys().find(|key| self.is_rival(key) && earlier.get(*key) != notes.get(*key))
+impl State {
+    fn is_dead(&self, key: &String, notes: &Notes) -> bool {
+        self.dead.contains(key) && notes.get(key) == self.before.get(key)
     }
 }
 
@@ -238,14 +265,17 @@ async fn keep_renewing(lock: Weak<Lock>, tick: Duration) {
             return;
         }
         // The next renewal, or the next write, makes up for one that fails.
-        if let Ok(outcome) = timeout(TICKS.1 * LIFE, lock.renew()).await {
+        if let Ok(outcome) = timeout(TICKS.1 * LIFE, lock.renew(state)).await {
             let _ = lock.note(state, outcome).await;
         }
     }
 }
 
-fn at_work(notes: &Notes, key: &str) -> RpcError {
-    let Claimant { user, name, .. } = records::decode(notes, key).unwrap_or_default();
-    let name = name.map(|name| format!(", with --name {name}")).unwrap_or_default();
-    RpcError::Locked(format!("another run (of {user}{name}) is working on the model; try again after it"))
+fn at_work(Claimant { user, reach, .. }: Claimant) -> RpcError {
+    let name = reach.name.map(|name| format!(", with --name {name}")).unwrap_or_default();
+    RpcError::Locked(format!("another run (of {user}{name}) is working on the same things; try again after it"))
+}
+
+fn out_of_date() -> RpcError {
+    RpcError::Locked("another run has changed the same things since this one read them; try again".into())
 }

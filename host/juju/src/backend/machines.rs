@@ -123,8 +123,9 @@ impl Session {
             existing: snapshot.machines.keys().cloned().collect(),
             machines: orders.iter().map(|order| order.expected.clone()).collect(),
         };
-        lock(&self.ledger).adding = Some(adding.clone());
-        self.annotate_model(records::ADDING, records::encode(&adding)).await?;
+        let key = format!("{}/{}", records::ADDING, self.link.identity.token);
+        lock(&self.ledger).adding = Some((key.clone(), adding.clone()));
+        self.annotate_model(&key, records::encode(&adding)).await?;
         let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
         let model = self.link.model().await?;
         let alone = self.entities.write().await;
@@ -173,14 +174,14 @@ impl Session {
     pub async fn close_adding(&self) -> RpcResult<()> {
         let is_met = {
             let ledger = lock(&self.ledger);
-            ledger.adding.as_ref().is_some_and(|adding| adding.is_met_by(&ledger.tags))
+            ledger.adding.as_ref().is_some_and(|(_, adding)| adding.is_met_by(&ledger.tags))
         };
         if is_met { self.settle_machines().await } else { Ok(()) }
     }
 
     /// Finishes a call to add machines that this run, or an earlier one, did not see through.
     pub async fn settle_machines(&self) -> RpcResult<()> {
-        let Some(adding) = lock(&self.ledger).adding.clone() else { return Ok(()) };
+        let Some((_, adding)) = lock(&self.ledger).adding.clone() else { return Ok(()) };
         let snapshot = self.monitor.current().await?;
         let mut tags = lock(&self.ledger).tags.clone();
         let doubts = matching::recover(&adding, &snapshot, &mut tags);
@@ -202,7 +203,8 @@ impl Session {
             }
         }
         futures::future::try_join_all(added.iter().map(|(id, tag)| self.tag_machine(id, tag.clone()))).await?;
-        self.annotate_model(records::ADDING, String::new()).await?;
+        let Some((key, _)) = lock(&self.ledger).adding.clone() else { return Ok(()) };
+        self.annotate_model(&key, String::new()).await?;
         lock(&self.ledger).adding = None;
         Ok(())
     }

@@ -30,6 +30,7 @@ mod observe;
 mod offers;
 mod options;
 mod preview;
+mod reach;
 mod records;
 mod relations;
 mod removal;

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::reach::Reach;
 use crate::client::{RpcError, RpcResult};
 use crate::desired::{Constraints, Format, is_default};
 
@@ -27,14 +28,14 @@ pub(super) const GRANTS: &str = "orchestrate/grants";
 pub(super) const LEAVING: &str = "orchestrate/leaving";
 /// On the model: what a run is [`Deploying`].
 pub(super) const DEPLOYING: &str = "orchestrate/deploying";
-/// On the model: an [`Adding`].
+/// On the model, by itself or followed by a slash and a run's token: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
 /// On an application, whose annotations go with it: one without this is not the one that had it.
 pub(super) const SEEN: &str = "orchestrate/seen";
 /// On the model, followed by a run's token: a [`Claimant`] of the lock.
 pub(super) const RUN: &str = "orchestrate/run/";
-/// On the model: the token of the last run that got the lock.
-pub(super) const LAST_RUN: &str = "orchestrate/last-run";
+/// On the model, followed by a name: the last [`Claimant`] of that name that got the lock.
+pub(super) const LAST_RUN: &str = "orchestrate/last-run/";
 /// On the model, followed by a name: a [`Membership`].
 const MEMBERSHIP: &str = "orchestrate/members/";
 
@@ -157,9 +158,10 @@ pub(super) struct Membership {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Claimant {
+    pub token: String,
     pub user: String,
-    /// Its `--name`.
-    pub name: Option<String>,
+    #[serde(flatten)]
+    pub reach: Reach,
     /// It counts as dead once `renewals` has stood still for this long.
     pub milliseconds: u64,
     pub renewals: u64,
@@ -175,9 +177,8 @@ impl Adding {
 }
 
 impl Membership {
-    /// Juju allows no dot in a key.
     pub fn key(name: &str) -> String {
-        format!("{MEMBERSHIP}{}", name.replace('%', "%25").replace('.', "%2E"))
+        format!("{MEMBERSHIP}{}", escaped(name))
     }
 
     /// The names whose records cannot be read.
@@ -195,6 +196,11 @@ impl Membership {
     pub fn all(model: &Notes) -> Vec<Self> {
         model.keys().filter(|key| key.starts_with(MEMBERSHIP)).filter_map(|key| decode(model, key)).collect()
     }
+}
+
+/// Juju allows no dot in a key.
+pub(super) fn escaped(name: &str) -> String {
+    name.replace('%', "%25").replace('.', "%2E")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -226,7 +232,7 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         LEAVING => decode::<Leaving>(notes, key).is_none(),
         DEPLOYING => decode::<Deploying>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
-        ADDING => decode::<Adding>(notes, key).is_none(),
+        _ if key.starts_with(ADDING) => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
     })
 }

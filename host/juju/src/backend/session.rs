@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use orchestrate_core::backend::{self, BackendError, Change, Written};
 use orchestrate_core::directives::KEEP;
-use orchestrate_core::{Name, Resource, Target};
+use orchestrate_core::{Name, Problem, Resource, Target};
 use tokio::sync::{OwnedMutexGuard, RwLock, watch};
 
 use super::ledger::Ledger;
 use super::link::Link;
 use super::machines::Order;
 use super::monitor::Monitor;
+use super::reach::Reach;
 use super::records::{self, Membership, Notes};
 use super::snapshot::{Snapshot, application_of};
 use super::{Controllers, Options};
@@ -184,10 +185,23 @@ impl Session {
     }
 
     pub async fn lock(&self, name: Option<&str>) -> RpcResult<()> {
-        self.link.identity.set_name(name);
+        self.link.identity.set_reach(Reach::of_name(name));
         self.may_write.store(true, Ordering::Relaxed);
         let Some(model) = self.link.find().await? else { return Ok(()) };
         model.lock.prepare().await.map_err(|error| self.explain_denial(error))
+    }
+
+    /// Tells other runs what this one may touch, and returns why it cannot go on if one of them is in the way.
+    pub async fn confirm_lock(&self, resources: &[Resource]) -> RpcResult<Option<Problem>> {
+        self.link.identity.set_reach(Reach::of(resources, &lock(&self.ledger)));
+        let Some(model) = self.link.opened().await else { return Ok(None) };
+        match model.lock.confirm().await {
+            Err(RpcError::Locked(reason)) => {
+                let problem = Problem::error(format!("cannot begin on {}: {reason}", self.describe()));
+                Ok(Some(Problem { is_locked_out: true, ..problem }))
+            }
+            outcome => outcome.map(|()| None),
+        }
     }
 
     /// Where a write is certain, a run that cannot have the lock says so once, and not in each of its steps.

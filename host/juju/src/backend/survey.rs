@@ -17,7 +17,7 @@ use super::input::Input;
 use super::ledger::{Ledger, tag_of};
 use super::link::OpenModel;
 use super::live::{self, Live};
-use super::records::{self, Given};
+use super::records::{self, Given, Notes};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{checks, drift, matching, storage};
@@ -108,8 +108,13 @@ impl Session {
         if !problems.iter().any(Problem::is_error) {
             problems.extend(self.check_shared(&resources, shared).await?);
         }
-        if !problems.iter().any(Problem::is_error) && self.may_write.load(Ordering::Relaxed) {
-            self.mark_as_seen(&resources).await?;
+        if self.may_write.load(Ordering::Relaxed) {
+            match self.confirm_lock(&resources).await? {
+                // The others may come of what that run has half done.
+                Some(locked_out) => problems = vec![locked_out],
+                None if problems.iter().any(Problem::is_error) => {}
+                None => self.mark_as_seen(&resources).await?,
+            }
         }
         Ok(Survey { resources, facts: self.facts(&snapshot, is_caas, release), first_run, unlisted: None, problems })
     }
@@ -131,7 +136,7 @@ impl Session {
 
     fn match_up(&self, ledger: &mut Ledger, snapshot: &Snapshot) -> Vec<Problem> {
         let map = &self.options.machines;
-        let recovery = ledger.adding.as_ref().map(|adding| matching::recover(adding, snapshot, &mut ledger.tags));
+        let recovery = ledger.adding.as_ref().map(|(_, adding)| matching::recover(adding, snapshot, &mut ledger.tags));
         ledger.matches = matching::find(&ledger.input, snapshot, &ledger.tags, map);
         let mut doubts = recovery.unwrap_or_default();
         doubts.retain(|doubt| !ledger.observing && !doubt.keys.iter().all(|key| map.ids.contains_key(key)));
@@ -181,9 +186,9 @@ async fn read_details(
     let tag = |id: &String| Some((id.clone(), records::decode(notes.get(&tags::machine(id))?, records::MACHINE)?));
     ledger.tags = snapshot.machines.keys().filter_map(tag).collect();
     ledger.notes = notes;
-    ledger.adding = ledger.record(&model_tag, records::ADDING);
-    ledger.deploying = ledger.record(&model_tag, records::DEPLOYING).unwrap_or_default();
     ledger.dying = ledger.record(&model_tag, records::LEAVING).unwrap_or_default();
+    let company = model.lock.company(ledger.notes.get(&model_tag).unwrap_or(&Notes::new())).await;
+    ledger.find_unfinished(&model_tag, &company);
     let own = |(name, info): (&str, &Value)| {
         let wanted = ledger.input.applications.get(name).and_then(|entry| entry.body.constraints.clone());
         let given: Given = ledger.record(&tags::application(name), records::OPTIONS).unwrap_or_default();

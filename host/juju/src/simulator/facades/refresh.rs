@@ -37,7 +37,7 @@ pub(super) fn set_charm(mut call: Call) -> Answer {
 
 fn check_successor(model: &Model, name: &str, charm: &Charm) -> Answer<()> {
     let old = &model.application(name)?.charm;
-    if charm.subordinate != old.subordinate {
+    if charm.subordinate != old.subordinate && model.version() < Version::V4 {
         return refuse("", "cannot change an application's subordinacy");
     }
     let Some(endpoints) = charm.relatable() else { return Ok(()) };
