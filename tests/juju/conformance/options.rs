@@ -137,3 +137,16 @@ fn update_waits_for_removal_on_kubernetes() {
         });
     });
 }
+
+#[test]
+fn a_dropped_option_reaches_the_units() {
+    case(&[], |site| {
+        let model = site.model();
+        model.apply(&bundle(
+            "web: {charm: web, num_units: 1, options: {needs: db}, annotations: {orchestrate/expect-status: blocked}}",
+        ));
+        model.apply(&bundle("web: {charm: web, num_units: 1}"));
+        assert_eq!(model.units("web")["web/0"]["workload-status"]["status"], "active");
+        model.assert_converged();
+    });
+}

@@ -14,6 +14,7 @@ use super::marks::seen_mark;
 use super::records::{Digests, Notes};
 use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
+use super::update::announce_reset;
 use super::uploads::{CHARM, Uploads};
 use super::{drift, records, wire};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
@@ -60,6 +61,9 @@ impl Session {
                 if differs {
                     self.note_given(&tag, &given).await?;
                     self.update(staging, comparison, &ignored, &snapshot).await?;
+                } else if !self.given(&tag).names.is_subset(&given.names) {
+                    // A run may have been killed just after it reset them.
+                    announce_reset(staging, comparison.goal.trust).await?;
                 }
                 let is_scaled_down = lock(&self.ledger).is_scaled_down(name);
                 updated_if(differs || is_scaled_down || self.changes_keep(resource, &tag))

@@ -162,6 +162,7 @@ impl Session {
         }
         if !reset.is_empty() {
             connection.item(RESET_OPTIONS, json!({"application": name, "branch": "", "options": reset})).await?;
+            announce_reset(staging, goal.trust).await?;
         }
         if let Some(mut constraints) = goal.constraints.clone().filter(|_| goal.constraints != current.constraints) {
             // Juju refuses to change the architecture, which leaving it out would do.
@@ -181,6 +182,14 @@ impl Session {
         }
         expose(model, name, &current.expose, goal).await
     }
+}
+
+/// Juju 4 tells the units of a reset only when options are next set, and `trust` is one that every application has.
+pub(super) async fn announce_reset(staging: Staging<'_>, trust: bool) -> RpcResult<()> {
+    if staging.model.connection.major_version().await? < 4 {
+        return Ok(());
+    }
+    set_options(staging, [("trust".into(), trust.to_string())].into()).await
 }
 
 async fn set_options(staging: Staging<'_>, options: BTreeMap<String, String>) -> RpcResult<()> {

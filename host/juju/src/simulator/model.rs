@@ -122,6 +122,8 @@ pub(super) struct Application {
     pub settings: Map<String, Value>,
     /// Counts changes of both, each of which the units answer with `config-changed`.
     pub configured: u64,
+    /// Its options have changed, and its units have not been told.
+    pub has_untold_change: bool,
     pub constraints: Value,
     pub bindings: BTreeMap<String, String>,
     /// By endpoint. It is exposed while there is any.
@@ -261,6 +263,7 @@ impl Application {
             source,
             modified: 0,
             options: Map::new(),
+            has_untold_change: false,
             settings: Map::new(),
             configured: 0,
             constraints: json!({}),

@@ -106,7 +106,8 @@ impl Changes {
                 .map(|(name, it)| (name.clone(), it.clone()))
                 .collect::<Map<_, _>>()
         };
-        if read(&settings) != read(&application.settings)
+        if std::mem::take(&mut application.has_untold_change)
+            || read(&settings) != read(&application.settings)
             || before.iter().any(|(name, old)| application.option(name) != old)
         {
             application.configured += 1;
@@ -176,6 +177,14 @@ pub(super) fn reset(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["Args"], |params| {
         let nulls: Value = params["options"].items().iter().map(|name| (name.text(), Value::Null)).collect();
-        change(model, params["application"].text(), [&Value::Null, &nulls])
+        let name = params["application"].text();
+        let told = model.applications.get(name).map(|it| it.configured);
+        let answer = change(model, name, [&Value::Null, &nulls])?;
+        // 4.0 leaves the hash that units watch as it was, until options are next set.
+        if let Some(told) = told.filter(|_| model.version() == Version::V4) {
+            let application = model.application_mut(name)?;
+            application.has_untold_change |= std::mem::replace(&mut application.configured, told) != told;
+        }
+        Ok(answer)
     }))
 }
