@@ -125,8 +125,17 @@ impl Site {
         juju.connect("").await.map_err(|problem| BackendError::retry(problem.message))
     }
 
+    /// A late renewal of the last run's lock looks like a run at work, and then the user tries again.
+    async fn run(&self, operation: Operation, resources: Vec<Resource>) -> BackendResult<()> {
+        match self.run_once(operation, resources.clone()).await {
+            Err(error) if error.kind == ErrorKind::Locked => sleep(Duration::from_secs(10)).await,
+            outcome => return outcome,
+        }
+        self.run_once(operation, resources).await
+    }
+
     /// Starts every step at once, and leaves their order to retries.
-    async fn run(&self, operation: Operation, mut resources: Vec<Resource>) -> BackendResult<()> {
+    async fn run_once(&self, operation: Operation, mut resources: Vec<Resource>) -> BackendResult<()> {
         let intent = if operation == Operation::Apply { Intent::Present } else { Intent::Absent };
         resources.iter_mut().for_each(|resource| resource.intent = intent);
         let request = Request { application: Some("shop".into()), prune: true, ..Request::new(operation) };
