@@ -21,6 +21,7 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
     for rest in text.split("://").skip(1) {
         let address = unbroken(rest);
         WEBHOOKS.iter().filter_map(|webhook| address.strip_prefix(webhook)).for_each(&mut add);
+        address.split_once(".webhook.office.com/").into_iter().for_each(|(_, path)| add(path));
         // Where the text is one URL and no more, a space in it belongs to the password.
         let is_alone = span_of(text, rest).end == text.len() && !head(text, span_of(text, rest).start).contains(' ');
         let is_cut = is_alone && !address.contains(['@', '/']) && !rest.contains('\n');
@@ -45,7 +46,7 @@ fn unbroken(text: &str) -> &str {
 /// The password of `user:password@host`, and the user if that is a token. People leave `/`, `?` and `@` unescaped.
 fn user_info(address: &str) -> [Option<&str>; 2] {
     let is_token =
-        |user: &&str| user.len() >= 16 && !user.contains(['.', '%', '$', '{']) && Shape::of(user) == Shape::Random;
+        |user: &&str| user.len() >= 10 && !user.contains(['.', '%', '$', '{']) && Shape::of(user) == Shape::Random;
     let user = leading(address, |sign| !matches!(sign, ':' | '/' | '?' | '#' | '['));
     let Some(rest) = address[user.len()..].strip_prefix(':').filter(|rest| !starts_with_port(rest)) else {
         return [user.split_once('@').map(|(user, _)| user).filter(is_token), None];

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod commands;
+mod cues;
 mod extents;
 mod manifests;
 mod names;
@@ -16,6 +17,7 @@ mod values;
 use std::ops::Range;
 
 pub(crate) use commands::in_arguments;
+pub(crate) use cues::in_variable;
 pub use names::is_credential_name;
 pub(crate) use names::{Hint, hint};
 pub(crate) use shape::Shape;
@@ -52,6 +54,9 @@ pub(crate) fn find(text: &str, genre: Genre) -> Vec<Span> {
         settings::find(text, genre, &mut spans);
         commands::find(text, &mut spans);
         manifests::find(text, &mut spans);
+        if genre == Genre::Configuration {
+            cues::find(text, &mut spans);
+        }
     }
     merged(spans)
 }

@@ -125,7 +125,13 @@ impl<'a> Mention<'a> {
         let path = trailing(tail(self.before, PAIR_REACH), |letter| is_in_name(letter) || letter == '/');
         let before = &self.before[..self.before.len() - if path.starts_with('/') { path.len() } else { 0 }];
         let label = before.trim_end_matches(['"', '\'', '\\', ' ', ':', '=', '>']);
-        let labels = if before.len() < self.before.len() { "path" } else { "name key variable" };
+        let labels = if before.len() < self.before.len() {
+            "path"
+        } else if self.name == "password" {
+            "name key type"
+        } else {
+            "name key variable"
+        };
         if !is_among(trailing(label, |letter| letter.is_ascii_alphabetic()), labels)
             || self.after.starts_with(['=', ':'])
         {

@@ -165,6 +165,8 @@ impl<'a> Above<'a> {
         if key == "value" {
             // `{name: DB_PASSWORD, value: ...}`, a patch's `{path: /password, value: ...}` or `password: {value: ...}`.
             let name = ["name", "key", "path"].iter().find_map(|label| fields.get(*label)?.as_str());
+            // Keycloak's `{type: password, value: ...}`.
+            let name = fields.get("type").and_then(Value::as_str).filter(|kind| *kind == "password").or(name);
             let name = name.and_then(|name| name.rsplit('/').next());
             return (name.unwrap_or(self.name), name.and_then(hint).or(self.hint));
         }
@@ -200,7 +202,10 @@ impl<'a> Above<'a> {
         }
         let genre =
             if matches!(self.place, Place::Message | Place::State) { Genre::Message } else { Genre::Configuration };
-        let inside = credentials::find(text, genre);
+        let mut inside = credentials::find(text, genre);
+        if self.is_setting {
+            inside = credentials::merged([inside, credentials::in_variable(self.name, text)].concat());
+        }
         let setting = if self.is_setting { Setting::Text } else { Setting::Field };
         // A file that is called `credentials` has harmless lines too.
         let is_file = |hint| hint >= Hint::Secret && !inside.is_empty() && text.trim().contains('\n');

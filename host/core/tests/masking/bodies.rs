@@ -14,6 +14,8 @@ fn credentials_are_masked() {
     let bodies = [
         r#"{"env":[{"name":"DB_PASSWORD","value":"«a»"},{"name":"WEBHOOK_SECRET","value":"«two-words»"}]}"#,
         r#"{"httpHeaders":[{"name":"Authorization","value":"«Bearer a»"},{"name":"Cookie","value":"«a=b»"}]}"#,
+        r#"{"data":{"OTEL_EXPORTER_OTLP_HEADERS":"x-team=«Lk7qZp2vXw9b»","SFTP_USERS":"bob:«Lk7qZp2vXw9b»:1001"}}"#,
+        r#"{"credentials":[{"type":"password","value":"«word»"}]}"#,
         r#"{"args":["--token","«abc»","--level","debug","--password=«a b»"],"command":["run"]}"#,
         r#"{"args":["-a","«word»","ping"],"command":["/bin/redis-cli"]}"#,
         r#"{"args":["«abc»"],"command":["run","--password"]}"#,

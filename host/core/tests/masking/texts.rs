@@ -54,6 +54,16 @@ const FILES: &[&str] = &[
 ];
 
 const STRINGS: &[&str] = &[
+    "https://«Lk7qZp2vXw9b»@o1.ingest.example/12",
+    "https://shop.webhook.office.com/«webhookb2/a@b/IncomingWebhook/c»",
+    r#"{"credentials":[{"type":"password","value":"«word»"}],"enabled":true}"#,
+    "org.apache.kafka.OAuth2LoginModule required user_alice=\"«Lk7qZp2vXw9b»\" class=Pbkdf2Encoder;",
+    "basic.auth.user.info=bob:«Lk7qZp2vXw9b»\nbuild=Zx81Qw7pLm\n",
+    "sentinel auth-pass mymaster «Lk7qZp2vXw9b»\nrocommunity «Lk7qZp2vXw9b»\n",
+    "CREATE USER app IDENTIFIED BY «Lk7qZp2vXw9b»;\ndb.auth(\"admin\", \"«Lk7qZp2vXw9b»\")",
+    "mc alias set s3 http://minio:9000 admin «Lk7qZp2vXw9b» && rabbitmqctl add_user app «Lk7qZp2vXw9b»",
+    "echo \"root:«Lk7qZp2vXw9b»\" | chpasswd\nsqlplus app/«Lk7qZp2vXw9b»@db:1521/x\nvault login «Lk7qZp2vXw9b»",
+    "kubectl logs --user admin auth-7d9f8c6b5-x2k9p; docker pull r.example/auth:3f9a1c2d4e",
     "postgres://app:«a»@db/app",
     "redis://:«p@ss/w#rd?»@cache:6379/0",
     "postgres://app:«two words»@db/app",
