@@ -8,7 +8,7 @@ use orchestrate_juju::bundle::is_bundle;
 use orchestrate_kubernetes::read::is_meant;
 use serde_json::{Map, Value};
 
-use super::names::is_values;
+use super::names::{is_tools_file, is_values};
 
 pub(super) const RESTORE: &str = "restore it; if it is not meant to be deployed, move it out of the input";
 
@@ -19,6 +19,9 @@ pub(in crate::read) fn is_from_helm(source: &Source) -> bool {
 
 /// For a file in a folder that has no object in it.
 pub(in crate::read) fn of_stray(source: &Source) -> Option<Gap> {
+    if source.path.as_deref().is_some_and(is_tools_file) {
+        return None;
+    }
     // Tools such as Renovate and TypeScript allow comments in their JSON.
     let lines = source.text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//"));
     let (documents, problems) = documents(&Source::from_text(&source.name, lines.collect::<String>()), Scalars::Typed);
@@ -27,7 +30,7 @@ pub(in crate::read) fn of_stray(source: &Source) -> Option<Gap> {
     let is_neighbour =
         source.path.as_deref().is_some_and(is_values) || (problems.is_empty() && values().all(is_settings));
     let message = format!("{} is neither a manifest, a bundle nor a file of settings", source.name);
-    (has_error || !is_neighbour).then(|| Gap::new(message).hint(RESTORE))
+    (has_error || !is_neighbour).then(|| Gap::if_blank(source).unwrap_or_else(|| Gap::new(message).hint(RESTORE)))
 }
 
 /// For a file that is read, or has no document.

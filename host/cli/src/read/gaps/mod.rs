@@ -7,7 +7,7 @@ mod unread;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use orchestrate_core::{Action, Gap, Intent, Plan, Problem, Reading, Resource};
+use orchestrate_core::{Action, Gap, Intent, Name, Plan, Problem, Reading, Resource};
 
 use crate::output::count;
 
@@ -50,12 +50,15 @@ impl Gaps {
 }
 
 fn refusal(Gap { problem, content }: Gap, pruned: &[&Resource]) -> Option<Problem> {
-    let named = content.as_ref().filter(|source| !has_variable_name(&source.text));
-    let named: Option<HashSet<_>> = named.map(|source| words(&source.text).collect());
+    let text = content.as_ref().map(|source| source.text.as_str());
+    let written: HashSet<_> = text.into_iter().flat_map(words).collect();
+    let [any_kind, any_name] = ["kind", "name"].map(|key| text.is_none_or(|text| has_variable(key, text)));
     let could_hold = |resource: &&&Resource| {
-        // A bundle names applications, but not their units' numbers, and not always a relation's endpoints.
-        let written = resource.name.name.split('+').filter_map(|end| end.split(['/', ':']).next());
-        named.as_ref().is_none_or(|named| written.flat_map(words).all(|word| named.contains(word)))
+        let Name { kind, name, .. } = &resource.name;
+        // A unit is not written down, but its application is. A bundle does not write kinds.
+        let name = name.split_once('/').map_or(name.as_str(), |(application, _)| application);
+        (any_kind || !written.contains("apiVersion") || written.contains(kind.as_str()))
+            && (any_name || words(name).all(|word| written.contains(word)))
     };
     let mut at_risk = pruned.iter().filter(could_hold);
     let first = &at_risk.next()?.id;
@@ -71,9 +74,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty())
 }
 
-/// Whether a template's text leaves open what its objects are called.
-fn has_variable_name(text: &str) -> bool {
+/// Whether a template's text leaves the value of some `key` open.
+fn has_variable(key: &str, text: &str) -> bool {
+    let (yaml, json) = (format!("{key}:"), format!("\"{key}\""));
     let is_variable = |value: &str| ["{{", "$", "<%", "%(", "__", "@"].iter().any(|sign| value.contains(sign));
-    let values = text.lines().filter_map(|line| line.split_once("name:").or_else(|| line.split_once("\"name\"")));
+    let values = text.lines().filter_map(|line| line.split_once(&yaml).or_else(|| line.split_once(&json)));
     values.into_iter().any(|(_, value)| is_variable(value.split([',', '}']).next().unwrap_or_default()))
 }

@@ -18,9 +18,16 @@ pub(super) fn is_values(path: &Path) -> bool {
     name_of(path).split(['.', '-', '_']).next() == Some("values")
 }
 
+/// Another tool's settings, which may be empty.
+pub(super) fn is_tools_file(path: &Path) -> bool {
+    let names = "renovate.json package.json package-lock.json tsconfig.json composer.json cdk.json .releaserc.json";
+    names.split(' ').any(|name| path.ends_with(name)) || path.components().any(|it| it.as_os_str() == "node_modules")
+}
+
 /// Holds a tool's own files, or its copies of ours.
 pub(super) fn is_tool_folder(path: &Path) -> bool {
-    let names = ".git .hg .svn .jj .github .gitlab .circleci .idea .vscode .history .terraform .venv .tox .cache";
+    let names =
+        ".git .hg .svn .jj .github .gitlab .circleci .idea .vscode .history .terraform .venv .tox .cache node_modules";
     names.split(' ').any(|name| path.ends_with(name))
 }
 
