@@ -82,7 +82,7 @@ const DELETION: &[(&str, &str)] = &[
 
 const PROTECTIVE: &[(&str, &str)] = &[
     ("keep", "The keep markers of Helm, Argo CD, Flux, kapp, kpt and werf are honoured"),
-    ("contents", "A Namespace or definition stays while it holds something kept or somebody else's"),
+    ("contents", "Nothing is deleted that would take along something kept or somebody else's"),
     ("unlisted-contents", "A deletion is refused when not all that would go with it can be listed"),
     ("stored-data", "A prune or a replacement takes no claim or volume without --destroy-storage"),
     ("other-tool", "What Helm, Argo CD, Flux or kapp manages is neither changed nor deleted"),

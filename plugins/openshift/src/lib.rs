@@ -1,5 +1,6 @@
 //! Rules for OpenShift and plain Kubernetes.
 
+mod claims;
 mod deletion;
 mod descriptor;
 mod diagnosis;

@@ -71,28 +71,38 @@ pub(super) fn encloses_left_field(conflict: &Cause, pointers: &[String]) -> bool
     pointers.iter().any(|pointer| pointer.starts_with(&prefix))
 }
 
-/// The patch that makes the fields of a client-side apply ours, so that those which the input no longer has
-/// are removed. None where there was no such apply. Argo CD and others apply in that way too, and their fields
-/// are taken only `from_tools`.
-pub(super) fn takeover(live: &Value, from_tools: bool) -> Option<Value> {
+/// The patch of `managedFields` that ends the claims of earlier writers. None where there is nothing to end.
+///
+/// The fields of a client-side apply become ours, so that those which the input no longer has are removed. Argo CD and
+/// others apply in that way too, and theirs are taken only `from_tools`. Whoever wrote one of the `marks` of an adopted
+/// object stops managing it, or it would share each of our fields, and keep those that the input later drops.
+pub(super) fn takeover(live: &Value, from_tools: bool, marks: &[String]) -> Option<Value> {
     let is_client_side = |entry: &Value| {
         let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
         entry["operation"] == "Update"
             && annotations.get(format!("f:{LAST_APPLIED}")).is_some()
             && (from_tools || entry["manager"].as_str().is_some_and(is_person))
     };
-    let first = live.managers().iter().find(|entry| is_client_side(entry))?;
-    let mut ours = live.managers().iter().find(|entry| is_our_apply(entry)).unwrap_or(first).clone();
-    let mut entries = Vec::new();
-    for entry in live.managers().iter().filter(|entry| !is_our_apply(entry)) {
-        if !is_client_side(entry) {
-            entries.push(entry.clone());
-        } else if entry["apiVersion"] == ours["apiVersion"] {
+    let marks_of = |entry: &Value| {
+        let paths = marks.iter().map(|mark| Vec::from_iter(pointer_keys(mark).iter().map(|key| format!("f:{key}"))));
+        let owned = paths.filter(|path| path.iter().fold(&entry["fieldsV1"], |set, key| &set[key]).is_object());
+        let sets = owned.map(|path| path.iter().rfold(json!({}), |below, key| json!({key: below})));
+        sets.filter(|_| entry["manager"] != MANAGER).collect::<Vec<_>>()
+    };
+    let is_ended = |entry: &&Value| is_client_side(entry) || !marks_of(entry).is_empty();
+    let others = live.managers().iter().filter(|entry| !is_our_apply(entry));
+    let (ended, mut entries): (Vec<_>, Vec<_>) = others.partition(is_ended);
+    let first = *ended.first()?;
+    let fresh = || json!({"apiVersion": first["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": {}});
+    let mut ours = live.managers().iter().find(|entry| is_our_apply(entry)).cloned().unwrap_or_else(fresh);
+    for entry in ended {
+        marks_of(entry).iter().for_each(|set| unite(&mut ours["fieldsV1"], set));
+        if is_client_side(entry) && entry["apiVersion"] == ours["apiVersion"] {
             unite(&mut ours["fieldsV1"], &entry["fieldsV1"]);
         }
     }
     (ours["manager"], ours["operation"]) = (MANAGER.into(), "Apply".into());
-    entries.push(ours);
+    entries.push(&ours);
     Some(json!({"metadata": {"resourceVersion": live.version(), "managedFields": entries}}))
 }
 

@@ -56,7 +56,7 @@ async fn read(server: &Server, at: &Collection, query: &Query) -> ApiResult<Vec<
     let is_one_place = at.namespace.is_some() || !at.kind.namespaced;
     let mut objects = match &query.name {
         Some(name) if is_one_place && query.labels.is_none() => server.read(at, name).await?.into_iter().collect(),
-        _ => server.read_all(at, &filter_of(query)).await?,
+        _ => server.lists.read(server, at, &filter_of(query)).await?,
     };
     objects.retain(|object| has_owner(object, query));
     Ok(objects)

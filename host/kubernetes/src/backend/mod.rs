@@ -13,6 +13,7 @@ mod instances;
 mod inventory;
 mod journal;
 mod lease;
+mod lists;
 mod lookup;
 mod members;
 mod metadata;

@@ -62,7 +62,8 @@ impl Update<'_> {
                 status
             }
             Ok(stored) if !is_replaced => return Ok(Some(self.after_takeover(stored.object.value().clone()))),
-            _ => match self.try_creation().await {
+            update => match self.try_creation().await {
+                Ok(()) if update.is_err() => return Ok(self.as_created().await),
                 Ok(()) => return Ok(None),
                 Err(status) => return Err(cluster.explain(self.resource, status)),
             },

@@ -4,8 +4,10 @@
 //! and admission both come before the server notices that the name is taken.
 
 use orchestrate_core::backend::{BackendError, ErrorKind};
+use serde_json::Value;
 
 use super::api::{ApiResult, Status, WriteOptions};
+use super::metadata::set_meta;
 use super::refusal::OVER_QUOTA;
 use super::write::Update;
 
@@ -23,6 +25,15 @@ impl Update<'_> {
                 error => BackendError { message: format!("{message}; a new one is refused too: {error}"), ..error },
             },
         }
+    }
+
+    /// The new object with the server's defaults, which only a dry run under a free name can show.
+    pub(super) async fn as_created(&self) -> Option<Value> {
+        let (mut twin, options) = (self.manifest_over(None), WriteOptions { force: false, dry_run: true });
+        set_meta(&mut twin, "name", &format!("{}-new", self.name));
+        let mut object = self.cluster.server.api.create(&self.at, &twin, options).await.ok()?.object.value().clone();
+        set_meta(&mut object, "name", &self.name);
+        Some(object)
     }
 
     pub(super) async fn try_creation(&self) -> ApiResult<()> {

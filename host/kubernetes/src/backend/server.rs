@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
 use super::catalog::Catalog;
 use super::journal::Journal;
+use super::lists::Lists;
 use super::metadata::Object;
 use super::ownership::note_keep_mark;
 use super::projects;
@@ -28,6 +29,7 @@ pub(super) struct Server {
     pub(super) api: Arc<dyn Api>,
     pub(super) catalog: Catalog,
     pub(super) journal: Journal,
+    pub(super) lists: Lists,
     pub(super) target: Target,
     pub(super) secrets: Secrets,
     /// The namespaces of which the user has been told that some kinds cannot be listed.
@@ -40,6 +42,7 @@ impl Server {
             catalog: Catalog::new(api.clone()),
             api,
             journal: Journal::default(),
+            lists: Lists::default(),
             target,
             secrets,
             partly_listed: Mutex::default(),

@@ -264,10 +264,13 @@ impl Update<'_> {
                 && is_unchanged(&self.manifest(), live.value(), !self.handling.leave_fields.is_empty()))
     }
 
-    /// The patch that makes the fields of a client-side apply ours: a person's, or anybody's in an adoption.
     pub(super) fn takeover(&self, live: &Body) -> Option<Value> {
-        let is_foreign = self.handling.ownership == Ownership::Foreign;
-        fields::takeover(live.value(), self.cluster.run().adopts).filter(|_| !is_foreign)
+        let marks = match &self.handling.ownership {
+            Ownership::Foreign => return None,
+            Ownership::Adopted(marks) => &marks[..],
+            Ownership::Ours => &[],
+        };
+        fields::takeover(live.value(), self.cluster.run().adopts, marks)
     }
 
     async fn store(&mut self) -> ApiResult<Stored> {

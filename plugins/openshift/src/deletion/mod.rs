@@ -33,7 +33,11 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         "Secret" => generated_values(seen)?,
         "Subscription" => subscription(subject),
         "PersistentVolumeClaim" | "PersistentVolume" => storage::data(seen)?,
-        _ => storage::with_claims(seen, cascade(subject))?,
+        _ => {
+            // Both are asked before the first `?`, so that their lookups share a round.
+            let (keeping, ruling) = (kept_dependent(seen), storage::with_claims(seen, cascade(subject)));
+            keeping?.or(ruling?)
+        }
     };
     let confirmation = listed(subject.annotation(SYNC_OPTIONS)).find(|option| option.ends_with("=confirm"));
     Ok(match confirmation {
@@ -85,6 +89,21 @@ fn claim_on(seen: &Observation, held: &Resource) -> Result<Option<String>> {
     }
     let tool = owners::tool(seen, held)?.map(|tool| format!("{}, of {}", held.id(), tool.name));
     Ok(tool.or_else(|| owners::recorded_in(held)))
+}
+
+/// An operator makes a custom resource the owner of what it generates, such as the Secret of a certificate.
+fn kept_dependent(seen: &Observation) -> Result<Option<Ruling>> {
+    let subject = seen.subject();
+    let may_own = !kinds::is_built_in(subject) && subject.namespace().is_some() && seen.is_enabled("contents");
+    let Some(uid) = kubernetes::uid(subject).filter(|_| may_own) else { return Ok(None) };
+    // Helm's revisions are large, and have no owner.
+    let owned =
+        |kind| seen.lookup(Query::new("", kind).within(subject.namespace()).labelled("owner!=helm").owned_by(uid));
+    let [secrets, config] = ["Secret", "ConfigMap"].map(owned);
+    let mut dependents = secrets?.found().iter().chain(config?.found());
+    let kept = dependents
+        .find_map(|it| Some(format!("it would take along {}, which is marked {}", it.id(), keep::any_marker(it)?)));
+    Ok(kept.map(|reason| hold_back(seen, "contents", reason)))
 }
 
 /// A run without a name acts for the application of what it deletes.

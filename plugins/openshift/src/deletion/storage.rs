@@ -4,6 +4,7 @@
 use orchestrate_sdk::prelude::*;
 
 use super::{claim_on, hold_back};
+use crate::claims;
 use crate::kinds::{self, built_in_kind};
 
 const RULE: &str = "stored-data";
@@ -61,21 +62,21 @@ pub(super) fn with_claims(seen: &Observation, ruling: Option<Ruling>) -> Result<
         return Ok(ruling);
     }
     let all = seen.lookup(Query::new("", "PersistentVolumeClaim").within(subject.namespace()))?;
-    let stems: Vec<_> =
-        templates.iter().filter(|_| deletes_claims).map(|it| format!("{}-{}", it.scalar(), subject.name())).collect();
     let owners = owners(seen, all.found())?;
     // The controller makes itself their owner only some time after the policy is set.
     let goes = |claim: &&Resource| {
-        let (stem, ordinal) = claim.name().rsplit_once('-').unwrap_or_default();
         let is_owned =
             claim.live().all("metadata.ownerReferences[].uid").iter().any(|uid| owners.contains(&uid.scalar()));
         !kubernetes::is_terminating(claim)
-            && (is_owned || (ordinal.parse::<u32>().is_ok() && stems.iter().any(|it| it == stem)))
+            && (is_owned || (deletes_claims && claims::ordinal(subject, claim).is_some()))
     };
     let claims: Vec<_> = all.found().iter().filter(goes).collect();
     let lost: Vec<_> = match all.is_known() {
         true => claims.iter().map(|claim| format!("{} and its data", claim.id())).collect(),
-        false => stems.iter().map(|stem| format!("the claims {stem}-* and their data")).collect(),
+        false => {
+            let templates = templates.iter().filter(|_| deletes_claims);
+            templates.map(|it| format!("the claims {}-{}-* and their data", it.scalar(), subject.name())).collect()
+        }
     };
     let Some(first) = lost.first() else { return Ok(ruling) };
 
@@ -84,8 +85,10 @@ pub(super) fn with_claims(seen: &Observation, ruling: Option<Ruling>) -> Result<
         .filter(|_| seen.is_enabled("contents"))
         .map(|it| hold_back(seen, "contents", format!("it would take along {it}")));
     let keeping = claimed.or_else(|| guard(seen, &format!("it would take along {first}")));
-    // The new one adopts the pods and the claims, as long as it selects them.
-    let is_succeeded = is_set && subject.desired().at("spec.selector").to_value() == spec.get("selector").to_value();
+    // The new one adopts the pods and the claims, as long as it selects them and has a place for each.
+    let is_succeeded = is_set
+        && subject.desired().at("spec.selector").to_value() == spec.get("selector").to_value()
+        && claims::scaled_away(subject).next().is_none();
     Ok(Some(match keeping {
         Some(_) if subject.intent() == Intent::Present && is_succeeded => {
             Ruling::delete_with(Cascade::Orphan, RULE, "its pods and claims stay, for the new one")

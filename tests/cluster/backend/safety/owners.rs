@@ -33,6 +33,20 @@ fn a_live_releases_object_is_left_to_it_until_it_is_adopted() {
 }
 
 #[test]
+fn after_an_adoption_a_field_can_be_changed_or_dropped_without_force() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let data = |fields: Value| [config_map("common", fields)];
+    for mode in ["--server-side=true", "--server-side=false"] {
+        helm(&cluster, &["install", "other", ".", mode], &data(json!({"a": "1", "b": "1"})));
+        run(&cluster, &format!("{APPLY} --adopt"), &data(json!({"a": "1", "b": "1"}))).succeeds();
+        run(&cluster, APPLY, &data(json!({"a": "2"}))).succeeds();
+        assert_eq!(cluster.get("ConfigMap", "common").unwrap()["data"], json!({"a": "2"}));
+        helm(&cluster, &["uninstall", "other"], &[]);
+        delete(&cluster.orchestrate(), "shop").succeeds();
+    }
+}
+
+#[test]
 fn a_member_that_helm_has_taken_over_is_not_pruned() {
     let Some(cluster) = Cluster::shared() else { return };
     run(&cluster, APPLY, &[own(), setting("1")]).succeeds();

@@ -21,7 +21,10 @@ fn a_replaced_stateful_set_keeps_its_claims_unless_storage_may_be_destroyed() {
 
     for (command, code) in [("diff", 1), ("apply --dry-run", 0), ("apply", 2)] {
         let command = format!("{command} --recreate --destroy-storage");
-        run(&cluster, &command, &[database("3Gi")]).exits(code).says("data-db-0 and its data");
+        run(&cluster, &command, &[database("3Gi")])
+            .exits(code)
+            .says("data-db-0 and its data")
+            .never_says("schedulerName");
     }
     cluster.admin().kubectl(&["annotate", "pvc", "data-db-0", "orchestrate/keep=true"]).succeeds();
     run(&cluster, &format!("{RECREATE} --destroy-storage"), &[database("3Gi")]).succeeds();

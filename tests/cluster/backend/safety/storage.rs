@@ -71,6 +71,39 @@ fn a_custom_resource_stays_with_the_claims_that_it_owns() {
 }
 
 #[test]
+fn a_custom_resource_stays_with_a_kept_secret_that_it_owns() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let version = format!("{}.example.test/v1", cluster.namespace());
+    cluster.define(&version, "Seal");
+    let seals = ["a", "b"].map(|name| object(&version, "Seal", name, json!({})));
+    run(&cluster, APPLY, &[&[own()], &seals[..]].concat()).succeeds();
+    let kind = format!("Seal.{}.example.test", cluster.namespace());
+    for (name, keep) in [("a", "true"), ("b", "false")] {
+        let owner = json!([{"apiVersion": version, "kind": "Seal", "name": name, "uid": uid(&cluster, &kind, name)}]);
+        let secret = object("v1", "Secret", name, json!({"metadata": {"ownerReferences": owner}}));
+        cluster.apply(&annotated(secret, "orchestrate/keep", keep).to_string());
+    }
+    run(&cluster, PRUNE, &[own()]).succeeds().says("marked orchestrate/keep");
+    assert_eq!(names(&cluster, &kind), ["a"]);
+}
+
+#[test]
+fn fewer_replicas_take_no_kept_claim_and_none_in_a_replacement() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let sized = |size, replicas: u32| {
+        let set = with(database(size), &["spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"], "Delete");
+        [with(set, &["spec", "replicas"], replicas)]
+    };
+    run(&cluster, APPLY, &sized("1Gi", 2)).succeeds();
+    run(&cluster, "apply --recreate --yes", &sized("2Gi", 1)).exits(2).says("--destroy-storage");
+    cluster.admin().kubectl(&["annotate", "pvc", "data-db-1", "orchestrate/keep=true"]).succeeds();
+    run(&cluster, APPLY, &sized("1Gi", 1)).exits(2).says("data-db-1, which is marked");
+    assert!(exists(&cluster, "PersistentVolumeClaim", "data-db-1"));
+    cluster.admin().kubectl(&["annotate", "pvc", "data-db-1", "orchestrate/keep-"]).succeeds();
+    run(&cluster, APPLY, &sized("1Gi", 1)).succeeds().says("it destroys PersistentVolumeClaim");
+}
+
+#[test]
 fn a_stateful_set_is_not_deleted_from_over_a_kept_claim() {
     let Some(cluster) = Cluster::shared() else { return };
     run(&cluster, APPLY, &[database("1Gi")]).succeeds();

@@ -1,0 +1,30 @@
+//! The claims that a StatefulSet makes from its templates, and when it destroys them.
+
+use orchestrate_sdk::prelude::*;
+
+/// The ordinal of the pod of `set` that `claim` was made for.
+pub(crate) fn ordinal(set: &Resource, claim: &Resource) -> Option<i64> {
+    let (stem, ordinal) = claim.name().rsplit_once('-')?;
+    let template = stem.strip_suffix(set.name())?.strip_suffix('-')?;
+    let body = if set.has_live() { set.live() } else { set.desired() };
+    body.all("spec.volumeClaimTemplates[].metadata.name")
+        .iter()
+        .any(|name| name.is(template))
+        .then(|| ordinal.parse().ok())?
+}
+
+/// The ordinals whose pods the input takes from a live StatefulSet, with their claims. Often there is none.
+pub(crate) fn scaled_away(set: &Resource) -> impl Iterator<Item = std::ops::Range<i64>> {
+    let pods = |body: Field| {
+        let start = body.at("spec.ordinals.start").integer().unwrap_or(0);
+        Some(start..start.saturating_add(body.at("spec.replicas").integer()?))
+    };
+    let deletes = set.desired().at("spec.persistentVolumeClaimRetentionPolicy.whenScaled").is("Delete");
+    let both = pods(set.live()).zip(pods(set.desired())).filter(|_| deletes).into_iter();
+    both.flat_map(|(old, new)| [old.start..old.end.min(new.start), old.start.max(new.end)..old.end])
+        .filter(|it| !it.is_empty())
+}
+
+pub(crate) fn is_scaled_away(set: &Resource, claim: &Resource) -> bool {
+    ordinal(set, claim).is_some_and(|ordinal| scaled_away(set).any(|range| range.contains(&ordinal)))
+}
