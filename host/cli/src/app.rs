@@ -46,6 +46,14 @@ impl App {
         Ok(reading)
     }
 
+    /// The application that a command is about, where it needs one.
+    pub fn application(&self, given: &Option<String>) -> Result<String, Problem> {
+        let name = given.clone().or_else(|| self.config.name.clone());
+        name.ok_or_else(|| {
+            Problem::error("this needs the application's --name").hint("`orchestrate list` shows the names")
+        })
+    }
+
     /// Prints the warnings among `problems`, or fails with all of them if any is an error.
     pub fn report(&self, problems: Vec<Problem>) -> Result<(), Failure> {
         if problems.iter().any(Problem::is_error) {

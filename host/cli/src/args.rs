@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use orchestrate_core::directives::parse_duration;
 
-use crate::commands::{check, diff, explain, forget, list, manual, migrate, plan, plugin, rehearse, run, status};
+use crate::commands::{
+    check, diff, explain, forget, history, list, manual, migrate, plan, plugin, rehearse, run, status,
+};
 use crate::connect::juju::JujuArgs;
 use crate::connect::kubernetes::KubernetesArgs;
 use crate::plugins::PluginArgs;
@@ -65,10 +67,15 @@ pub(crate) enum Command {
     /// Wait until all is ready, and change nothing
     #[command(after_help = "Examples:
   orchestrate wait -n shop --timeout 5m manifests/
+  orchestrate wait -n shop --name shop
   orchestrate wait -m prod")]
     Wait(run::WaitArgs),
     /// List the applications that --name has recorded
     List(list::ListArgs),
+    /// Show an application's revisions
+    History(history::HistoryArgs),
+    /// Apply an earlier revision, and prune what later ones created
+    Rollback(run::RollbackArgs),
     /// Drop an application's record, and leave its resources as they are
     Forget(forget::ForgetArgs),
     /// Validate the input and report policy findings
@@ -126,7 +133,7 @@ pub(crate) struct BackendArgs {
     /// Use the built-in simulators, in virtual time, and touch nothing real
     #[arg(long, help_heading = "Target")]
     pub simulate: bool,
-    /// Let a prune or a replacement destroy claims and volumes, and any removal Juju's storage
+    /// Let a prune, a rollback or a replacement destroy claims and volumes, and any removal Juju's storage
     #[arg(long, help_heading = "Target")]
     pub destroy_storage: bool,
     #[command(flatten, next_help_heading = "Kubernetes and OpenShift")]

@@ -11,6 +11,7 @@
 
 mod app;
 mod args;
+mod by_name;
 mod commands;
 mod config;
 mod connect;
@@ -81,6 +82,8 @@ fn dispatch(app: &App, command: &Command) -> Outcome {
         Command::Status(args) => commands::status::run(app, args),
         Command::Wait(args) => commands::run::wait(app, args),
         Command::List(args) => commands::list::run(app, args),
+        Command::History(args) => commands::history::run(app, args),
+        Command::Rollback(args) => commands::run::rollback(app, args),
         Command::Forget(args) => commands::forget::run(app, args),
         Command::Check(args) => commands::check::run(app, args),
         Command::Explain(args) => commands::explain::run(app, args),

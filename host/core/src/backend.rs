@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use serde_json::Value;
 
+use crate::revision::{Revision, Revisions};
 use crate::rules::{Cascade, LogSource, Lookup, Operation, Query};
 use crate::{Body, Name, Problem, Resource, Target};
 
@@ -42,8 +43,8 @@ pub trait Backend: Send + Sync {
     /// Reads all that planning needs, and changes nothing.
     ///
     /// It returns `resources` in their order, corrected by what only the backend knows, with their live
-    /// bodies and a live `orchestrate/keep` annotation, followed by what is to be pruned. With no resources
-    /// and an application's name, it returns that application's members.
+    /// bodies and a live `orchestrate/keep` annotation, followed by what is to be pruned. A delete or an
+    /// observation with no resources, or with [`Request::is_recalled`], also gets the application's members.
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey>;
 
     /// The resource that a user means by an id outside the input, whether or not it exists yet. None when
@@ -98,6 +99,11 @@ pub trait Backend: Send + Sync {
 
     /// The applications that are recorded here.
     async fn applications(&self) -> BackendResult<Vec<Application>>;
+
+    /// None for a backend that keeps no revisions.
+    fn revisions(&self) -> Option<&dyn Revisions> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -107,11 +113,13 @@ pub struct Request {
     pub prune: bool,
     /// Take resources over from other applications and tools.
     pub adopt: bool,
+    /// The resources come from the application's own revisions. For an apply, that is a rollback.
+    pub is_recalled: bool,
 }
 
 impl Request {
     pub fn new(operation: Operation) -> Self {
-        Self { operation, application: None, prune: false, adopt: false }
+        Self { operation, application: None, prune: false, adopt: false, is_recalled: false }
     }
 }
 
@@ -120,7 +128,10 @@ pub struct Survey {
     pub resources: Vec<Resource>,
     /// Given to plugins with every call, so keep it small.
     pub facts: serde_json::Map<String, Value>,
+    /// The application's installation has not finished.
     pub first_run: bool,
+    /// The application's, oldest first.
+    pub revisions: Vec<Revision>,
     /// Why some members of the application could not be listed. None of the others is then removed unless the
     /// input names it, since an unseen one may use it, and the run fails.
     pub unlisted: Option<String>,
@@ -192,6 +203,7 @@ pub struct Application {
     pub location: String,
     /// One line on what it consists of.
     pub contents: String,
+    pub newest: Option<Revision>,
 }
 
 pub type BackendResult<T> = Result<T, BackendError>;

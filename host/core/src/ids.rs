@@ -3,28 +3,47 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use crate::{Name, Problem, Resource, Target};
+use crate::{Problem, Resource, Target};
 
-/// Leaves one of each set of identical resources. Two different bodies for one name are an error.
+/// Leaves one of each set of identical resources. Two different bodies for one name are an error, unless their
+/// annotations differ too: one may then be a hook, which is for the rules to say.
 pub fn merge_duplicates(resources: &mut Vec<Resource>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let mut first: HashMap<(&Target, &Name), &Resource> = HashMap::with_capacity(resources.len());
+    let (mut first, mut twins) = (HashMap::with_capacity(resources.len()), HashMap::new());
     let mut is_first = Vec::with_capacity(resources.len());
     for resource in resources.iter() {
-        let earlier = first.insert((&resource.target, &resource.name), resource);
+        let (target, name, annotations) = (&resource.target, &resource.name, &resource.annotations);
+        let earlier = match *first.entry((target, name)).or_insert(resource) {
+            first if std::ptr::eq(first, resource) => None,
+            first if first.annotations == *annotations || first.desired == resource.desired => Some(first),
+            _ => twins.insert((target, name, annotations), resource),
+        };
         is_first.push(earlier.is_none());
-        if let Some(earlier) = earlier.filter(|earlier| earlier.desired != resource.desired) {
-            let other = Problem::error("the other definition").at(earlier.origin.clone());
-            let problem = Problem::error(format!("{} is defined twice, with different content", resource.name));
-            problems.push(problem.at(resource.origin.clone()).with_details(vec![other]));
-        }
+        problems.extend(earlier.filter(|it| it.desired != resource.desired).map(|it| defined_twice(resource, it)));
     }
     let mut is_first = is_first.into_iter();
     resources.retain(|_| is_first.next().unwrap_or(true));
     problems
 }
 
-/// Adds the group to kinds that two groups share, and the target to ids that two targets share.
+pub fn defined_twice(resource: &Resource, earlier: &Resource) -> Problem {
+    let other = Problem::error("the other definition").at(earlier.origin.clone());
+    let problem = Problem::error(format!("{} is defined twice, with different content", resource.name));
+    problem.at(resource.origin.clone()).with_details(vec![other])
+}
+
+/// The id of the `number`th resource of one name, counting from 1. Only the first is found by that name.
+pub fn twin_id(id: &str, number: usize) -> String {
+    if number == 1 { id.into() } else { format!("{id}#{number}") }
+}
+
+/// A twin's id without its number.
+pub fn shared_id(resource: &Resource) -> &str {
+    let head = resource.id.rsplit_once('#').filter(|(head, _)| head.ends_with(&resource.name.name));
+    head.map_or(&resource.id, |(head, _)| head)
+}
+
+/// Adds the group to kinds that two groups share, the target to ids that two targets share, and a number to twins.
 pub fn assign_ids(resources: &mut [Resource]) {
     let mut only_group: HashMap<&str, Option<&str>> = HashMap::new();
     for Resource { name, .. } in resources.iter() {
@@ -34,12 +53,19 @@ pub fn assign_ids(resources: &mut [Resource]) {
     let ids: Vec<String> = (resources.iter().map(|resource| &resource.name))
         .map(|name| if only_group[name.kind.as_str()].is_some() { name.to_string() } else { name.qualified() })
         .collect();
-    let mut uses: HashMap<&str, usize> = HashMap::with_capacity(ids.len());
-    for id in &ids {
-        *uses.entry(id).or_default() += 1;
+    let mut uses: HashMap<&str, Vec<(Target, usize)>> = HashMap::with_capacity(ids.len());
+    let mut numbers = Vec::with_capacity(ids.len());
+    for (Resource { target, .. }, id) in resources.iter().zip(&ids) {
+        let targets = uses.entry(id).or_default();
+        let known = targets.iter().position(|(other, _)| other == target);
+        let at = known.unwrap_or(targets.len());
+        targets.extend(known.is_none().then(|| (target.clone(), 0)));
+        targets[at].1 += 1;
+        numbers.push(targets[at].1);
     }
-    for (resource, id) in resources.iter_mut().zip(&ids) {
-        resource.id = if uses[id.as_str()] > 1 { on_target(&resource.target, id) } else { id.clone() };
+    for ((resource, id), number) in resources.iter_mut().zip(&ids).zip(numbers) {
+        let id = if uses[id.as_str()].len() > 1 { on_target(&resource.target, id) } else { id.clone() };
+        resource.id = if number == 1 { id } else { twin_id(&id, number) };
     }
 }
 
@@ -60,7 +86,8 @@ impl<'a> Directory<'a> {
         let resources: Vec<_> = resources.into_iter().collect();
         let by_id = resources.iter().enumerate().map(|(index, resource)| (resource.id.as_str(), index)).collect();
         let mut by_tail: HashMap<_, Vec<usize>> = HashMap::with_capacity(resources.len());
-        for (index, Resource { name, .. }) in resources.iter().copied().enumerate() {
+        let firsts = resources.iter().enumerate().filter(|(_, resource)| shared_id(resource) == resource.id);
+        for (index, Resource { name, .. }) in firsts {
             let tail = match &name.namespace {
                 Some(namespace) => (namespace.as_str(), name.name.as_str()),
                 None => split_tail(&name.name),
@@ -76,6 +103,11 @@ impl<'a> Directory<'a> {
     /// The position of the resource with exactly this id.
     pub fn by_id(&self, id: &str) -> Option<usize> {
         self.by_id.get(id).copied()
+    }
+
+    /// The resource at `index`, and the others of its name.
+    pub fn with_twins(&self, index: usize) -> impl Iterator<Item = usize> {
+        (1..).map_while(move |number| self.by_id(&twin_id(&self.resources[index].id, number)))
     }
 
     /// The resources of `target` that provide `key` by being named so.
@@ -132,7 +164,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Body;
+    use crate::{Body, Name};
 
     fn resource(target: &str, group: &str, kind: &str, name: &str) -> Resource {
         Resource::new(Target::new("test", target), Name::new(group, kind, Some("ns"), name))

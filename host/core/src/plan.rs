@@ -64,6 +64,10 @@ pub struct Step {
     pub replaces: bool,
     /// It is kept only for now, so a later prune considers it again.
     pub stays_member: bool,
+    /// It runs on occasions, or is left over from one, and is no part of the state that the input describes.
+    pub is_hook: bool,
+    /// Another step writes a resource of the same name at another moment.
+    pub has_twin: bool,
 }
 
 /// One edge of a plan, held by the step that waits.

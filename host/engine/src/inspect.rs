@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use orchestrate_core::backend::{BackendResult, ErrorKind, Handling, Preview};
 use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{Health, View};
-use orchestrate_core::{Action, Body, Plan, Problem, Resource, StepIndex};
+use orchestrate_core::{Action, Body, Intent, Plan, Problem, Resource, StepIndex};
 
 use crate::consult::{Counsel, Fault};
 use crate::retry::patiently;
@@ -80,8 +80,9 @@ impl Session {
         let step = &plan.steps[index];
         let Some(resource) = &step.resource else { return Ok(None) };
         // A hook runs every time, so it would make every comparison differ.
-        let is_hook = step.handling.recreate || step.handling.remove_on_success;
+        let is_hook = step.handling.recreate || step.handling.remove_on_success || (step.is_hook && step.has_twin);
         Ok(match (step.action, &self.sites[&resource.target].backend) {
+            (Action::Delete, _) if step.is_hook && resource.intent == Intent::Pruned => None,
             (Action::Delete, _) => Some(Difference { step: index, before: resource.live.clone(), after: None }),
             (Action::Apply, Some(backend)) if !is_hook => {
                 let handling = Handling { recreate: step.replaces, ..step.handling.clone() };

@@ -7,8 +7,10 @@ mod consult;
 mod drive;
 mod inspect;
 mod planning;
+mod recall;
 mod records;
 mod retry;
+mod revisions;
 mod ruleset;
 mod session;
 mod settings;
@@ -16,6 +18,7 @@ mod verdicts;
 
 pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
 pub use inspect::{Difference, Status};
+pub use recall::{History, Recalled};
 pub use records::forget;
 pub use ruleset::{RuleOptions, Ruleset};
 pub use session::{Connectors, Scope, Session};

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use futures::future::join_all;
 use orchestrate_core::backend::{Backend, Connector, Request, Survey};
 use orchestrate_core::directives::{self, Directives};
+use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::{Context, Operation};
 use orchestrate_core::{Directory, Intent, Problem, Resource, Secrets, Target, assign_ids, merge_duplicates};
 
+use crate::recall::Recalled;
 use crate::records::{lock, unlock};
 use crate::retry::patiently;
 use crate::ruleset::{Ruleset, suggestion};
@@ -35,12 +37,15 @@ pub struct Scope {
     pub overrides: BTreeMap<String, BTreeMap<String, String>>,
     /// Targets to open even if no resource is on them.
     pub targets: Vec<Target>,
+    /// The resources come from the application's revisions.
+    pub recalled: Option<Recalled>,
 }
 
 impl Scope {
     pub fn new(operation: Operation) -> Self {
         let (application, prune, adopt, recreate, locks, only, keep_order, overrides, targets) = Default::default();
-        Self { operation, application, prune, adopt, recreate, locks, only, keep_order, overrides, targets }
+        let recalled = None;
+        Self { operation, application, prune, adopt, recreate, locks, only, keep_order, overrides, targets, recalled }
     }
 }
 
@@ -62,6 +67,10 @@ pub(crate) struct Site {
     pub contexts: Vec<Context>,
     /// Why some of the application's members could not be listed.
     pub unlisted: Option<String>,
+    pub is_first_run: bool,
+    pub revisions: Vec<Revision>,
+    /// What the run's revision is made from, hooks of other occasions included. Empty where it has none.
+    pub input: Vec<Resource>,
 }
 
 impl Session {
@@ -75,7 +84,11 @@ impl Session {
         connectors: Option<&Connectors>,
     ) -> Result<Self, Vec<Problem>> {
         let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
-        let problems = Self::check_input(&mut session.resources, &session.scope);
+        let mut problems = Self::check_input(&mut session.resources, &session.scope);
+        // A key may also be for a member that only the survey finds.
+        problems.extend(
+            unmatched_overrides(&session.resources, &session.scope).into_iter().filter(|_| connectors.is_none()),
+        );
         session.sort_out(problems)?;
         match connectors {
             Some(connectors) => session.survey(connectors).await?,
@@ -89,7 +102,7 @@ impl Session {
     pub fn check_input(resources: &mut Vec<Resource>, scope: &Scope) -> Vec<Problem> {
         let mut problems = merge_duplicates(resources);
         assign_ids(resources);
-        problems.extend(override_annotations(resources, scope));
+        override_annotations(resources, scope);
         for resource in resources {
             if Directives::of(resource, &mut problems).absent || scope.operation == Operation::Delete {
                 resource.intent = Intent::Absent;
@@ -162,7 +175,8 @@ impl Session {
             disabled_rules: configured.disabled.clone(),
         });
         let contexts = contexts.collect();
-        self.sites.insert(target, Site { backend, contexts, unlisted: survey.unlisted.clone() });
+        let (unlisted, is_first_run, revisions) = (survey.unlisted.clone(), survey.first_run, survey.revisions.clone());
+        self.sites.insert(target, Site { backend, contexts, unlisted, is_first_run, revisions, input: Vec::new() });
     }
 
     async fn survey(&mut self, connectors: &Connectors) -> Result<(), Vec<Problem>> {
@@ -172,7 +186,9 @@ impl Session {
             by_target.entry(resource.target.clone()).or_default().push(resource);
         }
         let Scope { operation, application, prune, adopt, locks, .. } = self.scope.clone();
-        let request = &Request { operation, application, prune, adopt };
+        let has_revision = operation == Operation::Apply && application.is_some() && locks;
+        let has_files = !by_target.is_empty() && self.scope.recalled.is_none();
+        let request = &Request { operation, application, prune, adopt, is_recalled: self.scope.recalled.is_some() };
         // A target that an apply has nothing for is there to be waited on, and must never look emptied.
         let bystander = &Request::new(operation);
         let surveys = join_all(targets.iter().map(|target| {
@@ -186,7 +202,7 @@ impl Session {
                     lock(&*backend, request.application.as_deref()).await?;
                 }
                 match patiently(|| backend.survey(resources.clone(), request)).await {
-                    Ok(survey) => Ok((backend, survey)),
+                    Ok(survey) => Ok((backend, survey, resources)),
                     Err(error) => {
                         unlock(&*backend).await;
                         Err(Problem::error(format!("cannot read {}: {error}", backend.describe())))
@@ -197,8 +213,12 @@ impl Session {
         let mut problems = Vec::new();
         for (target, surveyed) in targets.iter().zip(surveys.await) {
             match surveyed {
-                Ok((backend, survey)) => {
+                Ok((backend, survey, given)) => {
+                    problems.extend(self.check_unmoved(target, &survey).filter(|_| locks));
                     self.add_site(target.clone(), Some(backend), &survey);
+                    if has_revision && let Some(site) = self.sites.get_mut(target) {
+                        site.input = given.iter().zip(&survey.resources).map(as_declared).collect();
+                    }
                     self.resources.extend(survey.resources);
                     problems.extend(survey.problems);
                 }
@@ -208,11 +228,31 @@ impl Session {
         // The backends may have corrected names, and added what is to be pruned.
         problems.extend(merge_duplicates(&mut self.resources));
         assign_ids(&mut self.resources);
+        self.add_recalled_annotations();
         override_annotations(&mut self.resources, &self.scope);
+        problems.extend(unmatched_overrides(&self.resources, &self.scope).into_iter().filter(|_| has_files));
         if problems.iter().any(Problem::is_error) {
             problems.extend(self.unlock().await);
         }
         self.sort_out(problems)
+    }
+
+    /// What was recalled before the lock was taken must still be the newest.
+    fn check_unmoved(&self, target: &Target, survey: &Survey) -> Option<Problem> {
+        let seen = *self.scope.recalled.as_ref()?.newest.get(target)?;
+        let newest = survey.revisions.last().filter(|newest| newest.number != seen)?;
+        let problem = Problem::error(format!("another run has just stored revision {}", newest.number));
+        Some(Problem { is_locked_out: true, ..problem.hint("look at `orchestrate history`, and try again") })
+    }
+
+    fn add_recalled_annotations(&mut self) {
+        let Some(recalled) = self.scope.recalled.as_ref().filter(|it| !it.annotations.is_empty()) else { return };
+        for resource in &mut self.resources {
+            let given = recalled.annotations.get(&(resource.target.clone(), resource.name.clone()));
+            for (key, value) in given.into_iter().flatten() {
+                resource.annotations.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
     }
 
     fn disclose_names(&self) {
@@ -222,23 +262,37 @@ impl Session {
     }
 }
 
-/// Adds the user's keys for single resources, and warns of ids that match none.
-fn override_annotations(resources: &mut [Resource], scope: &Scope) -> Vec<Problem> {
+/// The resource as the backend corrected it, without a keep mark that only the live one has.
+fn as_declared((given, surveyed): (&Resource, &Resource)) -> Resource {
+    let mut resource = surveyed.clone();
+    resource.annotations.remove(directives::KEEP);
+    resource.annotations.extend(given.annotations.get_key_value(directives::KEEP).map(|(k, v)| (k.clone(), v.clone())));
+    resource
+}
+
+/// Adds the user's keys for single resources.
+fn override_annotations(resources: &mut [Resource], scope: &Scope) {
+    if scope.overrides.is_empty() {
+        return;
+    }
+    let directory = Directory::new(&*resources);
+    let find = |id| directory.named(id, None).into_iter().flat_map(|index| directory.with_twins(index)).collect();
+    let found: Vec<Vec<_>> = scope.overrides.keys().map(|id| find(id)).collect();
+    for (keys, found) in scope.overrides.values().zip(found) {
+        found.into_iter().for_each(|index| add_annotations(&mut resources[index], keys));
+    }
+}
+
+fn unmatched_overrides(resources: &[Resource], scope: &Scope) -> Vec<Problem> {
     if scope.overrides.is_empty() || resources.is_empty() {
         return Vec::new();
     }
-    let directory = Directory::new(&*resources);
-    let found: Vec<_> = scope.overrides.keys().map(|id| directory.named(id, None)).collect();
-    let mut problems = Vec::new();
-    for ((id, keys), found) in scope.overrides.iter().zip(found) {
-        if found.is_empty() {
-            let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
-            problems
-                .push(Problem { hint, ..Problem::warning(format!("[resource.{id:?}] matches nothing in the input")) });
-        }
-        found.into_iter().for_each(|index| add_annotations(&mut resources[index], keys));
-    }
-    problems
+    let directory = Directory::new(resources);
+    let warning = |id: &String| {
+        let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
+        Problem { hint, ..Problem::warning(format!("[resource.{id:?}] matches nothing in the input")) }
+    };
+    scope.overrides.keys().filter(|id| directory.named(id, None).is_empty()).map(warning).collect()
 }
 
 /// A key replaces the annotation of its name, but waits add up. Doing it twice changes nothing more.

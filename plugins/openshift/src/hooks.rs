@@ -22,8 +22,9 @@ pub(crate) enum Occasion {
     EveryApply,
     Install,
     Upgrade,
+    Rollback,
     Delete,
-    /// Tests, rollbacks and failures: runs that `orchestrate` does not have.
+    /// Tests and failures: runs that `orchestrate` does not have.
     Never,
 }
 
@@ -53,15 +54,16 @@ impl<'a> Hook<'a> {
 
     /// When it runs on this occasion. A step runs once, so of several times the earliest counts.
     pub fn timing(&self, occasion: Occasion) -> Option<Timing> {
-        let applies = matches!(occasion, Occasion::Install | Occasion::Upgrade);
+        let applies = matches!(occasion, Occasion::Install | Occasion::Upgrade | Occasion::Rollback);
         let events = self.events().filter(|(own, _)| *own == occasion || (applies && *own == Occasion::EveryApply));
         events.map(|(_, timing)| timing).min()
     }
 
     /// When it runs in an apply, if it does.
     pub fn apply_timing(&self, context: &Context) -> Option<Timing> {
-        let upgrade = self.timing(Occasion::Upgrade).filter(|_| !context.is_first_run());
-        upgrade.or_else(|| self.timing(Occasion::Install))
+        let occasion = occasion_of(context);
+        let upgrade = || self.timing(Occasion::Upgrade).filter(|_| occasion != Occasion::Install);
+        self.timing(occasion).or_else(upgrade).or_else(|| self.timing(Occasion::Install))
     }
 
     /// Helm runs hooks of one weight one by one.
@@ -73,6 +75,20 @@ impl<'a> Hook<'a> {
     pub fn runs_anew(&self) -> bool {
         self.key != WERF || self.resource.annotation(HELM).is_some()
     }
+}
+
+/// What an apply is.
+pub(crate) fn occasion_of(context: &Context) -> Occasion {
+    match () {
+        () if context.is_first_run() => Occasion::Install,
+        () if context.facts().get("rollback").is_true() => Occasion::Rollback,
+        () => Occasion::Upgrade,
+    }
+}
+
+/// Whether a record says how far the application's installation has come.
+pub(crate) fn is_recorded(context: &Context) -> bool {
+    context.facts().get("recorded").is_true()
 }
 
 fn event(word: &str) -> Option<(Occasion, Timing)> {
@@ -90,7 +106,8 @@ fn event(word: &str) -> Option<(Occasion, Timing)> {
         "install" => (Occasion::Install, timing),
         "upgrade" => (Occasion::Upgrade, timing),
         "delete" => (Occasion::Delete, timing),
-        "Skip" | "SyncFail" | "rollback" | "test" | "test-success" | "test-failure" => (Occasion::Never, timing),
+        "rollback" => (Occasion::Rollback, timing),
+        "Skip" | "SyncFail" | "test" | "test-success" | "test-failure" => (Occasion::Never, timing),
         _ => return None,
     })
 }

@@ -69,6 +69,17 @@ impl Treatment {
     pub fn foreign(marks: Vec<String>) -> Self {
         Self::Other(Extension::new("foreign", marks))
     }
+
+    /// It runs on occasions, or is left over from one. It may share its name with another resource of the input,
+    /// and the plugin then orders the two. Deleting a leftover needs no question.
+    pub fn hook() -> Self {
+        Self::Other(Extension::new("hook", true))
+    }
+
+    /// The instruction's reason is shown as a warning, even if the resource is skipped.
+    pub fn warn() -> Self {
+        Self::Other(Extension::new("warn", true))
+    }
 }
 
 impl Ruling {

@@ -1,10 +1,10 @@
 //! `orchestrate forget`.
 
-use orchestrate_core::Problem;
 use orchestrate_core::backend::Simulation;
 
 use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, InputArgs, TargetArgs};
+use crate::by_name::not_recorded;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::count;
 use crate::{connect, inputs};
@@ -47,8 +47,7 @@ pub(crate) fn run(app: &App, args: &ForgetArgs) -> Outcome {
             is_forgotten = true;
         }
         if !is_forgotten {
-            let problem = Problem::error(format!("no application named {name} is recorded here"));
-            return Err(problem.hint("`orchestrate list` shows those that are; -n and -m say where to look").into());
+            return Err(not_recorded(name).into());
         }
         Ok(Exit::Done)
     })

@@ -1,8 +1,10 @@
 //! `orchestrate list`.
 
-use orchestrate_core::backend::Simulation;
+use orchestrate_core::Target;
+use orchestrate_core::backend::{Application, Simulation};
 use serde_json::json;
 
+use super::history::age;
 use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
 use crate::failure::{Exit, Outcome};
@@ -33,7 +35,12 @@ pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
     match args.output {
         Format::Json => {
             let entries = records.iter().map(|(target, each)| {
-                json!({"name": each.name, "provider": target.provider, "location": each.location, "contents": each.contents})
+                let newest = each.newest.as_ref();
+                json!({
+                    "name": each.name, "provider": target.provider, "location": each.location, "contents": each.contents,
+                    "revision": newest.map(|it| it.number), "outcome": newest.map(|it| it.outcome.name()),
+                    "time": newest.map(|it| &it.time),
+                })
             });
             app.console.print_json(json!({"version": 1, "applications": entries.collect::<Vec<_>>()}));
         }
@@ -41,10 +48,16 @@ pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
             app.console.note("No application is recorded here; `apply --name` records one.")
         }
         Format::Text => {
-            let rows =
-                records.iter().map(|(target, each)| [&*each.name, target.provider, &each.location, &each.contents]);
-            app.console.print(&table([["NAME", "PROVIDER", "LOCATION", "CONTENTS"]].into_iter().chain(rows)));
+            let heading = ["NAME", "PROVIDER", "LOCATION", "REVISION", "AGE", "OUTCOME", "CONTENTS"].map(String::from);
+            app.console
+                .print(&table([heading].into_iter().chain(records.iter().map(|(target, each)| row(target, each)))));
         }
     }
     Ok(Exit::Done)
+}
+
+fn row(target: &Target, Application { name, location, contents, newest }: &Application) -> [String; 7] {
+    let described = newest.as_ref().map(|it| [it.number.to_string(), age(it), it.outcome.name().into()]);
+    let [revision, age, outcome] = described.unwrap_or(["-"; 3].map(String::from));
+    [name.clone(), target.provider.into(), location.clone(), revision, age, outcome, contents.clone()]
 }

@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod forget;
+pub(crate) mod history;
 pub(crate) mod list;
 pub(crate) mod manual;
 pub(crate) mod migrate;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use orchestrate_core::Problem;
 use orchestrate_core::rules::{Health, Operation};
-use orchestrate_engine::{Session, Status};
+use orchestrate_engine::{Scope, Session, Status};
 use serde_json::json;
 
 use crate::app::{App, no_input, virtual_runtime};
@@ -17,11 +17,15 @@ use crate::{inputs, read};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   orchestrate status -n shop manifests/
+  orchestrate status -n shop --name shop
   orchestrate status -m prod
   juju status --format json | orchestrate status --observed -")]
 pub(crate) struct StatusArgs {
     #[command(flatten)]
     paths: PathArgs,
+    /// The application whose newest revision is looked at; it needs no PATH
+    #[arg(long, value_name = "APP", conflicts_with = "observed")]
+    name: Option<String>,
     /// Judge saved objects or a saved `juju status`, with no backend
     #[arg(long, conflicts_with = "simulate")]
     observed: bool,
@@ -35,7 +39,7 @@ pub(crate) struct StatusArgs {
 }
 
 pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
-    let statuses = if args.observed { of_saved(app, args)? } else { of_live(app, args)? };
+    let (statuses, half_written) = if args.observed { (of_saved(app, args)?, None) } else { of_live(app, args)? };
     match args.output {
         Format::Text => print_table(app, &statuses),
         Format::Json => {
@@ -43,13 +47,15 @@ pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
             app.console.print_json(json!({"version": 1, "resources": statuses.iter().map(entry).collect::<Vec<_>>()}));
         }
     }
-    Ok(if statuses.iter().all(is_ready) { Exit::Done } else { Exit::Failed })
+    app.console.problems(half_written.as_slice());
+    Ok(if statuses.iter().all(is_ready) && half_written.is_none() { Exit::Done } else { Exit::Failed })
 }
 
-fn of_live(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {
-    let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, app.scope(Operation::Observe))?;
+fn of_live(app: &App, args: &StatusArgs) -> Result<(Vec<Status>, Option<Problem>), Failure> {
+    let scope = Scope { application: args.name.clone(), ..app.scope(Operation::Observe) };
+    let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let mut session = live.open()?;
-    Ok(live.runtime.block_on(session.statuses())?)
+    Ok((live.runtime.block_on(session.statuses())?, live.half_written()?))
 }
 
 fn of_saved(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {

@@ -31,6 +31,7 @@ impl Account<'_> {
             format!("The simulator has no model of {}, and took that to become ready.", count(assumed, "resource"))
         }));
         lines.extend(notes.iter().map(|note| console.quoting().clean(note)));
+        lines.extend(self.summary.revision.as_ref().map(|it| format!("Revision {}: {}", it.number, it.outcome.name())));
         let colour = if self.summary.succeeded() { style::GOOD } else { style::BAD };
         for line in lines.iter().map(|line| console.clean(line)).chain([console.paint(colour, &self.totals())]) {
             if format == Format::Text { console.print_raw(&line) } else { console.note_raw(&line) }

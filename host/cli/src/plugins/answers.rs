@@ -110,6 +110,8 @@ impl ToJson for Instruction {
             Treatment::RemoveOnFailure => json!("remove-on-failure"),
             Treatment::NoWait => json!("no-wait"),
             Treatment::LeaveFields(fields) => json!({"leave-fields": fields}),
+            Treatment::Warn => json!("warn"),
+            Treatment::Hook => json!("hook"),
             Treatment::Foreign(marks) => json!({"foreign": marks}),
         };
         json!({"id": self.id, "treatment": treatment, "rule": self.rule, "reason": self.reason})

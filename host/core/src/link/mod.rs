@@ -57,6 +57,8 @@ impl Step {
             losses: Vec::new(),
             replaces: false,
             stays_member: false,
+            is_hook: false,
+            has_twin: false,
         }
     }
 

@@ -27,6 +27,10 @@ pub enum Treatment {
     LeaveFields(Vec<String>),
     /// Another tool manages it, as the fields at these JSON pointers say.
     Foreign(Vec<String>),
+    /// It has a moment of its own, and may share its name with a resource of another moment.
+    Hook,
+    /// The instruction's reason is shown as a warning, even if the resource is skipped.
+    Warn,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -97,6 +97,15 @@ impl Secrets {
         occurs
     }
 
+    /// The values in `text` that were given to [`Self::add`].
+    pub fn declared_in(&self, text: &str) -> Vec<String> {
+        let (known, mut found) = (self.read(), Vec::new());
+        known.search(text, known.has_short_declared, |span, entry| {
+            found.extend(text.get(span).filter(|_| entry.evidence == Evidence::Declared).map(str::to_owned));
+        });
+        found
+    }
+
     pub(crate) fn mask_body(&self, body: &mut Value, audience: Audience) {
         let mut masks = Vec::new();
         leaves::walk(body, &mut |leaf| masks.push(self.mask_leaf(leaf, audience)));

@@ -13,7 +13,8 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
-use orchestrate_core::backend::Change;
+use orchestrate_core::backend::{Change, ErrorKind};
+use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::{Gate, Operation};
 use orchestrate_core::schedule::{End, Next, Schedule, State, remaining_paths};
 use orchestrate_core::{Action, Event, EventKind, Plan, Problem, Resource, StepIndex, Target};
@@ -43,12 +44,22 @@ pub struct RunOptions {
     pub is_agreed: bool,
     /// Ask for the cause of a stall while waiting, and not only at the deadline.
     pub diagnose: bool,
+    /// Whom the revision is by.
+    pub user: String,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
         let (timeout, concurrency) = (DEFAULT_TIMEOUT, DEFAULT_CONCURRENCY);
-        Self { timeout, no_wait: false, concurrency, fail_fast: false, is_agreed: false, diagnose: true }
+        Self {
+            timeout,
+            no_wait: false,
+            concurrency,
+            fail_fast: false,
+            is_agreed: false,
+            diagnose: true,
+            user: String::new(),
+        }
     }
 }
 
@@ -63,6 +74,8 @@ pub struct Summary {
     pub elapsed: Duration,
     pub was_interrupted: bool,
     pub plugin_failed: bool,
+    /// The revision that the run stored.
+    pub revision: Option<Revision>,
     /// What went wrong outside the steps.
     pub problems: Vec<Problem>,
 }
@@ -91,6 +104,14 @@ impl Session {
                 return Err(problem);
             }
         };
+        let revision = match self.open_revision(plan, options).await {
+            Ok(revision) => revision,
+            Err(problem) => {
+                self.finish(plan, &begun, |_| false).await;
+                self.unlock().await;
+                return Err(problem);
+            }
+        };
         let (progress, reports) = mpsc::unbounded_channel();
         let shared = Shared { session: self, plan, options, slots: Slots::new(options.concurrency), progress };
         let mut run = Run::new(&shared, on_event);
@@ -105,7 +126,15 @@ impl Session {
             state => state == State::Ended(End::Done) && plan.steps[index].action == Action::Delete,
         };
         let problems = self.finish(plan, &begun, is_released).await;
-        summary.problems.extend(problems.into_iter().chain(self.unlisted()).chain(self.unlock().await));
+        let has_lost_lock = problems.iter().any(|problem| problem.is_locked_out);
+        summary.problems.extend(problems.into_iter().chain(self.unlisted()));
+        if let Some(revision) = revision.filter(|_| !has_lost_lock) {
+            match self.close_revision(revision, plan, options, &summary).await {
+                Ok(revision) => summary.revision = revision,
+                Err(problem) => summary.problems.push(problem),
+            }
+        }
+        summary.problems.extend(self.unlock().await);
         Ok(summary)
     }
 
@@ -123,7 +152,8 @@ impl Session {
             let (applied, removed) = (with(Action::Apply), with(Action::Delete));
             // An application whose last member went before a run was killed still has its record to drop.
             let ends_application = self.scope.operation == Operation::Delete && self.scope.application.is_some();
-            if applied.is_empty() && removed.is_empty() && with(Action::Keep).is_empty() && !ends_application {
+            let is_idle = applied.is_empty() && removed.is_empty() && with(Action::Keep).is_empty();
+            if is_idle && !ends_application {
                 continue;
             }
             if let Err(error) = patiently(|| backend.begin(&applied, &removed)).await {
@@ -141,7 +171,14 @@ impl Session {
             let released = resources_on(plan, target, &is_released);
             if let Err(error) = patiently(|| backend.finish(&released)).await {
                 let problem = Problem::error(format!("cannot update the records on {}: {error}", backend.describe()));
-                problems.push(problem.hint("the same command, run again, finishes this"));
+                let is_locked_out = error.kind == ErrorKind::Locked;
+                let hint = match is_locked_out {
+                    true => {
+                        "another run may have applied a newer input; look at `orchestrate diff` before you repeat this one"
+                    }
+                    false => "the same command, run again, finishes this",
+                };
+                problems.push(Problem { is_locked_out, ..problem.hint(hint) });
             }
         }
         problems

@@ -114,7 +114,7 @@ impl<'a> Task<'a> {
     }
 
     async fn apply(&mut self) -> Result<(), Halt> {
-        if self.step.handling.recreate && self.resource.live.is_some() {
+        if self.step.handling.recreate && (self.resource.live.is_some() || self.step.has_twin) {
             let (backend, resource, handling) = (self.backend(), self.resource, &self.step.handling);
             // The old one is of more use than none at all.
             self.request(|| backend.preview(resource, handling)).await?;

@@ -3,6 +3,7 @@
 mod batch;
 mod host_rules;
 mod removals;
+mod twins;
 mod updates;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub(crate) struct Draft {
     note: Option<Why>,
     losses: Vec<String>,
     stays_member: bool,
+    has_twin: bool,
     /// The id of the deletion that brought this one along.
     parent: Option<String>,
 }
@@ -75,8 +77,10 @@ impl Session {
         let resources = std::mem::take(&mut self.resources);
         let mut drafts: Vec<_> = resources.into_par_iter().map(|resource| Draft::new(resource, self)).collect();
         self.gather_treatments(&mut drafts).await?;
+        self.warnings.extend(drafts.iter().flat_map(Draft::warnings));
         let operation = self.scope.operation;
         drafts.retain_mut(|draft| draft.settle_action(operation));
+        twins::settle(&mut drafts)?;
         Ok(drafts)
     }
 
@@ -124,6 +128,7 @@ impl Draft {
             note: None,
             losses: Vec::new(),
             stays_member: false,
+            has_twin: false,
             parent: None,
             resource,
         }
@@ -131,6 +136,15 @@ impl Draft {
 
     fn has(&self, treatment: Treatment) -> bool {
         self.instructions.iter().any(|each| each.treatment == treatment)
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = Problem> {
+        self.instructions.iter().filter(|each| each.treatment == Treatment::Warn).map(
+            |Instruction { rule, reason, .. }| {
+                let Resource { id, origin, .. } = &self.resource;
+                Problem::warning(format!("{id}: {reason} [{rule}]")).at(origin.clone()).without_snippet()
+            },
+        )
     }
 
     /// Whether it takes part in the run at all.
@@ -159,7 +173,8 @@ impl Draft {
     }
 
     fn into_step(self, session: &Session) -> Step {
-        let Self { resource, directives, instructions, action, mut note, losses, stays_member, .. } = self;
+        let is_hook = self.has(Treatment::Hook);
+        let Self { resource, directives, instructions, action, mut note, losses, stays_member, has_twin, .. } = self;
         let is_claimed = || {
             let backend = session.sites[&resource.target].backend.as_ref();
             backend.zip(resource.live.as_ref()).is_some_and(|(backend, live)| backend.keeps(&resource, live).is_some())
@@ -179,13 +194,27 @@ impl Draft {
                         if session.scope.adopt { Ownership::Adopted(marks) } else { Ownership::Foreign };
                     note = Some(Why { rule: rule.into(), reason, origin: resource.origin.clone(), field: None });
                 }
-                Treatment::Foreign(_) | Treatment::Skip | Treatment::AwaitOnly | Treatment::OnDelete => {}
+                Treatment::Foreign(_)
+                | Treatment::Hook
+                | Treatment::Warn
+                | Treatment::Skip
+                | Treatment::AwaitOnly
+                | Treatment::OnDelete => {}
             }
         }
         if handling.ownership == Ownership::Foreign {
             (handling.recreate, handling.remove_on_success, handling.remove_on_failure) = (false, false, false);
         }
         let (timeout, note) = (directives.timeout, note.map(Arc::new));
-        Step { handling, timeout, note, losses, stays_member, ..Step::new(Arc::new(resource), action) }
+        Step {
+            handling,
+            timeout,
+            note,
+            losses,
+            stays_member,
+            is_hook,
+            has_twin,
+            ..Step::new(Arc::new(resource), action)
+        }
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling};
-use orchestrate_core::{Action, Name, Problem, Resource, Why};
+use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling, Treatment};
+use orchestrate_core::{Action, Intent, Name, Problem, Resource, Why};
 
 use super::Draft;
 use crate::consult::{Counsel, Fault};
+use crate::recall::Recalled;
 use crate::retry::patiently;
 use crate::session::Session;
 use crate::verdicts::Sight;
@@ -21,6 +22,7 @@ impl Session {
         let mut refusals = HashMap::new();
         let mut reviewed = 0;
         drafts.iter_mut().for_each(|draft| self.spare_if_unlisted(draft));
+        drafts.iter_mut().for_each(|draft| self.spare_if_older(draft));
         // Companions are reviewed in their turn, and may have companions of their own.
         while reviewed < drafts.len() {
             let removals: Vec<_> = (reviewed..drafts.len()).filter(|&at| drafts[at].action == Action::Delete).collect();
@@ -41,6 +43,16 @@ impl Session {
         if is_unnamed && self.sites[&draft.resource.target].unlisted.is_some() {
             (draft.action, draft.stays_member) = (Action::Keep, true);
             draft.note = Some(draft.host_note("keep", "a member that cannot be listed may use it".into()));
+        }
+    }
+
+    /// A rollback undoes later revisions, and what they did not create is not theirs to take along.
+    fn spare_if_older(&self, draft: &mut Draft) {
+        let Some(Recalled { restores: Some(number), prunable, .. }) = &self.scope.recalled else { return };
+        let Resource { target, name, intent, .. } = draft.resource.clone();
+        if intent == Intent::Pruned && !draft.has(Treatment::Hook) && !prunable.contains(&(target, name)) {
+            (draft.action, draft.stays_member) = (Action::Keep, true);
+            draft.note = Some(draft.host_note("keep", format!("no revision after {number} created it")));
         }
     }
 

@@ -246,6 +246,7 @@ impl Session {
         let listed = |record: Membership| backend::Application {
             contents: if record.members.is_empty() { "a record that cannot be read".into() } else { contents(&record) },
             name: record.name,
+            newest: None,
             location: format!("{}/{}", model.entry.owner, model.entry.name),
         };
         let damaged = Membership::damaged(&notes).map(|name| Membership { name, ..Membership::default() });

@@ -116,7 +116,13 @@ impl Session {
                 None => self.mark_as_seen(&resources).await?,
             }
         }
-        Ok(Survey { resources, facts: self.facts(&snapshot, is_caas, release), first_run, unlisted: None, problems })
+        Ok(Survey {
+            resources,
+            facts: self.facts(&snapshot, is_caas, release),
+            first_run,
+            problems,
+            ..Survey::default()
+        })
     }
 
     /// Reads what only a removal needs to know.

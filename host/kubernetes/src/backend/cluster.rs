@@ -8,11 +8,13 @@ use futures::stream::BoxStream;
 use orchestrate_core::backend::{
     Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
 };
+use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Operation, Query};
 use orchestrate_core::{Body, Name, Resource};
 
 use super::api::Collection;
 use super::companions::Memo;
+use super::history::Listed;
 use super::instances::Instances;
 use super::lease::{Lease, Unavailable, locked_out};
 use super::metadata::Object;
@@ -20,6 +22,7 @@ use super::ownership::Owner;
 use super::prospects::Prospects;
 use super::record::{self, Contents, Record};
 use super::server::Server;
+use super::snapshot::Packed;
 use super::watches::Watches;
 use super::{Options, lock, lookup, projects};
 
@@ -39,6 +42,8 @@ pub(super) struct Cluster {
     joined: Mutex<Contents>,
     /// Held by a step that widens the record, which it reads first.
     pub(super) record_turn: tokio::sync::Mutex<()>,
+    /// What the server did not take of the run's revision at its start.
+    pub(super) unstored: Mutex<Packed>,
     /// What was created ahead of its step, to hold the record.
     created_early: Mutex<Option<(Name, Written)>>,
 }
@@ -52,6 +57,8 @@ pub(super) struct Run {
     pub(super) takes_over: bool,
     pub(super) adopts: bool,
     pub(super) record: Option<Record>,
+    pub(super) is_first: bool,
+    pub(super) history: Vec<Listed>,
     pub(super) memo: Option<Memo>,
     pub(super) prospects: Prospects,
     /// Every resource that the survey returned.
@@ -89,6 +96,7 @@ impl Cluster {
             lease: Mutex::default(),
             joined: Mutex::default(),
             record_turn: Default::default(),
+            unstored: Mutex::default(),
             created_early: Mutex::default(),
         }
     }
@@ -97,7 +105,7 @@ impl Cluster {
         lock(&self.run).clone()
     }
 
-    async fn check_lease(&self) -> BackendResult<()> {
+    pub(super) async fn check_lease(&self) -> BackendResult<()> {
         let lease = lock(&self.lease).clone();
         match lease {
             Some(lease) => lease.check().await,
@@ -147,7 +155,7 @@ impl Cluster {
         }
         self.check_lease().await?;
         if !run.is_teardown {
-            record.widen(&self.server, applied, &run.shared).await?;
+            record.widen(&self.server, applied, &run.shared, run.is_first).await?;
             let mut joined = lock(&self.joined);
             applied.iter().for_each(|each| joined.add(&each.name, &record.namespace, run.shared.contains(&each.name)));
         }
@@ -269,15 +277,14 @@ impl Backend for Cluster {
         match &run.record {
             Some(record) if run.is_teardown || run.prunes || !released.is_empty() => {
                 let joined = lock(&self.joined).clone();
-                record.release(&self.server, released, &joined, run.is_teardown).await
+                record.release(&self.server, released, &joined, &run).await
             }
             _ => Ok(()),
         }
     }
 
     async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
-        let record =
-            Record::new(application, &self.namespace).map_err(|problem| BackendError::fatal(problem.message))?;
+        let record = self.record_of(application)?;
         let count = record.forget(&self.server).await?;
         Memo::discard(&self.server, &record).await?;
         Ok(count)
@@ -286,5 +293,9 @@ impl Backend for Cluster {
     async fn applications(&self) -> BackendResult<Vec<Application>> {
         self.server.catalog.refresh().await.map_err(|status| BackendError::fatal(status.message))?;
         Ok(record::applications(&self.server, &self.namespace, None).await?)
+    }
+
+    fn revisions(&self) -> Option<&dyn Revisions> {
+        Some(self)
     }
 }

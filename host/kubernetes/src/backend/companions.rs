@@ -109,7 +109,8 @@ impl Memo {
             server.discard(&self.at, &self.name).await
         } else {
             let metadata = json!({"name": self.name, "labels": {BOOKKEEPING: "removal"}});
-            server.put(&self.at, json!({"metadata": metadata, "data": {"companions": json!(lines).to_string()}})).await
+            let memo = json!({"metadata": metadata, "data": {"companions": json!(lines).to_string()}});
+            server.put(&self.at, memo).await.map(drop)
         };
         match saved {
             // A namespace that is going, or a narrow role, must not stand in the way of the deletion itself.

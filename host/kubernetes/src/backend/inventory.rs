@@ -8,6 +8,7 @@ use super::api::{ApiResult, Collection, Filter, Status};
 use super::metadata::{Object, desired_version};
 use super::refusal::{optional, patiently};
 use super::server::{READS_AT_ONCE, Server, each};
+use super::snapshot::beside_revisions;
 use super::{instances, projects};
 
 /// An input this small is read object by object, which costs the same whatever else the cluster holds.
@@ -128,12 +129,12 @@ impl<'a> Inventory<'a> {
         groups: &'g BTreeMap<Collection, Vec<usize>>,
     ) -> ApiResult<Vec<(&'g Collection, usize)>> {
         let (server, is_small) = (self.server, resources.len() <= SMALL_INPUT);
-        let everything = &Filter::default();
         let listings = each(groups, |(at, wanted)| async move {
             let many = if at.namespace.is_some() { MANY_IN_A_NAMESPACE } else { MANY_IN_THE_CLUSTER };
             if is_small || wanted.len() < many {
                 return Ok(None);
             }
+            let everything = &beside_revisions(at, &Filter::default());
             match optional(patiently(|| server.api.list(at, everything, Some(2 * wanted.len() + 10))).await) {
                 Err(Status { code: 400 | 403 | 405, .. }) => Ok(None),
                 Err(status) if status.is_conversion_down() => Ok(None),

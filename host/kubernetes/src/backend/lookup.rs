@@ -17,6 +17,7 @@ use super::lock;
 use super::metadata::{Object, items, mapping_at};
 use super::mirror::{Mirror, State};
 use super::server::{Server, each};
+use super::snapshot::beside_revisions;
 use super::watches::Watches;
 
 /// A query for every kind costs a list of each, so it is repeated slowly.
@@ -56,7 +57,7 @@ async fn read(server: &Server, at: &Collection, query: &Query) -> ApiResult<Vec<
     let is_one_place = at.namespace.is_some() || !at.kind.namespaced;
     let mut objects = match &query.name {
         Some(name) if is_one_place && query.labels.is_none() => server.read(at, name).await?.into_iter().collect(),
-        _ => server.lists.read(server, at, &filter_of(query)).await?,
+        _ => server.lists.read(server, at, &beside_revisions(at, &filter_of(query))).await?,
     };
     objects.retain(|object| has_owner(object, query));
     Ok(objects)

@@ -7,6 +7,7 @@ use orchestrate_core::{Body, Name, Resource};
 use serde_json::{Value, json};
 
 use super::api::{ApiResult, Collection, Filter, Status};
+use super::cluster::Run;
 use super::metadata::{Object, desired_version};
 use super::ownership::sharers;
 use super::projects;
@@ -124,8 +125,9 @@ impl Record {
         server: &Server,
         released: &[&Resource],
         joined: &Contents,
-        is_teardown: bool,
+        run: &Run,
     ) -> BackendResult<()> {
+        let is_teardown = run.is_teardown;
         let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());
         let kept = released.iter().filter(|each| !is_deleted(&each.name));
         let kept = kept.filter(|each| each.live.as_ref().is_some_and(|live| self.disowning(live).is_some()));
@@ -138,7 +140,8 @@ impl Record {
             Err(Status { code: 403, .. }) if is_teardown => None,
             other => other?,
         };
-        let Some(before) = before else { return Ok(()) };
+        // The record went with its namespace, and what it stored in others must not outlive it.
+        let Some(before) = before else { return Ok(self.discard_revisions(server, &run.history).await?) };
         let projects = before.projects.iter().filter(|name| !gone_namespaces.contains(name)).cloned().collect();
         let mut remaining = Contents { projects, ..before.clone() };
         // The right to list in a namespace goes with it. Cluster-wide kinds count under the record's own.
@@ -154,9 +157,10 @@ impl Record {
         let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
         members.found.retain(|member| !released.contains(member.uid()));
         if is_teardown && members.found.is_empty() {
-            return Ok(server.discard(&self.at(), &self.name()).await?);
+            return Ok(self.discard(server, &before).await?);
         }
-        let mut contents = Contents { projects: remaining.projects, ..joined.clone() };
+        let mut contents =
+            Contents { places: joined.places.clone(), shared_kinds: joined.shared_kinds.clone(), ..remaining };
         for member in &members.found {
             contents.add(&name_of(member.value()), &self.namespace, member.label(&shared_label(&self.id)).is_some());
         }
@@ -166,8 +170,13 @@ impl Record {
         match self.write(server, &contents).await {
             // The record went with its namespace.
             Err(status) if is_teardown && matches!(status.sorted(), Refusal::Missing { .. }) => Ok(()),
-            other => Ok(other?),
+            other => Ok(other.map(drop)?),
         }
+    }
+
+    async fn discard(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
+        self.discard_revisions(server, &contents.history).await?;
+        server.discard(&self.at(), &self.name()).await
     }
 
     /// Lets go of every member and then drops the record, so that a run which is killed can be repeated.
@@ -179,7 +188,7 @@ impl Record {
         }
         let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
         each(&names, |name| self.disown(server, name, None)).await.into_iter().collect::<ApiResult<()>>()?;
-        server.discard(&self.at(), &self.name()).await?;
+        self.discard(server, &contents).await?;
         Ok(Some(names.len()))
     }
 

@@ -15,6 +15,7 @@ use super::lock;
 use super::metadata::Object;
 use super::refusal::{Backoff, Refusal};
 use super::server::Server;
+use super::snapshot::beside_revisions;
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -162,7 +163,7 @@ impl Follower {
         let Some(at) = self.server.catalog.home(kind, version.as_deref()).await? else {
             return Ok((None, Listing::default()));
         };
-        match (self.server.api.list(&at, filter, self.capacity).await, &filter.name) {
+        match (self.server.api.list(&at, &beside_revisions(&at, filter), self.capacity).await, &filter.name) {
             (Ok(listing), _) => Ok((Some(at), listing)),
             (Err(Status { code: 404, .. }), _) => Ok((None, Listing::default())),
             (Err(Status { code: 400 | 403 | 405, .. }), Some(name)) => {
@@ -204,7 +205,7 @@ impl Follower {
     }
 
     async fn watch_once(&self, at: &Collection, version: &mut String) -> ApiResult<()> {
-        let mut changes = self.server.api.watch(at, &self.scope.filter, version).await?;
+        let mut changes = self.server.api.watch(at, &beside_revisions(at, &self.scope.filter), version).await?;
         while let Some(event) = changes.next().await.transpose()? {
             *version = event.version;
             match event.change {

@@ -171,6 +171,6 @@ impl Update<'_> {
 impl Cluster {
     async fn record_shared(&self, record: &Record, resource: &Resource) -> BackendResult<()> {
         let _turn = self.record_turn.lock().await;
-        record.widen(&self.server, &[resource], &BTreeSet::from([resource.name.clone()])).await
+        record.widen(&self.server, &[resource], &BTreeSet::from([resource.name.clone()]), false).await
     }
 }

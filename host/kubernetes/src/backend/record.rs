@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
+use super::history::Listed;
 use super::metadata::{Object, digest};
 use super::projects;
 use super::server::Server;
@@ -36,6 +37,10 @@ const LONGEST_PLACES: usize = 64 << 10;
 const SHARED_KINDS: &str = "orchestrate/shared-kinds";
 /// A project that was made by request cannot be labelled, so it is named.
 const PROJECTS: &str = "orchestrate/projects";
+/// The revisions, as JSON.
+const HISTORY: &str = "orchestrate/history";
+/// It is there from the first write until an apply has succeeded.
+const INSTALLING: &str = "orchestrate/installing";
 
 /// The label of the objects that the backend writes for itself.
 pub(super) const BOOKKEEPING: &str = "orchestrate/bookkeeping";
@@ -54,6 +59,9 @@ pub(super) struct Contents {
     pub(super) places: BTreeMap<String, BTreeSet<String>>,
     pub(super) shared_kinds: BTreeSet<String>,
     pub(super) projects: BTreeSet<String>,
+    /// Oldest first.
+    pub(super) history: Vec<Listed>,
+    pub(super) is_installing: bool,
 }
 
 impl Contents {
@@ -68,7 +76,9 @@ impl Contents {
         if places.is_empty() && !kinds.is_empty() {
             places.extend(namespaces.into_iter().map(|namespace| (namespace, kinds.clone())));
         }
-        Self { places, shared_kinds: set(SHARED_KINDS), projects: set(PROJECTS) }
+        let history = parent.annotation(HISTORY).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let is_installing = parent.annotation(INSTALLING).is_some();
+        Self { places, shared_kinds: set(SHARED_KINDS), projects: set(PROJECTS), history, is_installing }
     }
 
     pub(super) fn add(&mut self, member: &Name, home: &str, is_shared: bool) {
@@ -154,7 +164,8 @@ impl Record {
         Ok(self.parent(server).await?.as_ref().map(Contents::of))
     }
 
-    pub(super) async fn write(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
+    /// Returns the Secret's uid.
+    pub(super) async fn write(&self, server: &Server, contents: &Contents) -> ApiResult<String> {
         let mut annotations = json!({
             TOOLING: FORMAT,
             KINDS: joined(contents.kinds(), ","),
@@ -167,9 +178,15 @@ impl Record {
         if !contents.shared_kinds.is_empty() {
             annotations[SHARED_KINDS] = joined(&contents.shared_kinds, ",").into();
         }
+        if !contents.history.is_empty() {
+            annotations[HISTORY] = json!(contents.history).to_string().into();
+        }
+        if contents.is_installing {
+            annotations[INSTALLING] = "true".into();
+        }
         let labels = json!({ID: self.id, BOOKKEEPING: "record"});
         let metadata = json!({"name": self.name(), "labels": labels, "annotations": annotations});
-        server.put(&self.at(), json!({"metadata": metadata})).await
+        Ok(server.put(&self.at(), json!({"metadata": metadata})).await?.uid().into())
     }
 
     /// Makes room for `joining`, of which those named in `shared` have another owner.
@@ -178,9 +195,10 @@ impl Record {
         server: &Server,
         joining: &[&Resource],
         shared: &BTreeSet<Name>,
+        is_first_run: bool,
     ) -> BackendResult<()> {
         let before = self.read(server, false).await?;
-        let mut contents = before.clone().unwrap_or_default();
+        let mut contents = before.clone().unwrap_or(Contents { is_installing: is_first_run, ..Contents::default() });
         for member in joining {
             contents.add(&member.name, &self.namespace, shared.contains(&member.name));
             if server.catalog.is_openshift() && member.live.is_none() {
@@ -212,7 +230,8 @@ pub(super) async fn applications(server: &Server, namespace: &str, id: Option<&s
             words = format!("{words}; also in {}", joined(namespaces, ", "));
         }
         let name = parent.name().strip_prefix(PREFIX)?.into();
-        Some(Application { name, location: parent.meta_text("namespace").into(), contents: words })
+        let newest = contents.history.last().map(|listed| listed.revision.clone());
+        Some(Application { name, location: parent.meta_text("namespace").into(), contents: words, newest })
     };
     Ok(parents?.iter().filter_map(application).collect())
 }

@@ -67,10 +67,10 @@ impl Server {
     }
 
     /// Writes one of the backend's own objects.
-    pub(super) async fn put(&self, at: &Collection, mut object: Value) -> ApiResult<()> {
+    pub(super) async fn put(&self, at: &Collection, mut object: Value) -> ApiResult<Body> {
         (object["apiVersion"], object["kind"]) = (at.kind.api_version().into(), at.kind.kind.as_str().into());
         let options = WriteOptions { force: true, dry_run: false };
-        patiently(|| self.api.apply(at, object.name(), &object, options)).await.map(drop)
+        patiently(|| self.api.apply(at, object.name(), &object, options)).await.map(|stored| stored.object)
     }
 
     /// Changes an object's labels as `change` says of the object at that moment, and returns it.

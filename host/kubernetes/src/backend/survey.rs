@@ -16,8 +16,8 @@ use super::members::Members;
 use super::metadata::{Object, mapping_at};
 use super::ownership::note_keep_mark;
 use super::prospects::{Prospects, promised_kinds};
-use super::record::{self, Record};
-use super::{instances, mismatch, projects};
+use super::record::{self, Contents, PART_OF, Record};
+use super::{history, instances, mismatch, projects};
 use crate::object::name_of;
 use crate::read::settle_generated;
 
@@ -39,7 +39,17 @@ impl Cluster {
         let home = run.record.as_ref().map(|record| record.namespace.as_str());
         let mut inventory = Inventory::new(server, &survey.resources, home).await?;
         self.read_input(&mut survey, &mut inventory, request).await?;
-        survey.first_run = is_first_run(&survey.resources);
+        let contents = match &run.record {
+            Some(record) => record.read(server, inventory.is_missing(&record.namespace)).await,
+            None => Ok(None),
+        };
+        let recorded = contents.as_ref().ok().and_then(Option::as_ref);
+        survey.first_run = match recorded {
+            Some(contents) => contents.is_installing && request.operation != Operation::Delete,
+            None => !seems_installed(&survey.resources, &run),
+        };
+        (run.is_first, run.history) = (survey.first_run, recorded.map(|it| it.history.clone()).unwrap_or_default());
+        survey.revisions = history::revisions_of(&run.history);
         let cluster_wide = survey.resources.iter().filter(|resource| resource.name.namespace.is_none());
         if cluster_wide.filter_map(|resource| resource.live.as_ref()).any(Object::is_terminating) {
             server.journal.doubt_survey();
@@ -49,9 +59,12 @@ impl Cluster {
             survey.problems.extend(run.prospects.problems(&survey.resources, &server.catalog));
         }
         survey.facts = self.facts(&survey.resources, run.record.as_ref());
+        survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
+        let is_rollback = request.operation == Operation::Apply && request.is_recalled;
+        survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));
 
         if let Some(record) = &run.record {
-            self.add_members(&mut survey, record, &inventory, request).await?;
+            self.add_members(&mut survey, record, contents, &inventory, request).await?;
         }
         if let Some(memo) = &run.memo {
             let companions = memo.survivors(server).await?;
@@ -129,14 +142,15 @@ impl Cluster {
         &self,
         survey: &mut Survey,
         record: &Record,
+        contents: ApiResult<Option<Contents>>,
         inventory: &Inventory<'_>,
         request: &Request,
     ) -> ApiResult<()> {
-        let is_bare = survey.resources.is_empty();
+        let is_bare = survey.resources.is_empty() || (request.is_recalled && request.operation != Operation::Apply);
         if request.operation == Operation::Apply && !is_bare {
             survey.problems.extend(homelessness(record, &survey.resources, inventory));
         }
-        let (server, is_homeless) = (&*self.server, inventory.is_missing(&record.namespace));
+        let server = &*self.server;
         let intent = match request.operation {
             Operation::Observe if is_bare => Intent::Present,
             Operation::Delete if is_bare => Intent::Absent,
@@ -144,7 +158,7 @@ impl Cluster {
             Operation::Observe => return Ok(()),
             // No member is wanted, but a record that cannot be used must stop the run before any write.
             _ => {
-                match record.read(server, is_homeless).await {
+                match contents {
                     Ok(Some(contents)) if request.operation == Operation::Apply => {
                         survey.problems.extend(mismatch::of_apply(
                             &server.catalog,
@@ -159,7 +173,7 @@ impl Cluster {
                 return Ok(());
             }
         };
-        let mut members = match record.read(server, is_homeless).await? {
+        let mut members = match contents? {
             Some(contents) => record.members(server, &contents).await?,
             None if request.operation == Operation::Apply => return Ok(()),
             None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
@@ -180,9 +194,8 @@ impl Cluster {
         if request.operation == Operation::Apply {
             // The record would go with it.
             members.retain(|member| projects::namespace_of(&name_of(member.value())) != Some(&record.namespace));
-            survey
-                .problems
-                .extend(mismatch::of_prune(record, &survey.resources, &members).filter(|_| survey.unlisted.is_none()));
+            let may_be_another = survey.unlisted.is_none() && !request.is_recalled;
+            survey.problems.extend(mismatch::of_prune(record, &survey.resources, &members).filter(|_| may_be_another));
         }
         self.add_strays(&mut survey.resources, &members, intent);
         Ok(())
@@ -222,12 +235,17 @@ fn homelessness(record: &Record, resources: &[Resource], inventory: &Inventory) 
     Some(Problem::error(message).hint("choose the namespace for the record with -n"))
 }
 
-/// Namespaces, cluster-wide objects and standard accounts may well be there before an application is.
-fn is_first_run(resources: &[Resource]) -> bool {
-    !resources.iter().any(|resource| {
+/// Whether an application with no record is there already, as after a run with no name or another tool's. Its namespace,
+/// settings, accounts and claims may well be there before it is. What a controller runs, and so has a generation, may not.
+fn seems_installed(resources: &[Resource], run: &Run) -> bool {
+    resources.iter().any(|resource| {
         let Some(live) = &resource.live else { return false };
-        let is_given = resource.name.kind == "ServiceAccount" && resource.name.name == "default";
+        let is_anothers = live.label(PART_OF).zip(run.record.as_ref()).is_some_and(|(id, record)| id != record.id);
+        if (is_anothers && !run.takes_over) || projects::namespace_of(&resource.name).is_some() {
+            return false;
+        }
         let is_ours = live.managers().iter().any(|entry| entry["manager"] == super::MANAGER);
-        is_ours || (resource.name.namespace.is_some() && !is_given)
+        let is_telling = run.adopts || run.is_teardown || live.meta("generation").is_number();
+        is_ours || (resource.name.namespace.is_some() && is_telling)
     })
 }

@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use orchestrate_core::backend::{
     Application, Backend, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
 };
+use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Resource};
 use serde_json::json;
@@ -114,5 +115,9 @@ impl Backend for Simulated {
 
     async fn applications(&self) -> BackendResult<Vec<Application>> {
         self.real.applications().await
+    }
+
+    fn revisions(&self) -> Option<&dyn Revisions> {
+        self.real.revisions()
     }
 }

@@ -18,6 +18,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The extensions that this release knows. The WIT's comments describe them.
 const FOREIGN: &str = "foreign";
+const HOOK: &str = "hook";
+const WARN: &str = "warn";
 const STAYS_MEMBER: &str = "stays-member";
 pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
@@ -209,6 +211,8 @@ fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String
         handling::Treatment::RemoveOnFailure => Treatment::RemoveOnFailure,
         handling::Treatment::NoWait => Treatment::NoWait,
         handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
+        handling::Treatment::Other(other) if other.name == HOOK => Treatment::Hook,
+        handling::Treatment::Other(other) if other.name == WARN => Treatment::Warn,
         handling::Treatment::Other(other) => {
             return Ok(extension(&[other], FOREIGN)?.map(lines).map(Treatment::Foreign));
         }

@@ -137,7 +137,7 @@ fn in_container(seen: &Observation, pod: &Resource, trouble: &Trouble) -> Result
         // A Job has its own limit. Restarts from before this run count only once the pod has had another try.
         "CrashLoopBackOff" if seen.subject().kind() != "Job" => {
             Some(trouble.restarts) >= seen.settings().get("crash-limit").integer()
-                && (seen.is_first_run() || elapsed >= LONGEST_BACK_OFF)
+                && ((seen.is_first_run() && !crate::hooks::is_recorded(seen)) || elapsed >= LONGEST_BACK_OFF)
         }
         _ => false,
     };

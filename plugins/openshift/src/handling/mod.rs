@@ -1,12 +1,13 @@
 //! Exceptions to a plain apply.
 
 mod fields;
+mod occasions;
 
 use orchestrate_sdk::prelude::*;
 
-use crate::hooks::{self, Hook, Occasion, Outcome};
+use crate::hooks::Hook;
 use crate::keep::{self, SYNC_OPTIONS};
-use crate::kinds::{self, built_in_kind, listed};
+use crate::kinds::{built_in_kind, listed};
 use crate::owners;
 
 /// An annotation, its value (or any), what it asks for, and the rule.
@@ -30,9 +31,9 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
             // A misspelt hook stays in the run, where it is refused with its line.
             let hook = Hook::of(resource).filter(|hook| hook.unknown_events().next().is_none());
             if let Some(hook) = &hook {
-                run_hook(batch, resource, hook, handling);
+                occasions::run_hook(batch, resource, hook, handling);
             }
-            clean_up(batch, resource, hook.as_ref(), handling);
+            occasions::clean_up(batch, resource, hook.as_ref(), handling);
         }
         if batch.operation() != Operation::Observe
             && let Ok(Some(tool)) = owners::tool(batch, resource)
@@ -45,10 +46,11 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
             );
         }
         let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
-        if is_looked_for && deletes_itself(resource) {
+        if is_looked_for && occasions::deletes_itself(resource) {
             handling.add(resource, Treatment::Skip, "hook", "it deletes itself once it has run");
         }
     }
+    occasions::leftovers(batch, handling);
     if batch.operation() != Operation::Delete {
         fields::leave(batch, handling);
     }
@@ -70,68 +72,11 @@ fn options(resource: &Resource, handling: &mut Handling) {
 
 /// Only what runs gains by being made anew. Anything else is updated in place, which loses nothing.
 fn may_recreate(resource: &Resource) -> bool {
-    let runs = matches!(built_in_kind(resource), "Job" | "Pod" | "Build")
+    runs(resource) && keep::any_marker(resource).is_none()
+}
+
+fn runs(resource: &Resource) -> bool {
+    matches!(built_in_kind(resource), "Job" | "Pod" | "Build")
         || matches!(resource.group(), "argoproj.io" | "tekton.dev") && resource.kind().ends_with("Run")
-        || resource.is("argoproj.io", "Workflow");
-    runs && keep::any_marker(resource).is_none()
-}
-
-fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling: &mut Handling) {
-    let mut add = |treatment| handling.add(resource, treatment, "hook", format!("{} is `{}`", hook.key, hook.value));
-    let may_have_run = resource.has_live() || hook.events().any(|(occasion, _)| occasion != Occasion::Never);
-    let takes_part = match batch.operation() {
-        // Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
-        Operation::Delete
-            if hook.timing(Occasion::Delete).is_some() && (batch.is_offline() || !batch.is_first_run()) =>
-        {
-            add(Treatment::OnDelete);
-            true
-        }
-        Operation::Delete if may_have_run && hook.value != "Skip" => return,
-        Operation::Delete => false,
-        Operation::Observe if batch.is_first_run() => hook.timing(Occasion::Install).is_some(),
-        Operation::Observe => resource.has_live() && hook.apply_timing(batch).is_some(),
-        Operation::Apply => runs_in_apply(batch, resource, hook),
-    };
-    if !takes_part {
-        add(Treatment::Skip);
-    } else if hook.runs_anew() && may_recreate(resource) {
-        add(Treatment::Recreate);
-    }
-}
-
-fn runs_in_apply(batch: &Batch, resource: &Resource, hook: &Hook) -> bool {
-    if batch.is_first_run() {
-        return hook.timing(Occasion::Install).is_some();
-    }
-    // A first run that was cut short is finished by the next, so an install hook runs until it has succeeded.
-    let is_unfinished = if resource.has_live() {
-        built_in_kind(resource) == "Job" && kubernetes::true_condition(resource.live(), "Complete").is_none()
-    } else {
-        !hooks::is_removed_when(resource, Outcome::Succeeded)
-            && !deletes_itself(resource)
-            && !has_generated_name(resource)
-    };
-    hook.timing(Occasion::Upgrade).is_some() || (is_unfinished && hook.timing(Occasion::Install).is_some())
-}
-
-fn clean_up(batch: &Batch, resource: &Resource, hook: Option<&Hook>, handling: &mut Handling) {
-    // A delete is to leave nothing behind, its own hooks included.
-    let is_last =
-        batch.operation() == Operation::Delete && hook.is_some_and(|it| it.timing(Occasion::Delete).is_some());
-    let on_success = is_last || hooks::is_removed_when(resource, Outcome::Succeeded);
-    let on_failure = hooks::is_removed_when(resource, Outcome::Failed);
-    for (is_asked, treatment) in [(on_success, Treatment::RemoveOnSuccess), (on_failure, Treatment::RemoveOnFailure)] {
-        if is_asked && !kinds::holds_data(resource) && keep::any_marker(resource).is_none() {
-            handling.add(resource, treatment, "hook", "its delete policy says so");
-        }
-    }
-}
-
-fn deletes_itself(resource: &Resource) -> bool {
-    built_in_kind(resource) == "Job" && resource.desired().at("spec.ttlSecondsAfterFinished").exists()
-}
-
-fn has_generated_name(resource: &Resource) -> bool {
-    resource.desired().at("metadata.generateName").exists()
+        || resource.is("argoproj.io", "Workflow")
 }

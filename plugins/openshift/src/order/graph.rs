@@ -97,7 +97,7 @@ impl Need {
         if is_accepted { self.for_readiness() } else { self }.gate(Gate::Gone).strength(Strength::Declared)
     }
 
-    fn between(self, dependent: Node, needs: Node, uses: bool) -> Edge {
+    pub fn between(self, dependent: Node, needs: Node, uses: bool) -> Edge {
         let Self { rule, reason, gate, holds, strength, phase, field, .. } = self;
         Edge { gate, holds, strength, uses, phase, field, ..Edge::new(dependent, needs, rule, reason) }
     }
@@ -111,7 +111,8 @@ impl<'a, 'o> Graph<'a, 'o> {
     pub fn edge(&mut self, dependent: &Resource, needs: impl Into<Node>, need: Need) {
         let is_applied = dependent.intent() == Intent::Present && self.input.batch.operation() != Operation::Delete;
         let uses = need.usage == Use::Firm || (need.usage == Use::Loose && !is_applied);
-        self.order.add(need.between(dependent.into(), needs.into(), uses));
+        let needs = self.input.twins.as_found_by(dependent, needs.into());
+        self.order.add(need.between(dependent.into(), needs, uses));
     }
 
     /// An edge for a reference in one version of the dependent.

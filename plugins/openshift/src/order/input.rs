@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use orchestrate_sdk::kubernetes::Selector;
 use orchestrate_sdk::prelude::*;
 
+use super::twins::Twins;
 use crate::kinds::{self, built_in_kind};
 
 pub(super) struct Input<'a> {
@@ -15,6 +16,7 @@ pub(super) struct Input<'a> {
     pub workloads: Vec<Workload<'a>>,
     /// The keys of what is pruned.
     pub pruned: BTreeSet<String>,
+    pub twins: Twins<'a>,
     /// Positions in the batch, sorted by [`place`]. Many inputs never need them.
     by_place: OnceCell<Vec<usize>>,
     workloads_in: BTreeMap<Option<&'a str>, Vec<Workload<'a>>>,
@@ -62,7 +64,9 @@ impl<'a> Input<'a> {
     pub fn new(batch: &'a Batch) -> Self {
         let (by_place, workloads_in) = Default::default();
         let pruned = batch.resources().iter().filter(|it| it.intent() == Intent::Pruned).map(Resource::key).collect();
-        let mut input = Self { batch, pruned, kinds: BTreeMap::new(), workloads: Vec::new(), by_place, workloads_in };
+        let twins = Twins::of(batch);
+        let mut input =
+            Self { batch, pruned, twins, kinds: BTreeMap::new(), workloads: Vec::new(), by_place, workloads_in };
         for resource in batch.resources() {
             input.kinds.entry((resource.group(), resource.kind())).or_default().objects.push(resource);
             if kinds::is_definition(resource) {

@@ -16,6 +16,7 @@ mod replacement;
 mod rights;
 mod stages;
 mod storage;
+mod twins;
 
 use orchestrate_sdk::prelude::*;
 
@@ -32,6 +33,7 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
             references::add(graph, resource, Version::Outgoing);
         }
     }
+    twins::add(graph);
     namespaces::add(graph);
     definitions::add(graph);
     storage::add(graph);

@@ -14,7 +14,7 @@ use crate::kinds::{self, annotation_pointer, built_in_kind};
 const WEIGHTS: [&str; 3] = ["argocd.argoproj.io/sync-wave", "werf.io/weight", "helm.sh/hook-weight"];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Stage<'a> {
+pub(super) struct Stage<'a> {
     timing: Timing,
     weight: i64,
     /// The name of a Helm hook that runs. What only has to exist comes first, with none.
@@ -65,7 +65,7 @@ pub(super) fn join_unless_earlier(
     }
 }
 
-fn is_delete_hook(context: &Context, resource: &Resource) -> bool {
+pub(super) fn is_delete_hook(context: &Context, resource: &Resource) -> bool {
     context.operation() == Operation::Delete && resource.intent() == Intent::Present
 }
 
@@ -81,7 +81,7 @@ fn weight(text: &str) -> Option<i64> {
     text.trim().parse().ok()
 }
 
-fn stage<'a>(context: &Context, resource: &'a Resource) -> Stage<'a> {
+pub(super) fn stage<'a>(context: &Context, resource: &'a Resource) -> Stage<'a> {
     let hook = Hook::of(resource);
     let timing = hook.as_ref().and_then(|hook| match is_delete_hook(context, resource) {
         true => hook.timing(Occasion::Delete),

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, IsTerminal};
 
-use orchestrate_core::{Action, Plan, Problem};
+use orchestrate_core::{Action, Intent, Plan, Problem};
 use orchestrate_engine::Ruleset;
 
 use crate::app::App;
@@ -16,6 +16,7 @@ pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool)
     let removed: Vec<_> = plan
         .steps
         .iter()
+        .filter(|step| !(step.is_hook && step.resource.as_ref().is_some_and(|it| it.intent == Intent::Pruned)))
         .filter(|step| step.replaces || (step.action == Action::Delete && (exists(step) || step.note.is_some())))
         .collect();
     if removed.is_empty() {

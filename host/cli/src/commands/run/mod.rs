@@ -1,18 +1,21 @@
-//! `orchestrate apply`, `delete` and `wait`: the commands that drive a plan.
+//! `orchestrate apply`, `rollback`, `delete` and `wait`: the commands that drive a plan.
 
 mod confirm;
 mod interrupt;
 mod report;
+mod rollback;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use orchestrate_core::Plan;
+use orchestrate_core::revision::{self, Revision};
 use orchestrate_core::rules::Operation;
+use orchestrate_core::{Plan, Problem};
 use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope, Session};
 
 use self::report::Report;
+pub(crate) use self::rollback::{RollbackArgs, rollback};
 use crate::app::App;
 use crate::args::{BackendArgs, Format, InputArgs, PathArgs, SelectionArgs, time_limit};
 use crate::failure::{Exit, Failure, Outcome};
@@ -31,10 +34,15 @@ use crate::plugins::Recorder;
 pub(crate) struct ApplyArgs {
     #[command(flatten)]
     membership: MembershipArgs,
+    /// If the update fails, go back to the last revision that was ready. The exit status is still 1
+    #[arg(long)]
+    rollback_on_failure: bool,
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
-    run: WaitArgs,
+    files: FileArgs,
+    #[command(flatten)]
+    run: RunArgs,
 }
 
 #[derive(clap::Args)]
@@ -48,7 +56,20 @@ pub(crate) struct DeleteArgs {
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
-    run: WaitArgs,
+    files: FileArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct WaitArgs {
+    /// The application whose newest revision is awaited; it needs no PATH
+    #[arg(long, value_name = "APP")]
+    name: Option<String>,
+    #[command(flatten)]
+    files: FileArgs,
+    #[command(flatten)]
+    run: RunArgs,
 }
 
 #[derive(clap::Args)]
@@ -83,11 +104,19 @@ struct ChangeArgs {
     concurrency: usize,
 }
 
-/// All that `wait` takes, which the other two take as well.
 #[derive(clap::Args)]
-pub(crate) struct WaitArgs {
+struct FileArgs {
     #[command(flatten)]
     paths: PathArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+/// What every command takes that drives a plan.
+#[derive(clap::Args)]
+struct RunArgs {
     /// The time limit of each step
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TIMEOUT.into(), value_parser = time_limit)]
     timeout: humantime::Duration,
@@ -104,10 +133,6 @@ pub(crate) struct WaitArgs {
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     #[command(flatten)]
-    selection: SelectionArgs,
-    #[command(flatten)]
-    input: InputArgs,
-    #[command(flatten)]
     backend: BackendArgs,
 }
 
@@ -117,48 +142,64 @@ impl MembershipArgs {
     }
 }
 
+impl ChangeArgs {
+    fn onto(&self, scope: Scope) -> Scope {
+        Scope { locks: !self.dry_run, ..scope }
+    }
+}
+
+impl FileArgs {
+    fn read<'a>(&self, app: &'a App, run: &RunArgs, scope: Scope) -> Result<Live<'a>, Failure> {
+        Live::new(app, &self.paths.paths, &self.input, &run.backend, scope)
+    }
+}
+
+type Ending = Result<(Exit, Option<Revision>), Failure>;
+
 fn at_least_one(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number above zero")
 }
 
 pub(crate) fn apply(app: &App, args: &ApplyArgs) -> Outcome {
-    let scope = args.membership.onto(app.scope_of(&args.run.selection, Operation::Apply));
-    execute(app, &args.run, &args.change, scope)
+    let scope = args.membership.onto(app.scope_of(&args.files.selection, Operation::Apply));
+    let live = args.files.read(app, &args.run, args.change.onto(scope))?;
+    if args.rollback_on_failure && live.scope.application.is_none() {
+        return Err(Problem::error("--rollback-on-failure needs --name, to know the revision to go back to").into());
+    }
+    execute(app, live, &args.run, |live| {
+        let (exit, revision) = plan_and_drive(app, live, &args.run, &args.change)?;
+        if let Some(failed) = revision.filter(|it| args.rollback_on_failure && it.outcome == revision::Outcome::Failed)
+        {
+            return Ok(exit.max(rollback::after_failure(app, live, args, &failed)));
+        }
+        Ok(exit)
+    })
 }
 
 pub(crate) fn delete(app: &App, args: &DeleteArgs) -> Outcome {
-    let scope = Scope { application: args.name.clone(), ..app.scope_of(&args.run.selection, Operation::Delete) };
-    execute(app, &args.run, &args.change, scope)
+    let scope = Scope { application: args.name.clone(), ..app.scope_of(&args.files.selection, Operation::Delete) };
+    let live = args.files.read(app, &args.run, args.change.onto(scope))?;
+    execute(app, live, &args.run, |live| Ok(plan_and_drive(app, live, &args.run, &args.change)?.0))
 }
 
 pub(crate) fn wait(app: &App, args: &WaitArgs) -> Outcome {
-    execute(app, args, &ChangeArgs::default(), app.scope_of(&args.selection, Operation::Observe))
+    let scope = Scope { application: args.name.clone(), ..app.scope_of(&args.files.selection, Operation::Observe) };
+    execute(app, args.files.read(app, &args.run, scope)?, &args.run, |live| {
+        let (exit, _) = plan_and_drive(app, live, &args.run, &ChangeArgs::default())?;
+        match live.half_written()? {
+            Some(problem) if exit == Exit::Done => Err(Failure { problems: vec![problem], exit: Exit::Failed }),
+            _ => Ok(exit),
+        }
+    })
 }
 
-fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope) -> Outcome {
-    let scope = Scope { locks: scope.operation != Operation::Observe && !change.dry_run, ..scope };
-    let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
+/// Does `work` with the plugins' questions recorded, if the user wants that.
+fn execute(app: &App, mut live: Live<'_>, args: &RunArgs, work: impl FnOnce(&mut Live<'_>) -> Outcome) -> Outcome {
     let recorder = args.record.as_deref().map(Recorder::create).transpose()?;
     if let Some(recorder) = &recorder {
         live.rules = Arc::new(Ruleset::clone(&live.rules).wrapped(|plugin| recorder.wrap(plugin)));
     }
-    let options = RunOptions {
-        timeout: args.timeout.into(),
-        no_wait: change.no_wait,
-        concurrency: change.concurrency,
-        fail_fast: args.fail_fast,
-        is_agreed: change.yes || args.backend.simulate,
-        diagnose: true,
-    };
-    let outcome = live.plan().and_then(|(session, plan)| {
-        let outcome = if change.dry_run {
-            show(app, args, &session, &plan)
-        } else {
-            drive(app, &live, args, &options, &session, &plan)
-        };
-        live.unlock(&session);
-        outcome
-    });
+    let outcome = work(&mut live);
     // A request that hangs in a thread of its own must not hold up the exit.
     live.runtime.shutdown_background();
     if let Some(Err(problem)) = recorder.map(Recorder::finish) {
@@ -168,7 +209,27 @@ fn execute(app: &App, args: &WaitArgs, change: &ChangeArgs, scope: Scope) -> Out
     outcome
 }
 
-fn show(app: &App, args: &WaitArgs, session: &Session, plan: &Plan) -> Outcome {
+/// Also returns the revision that the run stored.
+fn plan_and_drive(app: &App, live: &mut Live<'_>, args: &RunArgs, change: &ChangeArgs) -> Ending {
+    let options = RunOptions {
+        timeout: args.timeout.into(),
+        no_wait: change.no_wait,
+        concurrency: change.concurrency,
+        fail_fast: args.fail_fast,
+        is_agreed: change.yes || args.backend.simulate,
+        diagnose: true,
+        user: ["USER", "USERNAME"].iter().find_map(|key| std::env::var(key).ok()).unwrap_or_default(),
+    };
+    let (session, plan) = live.plan()?;
+    let ending = match change.dry_run {
+        true => show(app, args, &session, &plan).map(|exit| (exit, None)),
+        false => drive(app, live, args, &options, &session, &plan),
+    };
+    live.unlock(&session);
+    ending
+}
+
+fn show(app: &App, args: &RunArgs, session: &Session, plan: &Plan) -> Outcome {
     match args.output {
         Format::Text => app.console.print_raw(&plan_text::render(&app.console, plan, true)),
         Format::Json => app.console.print_json_text(&plan_json::render(plan, &app.secrets.sparing_words())),
@@ -177,10 +238,18 @@ fn show(app: &App, args: &WaitArgs, session: &Session, plan: &Plan) -> Outcome {
     Ok(Exit::Done)
 }
 
-fn drive(app: &App, live: &Live<'_>, args: &WaitArgs, options: &RunOptions, session: &Session, plan: &Plan) -> Outcome {
+fn drive(
+    app: &App,
+    live: &mut Live<'_>,
+    args: &RunArgs,
+    options: &RunOptions,
+    session: &Session,
+    plan: &Plan,
+) -> Ending {
     let (operation, is_simulated) = (live.scope.operation, args.backend.simulate);
     let title = title(operation, plan, &session.destinations());
-    let mut report = args.report.as_deref().map(Report::create).transpose()?;
+    // The report of a failed update is worth more than that of its rollback.
+    let mut report = args.report.as_deref().filter(|_| !live.has_driven).map(Report::create).transpose()?;
     if !plan.steps.is_empty() {
         app.console.note(&title);
     }
@@ -196,6 +265,7 @@ fn drive(app: &App, live: &Live<'_>, args: &WaitArgs, options: &RunOptions, sess
         };
         session.run(plan, options, on_event, interrupt).await
     });
+    live.has_driven = true;
     let history = progress.finish();
     let mut summary = summary.map_err(|problem| Failure { problems: vec![problem], exit: Exit::Failed })?;
     summary.problems.extend(report.and_then(|report| report.write(app, &title, plan, &summary).err()));
@@ -205,12 +275,13 @@ fn drive(app: &App, live: &Live<'_>, args: &WaitArgs, options: &RunOptions, sess
     let account = Account { plan, summary: &summary, history: &history, assumed: is_simulated.then_some(assumed) };
     let notes = if operation == Operation::Apply && summary.succeeded() { &live.notes[..] } else { &[] };
     account.print(&app.console, args.output, notes);
-    Ok(match () {
+    let exit = match () {
         () if summary.was_interrupted => Exit::Interrupted,
         () if summary.plugin_failed => Exit::Refused,
         () if summary.succeeded() => Exit::Done,
         () => Exit::Failed,
-    })
+    };
+    Ok((exit, summary.revision))
 }
 
 fn title(operation: Operation, plan: &Plan, destinations: &[String]) -> String {

@@ -1,10 +1,13 @@
 //! Prepares a command that has backends, real or simulated.
 
+mod recalled;
+
+use std::collections::BTreeSet;
 use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orchestrate_core::backend::{Application, Simulation};
+use orchestrate_core::backend::Simulation;
 use orchestrate_core::directives::{Directives, ENSURE, PREFIX};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Plan, Problem, Resource, Target};
@@ -16,7 +19,7 @@ use crate::args::{BackendArgs, InputArgs};
 use crate::connect::{self, JUJU, KUBERNETES};
 use crate::destination::{Elsewhere, check_juju};
 use crate::failure::Failure;
-use crate::inputs;
+use crate::inputs::{self, Inputs};
 use crate::read::Gaps;
 
 /// All that is read and loaded, before the first request.
@@ -32,49 +35,84 @@ pub(crate) struct Live<'a> {
     gaps: Gaps,
     elsewhere: Option<Elsewhere>,
     is_simulated: bool,
+    /// The targets that the resources are on.
+    pub homes: Vec<Target>,
+    pub has_driven: bool,
 }
 
 impl<'a> Live<'a> {
-    /// `scope.application` is the name that the user gave, if any.
+    /// `scope.application` is the name that the user gave, if any. With that and no files, a delete or a look goes
+    /// by the record.
     pub fn new(
         app: &'a App,
         paths: &[PathBuf],
         input: &InputArgs,
         backend: &BackendArgs,
-        mut scope: Scope,
+        scope: Scope,
     ) -> Result<Self, Failure> {
         let inputs = inputs::resolve(&app.config, paths, input, Some(backend))?;
-        let simulation = backend.simulate.then(Simulation::default);
-        let connectors = connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets);
-        let runtime = if backend.simulate { virtual_runtime()? } else { real_runtime()? };
         let has_no_paths = paths.is_empty() && input.files.is_empty();
-        let (mut resources, mut notes, mut gaps) = (Vec::new(), Vec::new(), Gaps::default());
-
-        match (scope.operation, &scope.application, &input.target.model) {
-            (Operation::Delete, Some(name), _)
-                if has_no_paths && (inputs.each.is_empty() || app.config.name.as_ref() != Some(name)) =>
-            {
-                let records =
-                    runtime.block_on(connect::records(&connectors, &input.target, &inputs.each, &app.console))?;
-                scope.targets = holders(name, records);
-                if scope.targets.is_empty() {
-                    let problem = Problem::warning(format!("no application named {name} is recorded here"));
-                    app.console.problems(&[
-                        problem.hint("`orchestrate list` shows those that are; -n and -m say where to look")
-                    ]);
-                }
+        let is_projects = |name: &String| !inputs.each.is_empty() && app.config.name.as_ref() == Some(name);
+        match (scope.operation, scope.application.clone(), &input.target.model) {
+            (Operation::Delete, Some(name), _) if has_no_paths && !is_projects(&name) => {
+                Self::of_nothing(app, &inputs, backend, scope)?.with_delete_hooks(&inputs, input)
             }
-            (Operation::Observe, _, Some(model)) if has_no_paths => scope.targets.push(Target::new(JUJU, model)),
-            _ if inputs.each.is_empty() => return Err(no_input().into()),
-            _ => {
-                let mut reading = app.read_inputs(&inputs.each)?;
-                notes = std::mem::take(&mut reading.notes);
-                gaps = Gaps::take_from(&mut reading);
-                resources = checked(app.accept(reading, &scope)?, &scope)?;
-                scope.application = scope.application.or(inputs.application);
-                scope.targets = awaited_targets(&resources, &scope, input);
+            (Operation::Observe, Some(_), _) if has_no_paths => {
+                Self::of_nothing(app, &inputs, backend, scope)?.with_newest_revision(&inputs, input)
             }
+            (Operation::Observe, _, Some(model)) if has_no_paths => {
+                Self::of_nothing(app, &inputs, backend, Scope { targets: vec![Target::new(JUJU, model)], ..scope })
+            }
+            _ if inputs.each.is_empty() => Err(no_input().into()),
+            _ => Self::of_files(app, &inputs, input, backend, scope),
         }
+    }
+
+    /// The rollback of `scope.application`.
+    pub fn of_rollback(
+        app: &'a App,
+        input: &InputArgs,
+        backend: &BackendArgs,
+        scope: Scope,
+        to: Option<u64>,
+    ) -> Result<Self, Failure> {
+        let inputs = inputs::resolve(&app.config, &[], input, Some(backend))?;
+        let mut live = Self::of_nothing(app, &inputs, backend, scope)?;
+        let history = live.history(&inputs, input)?;
+        live.turn_to_rollback(history, to, input)?;
+        Ok(live)
+    }
+
+    fn of_nothing(app: &'a App, inputs: &Inputs, backend: &BackendArgs, scope: Scope) -> Result<Self, Failure> {
+        let simulation = backend.simulate.then(Simulation::default);
+        Ok(Self {
+            app,
+            runtime: if backend.simulate { virtual_runtime()? } else { real_runtime()? },
+            connectors: connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets),
+            rules: Arc::new(app.rules()?),
+            scope,
+            resources: Vec::new(),
+            notes: Vec::new(),
+            gaps: Gaps::default(),
+            elsewhere: None,
+            is_simulated: backend.simulate,
+            homes: Vec::new(),
+            has_driven: false,
+        })
+    }
+
+    fn of_files(
+        app: &'a App,
+        inputs: &Inputs,
+        input: &InputArgs,
+        backend: &BackendArgs,
+        mut scope: Scope,
+    ) -> Result<Self, Failure> {
+        let mut reading = app.read_inputs(&inputs.each)?;
+        let (notes, gaps) = (std::mem::take(&mut reading.notes), Gaps::take_from(&mut reading));
+        let resources = checked(app.accept(reading, &scope)?, &scope)?;
+        scope.application = scope.application.or(inputs.application.clone());
+        scope.targets = awaited_targets(&resources, &scope, input);
         if scope.prune && scope.application.is_none() {
             return Err(Problem::error("--prune needs --name, to know what belongs to this application").into());
         }
@@ -85,19 +123,8 @@ impl<'a> Live<'a> {
         if !backend.simulate {
             check_juju(&resources, input.target.model.as_deref(), &app.secrets)?;
         }
-        let rules = Arc::new(app.rules()?);
-        Ok(Self {
-            app,
-            runtime,
-            connectors,
-            rules,
-            scope,
-            resources,
-            notes,
-            gaps,
-            elsewhere,
-            is_simulated: backend.simulate,
-        })
+        let homes = Vec::from_iter(resources.iter().map(|it| it.target.clone()).collect::<BTreeSet<_>>());
+        Ok(Self { resources, homes, notes, gaps, elsewhere, ..Self::of_nothing(app, inputs, backend, scope)? })
     }
 
     /// Surveys the backends and plans. Findings are printed, and a denying one fails it.
@@ -148,15 +175,6 @@ impl<'a> Live<'a> {
             Ok(())
         })
     }
-}
-
-/// The targets that have a record of the application `name`. Failing that, the clusters: a deletion that was
-/// killed may have taken the record with its namespace, and left members that only their label gives away.
-fn holders(name: &str, records: Vec<(Target, Vec<Application>)>) -> Vec<Target> {
-    let (holding, others): (Vec<_>, Vec<_>) =
-        records.into_iter().partition(|(_, all)| all.iter().any(|each| each.name == name));
-    let clusters = others.into_iter().filter(|(target, _)| target.provider == KUBERNETES);
-    if holding.is_empty() { clusters.collect() } else { holding }.into_iter().map(|(target, _)| target).collect()
 }
 
 /// Gives the resources their ids, their intents and the project's annotations, which the two functions below need.

@@ -1,0 +1,75 @@
+//! `orchestrate history`.
+
+use std::time::SystemTime;
+
+use orchestrate_core::backend::Simulation;
+use orchestrate_core::revision::Revision;
+use serde_json::{Value, json};
+
+use crate::app::{App, real_runtime};
+use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
+use crate::by_name::Records;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output::table;
+use crate::{connect, inputs};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  orchestrate history -n shop --name shop
+  orchestrate history -m prod --name shop -o json")]
+pub(crate) struct HistoryArgs {
+    /// The application [default: the name in orchestrate.toml]
+    #[arg(long, value_name = "APP")]
+    name: Option<String>,
+    /// The format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+pub(crate) fn run(app: &App, args: &HistoryArgs) -> Outcome {
+    let name = app.application(&args.name)?;
+    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
+    let inputs = inputs::resolve(&app.config, &[], &input, Some(&args.backend))?;
+    let simulation = args.backend.simulate.then(Simulation::default);
+    let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
+    let revisions = real_runtime()?.block_on(async {
+        let records = Records::read(app, &connectors, &args.target, &inputs.each).await?;
+        Ok::<_, Failure>(records.history(&connectors, &name).await?.revisions())
+    })?;
+    match args.output {
+        Format::Json => app
+            .console
+            .print_json(json!({"version": 1, "revisions": revisions.iter().map(as_json).collect::<Vec<_>>()})),
+        Format::Text if revisions.is_empty() => {
+            app.console.note(&format!("Application {name} has no revision yet; its next apply stores one."))
+        }
+        Format::Text => {
+            let heading = ["REVISION", "OUTCOME", "TIME", "BY", "NOTE"].map(String::from);
+            app.console.print(&table([heading].into_iter().chain(revisions.into_iter().map(row))));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn row(Revision { number, outcome, time, user, restores, .. }: Revision) -> [String; 5] {
+    let note = restores.map(|number| format!("rollback to {number}")).unwrap_or_default();
+    [number.to_string(), outcome.name().into(), time, user, note]
+}
+
+fn as_json(Revision { number, outcome, time, user, restores, .. }: &Revision) -> Value {
+    json!({"revision": number, "outcome": outcome.name(), "time": time, "by": user, "rollback_to": restores})
+}
+
+/// In its largest unit, as `3h`.
+pub(super) fn age(revision: &Revision) -> String {
+    let since =
+        humantime::parse_rfc3339(&revision.time).ok().and_then(|time| SystemTime::now().duration_since(time).ok());
+    let seconds = since.unwrap_or_default().as_secs();
+    let (size, unit) =
+        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}

@@ -1,0 +1,140 @@
+//! What an application's record remembers of each apply.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::Resource;
+use crate::backend::BackendResult;
+
+/// How many of the newest revisions a record keeps.
+pub const KEPT_REVISIONS: usize = 10;
+
+/// A backend's store of revisions. Only a run that holds the application's lock writes to it.
+#[async_trait]
+pub trait Revisions: Send + Sync {
+    /// Oldest first. None where the application has no record.
+    async fn list(&self, application: &str) -> BackendResult<Option<Vec<Revision>>>;
+
+    /// What a revision consisted of. None where the backend does not have that.
+    async fn recall(&self, application: &str, number: u64) -> BackendResult<Option<Vec<Entry>>>;
+
+    /// Adds a revision of the run's application after [`crate::backend::Backend::begin`], and drops those that
+    /// [`retained`] leaves out. It is safe to repeat.
+    async fn store(&self, revision: &Revision, entries: &[Entry]) -> BackendResult<()>;
+
+    /// Writes how a stored revision ended. With `ends_install`, no later run is the first.
+    async fn conclude(&self, revision: &Revision, ends_install: bool) -> BackendResult<()>;
+}
+
+/// This is a stored format: a later release must go on reading it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u64,
+    pub outcome: Outcome,
+    /// When it began, in RFC 3339.
+    pub time: String,
+    pub user: String,
+    /// Of its input, on all targets.
+    pub digest: String,
+    /// Every one of its writes was accepted.
+    pub is_written: bool,
+    /// The revision that it rolls back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<u64>,
+    /// The provider and description of each other target that it was applied to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_on: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Ready,
+    Failed,
+    /// It is under way, or its run was stopped or did not wait.
+    Unfinished,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Failed => "failed",
+            Self::Unfinished => "unfinished",
+        }
+    }
+}
+
+/// One resource of a revision. It has no live body and no origin.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub resource: Resource,
+    pub role: Role,
+    /// The revision that created it, or 0 if it was found.
+    pub since: u64,
+    /// The annotations that came from the project file, and are therefore not on the live resource.
+    pub project_keys: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Declared,
+    /// In the input, and applied only on its own occasions.
+    Hook,
+    /// A member that an earlier revision declared, and that this one did not prune.
+    Carried,
+    /// A member that this revision set out to delete. It has no body.
+    Leaving,
+}
+
+/// The revision that a rollback goes to by default: the last ready one before the newest. Going from a ready revision
+/// to one with the same input would change nothing, so those are passed over.
+pub fn previous(revisions: &[Revision]) -> Option<&Revision> {
+    let (newest, earlier) = revisions.split_last()?;
+    let is_same = |other: &Revision| newest.outcome == Outcome::Ready && other.digest == newest.digest;
+    earlier.iter().rfind(|other| other.outcome == Outcome::Ready && !is_same(other))
+}
+
+/// The numbers of the revisions to keep: the newest, and however old, those that a rollback may go to by default once
+/// the newest has ended.
+pub fn retained(revisions: &[Revision]) -> Vec<u64> {
+    let mut ready = revisions.iter().rev().filter(|each| each.outcome == Outcome::Ready);
+    let last = ready.next();
+    let before_last = ready.find(|each| last.is_some_and(|last| last.digest != each.digest));
+    revisions.iter().rev().take(KEPT_REVISIONS).chain(last).chain(before_last).map(|each| each.number).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A letter for each input, in capitals if it became ready.
+    fn history(inputs: &str) -> Vec<Revision> {
+        let revision = |(number, input): (u64, char)| Revision {
+            number,
+            outcome: if input.is_uppercase() { Outcome::Ready } else { Outcome::Failed },
+            time: String::new(),
+            user: String::new(),
+            digest: input.to_lowercase().collect(),
+            is_written: true,
+            restores: None,
+            also_on: Vec::new(),
+        };
+        (1..).zip(inputs.chars()).map(revision).collect()
+    }
+
+    #[test]
+    fn a_rollback_goes_to_the_last_ready_revision_that_would_change_something() {
+        let target = |inputs| previous(&history(inputs)).map(|revision| revision.number);
+        assert_eq!(["", "A", "aB"].map(target), [None; 3]);
+        assert_eq!(["AB", "Abc", "ABB", "ABb", "AbA"].map(target), [Some(1), Some(1), Some(1), Some(2), None]);
+    }
+
+    #[test]
+    fn no_run_of_failures_or_repairs_drops_the_way_back() {
+        let oldest = |inputs| retained(&history(inputs)).into_iter().min();
+        assert_eq!(["ABCDEFGHIJKL", "ABCddddddddddddd", "ABCCCCCCCCCCCCC"].map(oldest), [Some(3), Some(2), Some(2)]);
+    }
+}

@@ -1,0 +1,122 @@
+//! Which hooks take part in a run, and what becomes of them afterwards.
+
+use std::collections::BTreeSet;
+
+use orchestrate_sdk::prelude::*;
+
+use super::may_recreate;
+use crate::hooks::{self, Hook, Occasion, Outcome, Timing};
+use crate::keep;
+use crate::kinds::{self, built_in_kind};
+
+pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling: &mut Handling) {
+    let (takes_part, doubt) = match batch.operation() {
+        Operation::Delete if runs_in_delete(batch, hook) => (true, None),
+        Operation::Delete => (false, None),
+        Operation::Observe if batch.is_first_run() && !hooks::is_recorded(batch) => {
+            (hook.timing(Occasion::Install).is_some(), None)
+        }
+        Operation::Observe => (resource.has_live() && hook.apply_timing(batch).is_some(), None),
+        Operation::Apply => runs_in_apply(batch, resource, hook),
+    };
+    if let Some(doubt) = doubt {
+        handling.add(resource, Treatment::warn(), "hook", doubt);
+    }
+    let mut add = |treatment| handling.add(resource, treatment, "hook", format!("{} is `{}`", hook.key, hook.value));
+    if hook.runs_anew() {
+        add(Treatment::hook());
+    }
+    let may_have_run = resource.has_live() || hook.events().any(|(occasion, _)| occasion != Occasion::Never);
+    match batch.operation() {
+        Operation::Delete if takes_part => add(Treatment::OnDelete),
+        Operation::Delete if may_have_run && hook.value != "Skip" => return,
+        _ if !takes_part => return add(Treatment::Skip),
+        _ => {}
+    }
+    if hook.runs_anew() && may_recreate(resource) {
+        add(Treatment::Recreate);
+    }
+}
+
+/// Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
+fn runs_in_delete(batch: &Batch, hook: &Hook) -> bool {
+    let is_left = |resource: &Resource| resource.has_live() && Hook::of(resource).is_none();
+    match hook.timing(Occasion::Delete) {
+        None => false,
+        Some(_) if batch.is_offline() => true,
+        Some(Timing::After) => !batch.is_first_run(),
+        Some(_) => !batch.is_first_run() && batch.resources().iter().any(is_left),
+    }
+}
+
+/// Also returns what only a record could have told.
+fn runs_in_apply(batch: &Batch, resource: &Resource, hook: &Hook) -> (bool, Option<&'static str>) {
+    let runs_on = |occasion| hook.timing(occasion).is_some();
+    let is_job = built_in_kind(resource) == "Job";
+    let is_complete = is_job && kubernetes::true_condition(resource.live(), "Complete").is_some();
+    let is_removed = hooks::is_removed_when(resource, Outcome::Succeeded) || deletes_itself(resource);
+    let runs = match hooks::occasion_of(batch) {
+        // An installation that is taken up again does not repeat what it has done.
+        Occasion::Install => runs_on(Occasion::Install) && (runs_on(Occasion::Upgrade) || !is_complete),
+        // An upgrade's Jobs are not for going back, but its settings and accounts are part of that revision.
+        Occasion::Rollback => {
+            runs_on(Occasion::Rollback) || (runs_on(Occasion::Upgrade) && !super::runs(resource) && !is_removed)
+        }
+        _ if runs_on(Occasion::Upgrade) => true,
+        _ if !runs_on(Occasion::Install) || hooks::is_recorded(batch) => false,
+        _ if resource.has_live() => is_job && !is_complete,
+        _ if is_removed || has_generated_name(resource) || batch.application().is_some() => {
+            return (false, Some("this install hook is left out, though no record says that it has run"));
+        }
+        _ => {
+            return (
+                true,
+                Some("this install hook runs since it is missing; with --name, a record would say if it has run"),
+            );
+        }
+    };
+    (runs, None)
+}
+
+pub(super) fn clean_up(batch: &Batch, resource: &Resource, hook: Option<&Hook>, handling: &mut Handling) {
+    // A delete is to leave nothing behind, its own hooks included.
+    let is_last =
+        batch.operation() == Operation::Delete && hook.is_some_and(|it| it.timing(Occasion::Delete).is_some());
+    let on_success = is_last || hooks::is_removed_when(resource, Outcome::Succeeded);
+    let on_failure = hooks::is_removed_when(resource, Outcome::Failed);
+    for (is_asked, treatment) in [(on_success, Treatment::RemoveOnSuccess), (on_failure, Treatment::RemoveOnFailure)] {
+        if is_asked && !kinds::holds_data(resource) && keep::any_marker(resource).is_none() {
+            handling.add(resource, treatment, "hook", "its delete policy says so");
+        }
+    }
+}
+
+/// The members that earlier runs of a hook have left.
+pub(super) fn leftovers(batch: &Batch, handling: &mut Handling) {
+    let (declared, found): (Vec<_>, Vec<_>) = batch.resources().iter().partition(|resource| resource.has_desired());
+    if found.is_empty() {
+        return;
+    }
+    let generators = declared.into_iter().filter(|it| Hook::of(it).is_some() && has_generated_name(it));
+    let prefixes: BTreeSet<_> = generators.map(|it| (it.kind(), it.namespace(), it.name())).collect();
+    for member in found {
+        let is_instance = member.label("orchestrate/instance-of").is_some();
+        let prefix = || member.live().at("metadata.generateName").scalar();
+        if batch.operation() == Operation::Observe && (is_instance || Hook::of(member).is_some()) {
+            handling.add(member, Treatment::Skip, "hook", "an earlier run left it");
+        } else if is_instance
+            && may_recreate(member)
+            && prefixes.contains(&(member.kind(), member.namespace(), prefix()))
+        {
+            handling.add(member, Treatment::hook(), "hook", "an earlier run of the hook left it");
+        }
+    }
+}
+
+pub(super) fn deletes_itself(resource: &Resource) -> bool {
+    built_in_kind(resource) == "Job" && resource.desired().at("spec.ttlSecondsAfterFinished").exists()
+}
+
+fn has_generated_name(resource: &Resource) -> bool {
+    resource.desired().at("metadata.generateName").exists() && !resource.desired().at("metadata.name").exists()
+}
