@@ -22,6 +22,7 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
         let address = unbroken(rest);
         WEBHOOKS.iter().filter_map(|webhook| address.strip_prefix(webhook)).for_each(&mut add);
         address.split_once(".webhook.office.com/").into_iter().for_each(|(_, path)| add(path));
+        hook_token(address).into_iter().for_each(&mut add);
         // Where the text is one URL and no more, a space in it belongs to the password.
         let is_alone = span_of(text, rest).end == text.len() && !head(text, span_of(text, rest).start).contains(' ');
         let is_cut = is_alone && !address.contains(['@', '/']) && !rest.contains('\n');
@@ -34,6 +35,13 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
     if text.contains(":5432:") || text.contains(":*:") {
         text.lines().filter_map(in_pgpass).for_each(&mut add);
     }
+}
+
+/// A chat server of one's own has its incoming webhooks at `/hooks/TOKEN`.
+fn hook_token(address: &str) -> Option<&str> {
+    let (_, path) = address.split_once("/hooks/")?;
+    let first = leading(path, |sign| sign.is_ascii_alphanumeric());
+    (first.len() >= 10 && Shape::of(first) == Shape::Random).then_some(path)
 }
 
 fn unbroken(text: &str) -> &str {

@@ -31,7 +31,7 @@ pub(crate) fn in_arguments<'a>(arguments: impl IntoIterator<Item = &'a str>) -> 
             let follows_user = has_user && flag == previous && value.starts_with(char::is_alphabetic);
             flag == "-p" && !value.contains(['/', '=', ':', '{', '$', '"']) && (is_odd || follows_user)
         };
-        let credential = if LOGIN_FLAGS.contains(&flag) && !value.contains("://") {
+        let credential = if LOGIN_FLAGS.contains(&flag) && value.contains(':') && !value.contains("://") {
             let password = value.split_once(':').map(|(_, password)| password);
             // `--user 1000:1000` and `--user system:admin` name an account.
             password.filter(|password| {

@@ -19,7 +19,7 @@ use std::ops::Range;
 pub(crate) use commands::in_arguments;
 pub(crate) use cues::in_variable;
 pub use names::is_credential_name;
-pub(crate) use names::{Hint, hint};
+pub(crate) use names::{Hint, hint, holds_only_credentials};
 pub(crate) use shape::Shape;
 pub(crate) use tokens::decoded;
 pub(crate) use values::{Setting, holds};

@@ -48,6 +48,8 @@ const SWITCHES: &str = "no ask skip use with without enable disable allow requir
 const FORMS: &str = "value values val data content contents string str text txt plain plaintext raw b base hex hash \
     hashed encoded pem old new current previous";
 
+const COLLECTIONS: &str = "data env envs vars variables files values settings";
+
 /// From the strongest down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Hint {
@@ -101,6 +103,16 @@ pub(crate) fn hint(name: &str) -> Option<Hint> {
         is_last &= is_among(word, FORMS);
     }
     None
+}
+
+/// Whether every entry of a mapping of this name is a credential: `secureJsonData`, `extraSecretEnv`, `secretFiles`.
+pub(crate) fn holds_only_credentials(name: &str) -> bool {
+    if name.len() > LONGEST_NAME || !["ecret", "ecure"].iter().any(|stem| name.contains(stem)) {
+        return false;
+    }
+    let words = words(name);
+    let is_secret = words.iter().rev().skip(1).any(|word| word == "secret" || word == "secure");
+    is_secret && !is_among(&words[0], SWITCHES) && words.last().is_some_and(|last| is_among(last, COLLECTIONS))
 }
 
 fn of_word(word: &str, before: &str) -> Option<Hint> {

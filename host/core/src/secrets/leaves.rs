@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::places::{Place, holds_only_terms, is_term, is_tools_annotation};
-use crate::credentials::{self, Genre, Hint, Setting, Span, decoded, hint, holds};
+use crate::credentials::{self, Genre, Hint, Setting, Span, decoded, hint, holds, holds_only_credentials};
 
 /// Anything shorter that reads as base64 is more likely a word.
 const SHORTEST_ENCODED: usize = 16;
@@ -36,6 +36,8 @@ struct Above<'a> {
     is_plain: bool,
     /// It is an application's setting, where `secret` means a value.
     is_setting: bool,
+    /// It is a mapping of credentials, whatever their names.
+    is_vault: bool,
     stored: Option<Stored<'a>>,
 }
 
@@ -56,6 +58,7 @@ const TOP: Above<'static> = Above {
     role: Role::Field,
     is_plain: false,
     is_setting: false,
+    is_vault: false,
     stored: None,
 };
 
@@ -156,6 +159,7 @@ impl<'a> Above<'a> {
             |other: &String| ["name", "Name", "Ref", "Secret"].iter().any(|ending| other.ends_with(ending));
         below.is_setting |=
             key == "secretKey" && (fields.contains_key("accessKey") || !fields.keys().any(names_object));
+        below.is_vault = value.is_object() && (holds_only_credentials(key) || (is_data && self.name == "secret"));
         (below.name, below.hint) = self.name_of(fields, key, below.role == Role::Term);
         below
     }
@@ -169,6 +173,9 @@ impl<'a> Above<'a> {
             let name = fields.get("type").and_then(Value::as_str).filter(|kind| *kind == "password").or(name);
             let name = name.and_then(|name| name.rsplit('/').next());
             return (name.unwrap_or(self.name), name.and_then(hint).or(self.hint));
+        }
+        if self.is_vault && !is_term {
+            return (key, Some(Hint::Token));
         }
         let inherited = match self.hint.filter(|_| !is_term) {
             // `passwords: {admin: ...}`.
