@@ -1,6 +1,6 @@
 //! The project file, `orchestrate.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -99,6 +99,7 @@ impl ResourceConfig {
 
 impl Config {
     /// Reads the file that `--config` names, else one that `paths` name or hold, else the working folder's.
+    /// With none of those, the guards of a project further up still hold.
     pub fn find(named: Option<&Path>, paths: &[PathBuf]) -> Result<Self, Problem> {
         let mut given = paths.iter().filter_map(|path| file_at(path));
         let file = named.map(Path::to_owned).or_else(|| given.next());
@@ -106,7 +107,7 @@ impl Config {
             let (first, other) = (first.display(), other.display());
             return Err(Problem::error(format!("a run has one project file, but here are {first} and {other}")));
         }
-        let Some(file) = file.or_else(|| file_at(Path::new(FILE_NAME))) else { return Ok(Self::default()) };
+        let Some(file) = file.or_else(|| file_at(Path::new(FILE_NAME))) else { return Self::guards_above(paths) };
         for outer in files_above(&file).into_iter().filter(|_| named.is_none()) {
             if Self::load(outer.clone())?.has_guards() {
                 let (outer, file) = (outer.display(), file.display());
@@ -117,6 +118,21 @@ impl Config {
             }
         }
         Self::load(file)
+    }
+
+    /// A part of a project is no run of the whole, so it gets neither its name, its inputs nor its deletions.
+    fn guards_above(paths: &[PathBuf]) -> Result<Self, Problem> {
+        let files = paths.iter().filter(|path| path.exists()).map(|path| path.join(FILE_NAME));
+        let mut seen = BTreeSet::new();
+        let outer = files.chain([FILE_NAME.into()]).flat_map(|file| files_above(&file));
+        for file in outer.filter(|file| seen.insert(file.clone())) {
+            let mut config = Self::load(file)?;
+            if config.has_guards() {
+                config.resources.values_mut().for_each(|resource| resource.ensure = None);
+                return Ok(Self { name: None, inputs: Vec::new(), ..config });
+            }
+        }
+        Ok(Self::default())
     }
 
     fn load(file: PathBuf) -> Result<Self, Problem> {
@@ -168,8 +184,11 @@ fn file_at(path: &Path) -> Option<PathBuf> {
 /// project or into one, so the path counts both as it is written and as it really is.
 fn files_above(file: &Path) -> Vec<PathBuf> {
     let written = std::path::absolute(file).ok().filter(|path| !path.components().any(|it| it == Component::ParentDir));
+    // The file itself need not exist.
+    let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let real = file.canonicalize().or_else(|_| folder.canonicalize().map(|folder| folder.join(FILE_NAME))).ok();
     let mut files = Vec::new();
-    for path in written.into_iter().chain(file.canonicalize().ok()) {
+    for path in written.into_iter().chain(real) {
         for folder in path.ancestors().skip(1) {
             let is_beside = Some(folder) == path.parent();
             files.extend(

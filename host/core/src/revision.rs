@@ -90,9 +90,13 @@ pub enum Role {
 }
 
 /// The revision that a rollback goes to by default: the last ready one before the newest. Going from a ready revision
-/// to one with the same input would change nothing, so those are passed over.
+/// to one with the same input would change nothing, so those are passed over. A rollback that did not end well is
+/// finished by the next one.
 pub fn previous(revisions: &[Revision]) -> Option<&Revision> {
     let (newest, earlier) = revisions.split_last()?;
+    if let Some(target) = newest.restores.filter(|_| newest.outcome != Outcome::Ready) {
+        return earlier.iter().find(|other| other.number == target);
+    }
     let is_same = |other: &Revision| newest.outcome == Outcome::Ready && other.digest == newest.digest;
     earlier.iter().rfind(|other| other.outcome == Outcome::Ready && !is_same(other))
 }
@@ -103,7 +107,8 @@ pub fn retained(revisions: &[Revision]) -> Vec<u64> {
     let mut ready = revisions.iter().rev().filter(|each| each.outcome == Outcome::Ready);
     let last = ready.next();
     let before_last = ready.find(|each| last.is_some_and(|last| last.digest != each.digest));
-    revisions.iter().rev().take(KEPT_REVISIONS).chain(last).chain(before_last).map(|each| each.number).collect()
+    let kept = revisions.iter().rev().take(KEPT_REVISIONS).chain(last).chain(before_last);
+    kept.map(|each| each.number).chain(revisions.last().and_then(|newest| newest.restores)).collect()
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ use crate::session::{Connectors, Scope, Session};
 pub struct Recalled {
     /// The revision that a rollback goes to.
     pub restores: Option<u64>,
+    /// For a delete: the targets that have a record, and the resources of no revision.
+    pub unknown: Vec<Target>,
     /// The newest revision of each target when it was read, which was before the lock was taken.
     pub(crate) newest: BTreeMap<Target, u64>,
     /// The members that a rollback may prune.
@@ -112,18 +114,23 @@ impl History {
         Recalled { newest: self.records.iter().map(newest).collect(), ..Recalled::default() }
     }
 
-    async fn newest(&self) -> Result<Vec<Entry>, Problem> {
-        let mut all = Vec::new();
+    /// Also returns the targets that have none.
+    async fn newest(&self) -> Result<(Vec<Entry>, Vec<Target>), Problem> {
+        let (mut all, mut unknown) = (Vec::new(), Vec::new());
         for record in &self.records {
             let entries = newest_entries(&*record.backend, &self.application, &record.revisions).await;
-            all.extend(entries.map_err(|error| record.unreadable(error))?.into_iter().flatten());
+            match entries.map_err(|error| record.unreadable(error))? {
+                Some(entries) => all.extend(entries),
+                None => unknown.push(record.target.clone()),
+            }
         }
-        Ok(all)
+        Ok((all, unknown))
     }
 
     /// What `status` and `wait` look at: the newest revision's input. The backends add the other members.
     pub async fn to_observe(&self) -> Result<(Vec<Resource>, Recalled), Problem> {
-        let input = self.newest().await?.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
+        let input =
+            self.newest().await?.0.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
         Ok((input.map(|entry| entry.resource).collect(), self.recalled()))
     }
 
@@ -134,8 +141,9 @@ impl History {
         rules: &Arc<Ruleset>,
         secrets: &Secrets,
     ) -> Result<(Vec<Resource>, Recalled), Vec<Problem>> {
-        let (mut recalled, mut hooks) = (self.recalled(), Vec::new());
-        for Entry { resource, role, project_keys, .. } in self.newest().await.map_err(|problem| vec![problem])? {
+        let (entries, unknown) = self.newest().await.map_err(|problem| vec![problem])?;
+        let (mut recalled, mut hooks) = (Recalled { unknown, ..self.recalled() }, Vec::new());
+        for Entry { resource, role, project_keys, .. } in entries {
             let given = resource.annotations.clone().into_iter().filter(|(key, _)| project_keys.contains(key));
             recalled.annotations.entry((resource.target.clone(), resource.name.clone())).or_default().extend(given);
             hooks.extend((role == Role::Hook).then_some(resource));
@@ -180,7 +188,7 @@ impl History {
             recalled.prunable.extend(leaving.iter().map(key));
             resources.extend(staying.into_iter().map(|entry| Resource { intent: Intent::Present, ..entry.resource }));
         }
-        recalled.prunable.extend(self.newest().await?.iter().filter(|entry| entry.since > number).map(key));
+        recalled.prunable.extend(self.newest().await?.0.iter().filter(|entry| entry.since > number).map(key));
         self.check_whole(&resources, &format!("revision {number} cannot be restored"))?;
         Ok((resources, recalled))
     }

@@ -89,12 +89,12 @@ impl Session {
         problems.extend(
             unmatched_overrides(&session.resources, &session.scope).into_iter().filter(|_| connectors.is_none()),
         );
+        session.disclose_names();
         session.sort_out(problems)?;
         match connectors {
             Some(connectors) => session.survey(connectors).await?,
             None => session.add_offline_sites(),
         }
-        session.disclose_names();
         Ok(session)
     }
 
@@ -228,6 +228,7 @@ impl Session {
         // The backends may have corrected names, and added what is to be pruned.
         problems.extend(merge_duplicates(&mut self.resources));
         assign_ids(&mut self.resources);
+        self.disclose_names();
         self.add_recalled_annotations();
         override_annotations(&mut self.resources, &self.scope);
         problems.extend(unmatched_overrides(&self.resources, &self.scope).into_iter().filter(|_| has_files));

@@ -28,3 +28,12 @@ pub(crate) fn scaled_away(set: &Resource) -> impl Iterator<Item = std::ops::Rang
 pub(crate) fn is_scaled_away(set: &Resource, claim: &Resource) -> bool {
     ordinal(set, claim).is_some_and(|ordinal| scaled_away(set).any(|range| range.contains(&ordinal)))
 }
+
+/// The names of the claims that outlive a live StatefulSet, as patterns.
+pub(crate) fn left_behind(set: &Resource) -> Option<String> {
+    let spec = set.live().get("spec");
+    let templates = spec.all("volumeClaimTemplates[].metadata.name");
+    let patterns: Vec<_> = templates.iter().map(|name| format!("{}-{}-*", name.scalar(), set.name())).collect();
+    let are_deleted = spec.at("persistentVolumeClaimRetentionPolicy.whenDeleted").is("Delete");
+    (!patterns.is_empty() && !are_deleted).then(|| patterns.join(", "))
+}

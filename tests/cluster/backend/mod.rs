@@ -7,6 +7,7 @@ mod faults;
 mod previews;
 mod proxy;
 mod refusals;
+mod revisions;
 mod safety;
 mod updates;
 
@@ -87,9 +88,10 @@ fn writes(cluster: &Cluster) -> Vec<String> {
     writes.map(|request| format!("{} {}/{}", request.verb, request.resource, request.name)).collect()
 }
 
-/// The names of a kind's objects in the test's namespace, without those that every namespace has.
+/// The names of a kind's objects in the test's namespace, without revisions and what every namespace has.
 fn names(cluster: &Cluster, kind: &str) -> Vec<String> {
     let names = cluster.list(kind).into_iter().map(|item| item["metadata"]["name"].as_str().unwrap().to_owned());
+    let names = names.filter(|name| !name.starts_with("orchestrate."));
     names.filter(|name| !["kube-root-ca.crt", "default", "builder", "deployer"].contains(&name.as_str())).collect()
 }
 

@@ -53,6 +53,7 @@ struct Shared {
     upstream: String,
     state: Mutex<State>,
     is_old: bool,
+    is_faulty: bool,
     is_closed: AtomicBool,
 }
 
@@ -70,15 +71,20 @@ struct State {
 
 impl Proxy {
     pub fn faulty(cluster: &Cluster, seed: u64) -> Self {
-        Self::start(cluster, Some(seed))
+        Self::start(cluster, Some(seed), false)
     }
 
     /// Makes no faults, and passes for a server from before aggregated discovery.
     pub fn old_server(cluster: &Cluster) -> Self {
-        Self::start(cluster, None)
+        Self::start(cluster, None, true)
     }
 
-    fn start(cluster: &Cluster, seed: Option<u64>) -> Self {
+    /// Its only fault is the kill that it is asked for.
+    pub fn plain(cluster: &Cluster) -> Self {
+        Self::start(cluster, None, false)
+    }
+
+    fn start(cluster: &Cluster, seed: Option<u64>, is_old: bool) -> Self {
         let mut kubectl = cluster.admin().command(&tool("kubectl").expect("it comes with the control plane"));
         kubectl.args(["proxy", "--address=127.0.0.1", "--port=0"]).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut upstream = kubectl.spawn().unwrap();
@@ -96,7 +102,8 @@ impl Proxy {
         let shared = Arc::new(Shared {
             upstream: upstream_address,
             state: state.into(),
-            is_old: seed.is_none(),
+            is_old,
+            is_faulty: seed.is_some(),
             is_closed: false.into(),
         });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -116,6 +123,11 @@ impl Proxy {
     pub fn doom(&self, process: Arc<Mutex<Child>>, writes: usize) {
         let mut state = self.shared.state.lock().unwrap();
         state.victim = Some((process, state.random.random_range(0..writes)));
+    }
+
+    /// Kills `process` at the write that follows `writes` others.
+    pub fn doom_at(&self, process: Arc<Mutex<Child>>, writes: usize) {
+        self.shared.state.lock().unwrap().victim = Some((process, writes));
     }
 
     /// Waits until the server has answered all that an ended process sent.
@@ -143,7 +155,7 @@ impl Drop for Proxy {
 }
 
 impl State {
-    fn draw(&mut self, is_write: bool, is_watch: bool) -> Option<Fault> {
+    fn draw(&mut self, is_write: bool, is_watch: bool, is_faulty: bool) -> Option<Fault> {
         if Instant::now() < self.down_until {
             return Some(Fault::DroppedConnection);
         }
@@ -152,6 +164,7 @@ impl State {
             victim => {
                 victim.iter_mut().for_each(|(_, writes)| *writes -= usize::from(is_write));
                 match (self.random.random_bool(FAULT_RATE), self.random.random_range(0..FAULTS.len())) {
+                    _ if !is_faulty => return None,
                     (true, index) => FAULTS[index],
                     (false, 0 | 1) if is_watch => Fault::ExpiredWatch,
                     _ => return None,
@@ -189,7 +202,7 @@ impl Shared {
         let (line, request) = read_request(&client, self.is_old)?;
         let is_watch = line.contains("watch=1");
         let is_write = !line.starts_with("GET");
-        let fault = if self.is_old { None } else { self.state.lock().unwrap().draw(is_write, is_watch) };
+        let fault = self.state.lock().unwrap().draw(is_write, is_watch, self.is_faulty);
         let status = |code: u16| json!({"kind": "Status", "code": code, "message": "an injected fault"});
         match fault {
             Some(Fault::DroppedConnection | Fault::Restart) => return Ok(()),

@@ -7,6 +7,7 @@ use orchestrate_engine::{History, Scope};
 use super::{Live, awaited_targets, checked};
 use crate::args::InputArgs;
 use crate::by_name::{Records, choose_rollback, not_recorded};
+use crate::connect::KUBERNETES;
 use crate::failure::Failure;
 use crate::inputs::Inputs;
 use crate::read::Gaps;
@@ -35,6 +36,10 @@ impl Live<'_> {
         }
         let history = self.history_on(&self.scope.targets)?;
         let (hooks, recalled) = self.runtime.block_on(history.to_delete(&self.rules, &self.app.secrets))?;
+        if recalled.unknown.iter().any(|target| target.provider == KUBERNETES) {
+            let problem = Problem::warning(format!("no revision of {} is stored, so no delete hook runs", self.name()));
+            self.app.console.problems(&[problem.hint("if it has any, give its files")]);
+        }
         (self.resources, self.scope.recalled) = (hooks, Some(recalled));
         Ok(self)
     }

@@ -39,8 +39,9 @@ pub(super) fn of_prune(record: &Record, input: &[Resource], members: &[Body]) ->
         && input.iter().any(|each| each.name == Name { name: each.name.name.clone(), ..first.clone() });
     let is_unrelated = !is_renamed && !members.iter().any(is_declared);
     let unrelated = is_unrelated.then(|| format!("has nothing in common with this input: it holds {first}, for one"));
-    let fault =
-        elsewhere(members.iter().filter_map(|(name, _)| name.namespace.as_deref()).collect(), input).or(unrelated)?;
+    let fault = elsewhere(members.iter().filter_map(|(name, _)| name.namespace.as_deref()).collect(), input)
+        .or(unrelated)
+        .or_else(|| moved(&members.iter().map(|(name, _)| name).collect::<Vec<_>>(), input))?;
 
     let Record { application, namespace, .. } = record;
     let message =
@@ -48,6 +49,30 @@ pub(super) fn of_prune(record: &Record, input: &[Resource], members: &[Body]) ->
     Some(Problem::error(message).hint(
         "give each application and environment its own --name or -n; if this input does replace it, apply once without --prune",
     ))
+}
+
+/// Says so if `input` has the look of another environment that shares a namespace with this one, as for monitoring: it
+/// empties some namespaces and enters others, with the same objects or with most of the application.
+fn moved(members: &[&Name], input: &[Resource]) -> Option<String> {
+    let wanted: Vec<_> = input.iter().map(|each| &each.name).collect();
+    let (left, entered) = (beyond(members, &wanted), beyond(&wanted, members));
+    let arrivals: BTreeSet<_> = entered.iter().map(|name| (&name.kind, &name.name)).collect();
+    let is_most = 2 * left.len() > members.iter().filter(|name| name.namespace.is_some()).count();
+    let is_alike = left.iter().any(|name| arrivals.contains(&(&name.kind, &name.name)));
+    (is_alike || (is_most && !entered.is_empty())).then(|| {
+        let [left, entered] = [left, entered].map(|names| Vec::from_iter(namespaces(&names)).join(", "));
+        format!("would lose all that it has in {left}, and this input is for {entered}")
+    })
+}
+
+fn namespaces<'a>(names: &[&'a Name]) -> BTreeSet<&'a str> {
+    names.iter().filter_map(|name| name.namespace.as_deref()).collect()
+}
+
+/// Those of `names` that are in none of the namespaces of `others`.
+fn beyond<'a>(names: &[&'a Name], others: &[&Name]) -> Vec<&'a Name> {
+    let known = namespaces(others);
+    names.iter().filter(|name| name.namespace.as_deref().is_some_and(|it| !known.contains(it))).copied().collect()
 }
 
 /// Says so if `input` is for none of the namespaces that the application is in.

@@ -36,7 +36,10 @@ impl Cluster {
         let lingering = loop {
             if must_look {
                 // It may have been replaced, or be a namespace that is on its way out.
-                let now = server.read(&at, &name).await?.filter(|now| now.uid() == object.uid());
+                let mut now = server.read(&at, &name).await?;
+                if now.take_if(|now| now.uid() != object.uid()).is_some() {
+                    tracing::warn!("{} is gone, and a new object of that name is left alone", resource.id);
+                }
                 let Some(now) = now.as_ref().filter(|now| !now.is_terminating()) else { break now };
                 if deletion.reviewed.is_some_and(|reviewed| !is_as_reviewed(now, reviewed)) {
                     return Err(BackendError { kind: ErrorKind::Changed, message: "it has just changed".into() });

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use orchestrate_core::backend::{Request, Survey};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::api::ApiResult;
+use super::api::{ApiResult, Collection, WriteOptions};
 use super::catalog::group_kind;
 use super::cluster::{Cluster, Run};
 use super::companions::Memo;
 use super::inventory::Inventory;
 use super::members::Members;
-use super::metadata::{Object, mapping_at};
+use super::metadata::{Object, items, mapping_at};
 use super::ownership::note_keep_mark;
 use super::prospects::{Prospects, promised_kinds};
 use super::record::{self, Contents, PART_OF, Record};
@@ -65,6 +65,10 @@ impl Cluster {
 
         if let Some(record) = &run.record {
             self.add_members(&mut survey, record, contents, &inventory, request).await?;
+        }
+        if survey.resources.iter().any(|each| each.intent != Intent::Present && each.name.kind.ends_with("RoleBinding"))
+        {
+            survey.facts.insert("identities".into(), self.identities().await.into());
         }
         if let Some(memo) = &run.memo {
             let companions = memo.survivors(server).await?;
@@ -136,6 +140,19 @@ impl Cluster {
         facts.insert("unservedKinds".into(), unserved.map(|(group, kind)| group_kind(group, kind)).collect());
         facts.extend(record.map(|record| ("applySet".into(), record.id.as_str().into())));
         facts
+    }
+
+    /// The user's name and groups. None where the server does not say.
+    async fn identities(&self) -> Vec<Value> {
+        let Some(kind) = self.server.catalog.served("authentication.k8s.io", "SelfSubjectReview", None) else {
+            return Vec::new();
+        };
+        let (question, at) = (json!({"apiVersion": kind.api_version(), "kind": kind.kind}), Collection::of(kind, None));
+        let Ok(review) = self.server.api.create(&at, &question, WriteOptions::default()).await else {
+            return Vec::new();
+        };
+        let user = &review.object.value()["status"]["userInfo"];
+        items(&user["groups"]).iter().chain([&user["username"]]).cloned().collect()
     }
 
     async fn add_members(

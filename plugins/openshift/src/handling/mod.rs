@@ -8,7 +8,7 @@ use orchestrate_sdk::prelude::*;
 use crate::hooks::Hook;
 use crate::keep::{self, SYNC_OPTIONS};
 use crate::kinds::{built_in_kind, listed};
-use crate::owners;
+use crate::{claims, owners};
 
 /// An annotation, its value (or any), what it asks for, and the rule.
 const OPTIONS: &[(&str, Option<&str>, Treatment, &str)] = &[
@@ -51,6 +51,13 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
         }
     }
     occasions::leftovers(batch, handling);
+    for set in batch.resources().iter().filter(|it| it.intent() == Intent::Pruned && built_in_kind(it) == "StatefulSet")
+    {
+        if let Some(claims) = claims::left_behind(set) {
+            let warning = format!("its claims {claims} are no members, and keep their data when it is pruned");
+            handling.add(set, Treatment::warn(), "stored-data", warning);
+        }
+    }
     if batch.operation() != Operation::Delete {
         fields::leave(batch, handling);
     }

@@ -40,7 +40,11 @@ pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling
 
 /// Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
 fn runs_in_delete(batch: &Batch, hook: &Hook) -> bool {
-    let is_left = |resource: &Resource| resource.has_live() && Hook::of(resource).is_none();
+    let is_left = |resource: &Resource| {
+        let is_live_as = |other: &Hook| resource.live().at("metadata.annotations").get(other.key).is(other.value);
+        let is_delete_hook = |other: Hook| other.timing(Occasion::Delete).is_some() && is_live_as(&other);
+        resource.has_live() && !Hook::of(resource).is_some_and(is_delete_hook)
+    };
     match hook.timing(Occasion::Delete) {
         None => false,
         Some(_) if batch.is_offline() => true,

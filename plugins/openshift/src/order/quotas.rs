@@ -59,8 +59,10 @@ fn make_room<'a>(
         let amounts = |all: &[(&'a Resource, Amounts)]| -> Vec<(&'a Resource, f64)> {
             all.iter().filter_map(|(resource, amounts)| Some((*resource, *amounts.get(name)?))).collect()
         };
-        let (growing, used) =
-            (amounts(growing), quantity(quota.live().at("status.used").get(name)).unwrap_or_default());
+        // The quota's status may lag, but what is to go cannot free more than is used.
+        let held: f64 = amounts(holding).iter().map(|(_, amount)| amount).sum();
+        let used = quantity(quota.live().at("status.used").get(name)).unwrap_or_default().max(held);
+        let growing = amounts(growing);
         let Some(hard) = quantity(hard) else { continue };
         let mut excess = used + growing.iter().map(|(_, amount)| amount).sum::<f64>() - hard;
         let mut first_out = Vec::new();

@@ -55,6 +55,24 @@ pub(super) fn add(graph: &mut Graph) {
         }
     }
     constraints_by_role(graph);
+    own_rights(graph);
+}
+
+/// The run itself may work with what one of its bindings grants, so that goes last.
+fn own_rights(graph: &mut Graph) {
+    let batch = graph.input.batch;
+    let identities: Vec<_> = batch.facts().get("identities").items().map(|name| name.scalar()).collect();
+    let is_removed = |resource: &&Resource| resource.intent() != Intent::Present;
+    let mut own = bindings(graph.input);
+    own.retain(|grant| is_removed(grant) && grantees(grant).iter().any(|name| identities.contains(&name.as_str())));
+    if own.is_empty() {
+        return;
+    }
+    // These hold the binding or give it its meaning, and go after it.
+    let outlasts = |it: &Resource| kinds::is_namespace(it) || it.group() == kinds::RBAC || it.is("", "ServiceAccount");
+    let others: Vec<_> = batch.resources().iter().filter(is_removed).filter(|it| !outlasts(it)).collect();
+    let need = Need::new("rights", "this run may need what it grants").phase(Phase::Delete).preferred();
+    graph.join(&others, &own, "own-rights", &need);
 }
 
 /// What acts under each user's or group's name.

@@ -3,7 +3,8 @@ use orchestrate_sdk::Treatment::*;
 use super::*;
 
 fn treatments(test: &Test, resources: impl IntoIterator<Item = Resource>) -> Vec<Treatment> {
-    test.handle(resources).into_iter().map(|instruction| instruction.treatment).collect()
+    let all = test.handle(resources).into_iter().map(|instruction| instruction.treatment);
+    all.filter(|treatment| *treatment != Treatment::hook()).collect()
 }
 
 fn hook(events: &str) -> Resource {
@@ -27,16 +28,20 @@ fn a_hook_runs_on_its_own_occasions() {
 }
 
 #[test]
-fn an_install_hook_that_has_not_succeeded_runs_again() {
+fn with_no_record_an_install_hook_that_has_not_succeeded_runs_again() {
     let later = Test::new().later_run();
-    assert_eq!(treatments(&later, [hook("post-install")]), [Recreate]);
+    assert_eq!(treatments(&later, [hook("post-install")]), [Treatment::warn(), Recreate]);
     assert_eq!(treatments(&later, [hook("post-install").with_live(json!({"status": {"failed": 1}}))]), [Recreate]);
 }
 
 #[test]
 fn a_delete_hook_runs_only_where_something_is_deployed_and_leaves_nothing() {
     let deleting = || Test::new().operation(Operation::Delete);
-    assert_eq!(treatments(&deleting().later_run(), [hook("pre-delete")]), [OnDelete, Recreate, RemoveOnSuccess]);
+    let deployed = [hook("pre-delete"), wanted("ConfigMap/shop/a", json!({})).with_live(json!({}))];
+    assert_eq!(treatments(&deleting().later_run(), deployed), [OnDelete, Recreate, RemoveOnSuccess]);
+    // A delete that was cut short has only its last hooks left to run.
+    assert!(!treatments(&deleting().later_run(), [hook("pre-delete")]).contains(&OnDelete));
+    assert!(treatments(&deleting().later_run(), [hook("post-delete")]).contains(&OnDelete));
     assert!(!treatments(&deleting(), [hook("pre-delete")]).contains(&OnDelete));
     assert_eq!(treatments(&deleting().later_run(), [hook("pre-install")]), []);
 }

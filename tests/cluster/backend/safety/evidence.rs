@@ -120,3 +120,47 @@ fn a_user_who_may_not_list_namespaces_finds_those_that_are_members() {
     run_as(&user, &format!("{PRUNE} --disable-rule openshift/unlisted-contents"), &[own()]).succeeds();
     assert_eq!(cluster.get("Namespace", &team), None);
 }
+
+#[test]
+fn one_shared_object_does_not_make_two_environments_one() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let [production, staging] = ["production", "staging"].map(|name| cluster.unique(name));
+    [&production, &staging].into_iter().for_each(|name| cluster.create_namespace(name));
+    let input = |place: &str, names: [&str; 2]| [own(), inside(place, empty(names[0])), inside(place, empty(names[1]))];
+    run(&cluster, APPLY, &input(&production, ["a", "b"])).succeeds();
+    for names in [["a", "b"], ["staging-a", "staging-b"]] {
+        run(&cluster, PRUNE, &input(&staging, names)).exits(2).says("would lose all that it has");
+    }
+    assert!(exists(&cluster, "ConfigMap", &format!("{production}/a")));
+    run(&cluster, APPLY, &input(&staging, ["a", "b"])).succeeds();
+    run(&cluster, PRUNE, &input(&staging, ["a", "b"])).succeeds();
+    assert!(!exists(&cluster, "ConfigMap", &format!("{production}/a")));
+}
+
+#[test]
+fn a_keep_mark_in_the_project_file_holds_from_a_folder_below() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.orchestrate();
+    user.write("orchestrate.toml", format!("[resource.'ConfigMap/{}/ledger']\nkeep = true\n", cluster.namespace()));
+    run_as(&user, APPLY, &[own(), empty("ledger"), empty("other")]).succeeds();
+    user.write("team/app.json", list(&[own()]));
+    let mut below = user.command(&["apply", "--name", "shop", "--prune", "--yes", "."]);
+    Outcome::from(below.current_dir(user.folder().join("team")).output().unwrap())
+        .succeeds()
+        .never_says("matches nothing");
+    assert_eq!(names(&cluster, "ConfigMap"), ["ledger", "own"]);
+}
+
+#[test]
+fn the_binding_that_a_delete_works_with_goes_last() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.user_without_rights();
+    let grant =
+        json!({"roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "User", "name": user.name}]});
+    let binding = object("rbac.authorization.k8s.io/v1", "RoleBinding", "deployer-rights", grant);
+    run(&cluster, APPLY, &[binding, own(), reading(deployment("web"), "own")]).succeeds();
+    cluster
+        .wait_until("the role is in force", || user.kubectl(&["auth", "can-i", "get", "configmaps"]).code == Some(0));
+    delete(&user.orchestrate(), "shop");
+    assert_eq!(["ConfigMap", "Deployment.apps", "RoleBinding"].map(|kind| names(&cluster, kind)).concat(), NONE);
+}

@@ -14,7 +14,7 @@ use super::*;
 const APPLY: &str = "apply --name shop";
 const PRUNE: &str = "apply --name shop --prune --yes";
 
-fn empty(name: &str) -> Value {
+pub(super) fn empty(name: &str) -> Value {
     config_map(name, json!({}))
 }
 
@@ -27,7 +27,7 @@ fn claim_spec(size: &str) -> Value {
     json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}})
 }
 
-fn claim(name: &str) -> Value {
+pub(super) fn claim(name: &str) -> Value {
     object("v1", "PersistentVolumeClaim", name, json!({"spec": claim_spec("1Gi")}))
 }
 
@@ -44,21 +44,21 @@ fn reading(workload: Value, config: &str) -> Value {
     with(workload, &path, json!([{"configMapRef": {"name": config}}]))
 }
 
-fn annotated(object: Value, key: &str, value: &str) -> Value {
+pub(super) fn annotated(object: Value, key: &str, value: &str) -> Value {
     with(object, &["metadata", "annotations", key], value)
 }
 
 /// None once it is gone or on its way out.
-fn uid(cluster: &Cluster, kind: &str, name: &str) -> Option<Value> {
+pub(super) fn uid(cluster: &Cluster, kind: &str, name: &str) -> Option<Value> {
     let live = cluster.get(kind, name).filter(|live| live["metadata"]["deletionTimestamp"].is_null());
     live.map(|live| live["metadata"]["uid"].clone())
 }
 
-fn exists(cluster: &Cluster, kind: &str, name: &str) -> bool {
+pub(super) fn exists(cluster: &Cluster, kind: &str, name: &str) -> bool {
     uid(cluster, kind, name).is_some()
 }
 
-fn is_member(cluster: &Cluster, kind: &str, name: &str) -> bool {
+pub(super) fn is_member(cluster: &Cluster, kind: &str, name: &str) -> bool {
     cluster.get(kind, name).unwrap()["metadata"]["labels"]["applyset.kubernetes.io/part-of"].is_string()
 }
 
@@ -77,7 +77,7 @@ fn helm(cluster: &Cluster, arguments: &[&str], objects: &[Value]) -> Outcome {
 }
 
 /// A user with these rules, in every namespace.
-fn user_with(cluster: &Cluster, rules: Value) -> User {
+pub(super) fn user_with(cluster: &Cluster, rules: Value) -> User {
     let (user, name) = (cluster.user_without_rights(), cluster.unique("narrow"));
     let rbac = |kind, fields| object("rbac.authorization.k8s.io/v1", kind, &name, fields);
     let subjects = json!([{"kind": "User", "name": user.name}]);
@@ -88,7 +88,7 @@ fn user_with(cluster: &Cluster, rules: Value) -> User {
     user
 }
 
-fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 

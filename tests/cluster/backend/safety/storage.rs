@@ -176,3 +176,12 @@ fn a_successor_of_the_same_name_is_not_deleted() {
     overlapped(&cluster, PRUNE, &[own()], replace).succeeds();
     assert!(exists(&cluster, "ConfigMap", "old"));
 }
+
+#[test]
+fn a_prune_names_the_claims_that_a_stateful_set_leaves() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let set = with(database("1Gi"), &["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"], "Retain");
+    run(&cluster, APPLY, &[own(), set]).succeeds();
+    run(&cluster, PRUNE, &[own()]).succeeds().says("its claims data-db-* are no members");
+    assert!(exists(&cluster, "PersistentVolumeClaim", "data-db-0") && !exists(&cluster, "StatefulSet.apps", "db"));
+}

@@ -1,0 +1,97 @@
+//! A rollback restores a revision, and takes only what later ones created.
+
+use super::*;
+
+fn web(image: &str, config: &str) -> Value {
+    let container = json!([{"name": "main", "image": image, "envFrom": [{"configMapRef": {"name": config}}]}]);
+    with(deployment("web"), &["spec", "template", "spec", "containers"], container)
+}
+
+fn images(cluster: &Cluster) -> Vec<Value> {
+    let pods = cluster.list("Pod").into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    pods.map(|pod| pod["spec"]["containers"][0]["image"].clone()).collect()
+}
+
+#[test]
+fn it_is_previewed_agreed_to_ordered_and_awaited() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, PRUNE, &[web("app:1", "old"), empty("old")]).succeeds();
+    by_name(&cluster, ROLLBACK).exits(2).says("no earlier revision that was ready");
+    run(&cluster, PRUNE, &[web("app:2", "new"), empty("new")]).succeeds();
+    by_name(&cluster, "rollback --to 7").exits(2).says("has no revision 7");
+
+    cluster.forget_requests();
+    by_name(&cluster, "rollback --dry-run").succeeds().says("back to revision 1").says("1 to DELETE");
+    assert_eq!(writes(&cluster), NONE);
+    by_name(&cluster, "rollback").exits(2).says("add --yes");
+    cluster.forget_requests();
+    by_name(&cluster, ROLLBACK).succeeds();
+    let members: Vec<_> = writes(&cluster).into_iter().filter(|write| !write.contains("/orchestrate")).collect();
+    assert_eq!(members, ["patch configmaps/old", "patch deployments/web", "delete configmaps/new"]);
+    assert_eq!(images(&cluster), ["app:1"]);
+    by_name(&cluster, "history").says("rollback to 1");
+
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert_eq!((images(&cluster), names(&cluster, "ConfigMap")), (vec![json!("app:2")], vec!["new".to_owned()]));
+    assert_eq!(history(&cluster), "1 ready, 2 ready, 3 ready, 4 ready");
+}
+
+#[test]
+fn what_an_input_left_out_or_found_is_not_taken_for_new() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let other = |version: &str| config_map("other", json!({"version": version}));
+    create_by_hand(&cluster, "found");
+    run(&cluster, APPLY, &[settings("1"), other("1")]).succeeds();
+    run(&cluster, APPLY, &[settings("2")]).succeeds();
+    run(&cluster, APPLY, &[other("3"), empty("found"), empty("added")]).succeeds();
+    let only = format!("{APPLY} --only ConfigMap/{}/settings", cluster.namespace());
+    run(&cluster, &only, &[settings("4"), other("4"), empty("never")]).succeeds();
+    run(&cluster, APPLY, &[settings("5"), other("5")]).succeeds();
+
+    let state = || (version(&cluster), cluster.get("ConfigMap", "other").unwrap()["data"]["version"].clone());
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert_eq!(state(), (json!("4"), json!("3")));
+    assert_eq!(names(&cluster, "ConfigMap"), ["added", "found", "other", "settings"]);
+    by_name(&cluster, "rollback --yes --to 2").succeeds().says("no revision after 2 created it");
+    assert_eq!(state(), (json!("2"), json!("1")));
+    assert_eq!(names(&cluster, "ConfigMap"), ["found", "other", "settings"]);
+}
+
+#[test]
+fn data_and_keep_marks_have_their_guards() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let absent = annotated(claim("data"), "orchestrate/ensure", "absent");
+    run(&cluster, PRUNE, &[settings("1"), absent]).succeeds();
+    run(&cluster, "apply --name shop --no-wait", &[settings("2"), claim("data"), empty("marked")]).succeeds();
+    cluster.patch("ConfigMap", "marked", json!({"metadata": {"annotations": {"orchestrate/keep": "true"}}}));
+    by_name(&cluster, ROLLBACK).succeeds().says("--destroy-storage");
+    assert!(version(&cluster) == "1" && is_member(&cluster, "PersistentVolumeClaim", "data"));
+    by_name(&cluster, "rollback --yes --to 1 --destroy-storage").succeeds();
+    assert!(!exists(&cluster, "PersistentVolumeClaim", "data") && exists(&cluster, "ConfigMap", "marked"));
+}
+
+#[test]
+fn a_failed_update_is_rolled_back_on_request_and_still_fails() {
+    let Some(cluster) = Cluster::shared() else { return };
+    const GUARDED: &str = "apply --name shop --rollback-on-failure --set openshift.crash-limit=1 --timeout 5s";
+    run(&cluster, "apply --rollback-on-failure", &[settings("1")]).exits(2).says("needs --name");
+    run(&cluster, GUARDED, &[settings("0"), crashing(job("first"))]).exits(1).says("is not rolled back");
+    run(&cluster, PRUNE, &[settings("1"), web("app:1", "settings")]).succeeds();
+
+    let broken = [settings("2"), crashing(web("app:2", "added")), empty("added")];
+    run(&cluster, GUARDED, &broken).exits(1).says("Revision 3 failed, and is rolled back");
+    assert_eq!((version(&cluster), images(&cluster)), (json!("1"), vec![json!("app:1")]));
+    assert_eq!(names(&cluster, "ConfigMap"), ["settings"]);
+    assert_eq!(history(&cluster), "1 failed, 2 ready, 3 failed, 4 ready");
+    by_name(&cluster, "status").succeeds();
+}
+
+#[test]
+fn the_project_files_keys_travel_with_the_revision() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let user = cluster.orchestrate();
+    user.write("orchestrate.toml", format!("[resource.'ConfigMap/{}/ledger']\nkeep = true\n", cluster.namespace()));
+    run_as(&user, APPLY, &[settings("1"), empty("ledger")]).succeeds();
+    by_name(&cluster, "delete --yes").succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), ["ledger"]);
+}

@@ -1,0 +1,109 @@
+//! Where revisions are kept, how many, and who can read them.
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::super::safety::{rule, user_with};
+use super::*;
+
+fn stored_in(cluster: &Cluster, namespace: &str) -> Vec<Value> {
+    cluster.list_in("Secret", namespace).into_iter().filter(|it| it["type"] == "orchestrate/revision.v1").collect()
+}
+
+/// As anybody who may read the namespace's Secrets would unpack them.
+fn readable_in(cluster: &Cluster, namespace: &str) -> String {
+    let unpack = |secret: &Value| {
+        let script = format!("echo {} | base64 -d | gzip -d", secret["data"]["resources.json.gz"]);
+        Outcome::from(std::process::Command::new("sh").args(["-c", &script]).output().unwrap()).succeeds().stdout
+    };
+    stored_in(cluster, namespace).iter().map(unpack).collect()
+}
+
+#[test]
+fn they_are_bounded_in_number_and_go_with_the_record() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[settings("good")]).succeeds();
+    for version in 2..14 {
+        run(&cluster, "apply --name shop --no-wait", &[settings(&version.to_string())]).succeeds();
+    }
+    assert!(history(&cluster).starts_with("1 ready, 4 unfinished"));
+    assert_eq!(stored_in(&cluster, cluster.namespace()).len(), 11);
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert_eq!(version(&cluster), "good");
+    by_name(&cluster, "forget").succeeds();
+    assert_eq!(cluster.list("Secret"), [] as [Value; 0]);
+}
+
+#[test]
+fn a_large_one_is_split_and_a_damaged_one_is_refused() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let mut random = StdRng::seed_from_u64(1);
+    let mut noise = || (0..600_000).map(|_| char::from(random.random_range(b'a'..=b'z'))).collect::<String>();
+    let large: Vec<_> = (0..3).map(|number| config_map(&format!("large-{number}"), json!({"text": noise()}))).collect();
+    run(&cluster, PRUNE, &[&large[..], &[settings("1")]].concat()).succeeds();
+    assert_eq!(stored_in(&cluster, cluster.namespace()).len(), 2);
+    run(&cluster, PRUNE, &[settings("2")]).succeeds();
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert!(cluster.get("ConfigMap", "large-2").unwrap()["data"] == large[2]["data"]);
+
+    cluster.delete("Secret", "orchestrate.shop.v1.2");
+    by_name(&cluster, "rollback --yes --to 1").exits(2).says("does not have the resources of revision 1");
+    cluster.delete("Secret", "orchestrate.shop.v3.1");
+    run(&cluster, PRUNE, &[settings("4")]).succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), ["settings"]);
+}
+
+#[test]
+fn a_secret_is_stored_only_in_its_own_namespace() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let vault = cluster.unique("vault");
+    let secret =
+        |password| inside(&vault, object("v1", "Secret", "login", json!({"stringData": {"password": password}})));
+    let input = |password| [settings("1"), namespace(&vault), secret(password)];
+    for password in ["first-Pa55word", "second-Pa55word"] {
+        run(&cluster, APPLY, &input(password)).succeeds().never_says("warning");
+    }
+    let (home, away) = (readable_in(&cluster, cluster.namespace()), readable_in(&cluster, &vault));
+    assert!(home.contains("login") && !home.contains("Pa55word") && away.contains("first-Pa55word"));
+
+    let user = cluster.orchestrate();
+    by_name_as(&user, "rollback --yes -vv --record run.json").succeeds().never_says("Pa55word");
+    assert!(!std::fs::read_to_string(user.folder().join("run.json")).unwrap().contains("Pa55word"));
+    assert_eq!(cluster.get("Secret", &format!("{vault}/login")).unwrap()["data"]["password"], "Zmlyc3QtUGE1NXdvcmQ=");
+    by_name(&cluster, "forget").succeeds();
+    assert!(stored_in(&cluster, &vault).is_empty());
+}
+
+#[test]
+fn a_hidden_parameter_stays_hidden_in_a_rollback() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let objects = [config_map("settings", json!({"version": "${VERSION}", "greeting": "hello ${PASSWORD} there"}))];
+    let parameters = json!([{"name": "VERSION"}, {"name": "PASSWORD"}]);
+    let template =
+        object("template.openshift.io/v1", "Template", "t", json!({"objects": objects, "parameters": parameters}));
+    for (version, password) in [(1, "Xk29vLq7Rt41"), (2, "Pw83nJd5Ys60")] {
+        run(&cluster, &format!("{APPLY} -p VERSION={version} -p PASSWORD={password}"), &[template.clone()]).succeeds();
+    }
+    let user = cluster.orchestrate();
+    by_name_as(&user, "rollback --yes --record run.json").succeeds();
+    assert_eq!(cluster.get("ConfigMap", "settings").unwrap()["data"]["greeting"], "hello Xk29vLq7Rt41 there");
+    let recording = std::fs::read_to_string(user.folder().join("run.json")).unwrap();
+    assert!(
+        recording.contains("greeting") && !recording.contains("Xk29vLq7Rt41") && !recording.contains("Pw83nJd5Ys60")
+    );
+}
+
+#[test]
+fn a_user_who_may_write_only_the_record_still_deploys() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let record = with(rule("", &["secrets"], &["*"]), &["resourceNames"], json!(["orchestrate-shop"]));
+    let rules = json!([rule("", &["configmaps"], &["*"]), rule("coordination.k8s.io", &["leases"], &["*"]), record]);
+    let user = user_with(&cluster, rules).orchestrate();
+    for version in ["1", "2"] {
+        run_as(&user, APPLY, &[settings(version)]).succeeds().says("cannot be stored");
+    }
+    assert_eq!((version(&cluster), history(&cluster)), (json!("2"), "1 ready, 2 ready".into()));
+    by_name(&cluster, ROLLBACK).exits(2).says("does not have the resources of revision 1");
+    by_name(&cluster, "delete --yes").succeeds().says("no delete hook runs");
+    assert_eq!(names(&cluster, "ConfigMap"), NONE);
+}
