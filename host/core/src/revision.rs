@@ -91,14 +91,15 @@ pub enum Role {
 
 /// The revision that a rollback goes to by default: the last ready one before the newest. Going from a ready revision
 /// to one with the same input would change nothing, so those are passed over. A rollback that did not end well is
-/// finished by the next one.
+/// finished by the next one. Where no run has waited for readiness, the last that was written whole stands in.
 pub fn previous(revisions: &[Revision]) -> Option<&Revision> {
     let (newest, earlier) = revisions.split_last()?;
     if let Some(target) = newest.restores.filter(|_| newest.outcome != Outcome::Ready) {
         return earlier.iter().find(|other| other.number == target);
     }
     let is_same = |other: &Revision| newest.outcome == Outcome::Ready && other.digest == newest.digest;
-    earlier.iter().rfind(|other| other.outcome == Outcome::Ready && !is_same(other))
+    let unawaited = || earlier.iter().rfind(|other| other.outcome == Outcome::Unfinished && other.is_written);
+    earlier.iter().rfind(|other| other.outcome == Outcome::Ready && !is_same(other)).or_else(unawaited)
 }
 
 /// The numbers of the revisions to keep: the newest, and however old, those that a rollback may go to by default once

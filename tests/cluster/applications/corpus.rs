@@ -117,6 +117,28 @@ fn through_olm(kustomizations: &[&str]) {
 }
 
 #[test]
+fn a_revision_of_kube_prometheus_is_stored_and_rolled_back_to() {
+    let Some(path) = corpus("k8s/apps/kube-prometheus") else { return };
+    let Some(cluster) = Cluster::exclusive() else { return };
+    let user = cluster.orchestrate();
+    let run = |line: &str| {
+        user.run(&format!("{line} --name watch --yes --no-wait").split(' ').collect::<Vec<_>>()).succeeds()
+    };
+    run(&format!("apply {}", path.display())).never_says("cannot be stored");
+    let secret = || cluster.get("Secret", "monitoring/alertmanager-main").unwrap()["data"].clone();
+    let before = secret();
+
+    let changed = object("v1", "Secret", "monitoring/alertmanager-main", "", "stringData: {other: text}");
+    user.write("more.yaml", [changed, object("v1", "ConfigMap", "monitoring/added", "", "")].join("\n---\n"));
+    run("apply more.yaml");
+    assert!(secret() != before && cluster.get("ConfigMap", "monitoring/added").is_some());
+    run("rollback").says("(1 updated, ");
+    assert!(secret() == before && cluster.get("ConfigMap", "monitoring/added").is_none());
+    user.run(&["delete", "--name", "watch", "--yes", "--timeout", "120s"]).succeeds();
+    assert!(cluster.get("Namespace", "monitoring").is_none() && cluster.list("Secret").is_empty());
+}
+
+#[test]
 fn knative_is_refused_for_its_old_autoscaler_and_deploys_once_that_is_updated() {
     let Some(path) = corpus("k8s/apps/knative/knative.yaml") else { return };
     let Some(cluster) = Cluster::exclusive() else { return };

@@ -78,6 +78,11 @@ pub(crate) fn bulk(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
 
         let (turn, input) = prepare("bulk.yaml")?;
         for table in [&mut new, &mut unchanged] {
+            table.add("orchestrate --name", turn.measure(&bench.orchestrate, "apply --name bulk", &input)?);
+        }
+
+        let (turn, input) = prepare("bulk.yaml")?;
+        for table in [&mut new, &mut unchanged] {
             table.add("kubectl", turn.measure(&bench.kubectl, "apply --server-side -f", &input)?);
         }
         if let Some(helm) = tool("helm") {
@@ -108,6 +113,27 @@ fn check_repair(turn: &Turn, input: &Path) -> Outcome {
     } else {
         Err("an edited or deleted object was not repaired".into())
     }
+}
+
+/// Two revisions that differ in every ConfigMap, and the way back.
+pub(crate) fn revisions(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
+    let count = 10_000 / bench.shrink;
+    let (mut table, turn) = (Table::new(format!("{count} objects, one run")), Turn::new(bench, control_plane));
+    let first = join(manifests::bulk(turn.cluster.namespace(), count, 10).iter().flatten());
+    for (row, text) in
+        [("install", &first), ("unchanged", &first), ("update", &first.replace("level: info", "level: debug"))]
+    {
+        table.add(row, turn.measure(&bench.orchestrate, "apply --name bulk", &bench.write("bulk.yaml", text)?)?);
+    }
+    let count_at =
+        |level: &str| turn.cluster.list_in("ConfigMap", "").iter().filter(|it| it["data"]["level"] == level).count();
+    let updated = count_at("debug");
+    table.add("rollback", turn.measure(&bench.orchestrate, "rollback --name", Path::new("bulk"))?);
+    if updated == 0 || count_at("info") != updated {
+        return Err("the rollback did not restore every ConfigMap".into());
+    }
+    table.print();
+    Ok(())
 }
 
 pub(crate) fn chains(bench: &Bench, control_plane: &ControlPlane) -> Outcome {

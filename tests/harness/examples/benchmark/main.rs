@@ -52,6 +52,8 @@ enum Workload {
     Rehearse,
     /// 1,000 new objects, and the same again
     Bulk,
+    /// An update of 10,000 objects, and its rollback
+    Revisions,
     /// Stacks of workloads that wait for each other
     Chains,
     /// 20 objects, before and after 10,000 others arrive
@@ -132,6 +134,9 @@ fn run(options: Options) -> Outcome {
     let control_plane = || ControlPlane::start(Flavour::Kubernetes);
     if wants(Workload::Bulk) {
         live::bulk(&bench, &control_plane()?)?;
+    }
+    if wants(Workload::Revisions) {
+        live::revisions(&bench, &control_plane()?)?;
     }
     if wants(Workload::Chains) {
         live::chains(&bench, &control_plane()?)?;
