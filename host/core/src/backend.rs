@@ -86,8 +86,18 @@ pub trait Backend: Send + Sync {
     async fn logs(&self, source: &LogSource) -> BackendResult<String>;
 
     /// What [`Self::apply`] would change, even where what the resource needs does not exist yet.
-    /// With [`Handling::recreate`], an error means that the resource would be refused as a new one.
+    /// With [`Handling::recreate`], a rejection means that the resource would be refused as a new one.
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview>;
+
+    /// Whether [`Self::apply`] would send a write that [`Self::preview`] can try first. It sends no request.
+    async fn needs_dry_run(&self, _resource: &Resource, _handling: &Handling) -> bool {
+        false
+    }
+
+    /// Creates a resource again as `old` shows it, after it was deleted for a successor that was then refused.
+    async fn restore(&self, _resource: &Resource, _old: &Body) -> BackendResult<()> {
+        Err(BackendError::fatal("this backend cannot put a resource back"))
+    }
 
     /// Drops `released` (gone, or kept for good) from the records. Called after every [`Self::begin`] that
     /// succeeded, however the run ended.
@@ -147,6 +157,8 @@ pub struct Handling {
     pub leave_fields: Vec<String>,
     /// The driver deletes it before it is applied.
     pub recreate: bool,
+    /// The input lets the driver delete it and create it again, where it cannot be updated in place.
+    pub replaceable: bool,
     pub remove_on_success: bool,
     pub remove_on_failure: bool,
     pub no_wait: bool,
@@ -193,7 +205,48 @@ pub struct Written {
 #[derive(Debug)]
 pub struct Preview {
     pub before: Option<Body>,
+    /// The input's version, where the backend cannot say what it would make of that.
     pub after: Body,
+    pub rejection: Option<Rejection>,
+}
+
+/// The refusal of a dry run.
+#[derive(Debug)]
+pub struct Rejection {
+    /// With [`ErrorKind::Retry`], the backend could not judge the resource yet.
+    pub error: BackendError,
+    /// A JSON pointer to the field at fault.
+    pub field: Option<String>,
+    /// The changes to other resources that may lift it. None where the resource's content is the whole cause.
+    pub remedies: Vec<Remedy>,
+}
+
+impl Rejection {
+    /// Whether the same write would be refused again, with nothing else changed.
+    pub fn is_final(&self) -> bool {
+        !matches!(self.error.kind, ErrorKind::Retry(_))
+    }
+}
+
+/// A kind of change after which a refused write may be accepted.
+pub struct Remedy {
+    pub is_made_by: Box<dyn Fn(&Pending<'_>) -> bool + Send + Sync>,
+    /// It counts only if the refused step waits for it. Otherwise it is enough that it can come first.
+    pub must_be_awaited: bool,
+}
+
+impl std::fmt::Debug for Remedy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Remedy").field("must_be_awaited", &self.must_be_awaited).finish_non_exhaustive()
+    }
+}
+
+/// A change that the run is going to make. A side on which the resource does not exist is null.
+#[derive(Clone, Copy)]
+pub struct Pending<'a> {
+    pub name: &'a Name,
+    pub before: &'a Value,
+    pub after: &'a Value,
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ pub const PREFIX: &str = "orchestrate/";
 pub const ENSURE: &str = "orchestrate/ensure";
 pub const AFTER: &str = "orchestrate/after";
 pub const KEEP: &str = "orchestrate/keep";
+pub const RECREATE: &str = "orchestrate/recreate";
 pub const TIMEOUT: &str = "orchestrate/timeout";
 
 /// Far beyond any real wait, and far below where arithmetic on instants overflows.
@@ -18,6 +19,7 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 pub struct Directives {
     pub absent: bool,
     pub keep: bool,
+    pub recreate: bool,
     pub timeout: Option<Duration>,
     /// Ids as the user wrote them.
     pub after: Vec<(String, Gate)>,
@@ -40,11 +42,12 @@ impl Directives {
         match key {
             ENSURE => self.absent = either(value, "absent", "present")?,
             KEEP => self.keep = either(value, "true", "false")?,
+            RECREATE => self.recreate = either(value, "true", "false")?,
             TIMEOUT => self.timeout = Some(parse_duration(value)?),
             AFTER => self.after = items(value).map(wait).collect::<Result<_, _>>()?,
             // Plugins and backends have keys of their own under the prefix, so only near misses are refused.
             _ => {
-                if let Some(meant) = similar_ids(key, [ENSURE, AFTER, KEEP, TIMEOUT]).first()
+                if let Some(meant) = similar_ids(key, [ENSURE, AFTER, KEEP, RECREATE, TIMEOUT]).first()
                     && strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 1
                 {
                     return Err(format!("there is no such annotation; did you mean {meant}?"));

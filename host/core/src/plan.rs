@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::Handling;
+use crate::backend::{Change, Handling};
 use crate::rules::{Gate, Strength};
 use crate::{Level, Origin, Problem, Resource};
 
@@ -62,12 +62,33 @@ pub struct Step {
     pub losses: Vec<String>,
     /// It cannot be updated in place, so it is deleted and created again.
     pub replaces: bool,
+    /// If its replacement is refused, the old one can be put back as it was.
+    pub is_restorable: bool,
+    /// What its write would do, where a dry run has shown that.
+    pub change: Option<Change>,
     /// It is kept only for now, so a later prune considers it again.
     pub stays_member: bool,
     /// It runs on occasions, or is left over from one, and is no part of the state that the input describes.
     pub is_hook: bool,
     /// Another step writes a resource of the same name at another moment.
     pub has_twin: bool,
+}
+
+impl Step {
+    /// Whether it is a hook that is made anew or removed on each run, so that it is never found unchanged.
+    pub fn runs_every_time(&self) -> bool {
+        self.handling.recreate || self.handling.remove_on_success || (self.is_hook && self.has_twin)
+    }
+
+    /// `create`, `update`, `replace` or `unchanged`, where a dry run has shown which.
+    pub fn change_name(&self) -> Option<&'static str> {
+        self.change.map(|change| match change {
+            Change::Created => "create",
+            _ if self.replaces || self.handling.recreate => "replace",
+            Change::Updated => "update",
+            Change::Unchanged => "unchanged",
+        })
+    }
 }
 
 /// One edge of a plan, held by the step that waits.

@@ -1,15 +1,16 @@
 //! Looks that change nothing: readiness now, and what an apply would do.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, TryStreamExt, stream};
-use orchestrate_core::backend::{BackendResult, ErrorKind, Handling, Preview};
+use orchestrate_core::backend::Change;
 use orchestrate_core::link::HOST;
-use orchestrate_core::rules::{Health, View};
-use orchestrate_core::{Action, Body, Intent, Plan, Problem, Resource, StepIndex};
+use orchestrate_core::rules::{Health, StepFacts, View};
+use orchestrate_core::{Action, Body, Intent, Plan, Problem, Step, StepIndex};
 
 use crate::consult::{Counsel, Fault};
-use crate::retry::patiently;
 use crate::session::Session;
-use crate::verdicts::Sight;
+use crate::verdicts::{Sight, left_fields};
 
 const LOOKS_AT_ONCE: usize = 16;
 
@@ -37,59 +38,46 @@ impl Session {
     /// The readiness of each resource at this moment, with no quiet period.
     pub async fn statuses(&mut self) -> Result<Vec<Status>, Vec<Problem>> {
         let is_saved = self.backends().next().is_none();
-        let resources = match is_saved {
-            true => self.resources.clone(),
-            false => self.draft().await?.into_iter().map(|draft| draft.resource).collect(),
+        let steps: Vec<_> = match is_saved {
+            true => self.resources.iter().map(|resource| Step::new(Arc::new(resource.clone()), Action::Wait)).collect(),
+            false => self.draft().await?.into_iter().map(|draft| draft.into_step(self)).collect(),
         };
-        let looks: Vec<_> = resources.iter().map(|resource| self.status(resource)).collect();
+        let looks: Vec<_> = steps.iter().map(|step| self.status(step)).collect();
         Ok(stream::iter(looks).buffered(LOOKS_AT_ONCE).try_collect().await?)
     }
 
-    async fn status(&self, resource: &Resource) -> Result<Status, Fault> {
+    async fn status(&self, step: &Step) -> Result<Status, Fault> {
+        let resource = step.resource.as_deref().expect("a group has no status");
         let status = |health, rule, reason| Status { id: resource.id.clone(), health, rule, reason };
         let host_rule = || format!("{HOST}/exists");
         if resource.live.is_none() {
             return Ok(status(None, host_rule(), "it does not exist".into()));
         }
         let view = View::of(resource, &self.secrets);
-        Ok(match Counsel::new(self, &resource.target).assess(Sight::of(&view)).await? {
+        let step = StepFacts { left_fields: left_fields(&step.handling), ..StepFacts::default() };
+        Ok(match Counsel::new(self, &resource.target).assess(Sight { step, ..Sight::of(&view) }).await? {
             Some(verdict) => status(Some(verdict.health), verdict.rule, verdict.reason),
             None => status(Some(Health::Ready), host_rule(), UNJUDGED.into()),
         })
     }
 
-    /// What running `plan` would change, and the errors that it would meet.
-    pub async fn differences(&self, plan: &Plan) -> (Vec<Difference>, Vec<Problem>) {
-        let looks: Vec<_> = (0..plan.steps.len()).map(|step| self.difference(plan, step)).collect();
-        let looks: Vec<_> = stream::iter(looks).buffered(LOOKS_AT_ONCE).collect().await;
-        let (mut differences, mut problems) = (Vec::new(), Vec::new());
-        for (step, look) in plan.steps.iter().zip(looks) {
-            match look {
-                Ok(difference) => differences.extend(difference.filter(|each| each.before != each.after)),
-                Err(error) => {
-                    let origin = step.resource.as_ref().and_then(|resource| resource.origin.clone());
-                    let hint = (error.kind == ErrorKind::Immutable).then(|| "--recreate shows its replacement".into());
-                    problems.push(Problem { hint, ..Problem::error(format!("{}: {error}", step.id)).at(origin) });
-                }
-            }
-        }
-        (differences, problems)
+    /// What running `plan` would change. It needs [`Scope::previews`](crate::Scope::previews).
+    pub fn differences(&self, plan: &Plan) -> Vec<Difference> {
+        let difference = |(index, step): (StepIndex, &Step)| {
+            let (before, after) = match step.action {
+                Action::Delete if step.is_hook && step.resource.as_ref()?.intent == Intent::Pruned => return None,
+                Action::Delete => (Some(step.resource.as_ref()?.live.clone()?), None),
+                // A hook would make every comparison differ.
+                _ if step.runs_every_time() || step.change? == Change::Unchanged => return None,
+                _ => self.dry_runs.previews.get(&index).map(|it| (it.before.clone(), Some(it.after.clone())))?,
+            };
+            Some(Difference { step: index, before, after })
+        };
+        plan.steps.iter().enumerate().filter_map(difference).collect()
     }
 
-    async fn difference(&self, plan: &Plan, index: StepIndex) -> BackendResult<Option<Difference>> {
-        let step = &plan.steps[index];
-        let Some(resource) = &step.resource else { return Ok(None) };
-        // A hook runs every time, so it would make every comparison differ.
-        let is_hook = step.handling.recreate || step.handling.remove_on_success || (step.is_hook && step.has_twin);
-        Ok(match (step.action, &self.sites[&resource.target].backend) {
-            (Action::Delete, _) if step.is_hook && resource.intent == Intent::Pruned => None,
-            (Action::Delete, _) => Some(Difference { step: index, before: resource.live.clone(), after: None }),
-            (Action::Apply, Some(backend)) if !is_hook => {
-                let handling = Handling { recreate: step.replaces, ..step.handling.clone() };
-                let Preview { before, after } = patiently(|| backend.preview(resource, &handling)).await?;
-                Some(Difference { step: index, before, after: Some(after) })
-            }
-            _ => None,
-        })
+    /// The writes of a plan with [`Scope::previews`](crate::Scope::previews) that would be refused.
+    pub fn refusals(&self) -> Vec<Problem> {
+        self.dry_runs.refusals.clone()
     }
 }

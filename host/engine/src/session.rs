@@ -30,6 +30,8 @@ pub struct Scope {
     pub recreate: bool,
     /// The plan is going to be run, so the application is locked before anything is read.
     pub locks: bool,
+    /// The plan is only shown, so every write is tried in a dry run, and a refused one does not fail the planning.
+    pub previews: bool,
     /// Ids. Where there are any, the plan holds only these and what they need.
     pub only: Vec<String>,
     pub keep_order: bool,
@@ -44,8 +46,21 @@ pub struct Scope {
 impl Scope {
     pub fn new(operation: Operation) -> Self {
         let (application, prune, adopt, recreate, locks, only, keep_order, overrides, targets) = Default::default();
-        let recalled = None;
-        Self { operation, application, prune, adopt, recreate, locks, only, keep_order, overrides, targets, recalled }
+        let (recalled, previews) = Default::default();
+        Self {
+            operation,
+            application,
+            prune,
+            adopt,
+            recreate,
+            locks,
+            only,
+            keep_order,
+            overrides,
+            targets,
+            recalled,
+            previews,
+        }
     }
 }
 
@@ -57,6 +72,7 @@ pub struct Session {
     /// What was surveyed, until planning takes it.
     pub(crate) resources: Vec<Resource>,
     pub(crate) warnings: Vec<Problem>,
+    pub(crate) dry_runs: crate::planning::DryRuns,
 }
 
 /// One target.
@@ -83,7 +99,15 @@ impl Session {
         resources: Vec<Resource>,
         connectors: Option<&Connectors>,
     ) -> Result<Self, Vec<Problem>> {
-        let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
+        let mut session = Self {
+            rules,
+            secrets,
+            scope,
+            sites: BTreeMap::new(),
+            resources,
+            warnings: Vec::new(),
+            dry_runs: Default::default(),
+        };
         let mut problems = Self::check_input(&mut session.resources, &session.scope);
         // A key may also be for a member that only the survey finds.
         problems.extend(
@@ -113,7 +137,15 @@ impl Session {
 
     /// A session for judging saved objects, which may well share names.
     pub fn of_saved(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
-        let mut session = Self { rules, secrets, scope, sites: BTreeMap::new(), resources, warnings: Vec::new() };
+        let mut session = Self {
+            rules,
+            secrets,
+            scope,
+            sites: BTreeMap::new(),
+            resources,
+            warnings: Vec::new(),
+            dry_runs: Default::default(),
+        };
         override_annotations(&mut session.resources, &session.scope);
         session.add_offline_sites();
         session.disclose_names();

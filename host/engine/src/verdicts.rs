@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use orchestrate_core::backend::Handling;
 use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{
-    Answer, Capability, Cause, Clock, Context, Decision, Health, Observation, Plugin, Ruling, Verdict, View,
+    Answer, Capability, Cause, Clock, Context, Decision, Health, Observation, Plugin, Ruling, StepFacts, Verdict, View,
 };
 use orchestrate_core::{Body, Resource};
 
@@ -18,13 +19,20 @@ pub(crate) struct Sight<'a> {
     pub written_generation: Option<i64>,
     pub last_seen: Option<&'a str>,
     pub clock: Clock,
+    pub step: StepFacts<'a>,
 }
 
 impl<'a> Sight<'a> {
     /// A single look.
     pub fn of(subject: &'a View) -> Self {
-        Self { subject, written_generation: None, last_seen: None, clock: Clock::default() }
+        Self { subject, written_generation: None, last_seen: None, clock: Clock::default(), step: StepFacts::default() }
     }
+}
+
+/// The fields in which the live resource may rightly differ from the input. The empty pointer stands for all.
+pub(crate) fn left_fields(handling: &Handling) -> &[String] {
+    static ALL: [String; 1] = [String::new()];
+    if handling.create_only { &ALL } else { &handling.leave_fields }
 }
 
 impl Counsel<'_> {
@@ -55,6 +63,7 @@ impl Counsel<'_> {
             let (mut ruling, other) = if second.decision > first.decision { (second, first) } else { (first, second) };
             ruling.companions.extend(other.companions);
             ruling.losses.extend(other.losses);
+            ruling.is_restorable |= other.is_restorable;
             ruling.stays_member &= other.stays_member || other.decision != Decision::Keep;
             ruling
         });
@@ -68,14 +77,14 @@ impl Counsel<'_> {
     async fn gather<T>(
         &mut self,
         capability: Capability,
-        Sight { subject, written_generation, last_seen, clock }: Sight<'_>,
+        Sight { subject, written_generation, last_seen, clock, step }: Sight<'_>,
         call: fn(&dyn Plugin, &Context, &Observation<'_>) -> Answer<Option<T>>,
         rule_of: fn(&mut T) -> &mut String,
     ) -> Result<Vec<T>, Fault> {
         let mut opinions = Vec::new();
         for (position, configured) in self.interested(capability, subject) {
             let opinion = self.ask(position, capability, |plugin, context, related| {
-                call(plugin, context, &Observation { subject, written_generation, last_seen, clock, related })
+                call(plugin, context, &Observation { subject, written_generation, last_seen, clock, related, step })
             });
             let Some(mut opinion) = opinion.await? else { continue };
             let rule = rule_of(&mut opinion);
@@ -90,8 +99,8 @@ impl Counsel<'_> {
 }
 
 fn host_ruling(decision: Decision, rule: &str, reason: String) -> Ruling {
-    let (companions, losses, stays_member) = Default::default();
-    Ruling { decision, rule: format!("{HOST}/{rule}"), reason, companions, losses, stays_member }
+    let (companions, losses, stays_member, is_restorable) = Default::default();
+    Ruling { decision, rule: format!("{HOST}/{rule}"), reason, companions, losses, stays_member, is_restorable }
 }
 
 /// The worse of two verdicts. Readiness must outlast both holds, and a failure only the shorter one.

@@ -1,8 +1,8 @@
 //! `orchestrate diff`.
 
-use orchestrate_core::Action;
 use orchestrate_core::rules::Operation;
-use orchestrate_engine::Difference;
+use orchestrate_core::{Action, Step};
+use orchestrate_engine::{Difference, Scope};
 use serde_json::{Value, json};
 
 use super::run::MembershipArgs;
@@ -47,33 +47,37 @@ struct Change<'a> {
 
 pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
     let scope = args.membership.onto(app.scope_of(&args.selection, Operation::Apply));
+    let scope = Scope { previews: true, ..scope };
     let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let (session, plan) = live.plan()?;
-    let (differences, mut problems) = live.runtime.block_on(session.differences(&plan));
+    let mut problems = session.refusals();
     problems.extend(session.unlisted());
     let change = |Difference { step, before, after }: Difference| {
-        let verb = match (&before, &after) {
-            (None, _) => "create",
-            (_, None) => "delete",
-            _ if plan.steps[step].replaces => "replace",
-            _ => "update",
-        };
+        let verb = plan.steps[step].change_name().unwrap_or("delete");
         let fields = after.map(|after| changed_fields(before.as_ref(), &after, &app.secrets)).unwrap_or_default();
         Change { id: &plan.steps[step].id, verb, fields, losses: &plan.steps[step].losses }
     };
-    let mut changes: Vec<_> = differences.into_iter().map(change).collect();
-    changes.retain(|change| change.verb != "update" || !change.fields.is_empty());
+    let changes: Vec<_> = session.differences(&plan).into_iter().map(change).collect();
+    let (hooks, others): (Vec<_>, Vec<_>) = plan.steps.iter().partition(|step| step.runs_every_time());
+    let unchanged: Vec<_> =
+        others.iter().filter(|step| step.change_name() == Some("unchanged")).map(|step| &step.id).collect();
     match args.output {
         Format::Json => {
-            app.console.print_json(json!({"version": 1, "changes": changes.iter().map(as_json).collect::<Vec<_>>()}))
+            let changes: Vec<_> = changes.iter().map(as_json).collect();
+            let hook = |step: &&Step| json!({"id": step.id, "change": step.change_name()});
+            let hooks: Vec<_> = hooks.iter().map(hook).collect();
+            app.console.print_json(json!({"version": 1, "changes": changes, "unchanged": unchanged, "hooks": hooks}))
         }
         Format::Text => {
             changes.iter().for_each(|change| print(app, change));
             for step in plan.steps.iter().filter(|step| step.action == Action::Keep) {
                 step.note.iter().for_each(|note| app.console.note(&format!("keep {}: {}", step.id, note.reason)));
             }
+            hooks.iter().for_each(|step| app.console.note(&format!("run {}: it runs on every apply", step.id)));
             if problems.is_empty() {
-                app.console.note(&format!("{} would change.", count(changes.len(), "resource")));
+                let rest =
+                    if unchanged.is_empty() { String::new() } else { format!(" {} unchanged.", unchanged.len()) };
+                app.console.note(&format!("{} would change.{rest}", count(changes.len(), "resource")));
             }
         }
     }

@@ -12,6 +12,8 @@ struct Step<'a> {
     action: &'static str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     replace: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<&'static str>,
     after: Vec<Edge<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     ready_after: Vec<Edge<'a>>,
@@ -49,6 +51,7 @@ pub(crate) fn render<'a>(plan: &'a Plan, secrets: &Secrets) -> String {
         id: &step.id,
         action: step.action.name(),
         replace: step.replaces,
+        change: step.change_name(),
         after: step.after.iter().map(edge).collect(),
         ready_after: step.ready_after.iter().map(edge).collect(),
         rule: step.note.as_ref().map(|note| &*note.rule),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use orchestrate_core::backend::Change;
 use orchestrate_core::rules::Gate;
 use orchestrate_core::{Action, Intent, Link, Plan, Step};
 
@@ -89,7 +90,12 @@ fn describe(console: &Console, plan: &Plan, step: &Step, is_live: bool, lines: &
         Action::Wait | Action::Group => (step.action.name(), style::FAINT),
     };
     let remark = step.resource.as_ref().filter(|_| is_live).and_then(|resource| match (step.action, &resource.live) {
+        (Action::Apply, _) if step.change == Some(Change::Created) => Some(" (new)"),
         (Action::Apply, None) => Some(" (new)"),
+        (Action::Apply, _) if step.handling.recreate => Some(" (made anew on every run)"),
+        (Action::Apply, _) if step.replaces => None,
+        (Action::Apply, _) if step.change == Some(Change::Updated) => Some(" (update)"),
+        (Action::Apply, _) if step.change == Some(Change::Unchanged) => Some(" (unchanged)"),
         (Action::Delete, None) => Some(" (not there)"),
         (Action::Delete, _) if resource.intent == Intent::Pruned => Some(" (no longer in the input)"),
         _ => None,
@@ -118,6 +124,18 @@ fn totals(console: &Console, plan: &Plan) -> String {
     });
     match totals.collect::<Vec<_>>().join(", ") {
         totals if totals.is_empty() => "Nothing to do.".into(),
-        totals => format!("{totals}."),
+        totals => format!("{totals}.{}", changes(plan)),
+    }
+}
+
+/// What the writes come to, where dry runs have shown that.
+fn changes(plan: &Plan) -> String {
+    let counts = ["create", "update", "replace", "unchanged"].into_iter().filter_map(|name| {
+        let total = plan.steps.iter().filter(|step| step.change_name() == Some(name)).count();
+        (total > 0).then(|| format!("{total} {}{name}", if name == "unchanged" { "" } else { "to " }))
+    });
+    match counts.collect::<Vec<_>>().join(", ") {
+        counts if counts.is_empty() => counts,
+        counts => format!(" Of those applied: {counts}."),
     }
 }

@@ -106,6 +106,7 @@ impl ToJson for Instruction {
             Treatment::OnDelete => json!("on-delete"),
             Treatment::CreateOnly => json!("create-only"),
             Treatment::Recreate => json!("recreate"),
+            Treatment::Replaceable => json!("replaceable"),
             Treatment::RemoveOnSuccess => json!("remove-on-success"),
             Treatment::RemoveOnFailure => json!("remove-on-failure"),
             Treatment::NoWait => json!("no-wait"),

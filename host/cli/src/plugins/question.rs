@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orchestrate_core::rules::{Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, View};
+use orchestrate_core::rules::{
+    Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, StepFacts, Strength, View,
+};
 use orchestrate_core::{Intent, Name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -104,6 +106,16 @@ pub(super) struct ObservationForm {
     elapsed: f64,
     left: Option<f64>,
     unchanged: f64,
+    #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    awaited: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    left_fields: Vec<String>,
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 fn parse(json: &str) -> Value {
@@ -204,7 +216,23 @@ impl ObservationForm {
             elapsed: elapsed.as_secs_f64(),
             left: left.map(|left| left.as_secs_f64()),
             unchanged: unchanged.as_secs_f64(),
+            before: observation.step.before.map(parse),
+            awaited: observation.step.awaited.map(|strength| strength.to_string()),
+            left_fields: observation.step.left_fields.to_vec(),
         }
+    }
+
+    /// `before` is the text of [`Self::before`].
+    pub fn step<'a>(&'a self, before: Option<&'a str>) -> Result<StepFacts<'a>, String> {
+        let strength = |name: &String| {
+            let mut all = [Strength::Preferred, Strength::Declared, Strength::Required].into_iter();
+            all.find(|it| it.to_string() == *name).ok_or_else(|| format!("`{name}` is not the strength of an edge"))
+        };
+        Ok(StepFacts {
+            before,
+            awaited: self.awaited.as_ref().map(strength).transpose()?,
+            left_fields: &self.left_fields,
+        })
     }
 
     pub fn clock(&self) -> Result<Clock, String> {

@@ -82,7 +82,9 @@ impl Call {
                 return Ok(None::<Verdict>.to_json());
             }
             let (written_generation, last_seen) = (form.written_generation, last_seen.as_deref());
-            ask(&Observation { subject, written_generation, last_seen, clock: form.clock()?, related })
+            let before = form.before.as_ref().map(Value::to_string);
+            let step = form.step(before.as_deref())?;
+            ask(&Observation { subject, written_generation, last_seen, clock: form.clock()?, related, step })
         };
         match capability {
             Capability::Ordering => settled(plugin.order(context, batch)),

@@ -56,6 +56,8 @@ impl Step {
             note: None,
             losses: Vec::new(),
             replaces: false,
+            is_restorable: false,
+            change: None,
             stays_member: false,
             is_hook: false,
             has_twin: false,

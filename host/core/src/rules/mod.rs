@@ -10,7 +10,7 @@ mod verdict;
 
 pub use descriptor::{Capability, Descriptor, KindPattern, Rule, Setting, SettingType};
 pub use order::{Edge, Gate, Moment, Node, Order, Phase, Provision, Sequence, Stage, Strength};
-pub use question::{Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, Reply, View};
+pub use question::{Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, Reply, StepFacts, View};
 pub use verdict::{
     Cascade, Cause, Companion, Decision, Health, Instruction, LogSource, Remark, Ruling, Treatment, Verdict,
 };

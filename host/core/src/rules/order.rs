@@ -34,7 +34,7 @@ impl fmt::Display for Gate {
 }
 
 /// Ordered from the weakest to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Strength {
     Preferred,
     Declared,

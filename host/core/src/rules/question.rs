@@ -119,6 +119,18 @@ pub struct Observation<'a> {
     pub last_seen: Option<&'a str>,
     pub clock: Clock,
     pub related: &'a [Related],
+    pub step: StepFacts<'a>,
+}
+
+/// What the run knows of the subject's step.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct StepFacts<'a> {
+    /// The live body that the run found, as JSON text, and `null` if there was none. None where it is the present one.
+    pub before: Option<&'a str>,
+    /// The strongest edge on which another step waits for more than the subject's existence.
+    pub awaited: Option<super::Strength>,
+    /// JSON pointers to the fields that are left to another owner.
+    pub left_fields: &'a [String],
 }
 
 #[derive(Clone, Debug, PartialEq)]

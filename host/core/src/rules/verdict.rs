@@ -21,6 +21,8 @@ pub enum Treatment {
     OnDelete,
     CreateOnly,
     Recreate,
+    /// It may be deleted and created again, where it cannot be updated in place.
+    Replaceable,
     RemoveOnSuccess,
     RemoveOnFailure,
     NoWait,
@@ -91,6 +93,8 @@ pub struct Ruling {
     pub losses: Vec<String>,
     /// With [`Decision::Keep`]: it remains in the application, for a later prune.
     pub stays_member: bool,
+    /// In a replacement: creating the old one again would bring it back, and have no other effect.
+    pub is_restorable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

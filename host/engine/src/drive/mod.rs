@@ -1,7 +1,9 @@
 //! Drives a plan: each step is a future that starts the moment the schedule lets it.
 
 mod readiness;
+mod reminder;
 mod removal;
+mod replacement;
 mod slots;
 mod task;
 mod watch;
@@ -21,8 +23,9 @@ use orchestrate_core::{Action, Event, EventKind, Plan, Problem, Resource, StepIn
 use tokio::sync::{mpsc, watch as signal};
 use tokio::time::Instant;
 
+use self::reminder::Reminder;
 use self::slots::Slots;
-use self::task::{Blockers, Progress, Shared, Task};
+use self::task::{Blockers, Progress, Shared, Task, strongest_waits};
 use crate::retry::patiently;
 use crate::session::Session;
 
@@ -113,7 +116,8 @@ impl Session {
             }
         };
         let (progress, reports) = mpsc::unbounded_channel();
-        let shared = Shared { session: self, plan, options, slots: Slots::new(options.concurrency), progress };
+        let (slots, strongest_waits) = (Slots::new(options.concurrency), strongest_waits(plan));
+        let shared = Shared { session: self, plan, options, slots, progress, strongest_waits };
         let mut run = Run::new(&shared, on_event);
         run.drive(reports, interrupt).await;
         if !run.summary.was_interrupted {
@@ -204,6 +208,7 @@ struct Run<'a, F> {
     stays_member: Vec<bool>,
     /// Why no further step starts.
     stop_reason: Option<String>,
+    reminder: Reminder,
     summary: Summary,
 }
 
@@ -221,6 +226,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
             blockers: blocked.map(|(index, _)| (index, signal::Sender::new(Blockers::Pending))).collect(),
             stays_member: plan.steps.iter().map(|step| step.stays_member).collect(),
             stop_reason: None,
+            reminder: Reminder::new(),
             summary: Summary { changes: vec![None; plan.steps.len()], ..Summary::default() },
         }
     }
@@ -250,6 +256,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
                 Some((step, progress)) = reports.recv() => self.record(step, progress),
                 _ = tasks.next() => {}
                 () = self.shared.slots.drained(), if is_stopping => break,
+                () = self.reminder.due() => self.remind(),
             }
         }
         drop(tasks);
@@ -354,7 +361,13 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
         let quotes_backend = matches!(kind, EventKind::Failed | EventKind::Retrying);
         let message = if quotes_backend { secrets.mask(&message) } else { secrets.sparing_words().mask(&message) };
         let message = message.into_owned();
-        (self.on_event)(Event { at: self.started_at.elapsed(), step, kind, message });
+        let event = Event { at: self.started_at.elapsed(), step, kind, message };
+        self.reminder.note(&event);
+        (self.on_event)(event);
+    }
+
+    fn remind(&mut self) {
+        self.reminder.events(self.started_at.elapsed()).into_iter().for_each(&mut self.on_event);
     }
 
     fn critical_path(&self) -> Vec<(StepIndex, Duration)> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orchestrate_core::backend::Written;
+use orchestrate_core::backend::{Change, Written};
 use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{Gate, Health, Operation, Verdict};
 use orchestrate_core::{Action, EventKind};
@@ -22,6 +22,7 @@ impl<'a> Task<'a> {
         }
         let mut watch = Watch::new(self);
         watch.written_generation = written.as_ref().and_then(|written| written.generation);
+        watch.found.take_if(|_| written.as_ref().is_some_and(|written| written.change == Change::Created));
         match written.and_then(|written| written.live) {
             Some(live) => drop(watch.see(Some(live))),
             None => watch.open(self).await?,

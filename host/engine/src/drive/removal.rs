@@ -114,7 +114,8 @@ impl<'a> Task<'a> {
     /// A replacement goes ahead only as the user was shown it.
     fn check_foreseen(&self, ruling: &Ruling) -> Result<(), Halt> {
         let step = self.step;
-        let is_shown = step.replaces || step.handling.recreate || self.shared.options.is_agreed;
+        let is_shown =
+            step.replaces || step.handling.recreate || step.handling.replaceable || self.shared.options.is_agreed;
         if step.action != Action::Apply || (is_shown && ruling.losses.iter().all(|loss| step.losses.contains(loss))) {
             return Ok(());
         }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, ErrorKind, Ownership, Written};
-use orchestrate_core::rules::Gate;
+use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, Written};
+use orchestrate_core::rules::{Gate, Strength};
 use orchestrate_core::schedule::End;
 use orchestrate_core::{Action, EventKind, Plan, Resource, Step, StepIndex};
 use tokio::sync::{mpsc, watch as signal};
@@ -22,6 +22,17 @@ pub(super) struct Shared<'a> {
     pub options: &'a RunOptions,
     pub slots: Slots,
     pub progress: mpsc::UnboundedSender<(StepIndex, Progress)>,
+    /// By step: the strongest edge on which another waits for more than its existence.
+    pub strongest_waits: Vec<Option<Strength>>,
+}
+
+pub(super) fn strongest_waits(plan: &Plan) -> Vec<Option<Strength>> {
+    let mut strongest = vec![None; plan.steps.len()];
+    let links = plan.steps.iter().flat_map(|step| step.after.iter().chain(&step.ready_after));
+    for link in links.filter(|link| link.gate != Gate::Exists) {
+        strongest[link.step] = strongest[link.step].max(Some(link.strength));
+    }
+    strongest
 }
 
 pub(super) enum Progress {
@@ -65,7 +76,7 @@ pub(super) struct Task<'a> {
     pub shared: &'a Shared<'a>,
     pub step: &'a Step,
     pub resource: &'a Resource,
-    index: StepIndex,
+    pub index: StepIndex,
     urgency: u64,
     /// The gates beyond existence that other steps wait for.
     pub awaited: Vec<Gate>,
@@ -114,27 +125,7 @@ impl<'a> Task<'a> {
     }
 
     async fn apply(&mut self) -> Result<(), Halt> {
-        if self.step.handling.recreate && (self.resource.live.is_some() || self.step.has_twin) {
-            let (backend, resource, handling) = (self.backend(), self.resource, &self.step.handling);
-            // The old one is of more use than none at all.
-            self.request(|| backend.preview(resource, handling)).await?;
-            self.make_way().await?;
-        }
-        let written = match self.write().await {
-            Err(BackendError { kind: ErrorKind::Immutable, message })
-                if self.step.handling.ownership == Ownership::Foreign =>
-            {
-                return Err(Halt::Failed(format!("{message}; what another tool manages is not replaced")));
-            }
-            Err(BackendError { kind: ErrorKind::Immutable, .. }) if self.shared.session.scope.recreate => {
-                self.make_way().await?;
-                self.write().await?
-            }
-            Err(BackendError { kind: ErrorKind::Immutable, message }) if !message.contains("--recreate") => {
-                return Err(Halt::Failed(format!("{message}; --recreate deletes it and creates it again")));
-            }
-            written => written?,
-        };
+        let written = self.write_or_replace().await?;
         let change = match written.change {
             Change::Created => "created",
             Change::Updated => "updated",
@@ -156,7 +147,7 @@ impl<'a> Task<'a> {
         self.await_readiness(None).await
     }
 
-    async fn write(&mut self) -> BackendResult<Written> {
+    pub async fn write(&mut self) -> BackendResult<Written> {
         let (backend, resource, handling) = (self.backend(), self.resource, &self.step.handling);
         self.request(|| backend.apply(resource, handling)).await
     }

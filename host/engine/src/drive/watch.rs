@@ -8,13 +8,13 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use orchestrate_core::Body;
 use orchestrate_core::backend::BackendResult;
-use orchestrate_core::rules::{Cause, Clock, View};
+use orchestrate_core::rules::{Cause, Clock, StepFacts, View};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::task::{Halt, Task};
 use crate::consult::{Counsel, Fault};
 use crate::retry::sound;
-use crate::verdicts::Sight;
+use crate::verdicts::{Sight, left_fields};
 
 /// A stall is looked into soon, since a hopeless one should fail early, and then ever more seldom.
 const FIRST_DIAGNOSIS: Duration = Duration::from_secs(5);
@@ -35,6 +35,11 @@ pub(super) struct Watch<'a> {
     pub live: Option<Body>,
     last_seen: Option<Arc<str>>,
     pub written_generation: Option<i64>,
+    /// The live body that the run found, unless the run has since created the resource.
+    pub found: Option<&'a Body>,
+    /// That body for the plugins, once the resource differs from it.
+    before: Option<Arc<str>>,
+    step: StepFacts<'a>,
     /// Opened only when there is something to wait for.
     updates: Option<BoxStream<'static, BackendResult<Option<Body>>>>,
     since: Instant,
@@ -54,6 +59,13 @@ impl<'a> Watch<'a> {
             live: None,
             last_seen: None,
             written_generation: None,
+            found: task.resource.live.as_ref(),
+            before: None,
+            step: StepFacts {
+                before: None,
+                awaited: task.shared.strongest_waits[task.index],
+                left_fields: left_fields(&task.step.handling),
+            },
             updates: None,
             since: now,
             changed_at: now,
@@ -68,7 +80,11 @@ impl<'a> Watch<'a> {
         if live == self.live {
             return false;
         }
-        let masked = live.as_ref().map(|body| body.masked_json(&self.counsel.session.secrets));
+        let secrets = &self.counsel.session.secrets;
+        if self.before.is_none() && live.as_ref() != self.found {
+            self.before = Some(self.found.map_or("null".into(), |found| found.masked_json(secrets)));
+        }
+        let masked = live.as_ref().map(|body| body.masked_json(secrets));
         let earlier = std::mem::replace(&mut self.view.live, masked);
         self.last_seen = earlier.filter(|_| live.is_none());
         (self.live, self.changed_at) = (live, Instant::now());
@@ -94,7 +110,8 @@ impl<'a> Watch<'a> {
         let left = Some(deadline.saturating_duration_since(Instant::now()));
         let clock = Clock { elapsed: self.since.elapsed(), left, unchanged: self.changed_at.elapsed() };
         let (subject, written_generation) = (&self.view, self.written_generation);
-        (&mut self.counsel, Sight { subject, written_generation, last_seen: self.last_seen.as_deref(), clock })
+        let step = StepFacts { before: self.before.as_deref(), ..self.step };
+        (&mut self.counsel, Sight { subject, written_generation, last_seen: self.last_seen.as_deref(), clock, step })
     }
 
     /// Reads the resource as it is now.

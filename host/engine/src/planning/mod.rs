@@ -2,6 +2,7 @@
 
 mod batch;
 mod host_rules;
+mod remedies;
 mod removals;
 mod twins;
 mod updates;
@@ -15,6 +16,7 @@ use orchestrate_core::rules::{Instruction, Operation, Treatment, View};
 use orchestrate_core::{Action, Directory, Finding, Intent, Plan, Problem, Resource, Step, Why};
 use rayon::prelude::*;
 
+pub(crate) use self::updates::DryRuns;
 use crate::ruleset::suggestion;
 use crate::session::Session;
 
@@ -59,10 +61,14 @@ impl Session {
         })?;
         findings.append(&mut plan.findings);
         let mut plan = self.narrow(Plan { findings, waived, ..plan })?;
-        let mut problems = self.review_updates(&mut plan).await?;
+        let (mut problems, mut dry_runs) = self.review_updates(&mut plan).await?;
         let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
         problems.extend(deletions.filter_map(|step| refusals.remove(&step.id)));
+        if !self.scope.previews || problems.iter().any(Problem::is_error) {
+            problems.append(&mut dry_runs.refusals);
+        }
         self.sort_out(problems)?;
+        self.dry_runs = dry_runs;
         Ok(plan)
     }
 
@@ -172,7 +178,7 @@ impl Draft {
         Why { rule: format!("{HOST}/{rule}").into(), reason, origin: self.resource.origin.clone(), field: None }
     }
 
-    fn into_step(self, session: &Session) -> Step {
+    pub(crate) fn into_step(self, session: &Session) -> Step {
         let is_hook = self.has(Treatment::Hook);
         let Self { resource, directives, instructions, action, mut note, losses, stays_member, has_twin, .. } = self;
         let is_claimed = || {
@@ -180,11 +186,12 @@ impl Draft {
             backend.zip(resource.live.as_ref()).is_some_and(|(backend, live)| backend.keeps(&resource, live).is_some())
         };
         let may_delete = || action == Action::Apply && !directives.keep && !is_claimed();
-        let mut handling = Handling::default();
+        let mut handling = Handling { replaceable: directives.recreate, ..Handling::default() };
         for Instruction { treatment, rule, reason, .. } in instructions {
             match treatment {
                 Treatment::CreateOnly => handling.create_only = true,
                 Treatment::Recreate => handling.recreate = may_delete(),
+                Treatment::Replaceable => handling.replaceable = true,
                 Treatment::RemoveOnSuccess => handling.remove_on_success = may_delete(),
                 Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete(),
                 Treatment::NoWait => handling.no_wait = true,

@@ -89,7 +89,7 @@ impl Session {
 impl Draft {
     /// Returns the companions of a deletion that goes ahead.
     fn obey(&mut self, ruling: Ruling, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
-        let Ruling { decision, rule, reason, companions, losses, stays_member } = ruling;
+        let Ruling { decision, rule, reason, companions, losses, stays_member, .. } = ruling;
         let why = Why { rule: rule.into(), reason, origin: self.resource.origin.clone(), field: None };
         match decision {
             Decision::Keep => (self.action, self.note, self.stays_member) = (Action::Keep, Some(why), stays_member),

@@ -1,67 +1,118 @@
-//! The updates that could cost somebody something: those of another tool's resources, and those that need a
-//! replacement. The backend's dry run finds them before anything changes.
+//! Tries a plan's writes in dry runs before anything changes. That finds those that the backend would refuse, those
+//! that need a replacement, and those that would change another tool's resources.
 
-use futures::{StreamExt, TryStreamExt, stream};
-use orchestrate_core::backend::{BackendError, ErrorKind, Ownership};
-use orchestrate_core::rules::{Decision, View};
-use orchestrate_core::{Action, Plan, Problem, Resource, Step};
+use std::collections::BTreeMap;
 
+use futures::{StreamExt, stream};
+use orchestrate_core::backend::{BackendResult, Change, ErrorKind, Handling, Ownership, Preview, Rejection};
+use orchestrate_core::rules::{Decision, Operation, View};
+use orchestrate_core::{Action, Level, Plan, Problem, Resource, Step, StepIndex};
+
+use super::remedies;
+use crate::DEFAULT_CONCURRENCY;
 use crate::consult::{Counsel, Fault};
 use crate::retry::patiently;
 use crate::session::Session;
 use crate::verdicts::Sight;
 
-const PREVIEWS_AT_ONCE: usize = 16;
+#[derive(Default)]
+pub(crate) struct DryRuns {
+    /// Only for a plan that is to be shown.
+    pub previews: BTreeMap<StepIndex, Preview>,
+    pub refusals: Vec<Problem>,
+}
+
+type Outcomes = BTreeMap<StepIndex, BackendResult<Preview>>;
 
 impl Session {
-    pub(super) async fn review_updates(&self, plan: &mut Plan) -> Result<Vec<Problem>, Fault> {
-        let at_stake = |step: &&mut Step| {
-            step.action == Action::Apply && (self.scope.recreate || step.handling.ownership != Ownership::Ours)
-        };
-        let reviews: Vec<_> = plan.steps.iter_mut().filter(at_stake).map(|step| self.review_update(step)).collect();
-        let problems: Vec<_> = stream::iter(reviews).buffered(PREVIEWS_AT_ONCE).try_concat().await?;
-        Ok(problems)
+    /// Returns what the guards object to, and what the dry runs found.
+    pub(super) async fn review_updates(&self, plan: &mut Plan) -> Result<(Vec<Problem>, DryRuns), Fault> {
+        let (mut problems, mut found) = (Vec::new(), DryRuns::default());
+        let mut outcomes = self.dry_runs(plan).await;
+        for (index, step) in plan.steps.iter().enumerate() {
+            let owner = review_owner(step, outcomes.get(&index));
+            match outcomes.remove(&index).filter(|_| !owner.as_ref().is_some_and(Problem::is_error)) {
+                Some(Ok(preview)) => drop(found.previews.insert(index, preview)),
+                Some(Err(error)) => found.refusals.push(about(step, Level::Error, &error.message)),
+                None => {}
+            }
+            problems.extend(owner);
+        }
+        let lifted = remedies::lifted(plan, &found.previews);
+        for (index, preview) in &mut found.previews {
+            let (step, is_lifted) = (&mut plan.steps[*index], lifted.contains(index));
+            match preview.rejection.take() {
+                Some(rejection) if rejection.error.kind == ErrorKind::Immutable && self.may_replace(step) => {
+                    let objection = self.review_replacement(step, &rejection, preview).await?;
+                    problems.extend(objection.filter(|_| !is_lifted));
+                }
+                Some(rejection) if rejection.is_final() && !is_lifted => {
+                    found.refusals.push(refusal(step, rejection));
+                    continue;
+                }
+                Some(Rejection { error, .. }) if self.scope.previews => {
+                    let words = format!("it cannot be checked before the run, which may put this right: {error}");
+                    problems.push(about(step, Level::Warning, &words));
+                }
+                _ => {}
+            }
+            step.change = Some(change_of(step, preview));
+        }
+        found.previews.retain(|_, _| self.scope.previews);
+        Ok((problems, found))
     }
 
-    async fn review_update(&self, step: &mut Step) -> Result<Vec<Problem>, Fault> {
-        let Some(resource) = step.resource.clone().filter(|resource| resource.live.is_some()) else {
-            return Ok(vec![]);
-        };
-        let Some(backend) = &self.sites[&resource.target].backend else { return Ok(vec![]) };
-        let preview = || backend.preview(&resource, &step.handling);
-        let told = |outcome: &str| match &step.note {
-            Some(why) => format!("{}: {}, and {outcome} [{}]", step.id, why.reason, why.rule),
-            None => format!("{}: {outcome}", step.id),
-        };
-        let mut problems = match step.handling.ownership {
-            Ownership::Ours => vec![],
-            Ownership::Adopted(_) => vec![Problem::warning(told("is taken over"))],
-            Ownership::Foreign => vec![match patiently(preview).await {
-                Ok(preview) if preview.before.as_ref() == Some(&preview.after) => {
-                    Problem::warning(told("is left to it"))
-                }
-                Ok(_) => Problem::warning(told("is changed by force")),
-                Err(error) => {
-                    Problem::error(told(&error.message)).hint("drop it from the input, or take it over with --adopt")
-                }
-            }],
-        };
-        // Any other refusal may heal once earlier steps have run, and is left to the step.
-        if self.scope.recreate
-            && step.handling.ownership != Ownership::Foreign
-            && let Err(BackendError { kind: ErrorKind::Immutable, message }) = preview().await
-        {
-            problems.extend(self.review_replacement(step, &resource, &message).await?);
+    /// Previews what would be written. A first installation has no versions to mix, and is spared the cost.
+    async fn dry_runs(&self, plan: &Plan) -> Outcomes {
+        let is_denied = plan.findings.iter().any(|finding| finding.level == Level::Error);
+        let checks = self.scope.operation == Operation::Apply && !is_denied;
+        let (mut existing, mut new, mut is_update) = (Vec::new(), Vec::new(), self.scope.previews);
+        for (index, step) in plan.steps.iter().enumerate() {
+            let Some(resource) = step.resource.as_deref() else { continue };
+            let site = &self.sites[&resource.target];
+            is_update |= step.action == Action::Delete && resource.live.is_some();
+            let Some(backend) = site.backend.as_ref().filter(|_| step.action == Action::Apply) else { continue };
+            is_update |= site.contexts.iter().any(|context| !context.first_run);
+            let is_foreign = step.handling.ownership == Ownership::Foreign && resource.live.is_some();
+            if is_foreign || (checks && (self.scope.previews || backend.needs_dry_run(resource, &step.handling).await))
+            {
+                if resource.live.is_some() { &mut existing } else { &mut new }.push(index);
+            }
         }
-        Ok(problems.into_iter().map(|problem| problem.at(resource.origin.clone()).without_snippet()).collect())
+        let mut outcomes = self.preview_all(plan, existing).await;
+        let changes = |(index, outcome): (&StepIndex, &BackendResult<Preview>)| {
+            !outcome.as_ref().is_ok_and(|preview| change_of(&plan.steps[*index], preview) == Change::Unchanged)
+        };
+        if is_update || outcomes.iter().any(changes) {
+            outcomes.append(&mut self.preview_all(plan, new).await);
+        }
+        outcomes
+    }
+
+    async fn preview_all(&self, plan: &Plan, steps: Vec<StepIndex>) -> Outcomes {
+        let preview = |index: StepIndex| async move {
+            let step = &plan.steps[index];
+            (index, self.preview(resource_of(step), &step.handling).await)
+        };
+        stream::iter(steps).map(preview).buffer_unordered(DEFAULT_CONCURRENCY).collect().await
+    }
+
+    async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        let backend = self.sites[&resource.target].backend.as_ref().expect("only what has a backend is previewed");
+        patiently(|| backend.preview(resource, handling)).await
+    }
+
+    pub(crate) fn may_replace(&self, step: &Step) -> bool {
+        (self.scope.recreate || step.handling.replaceable) && step.handling.ownership != Ownership::Foreign
     }
 
     async fn review_replacement(
         &self,
         step: &mut Step,
-        resource: &Resource,
-        why: &str,
+        rejection: &Rejection,
+        preview: &mut Preview,
     ) -> Result<Option<Problem>, Fault> {
+        let resource = resource_of(step);
         let view = View::of(resource, &self.secrets);
         let mut counsel = Counsel::new(self, &resource.target);
         let ruling = counsel.review(resource, resource.live.as_ref(), Sight::of(&view)).await?;
@@ -69,9 +120,56 @@ impl Session {
             let (id, reason, rule) = (&step.id, ruling.reason, ruling.rule);
             let problem =
                 Problem::error(format!("{id} cannot be updated in place, and is not replaced: {reason} [{rule}]"));
-            return Ok(Some(problem.with_details(vec![Problem::error(why)])));
+            let problem = Problem { field: rejection.field.clone(), ..problem.at(resource.origin.clone()) };
+            return Ok(Some(problem.with_details(vec![Problem::error(&rejection.error.message)]).without_snippet()));
         }
+        if self.scope.previews {
+            preview.after = self.preview(resource, &Handling { recreate: true, ..step.handling.clone() }).await?.after;
+        }
+        step.is_restorable = ruling.is_restorable && ruling.losses.is_empty();
         (step.replaces, step.losses) = (true, ruling.losses);
         Ok(None)
     }
+}
+
+fn resource_of(step: &Step) -> &Resource {
+    step.resource.as_deref().expect("a group is not written")
+}
+
+fn change_of(step: &Step, preview: &Preview) -> Change {
+    match &preview.before {
+        None => Change::Created,
+        Some(_) if step.replaces || step.handling.recreate => Change::Updated,
+        Some(before) if before.value() == preview.after.value() => Change::Unchanged,
+        Some(_) => Change::Updated,
+    }
+}
+
+fn about(step: &Step, level: Level, words: &str) -> Problem {
+    Problem { level, ..Problem::error(format!("{}: {words}", step.id)).at(resource_of(step).origin.clone()) }
+}
+
+fn refusal(step: &Step, Rejection { error, field, .. }: Rejection) -> Problem {
+    let hint = (error.kind == ErrorKind::Immutable).then(|| "--recreate deletes it and creates it again".into());
+    Problem { field, hint, ..about(step, Level::Error, &error.message) }
+}
+
+/// What is to be said of writing to another tool's resource.
+fn review_owner(step: &Step, outcome: Option<&BackendResult<Preview>>) -> Option<Problem> {
+    step.resource.as_ref().filter(|resource| step.action == Action::Apply && resource.live.is_some())?;
+    let told = |level, outcome: &str| {
+        let note = step.note.as_ref().map(|why| format!("{}, and {outcome} [{}]", why.reason, why.rule));
+        about(step, level, note.as_deref().unwrap_or(outcome)).without_snippet()
+    };
+    Some(match (&step.handling.ownership, outcome) {
+        (Ownership::Adopted(_), _) => told(Level::Warning, "is taken over"),
+        (Ownership::Ours, _) | (_, None) => return None,
+        (_, Some(Err(error) | Ok(Preview { rejection: Some(Rejection { error, .. }), .. }))) => {
+            told(Level::Error, &error.message).hint("drop it from the input, or take it over with --adopt")
+        }
+        (_, Some(Ok(preview))) if change_of(step, preview) == Change::Unchanged => {
+            told(Level::Warning, "is left to it")
+        }
+        (_, Some(Ok(_))) => told(Level::Warning, "is changed by force"),
+    })
 }

@@ -229,7 +229,7 @@ impl Backend for World {
     }
 
     async fn preview(&self, resource: &Resource, _: &Handling) -> BackendResult<Preview> {
-        Ok(Preview { before: resource.live.clone(), after: resource.desired.clone().unwrap() })
+        Ok(Preview { before: resource.live.clone(), after: resource.desired.clone().unwrap(), rejection: None })
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
@@ -380,6 +380,7 @@ impl Plugin for Script {
             reason: "so it says".into(),
             companions,
             losses: Vec::new(),
+            is_restorable: false,
             stays_member: body["stays"] == true,
         })))
     }

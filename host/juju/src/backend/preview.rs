@@ -26,7 +26,11 @@ impl Session {
         let options = before.iter().flat_map(|before| before["options"].entries());
         let dropped = options.filter(|(name, _)| after["options"][name.as_str()].is_null());
         hidden.extend(dropped.map(|(name, _)| pointer_to("/options", name)));
-        Ok(Preview { before: before.map(|before| shown(before, hidden)), after: shown(after, sensitive) })
+        Ok(Preview {
+            before: before.map(|before| shown(before, hidden)),
+            after: shown(after, sensitive),
+            rejection: None,
+        })
     }
 
     async fn before_and_after(

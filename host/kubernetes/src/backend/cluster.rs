@@ -268,6 +268,15 @@ impl Backend for Cluster {
         self.dry_run(resource, handling).await
     }
 
+    async fn needs_dry_run(&self, resource: &Resource, handling: &Handling) -> bool {
+        self.would_write(resource, handling).await
+    }
+
+    async fn restore(&self, resource: &Resource, old: &Body) -> BackendResult<()> {
+        self.check_lease().await?;
+        self.put_back(resource, old).await
+    }
+
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
         self.check_lease().await?;
         let run = self.run();

@@ -1,29 +1,59 @@
 //! What an apply would make of an object, by the server's dry run wherever it can give one.
 
-use orchestrate_core::backend::{BackendResult, Handling, Preview};
+use orchestrate_core::backend::{BackendError, BackendResult, Handling, Preview, Rejection};
 use orchestrate_core::{Body, Resource};
 use serde_json::Value;
 
+use super::api::Status;
+use super::catalog::is_built_in;
 use super::cluster::Cluster;
 use super::fields::{self, LAST_APPLIED};
-use super::metadata::{Object, content, mapping_at};
+use super::metadata::{Object, content, desired_version, mapping_at};
 use super::refusal::Refusal;
+use super::unchanged::satisfies;
 use super::write::Update;
-use super::{instances, projects};
+use super::{instances, position, projects};
 use crate::object;
 
+enum Foreseen {
+    Stored(Value),
+    Refused(Rejection),
+    /// The server cannot say, as when the run itself has yet to prepare the ground.
+    Unknown,
+}
+
 impl Cluster {
-    pub(super) async fn dry_run(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
-        let foreseen = match self.update(resource, handling).await? {
-            Some(update) => update.foresee().await?,
-            None => None,
+    pub(super) async fn would_write(&self, resource: &Resource, handling: &Handling) -> bool {
+        let Some(live) = resource.live.as_ref().filter(|_| !handling.recreate && self.is_known_kind(resource)) else {
+            return true;
         };
-        let mut after = foreseen.unwrap_or_else(|| self.manifest(resource, handling, resource.live.as_ref()));
+        let is_settled = matches!(self.update(resource, handling).await, Ok(Some(update)) if update.is_settled(live));
+        live.is_terminating() || !is_settled
+    }
+
+    pub(super) async fn dry_run(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
+        // Nothing has changed since the survey, so a new discovery would not find the kind either.
+        let update = if self.is_known_kind(resource) { self.update(resource, handling).await? } else { None };
+        let foreseen = match update {
+            Some(update) => update.foresee().await?,
+            None => Foreseen::Unknown,
+        };
+        let live = resource.live.as_ref().filter(|live| !live.is_terminating());
+        let (mut after, rejection) = match foreseen {
+            Foreseen::Stored(object) => (object, None),
+            Foreseen::Refused(rejection) => (self.manifest(resource, handling, live), Some(rejection)),
+            Foreseen::Unknown => (self.manifest(resource, handling, live), None),
+        };
         if instances::is_generated(resource) {
             mapping_at(&mut after, &["metadata"]).remove("name");
         }
-        let before = resource.live.as_ref().map(|live| self.shown(resource, live.value()));
-        Ok(Preview { before, after: self.shown(resource, &after) })
+        let before = live.map(|live| self.shown(resource, live.value()));
+        Ok(Preview { before, after: self.shown(resource, &after), rejection })
+    }
+
+    fn is_known_kind(&self, resource: &Resource) -> bool {
+        let name = &resource.name;
+        self.server.catalog.known(&name.group, projects::stored_kind(name), desired_version(resource)).is_some()
     }
 
     fn shown(&self, resource: &Resource, object: &Value) -> Body {
@@ -41,48 +71,66 @@ impl Cluster {
 }
 
 impl Update<'_> {
-    /// None where the server cannot say, because the run itself has yet to prepare the ground.
-    async fn foresee(mut self) -> BackendResult<Option<Value>> {
-        let is_replaced = self.handling.recreate && self.live.is_some();
+    async fn foresee(mut self) -> BackendResult<Foreseen> {
+        let is_replaced = self.live.as_ref().is_some_and(|live| self.handling.recreate || live.is_terminating());
         if let Some(live) = self.live.clone().filter(|live| !is_replaced && self.is_settled(live)) {
-            return Ok(Some(live.value().clone()));
+            return Ok(Foreseen::Stored(live.value().clone()));
         }
         self.check_permitted()?;
-        let (cluster, name) = (self.cluster, &self.resource.name);
-        if projects::is_project(name) {
-            return Ok(self.live.as_ref().map(|live| self.with_wanted_metadata(live)));
+        if projects::is_project(&self.resource.name) {
+            let object = self.live.as_ref().map(|live| self.with_wanted_metadata(live));
+            return Ok(object.map_or(Foreseen::Unknown, Foreseen::Stored));
         }
         if !self.at.kind.stored {
-            return Ok(None);
+            return Ok(Foreseen::Unknown);
         }
-        let status = match self.apply(true).await {
+        match self.apply(true).await {
             Err(status)
                 if !(is_replaced && (status.may_concern_only_updates() || status.sorted() == Refusal::Conflict)) =>
             {
-                status
+                self.judge(status, false).await
             }
-            Ok(stored) if !is_replaced => return Ok(Some(self.after_takeover(stored.object.value().clone()))),
+            Ok(stored) if !is_replaced => Ok(Foreseen::Stored(self.after_takeover(stored.object.value().clone()))),
             update => match self.try_creation().await {
-                Ok(()) if update.is_err() => return Ok(self.as_created().await),
-                Ok(()) => return Ok(None),
-                Err(status) => return Err(cluster.explain(self.resource, status)),
+                Ok(()) if update.is_err() => Ok(self.as_created().await.map_or(Foreseen::Unknown, Foreseen::Stored)),
+                Ok(()) => Ok(Foreseen::Unknown),
+                Err(status) => self.judge(status, true).await,
             },
-        };
-        let prospects = &cluster.run().prospects;
-        let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| prospects.is_yet_to_come(name));
-        match status.sorted_for(self.resource) {
-            Refusal::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
-                Ok(self.live.map(|live| live.value().clone()))
-            }
-            Refusal::Denied if is_in_new_namespace => Ok(None),
-            Refusal::Missing { kind, name } if prospects.may_appear(kind, name) => Ok(None),
-            Refusal::Unserved => Ok(None),
-            _ if self.needs_plain_write(&status) => Ok(None),
-            // The input's own CRD may bring a new field, and its own webhook may be down until the apply.
-            _ if prospects.redefines(name) && status.code != 409 && self.live.is_some() => Ok(None),
-            _ if status.message.contains("does not support dry run") => Ok(None),
-            _ => Err(self.explain(status).await),
         }
+    }
+
+    /// What the refusal of a dry run says about the real write.
+    async fn judge(&self, status: Status, is_of_creation: bool) -> BackendResult<Foreseen> {
+        let (cluster, name, run) = (self.cluster, &self.resource.name, self.cluster.run());
+        let as_it_is = self.live.as_ref().map(|live| Foreseen::Stored(live.value().clone()));
+        let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| run.prospects.is_yet_to_come(name));
+        let error = match status.sorted_for(self.resource) {
+            Refusal::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
+                return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
+            }
+            Refusal::Denied if self.live.as_ref().is_some_and(|live| satisfies(live.value(), self.wanted())) => {
+                return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
+            }
+            Refusal::Denied if is_in_new_namespace => return Ok(Foreseen::Unknown),
+            Refusal::Missing { kind, name } if run.prospects.may_appear(kind, name) => return Ok(Foreseen::Unknown),
+            Refusal::Unserved => return Ok(Foreseen::Unknown),
+            _ if self.needs_plain_write(&status) || status.message.contains("does not support dry run") => {
+                return Ok(Foreseen::Unknown);
+            }
+            // A webhook or an aggregated API may be down until this very run mends it.
+            Refusal::Passing if status.is_early() || (status.code == 503 && !is_built_in(&name.group)) => {
+                BackendError::retry(status.brief())
+            }
+            Refusal::Passing => return Err(status.into()),
+            // The old object may be about to go with its namespace or its definition.
+            _ if self.live.is_some() && cluster.server.journal.is_survey_in_doubt() => {
+                BackendError::retry(status.brief())
+            }
+            _ if is_of_creation => cluster.explain(self.resource, status.clone()),
+            _ => self.explain(status.clone()).await,
+        };
+        let (field, remedies) = (position::of(&status, self.wanted()), self.remedies(&status).await);
+        Ok(Foreseen::Refused(Rejection { error, field, remedies }))
     }
 
     /// A dry run cannot include the change of managers that comes first, nor the removal of marks that follows.

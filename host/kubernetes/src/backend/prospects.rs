@@ -1,7 +1,7 @@
 //! What the input can bring into being. What it needs beyond that, and the cluster lacks, is named before any
 //! write, and never waited for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use orchestrate_core::{Intent, Name, Problem, Resource};
@@ -32,8 +32,8 @@ const INSTALLATIONS: [(&str, &str); 8] = [
 pub(super) struct Prospects {
     /// The kind and name of each object that is wanted.
     objects: BTreeSet<(String, String)>,
-    /// `Kind.group` for each CRD, and whether the live one differs from it.
-    defined: BTreeMap<String, bool>,
+    /// `Kind.group` for each CRD.
+    defined: BTreeSet<String>,
     /// Kinds that another object describes, for an operator to define.
     described: BTreeSet<String>,
     aggregated_groups: BTreeSet<String>,
@@ -72,6 +72,15 @@ fn is_definition(name: &Name) -> bool {
     name.kind == "CustomResourceDefinition" && name.group == "apiextensions.k8s.io"
 }
 
+pub(super) fn runs_pods(object: &Value) -> bool {
+    object["spec"]["template"].is_object() || object["spec"]["containers"].is_array()
+}
+
+fn described_kinds(object: &Value) -> impl Iterator<Item = &str> {
+    let places = ["/crd/spec/names/kind", "/names/kind", "/claimNames/kind", "/schema/kind"];
+    places.into_iter().filter_map(|place| object["spec"].pointer(place)?.as_str())
+}
+
 fn grants_creation(role: &Value, group: &str, plural: &str) -> bool {
     items(&role["rules"]).iter().any(|rule| {
         let has = |field: &str, value: &str| items(&rule[field]).iter().any(|item| item == value || item == "*");
@@ -92,14 +101,12 @@ impl Prospects {
         self.objects.insert((kind.into(), name.name.clone()));
         let installs = INSTALLATIONS.contains(&(&name.group, kind));
         self.installs |= installs;
-        if installs || spec["template"].is_object() || spec["containers"].is_array() {
+        if installs || runs_pods(object) {
             self.workplaces.extend(name.namespace.clone());
         }
         match kind {
             _ if is_definition(name) => {
-                let differs =
-                    resource.live.as_ref().is_none_or(|live| live.value()["spec"]["versions"] != spec["versions"]);
-                self.defined.insert(group_kind(text_at(spec, "/group"), text_at(spec, "/names/kind")), differs);
+                self.defined.insert(group_kind(text_at(spec, "/group"), text_at(spec, "/names/kind")));
             }
             "APIService" => drop(self.aggregated_groups.insert(text_at(spec, "/group").into())),
             "ClusterRole" => {
@@ -109,11 +116,7 @@ impl Prospects {
             "ClusterRoleBinding" if object["roleRef"]["name"] == "cluster-admin" => {
                 (self.may_create_kinds, self.may_create_namespaces) = (true, true);
             }
-            _ => {
-                let places = ["/crd/spec/names/kind", "/names/kind", "/claimNames/kind", "/schema/kind"];
-                self.described
-                    .extend(places.iter().filter_map(|place| Some(spec.pointer(place)?.as_str()?.to_owned())));
-            }
+            _ => self.described.extend(described_kinds(object).map(Into::into)),
         }
     }
 
@@ -140,9 +143,12 @@ impl Prospects {
         self.missing_namespaces.contains(namespace)
     }
 
-    /// Whether the input changes the definition of an object's kind.
-    pub(super) fn redefines(&self, name: &Name) -> bool {
-        self.defined.get(&group_kind(&name.group, &name.kind)) == Some(&true)
+    /// Whether an object of the input, other than a CRD, can have the definition of a kind changed.
+    pub(super) fn may_redefine(&self, kind: &Name, name: &Name, object: &Value) -> bool {
+        let is_able = INSTALLATIONS.contains(&(&name.group, &name.kind))
+            || (self.may_create_kinds && runs_pods(object))
+            || described_kinds(object).any(|described| described == kind.kind);
+        is_able && !is_built_in(&kind.group) && !self.defined.contains(&group_kind(&kind.group, &kind.kind))
     }
 
     /// One problem for each kind, version or namespace that is needed and will not be there.
@@ -188,7 +194,7 @@ impl Prospects {
 
     fn may_serve(&self, resource: &Resource, catalog: &Catalog) -> bool {
         let Name { group, kind, .. } = &resource.name;
-        if is_built_in(group) || self.defined.contains_key(&group_kind(group, kind)) {
+        if is_built_in(group) || self.defined.contains(&group_kind(group, kind)) {
             return false;
         }
         let options = resource.desired.as_ref().and_then(|body| body.annotation("argocd.argoproj.io/sync-options"));

@@ -11,7 +11,7 @@ pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
 }
 
 /// None for the spellings that are too rare to be worth comparing.
-fn thousandths(quantity: &Value) -> Option<u128> {
+pub(super) fn thousandths(quantity: &Value) -> Option<u128> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), Into::into);
     let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit: u128 = match suffix {

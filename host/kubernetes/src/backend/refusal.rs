@@ -8,7 +8,7 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, ErrorKind};
 use tokio::time::{Instant, sleep};
 
-use super::api::{ApiResult, Status};
+use super::api::{ApiResult, Cause, Status};
 
 /// How long a request that no step would retry is tried again.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -99,8 +99,22 @@ impl Status {
         }
     }
 
+    /// Whether something that has a say in the request is not up yet.
+    pub(super) fn is_early(&self) -> bool {
+        EARLY.iter().any(|phrase| self.message.contains(phrase))
+    }
+
     pub(super) fn is_conversion_down(&self) -> bool {
         self.message.contains(CONVERSION)
+    }
+
+    /// The ports or addresses that other objects hold, where nothing else is wrong.
+    pub(super) fn allocated_values(&self) -> Vec<String> {
+        let value = |cause: &Cause| {
+            let (value, verdict) = cause.message.strip_prefix("Invalid value: ")?.split_once(": ")?;
+            verdict.contains("already allocated").then(|| value.to_owned())
+        };
+        self.causes.iter().map(value).collect::<Option<_>>().unwrap_or_default()
     }
 
     fn missing(&self) -> Option<Refusal<'_>> {
@@ -124,12 +138,14 @@ impl Status {
     /// The server's words, without the dump of a whole field that some refusals hold.
     pub(super) fn brief(&self) -> String {
         const LONGEST: usize = 300;
-        if self.code != 422 || self.causes.iter().all(|cause| cause.message.len() <= LONGEST) {
+        let is_short = |text: &str| text.len() <= LONGEST && !text.contains('\n');
+        let is_policy = DENIED.iter().any(|phrase| self.message.contains(phrase));
+        if self.code != 422 || is_policy || self.causes.iter().all(|cause| is_short(&cause.message)) {
             return self.message.clone();
         }
         let causes = self.causes.iter().map(|cause| {
-            let verdict = cause.message.rsplit_once("}: ").map_or(cause.message.as_str(), |parts| parts.1);
-            format!("{}: {}", cause.field, verdict.lines().next().unwrap_or_default())
+            let line = cause.message.lines().next().unwrap_or_default();
+            format!("{}: {}", cause.field, line.rsplit_once("}: ").map_or(line, |parts| parts.1))
         });
         causes.collect::<Vec<_>>().join("; ")
     }

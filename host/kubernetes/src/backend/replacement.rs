@@ -1,15 +1,22 @@
-//! Finds out whether an object that cannot be updated could be created anew.
+//! Finds out whether an object that cannot be updated could be created anew, and puts it back if not after all.
 //!
 //! A refusal's words differ between servers and prove nothing. The evidence is a dry run of the creation: validation
 //! and admission both come before the server notices that the name is taken.
 
-use orchestrate_core::backend::{BackendError, ErrorKind};
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
+use orchestrate_core::{Body, Resource};
+use serde_json::{Value, json};
 
 use super::api::{ApiResult, Status, WriteOptions};
-use super::metadata::set_meta;
-use super::refusal::OVER_QUOTA;
+use super::cluster::Cluster;
+use super::metadata::{Object, content, mapping_at, set_meta};
+use super::quantity::thousandths;
+use super::refusal::{OVER_QUOTA, patiently};
+use super::remedies::holds;
 use super::write::Update;
+use crate::object::text_at;
 
 impl Update<'_> {
     /// The error for a refused update. Only one that a replacement would get past is [`ErrorKind::Immutable`].
@@ -37,35 +44,71 @@ impl Update<'_> {
     }
 
     pub(super) async fn try_creation(&self) -> ApiResult<()> {
-        let (object, options) = (self.manifest_over(None), WriteOptions { force: false, dry_run: true });
-        match self.cluster.server.api.create(&self.at, &object, options).await {
-            Err(status) if status.reason == "AlreadyExists" || lacks_only_the_old_place(&status) => Ok(()),
-            other => other.map(drop),
+        match self.create_dry(&self.manifest_over(None)).await {
+            Err(status) if status.reason == "AlreadyExists" || self.needs_only_the_old_place(&status).await => Ok(()),
+            other => other,
         }
     }
-}
 
-/// A quota is asked last, and counts the old object too. Whether other amounts will fit is not known.
-fn lacks_only_the_old_place(status: &Status) -> bool {
-    let excess = status.message.split_once(OVER_QUOTA).and_then(|(_, rest)| rest.split_once("requested: "));
-    let Some((requested, _)) = excess.and_then(|(_, rest)| rest.split_once(", used: ")) else { return false };
-    let is_count = |name: &str| name.starts_with("count/") || (name.ends_with('s') && !name.contains('.'));
-    requested.split(',').all(|amount| amount.strip_suffix("=1").is_some_and(is_count))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_full_quota_is_excused_only_where_it_counts_objects() {
-        let excused = |requested: &str| {
-            let message = format!(
-                "jobs.batch \"a\" is forbidden: exceeded quota: q, requested: {requested}, used: x=2, limited: x=2"
-            );
-            lacks_only_the_old_place(&Status::new(403, "Forbidden", message))
-        };
-        assert!(excused("count/jobs.batch=1") && excused("count/pods=1,pods=1"));
-        assert!(!excused("cpu=1") && !excused("pods=1,requests.cpu=1") && !excused("services.nodeports=1"));
+    async fn create_dry(&self, object: &Value) -> ApiResult<()> {
+        self.cluster.server.api.create(&self.at, object, WriteOptions { force: false, dry_run: true }).await.map(drop)
     }
+
+    /// Whether a new object is refused only for what the old one holds: a port, or its share of a quota.
+    async fn needs_only_the_old_place(&self, status: &Status) -> bool {
+        let Some(old) = self.live.as_ref().map(Body::value) else { return false };
+        let taken = status.allocated_values();
+        if !taken.is_empty() {
+            return taken.iter().all(|value| holds(&old["spec"], value));
+        }
+        let Some([requested, used, limited]) = quota_amounts(status) else { return false };
+        // The quota itself says what it charges for the old one, if it has no room for a second.
+        let twin = self.create_dry(&as_new(old)).await.err().unwrap_or_default();
+        let charged = quota_amounts(&twin).map(|[requested, ..]| requested).unwrap_or_default();
+        let storage = thousandths(&old["spec"]["resources"]["requests"]["storage"]);
+        requested.iter().all(|(name, amount)| {
+            let known = charged.get(name).copied().or(storage.filter(|_| *name == "requests.storage"));
+            let freed = known.unwrap_or(if name.starts_with("count/") { *amount } else { 0 });
+            let room = used.get(name).zip(limited.get(name));
+            room.is_some_and(|(used, limit)| used.saturating_sub(freed) + amount <= *limit)
+        })
+    }
+}
+
+impl Cluster {
+    pub(super) async fn put_back(&self, resource: &Resource, old: &Body) -> BackendResult<()> {
+        let (server, version) = (&self.server, text_at(old.value(), "/apiVersion").rsplit('/').next());
+        let gone = || BackendError::fatal("its kind is no longer served");
+        let at = server.catalog.home(&resource.name, version).await?.ok_or_else(gone)?;
+        let created = server.api.create(&at, &as_new(old.value()), WriteOptions::default()).await;
+        let mut object = created.map_err(|status| self.explain(resource, status))?.object;
+        if !old.managers().is_empty() {
+            // A creation takes every field, and the next apply would conflict with it.
+            let patch = json!({"metadata": {"managedFields": old.managers()}});
+            object = patiently(|| server.api.patch(&at, old.name(), &patch)).await?;
+        }
+        server.journal.wrote(&resource.name, object);
+        Ok(())
+    }
+}
+
+/// A live object as it can be sent for creation.
+fn as_new(object: &Value) -> Value {
+    let mut object = content(object);
+    mapping_at(&mut object, &["metadata"]).retain(|key, _| !key.starts_with("deletion"));
+    object
+}
+
+/// What is requested, used and allowed, in thousandths, of each resource that a quota lacks.
+fn quota_amounts(status: &Status) -> Option<[BTreeMap<&str, u128>; 3]> {
+    let (_, rest) = status.message.split_once(OVER_QUOTA)?.1.split_once("requested: ")?;
+    let (requested, rest) = rest.split_once(", used: ")?;
+    let (used, limited) = rest.split_once(", limited: ")?;
+    let [requested, used, limited] = [requested, used, limited].map(|list| {
+        let amounts = list.split(',').map(|item| item.split_once('='));
+        amounts
+            .map(|item| item.and_then(|(name, amount)| Some((name, thousandths(&amount.into())?))))
+            .collect::<Option<_>>()
+    });
+    Some([requested?, used?, limited?])
 }

@@ -34,7 +34,7 @@ pub(super) fn remove(object: &mut Value, path: &str) -> Option<Value> {
 }
 
 /// A key that the item leaves to its default is still named.
-fn is_selected(item: &Value, selector: &str) -> bool {
+pub(super) fn is_selected(item: &Value, selector: &str) -> bool {
     let mut keys = selector.split(',').filter_map(|term| term.split_once('='));
     keys.all(|(key, value)| {
         item[key].is_null() || serde_json::from_str(value).is_ok_and(|value: Value| item[key] == value)

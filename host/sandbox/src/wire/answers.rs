@@ -20,6 +20,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 const FOREIGN: &str = "foreign";
 const HOOK: &str = "hook";
 const WARN: &str = "warn";
+const REPLACEABLE: &str = "replaceable";
+const RESTORABLE: &str = "restorable";
 const STAYS_MEMBER: &str = "stays-member";
 pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
@@ -94,6 +96,7 @@ impl Answers<'_> {
             companions: ruling.companions.into_iter().map(|each| self.companion(each)).collect::<Result<_, _>>()?,
             losses: lines(ruling.losses),
             stays_member: extension(&ruling.extensions, STAYS_MEMBER)?.unwrap_or(false),
+            is_restorable: extension(&ruling.extensions, RESTORABLE)?.unwrap_or(false),
         })))
     }
 
@@ -213,6 +216,7 @@ fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String
         handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
         handling::Treatment::Other(other) if other.name == HOOK => Treatment::Hook,
         handling::Treatment::Other(other) if other.name == WARN => Treatment::Warn,
+        handling::Treatment::Other(other) if other.name == REPLACEABLE => Treatment::Replaceable,
         handling::Treatment::Other(other) => {
             return Ok(extension(&[other], FOREIGN)?.map(lines).map(Treatment::Foreign));
         }

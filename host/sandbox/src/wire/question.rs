@@ -1,7 +1,7 @@
 //! What a call is given, on its way in.
 
 use orchestrate_core::Intent;
-use orchestrate_core::rules::{Batch, Context, Lookup, Observation, Operation, Query, Related, View};
+use orchestrate_core::rules::{Batch, Context, Lookup, Observation, Operation, Query, Related, StepFacts, View};
 use serde_json::Value;
 use wasmtime::component::Lower;
 
@@ -55,7 +55,7 @@ impl Question for Observation<'_> {
                 unchanged: self.clock.unchanged.as_secs_f64(),
             },
             related: self.related.iter().map(related).collect(),
-            extensions: Vec::new(),
+            extensions: step_facts(self.step),
         }
     }
 
@@ -68,8 +68,17 @@ impl Question for Observation<'_> {
     }
 
     fn other_bytes(&self) -> usize {
-        self.last_seen.map_or(0, str::len)
+        self.last_seen.into_iter().chain(self.step.before).map(str::len).sum()
     }
+}
+
+fn step_facts(StepFacts { before, awaited, left_fields }: StepFacts<'_>) -> Vec<types::Extension> {
+    let facts = [
+        ("before", before.map(Into::into)),
+        ("awaited", awaited.map(|strength| Value::from(strength.to_string()).to_string())),
+        ("left-fields", (!left_fields.is_empty()).then(|| Value::from(left_fields).to_string())),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some(types::Extension { name: name.into(), value: value? })).collect()
 }
 
 pub(crate) fn budget(context: &Context, question: &impl Question) -> Budget {

@@ -59,10 +59,10 @@ fn coarse(clock: Clock) -> Clock {
 }
 
 fn digest(context: &Context, observation: &Observation<'_>) -> u64 {
-    let Observation { subject, written_generation, last_seen, clock, related } = observation;
+    let Observation { subject, written_generation, last_seen, clock, related, step } = observation;
     let hasher = &mut DefaultHasher::new();
     (discriminant(&context.operation), &context.target, context.first_run, &context.facts).hash(hasher);
-    (&subject.id, discriminant(&subject.intent), &subject.live, written_generation, last_seen).hash(hasher);
+    (&subject.id, discriminant(&subject.intent), &subject.live, written_generation, last_seen, step).hash(hasher);
     (clock.elapsed, clock.left, clock.unchanged).hash(hasher);
     for related in *related {
         (&related.query, discriminant(&related.lookup)).hash(hasher);

@@ -12,12 +12,15 @@ use crate::output::{count, style};
 pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool) -> Result<(), Failure> {
     let exists =
         |step: &&orchestrate_core::Step| step.resource.as_ref().is_some_and(|resource| resource.live.is_some());
+    // The input's own permission is a yes, but not to anything that would be lost as well.
+    let needs_yes =
+        |step: &orchestrate_core::Step| step.replaces && !(step.handling.replaceable && step.losses.is_empty());
     // What could not be read while planning may still be there, and so may a companion.
     let removed: Vec<_> = plan
         .steps
         .iter()
         .filter(|step| !(step.is_hook && step.resource.as_ref().is_some_and(|it| it.intent == Intent::Pruned)))
-        .filter(|step| step.replaces || (step.action == Action::Delete && (exists(step) || step.note.is_some())))
+        .filter(|step| needs_yes(step) || (step.action == Action::Delete && (exists(step) || step.note.is_some())))
         .collect();
     if removed.is_empty() {
         return Ok(());

@@ -144,7 +144,7 @@ impl MembershipArgs {
 
 impl ChangeArgs {
     fn onto(&self, scope: Scope) -> Scope {
-        Scope { locks: !self.dry_run, ..scope }
+        Scope { locks: !self.dry_run, previews: self.dry_run, ..scope }
     }
 }
 
@@ -234,6 +234,7 @@ fn show(app: &App, args: &RunArgs, session: &Session, plan: &Plan) -> Outcome {
         Format::Text => app.console.print_raw(&plan_text::render(&app.console, plan, true)),
         Format::Json => app.console.print_json_text(&plan_json::render(plan, &app.secrets.sparing_words())),
     }
+    app.report(session.refusals())?;
     app.report(session.unlisted()).map_err(|failure| Failure { exit: Exit::Failed, ..failure })?;
     Ok(Exit::Done)
 }

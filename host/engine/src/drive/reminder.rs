@@ -1,0 +1,55 @@
+//! Says again what a silent run waits for. People, and some CI systems, take a silent job for a hung one.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use orchestrate_core::{Event, EventKind, StepIndex};
+use tokio::time::{Instant, sleep_until};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(45);
+
+/// A thousand steps may be waiting for the same thing.
+const MOST_STEPS: usize = 5;
+
+pub(super) struct Reminder {
+    /// What each step that is under way last said. It is masked already.
+    reasons: BTreeMap<StepIndex, String>,
+    last_word: Instant,
+}
+
+impl Reminder {
+    pub fn new() -> Self {
+        Self { reasons: BTreeMap::new(), last_word: Instant::now() }
+    }
+
+    pub fn note(&mut self, event: &Event) {
+        match event.kind {
+            // A log leaves these out, so they break no silence.
+            EventKind::Started => {
+                return drop(self.reasons.insert(event.step, "the backend has not answered yet".into()));
+            }
+            EventKind::Accepted | EventKind::Waiting | EventKind::Retrying => {
+                self.reasons.insert(event.step, event.message.clone())
+            }
+            _ => self.reasons.remove(&event.step),
+        };
+        self.last_word = Instant::now();
+    }
+
+    pub fn due(&self) -> impl Future<Output = ()> + use<> {
+        sleep_until(self.last_word + LONGEST_SILENCE)
+    }
+
+    /// A `waiting` event for each of the first steps that are under way.
+    pub fn events(&mut self, at: Duration) -> Vec<Event> {
+        self.last_word = Instant::now();
+        let event =
+            |(&step, reason): (_, &String)| Event { at, step, kind: EventKind::Waiting, message: reason.clone() };
+        let mut events: Vec<_> = self.reasons.iter().take(MOST_STEPS).map(event).collect();
+        let others = self.reasons.len() - events.len();
+        if let Some(last) = events.last_mut().filter(|_| others > 0) {
+            last.message += &format!(" (and {others} more under way)");
+        }
+        events
+    }
+}
