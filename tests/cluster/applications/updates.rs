@@ -94,7 +94,7 @@ fn a_job_with_a_new_template_is_replaced_only_on_request() {
     let trial = Trial::of(&cluster, &[&seed]);
     trial.apply();
     trial.edit(&[seed.replace("app:1", "app:2")]);
-    trial.run("apply").exits(1).says("spec.template").says("--recreate");
+    trial.run("apply").exits(2).says("spec.template").says("--recreate");
     trial.run("apply --recreate --yes").succeeds();
     let images: Vec<_> = cluster.list("Pod").iter().map(|pod| pod["spec"]["containers"][0]["image"].clone()).collect();
     assert_eq!(images, ["example.test/app:2"]);

@@ -49,7 +49,7 @@ fn a_field_of_another_tool_is_taken_only_by_force() {
     let Some(cluster) = Cluster::shared() else { return };
     cluster.apply(&config_map("a", json!({"a": "theirs"})).to_string());
     let ours = [config_map("a", json!({"a": "ours"}))];
-    run(&cluster, "apply", &ours).exits(1).says(".data.a by fixture").says("--force-conflicts");
+    run(&cluster, "apply", &ours).exits(2).says(".data.a by fixture").says("--force-conflicts");
     assert_eq!(data(&cluster, "a")["a"], "theirs");
     run(&cluster, "apply --force-conflicts", &ours).succeeds();
     assert_eq!(data(&cluster, "a")["a"], "ours");
@@ -101,7 +101,7 @@ fn an_immutable_field_is_named_and_replaced_only_on_request() {
     run(&cluster, "apply", &[job("once"), secret("example.test/a")]).succeeds();
 
     let newer = [with(job("once"), &image, "app:2"), secret("example.test/b")];
-    run(&cluster, "apply", &newer).exits(1).says("spec.template: field is immutable").says("--recreate");
+    run(&cluster, "apply", &newer).exits(2).says("spec.template: field is immutable").says("--recreate");
     run(&cluster, "apply --recreate --yes", &newer).succeeds();
     assert_eq!(cluster.get("Job", "once").unwrap()["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
     assert_eq!(cluster.get("Secret", "typed").unwrap()["type"], "example.test/b");

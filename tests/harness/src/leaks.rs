@@ -35,8 +35,9 @@ pub fn assert_none(user: &Orchestrate, arguments: &[&str], secrets: &[&str]) -> 
         let words: Vec<_> = command.split(' ').chain(["-vvv"]).chain(arguments.iter().copied()).collect();
         let output = user.command(&words).env("RUST_LOG", "trace").output().expect("the binary starts");
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        // `diff` ends with 2 when the server refuses an object, which is one way to get a secret quoted.
-        let has_run = matches!(output.status.code(), Some(0 | 1)) || command.starts_with("diff");
+        // `diff` and a second apply end with 2 when the server refuses an object, which may get a secret quoted.
+        let may_refuse = command.starts_with("diff") || command == "apply -o json";
+        let has_run = matches!(output.status.code(), Some(0 | 1)) || may_refuse;
         assert!(has_run, "{command} was refused:\n{text}");
         let is_obeyed = |line: &&str| {
             line.contains(char::is_control) || line.contains("##[") || line.trim_start().starts_with("::")

@@ -67,8 +67,20 @@ async fn a_timeout_gives_the_reason_the_cause_and_masked_logs() {
         world.apply(vec![thing("a", script), thing("b", json!({"early": 999, "orchestrate/timeout": "20s"}))]).await;
     let message = "timed out after 1m 30s: 0 of 1; it crashes\nlast log lines of T a:\n  starting\n  the password <sensitive> is wrong";
     assert_eq!(run.event("a", Failed), (90, message));
-    assert_eq!(run.event("a", Waiting), (5, "0 of 1; it crashes"));
+    assert!(run.events.contains(&(5, "a".into(), Waiting, "0 of 1; it crashes".into())));
     assert_eq!(run.event("b", Failed).1, "timed out after 20s: too early");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_wait_says_every_minute_what_it_waits_for() {
+    let mut resources: Vec<_> = (0..8).map(|number| slow(&format!("a{number}"), 200, json!({}))).collect();
+    resources.push(thing("silent", json!({"slow": 400})));
+    let run = World::default().apply(resources).await;
+    let heard: Vec<_> = run.events.iter().filter(|event| event.2 != Started).map(|event| event.0).collect();
+    assert!(heard.windows(2).all(|pair| pair[1] - pair[0] <= 60), "{heard:?}");
+    assert_eq!(run.event("a0", Waiting), (180, "starting"));
+    assert_eq!(run.event("a4", Waiting), (180, "starting (and 4 more under way)"));
+    assert_eq!(run.event("silent", Waiting), (380, "the backend has not answered yet"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -50,7 +50,7 @@ fn the_old_gives_way_under_a_quota_but_only_if_the_new_then_fits() {
     assert_eq!(names(&cluster, "Deployment.apps"), ["gateway"]);
 
     let invalid = with(sized("invalid", 2), &["spec", "selector", "matchLabels", "app"], "other");
-    run(&cluster, PRUNE, &[quota.clone(), invalid]).exits(1);
+    run(&cluster, PRUNE, &[quota.clone(), invalid]).exits(2);
     run(&cluster, &format!("{PRUNE} --timeout 3s"), &[quota, sized("large", 3)]).exits(1);
     assert!(exists(&cluster, "Deployment.apps", "gateway"));
 }

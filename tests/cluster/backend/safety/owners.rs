@@ -108,13 +108,13 @@ fn only_a_persons_client_side_apply_is_taken_over_and_only_by_an_apply_that_succ
     apply_as("deployer").succeeds();
     let before = cluster.get("ConfigMap", "common");
     run(&cluster, "diff", &[setting("2")]).exits(2).says("--force-conflicts");
-    run(&cluster, "apply", &[setting("2")]).exits(1).says("--force-conflicts");
+    run(&cluster, "apply", &[setting("2")]).exits(2).says("--force-conflicts");
     assert_eq!(cluster.get("ConfigMap", "common"), before);
 
     cluster.delete("ConfigMap", "common");
     apply_as("kubectl-client-side-apply").succeeds();
     let before = cluster.get("ConfigMap", "common");
-    run(&cluster, "apply", &[config_map("common", json!({"no key": "2"}))]).exits(1);
+    run(&cluster, "apply", &[config_map("common", json!({"no key": "2"}))]).exits(2);
     assert_eq!(cluster.get("ConfigMap", "common"), before);
 }
 

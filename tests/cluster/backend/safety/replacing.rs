@@ -10,7 +10,7 @@ fn a_replaced_stateful_set_keeps_its_claims_unless_storage_may_be_destroyed() {
     run(&cluster, APPLY, &[database("1Gi")]).succeeds();
     let uids = || (uid(&cluster, "StatefulSet.apps", "db"), uid(&cluster, "PersistentVolumeClaim", "data-db-0"));
     let (set, data) = uids();
-    run(&cluster, "apply", &[database("2Gi")]).exits(1).says("--recreate");
+    run(&cluster, "apply", &[database("2Gi")]).exits(2).says("--recreate");
     run(&cluster, RECREATE, &[database("2Gi")]).succeeds().never_says("with it");
     assert!(uids().0 != set && uids().1 == data && is_member(&cluster, "StatefulSet.apps", "db"));
 
@@ -89,7 +89,7 @@ fn what_a_policy_denies_is_not_deleted() {
     let reselected = with(reselected, &["spec", "template", "metadata", "labels", "tier"], "a");
     for denied in [image(deployment("web"), "latest"), image(deployment("web"), "2"), reselected, image(hook, "latest")]
     {
-        run(&cluster, RECREATE, &[denied]).exits(1).says("denied request").never_says("--recreate");
+        run(&cluster, RECREATE, &[denied]).exits(2).says("denied request").never_says("--recreate");
     }
     assert_eq!(uids(), before);
     cluster.delete("ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", &name);
