@@ -12,6 +12,7 @@ const TREATMENTS = [
   "on-delete",
   "create-only",
   "recreate",
+  "replaceable",
   "remove-on-success",
   "remove-on-failure",
   "no-wait",
@@ -201,7 +202,8 @@ export function order(parts) {
 /** @type {(it: sdk.Instruction) => sdk.Json} */
 export function instruction(it) {
   const tag = choice("treatment", it.treatment, TREATMENTS);
-  const treatment = tag === "leave-fields" ? { tag, val: texts("fields", it.fields) } : { tag };
+  const plain = tag === "replaceable" ? { tag: "other", val: { name: tag, value: "true" } } : { tag };
+  const treatment = tag === "leave-fields" ? { tag, val: texts("fields", it.fields) } : plain;
   return { id: step(it.resource), treatment, ...why(it) };
 }
 

@@ -103,11 +103,15 @@ export function batch(head, given, unanswered) {
  */
 export function observation(head, given, unanswered) {
   const generation = given.writtenGeneration ?? undefined;
+  /** @type {(name: string) => string | undefined} */
+  const extension = (name) => given.extensions.find((/** @type {Json} */ each) => each.name === name)?.value;
   return {
     ...context(head, given.related, unanswered),
     subject: resource(given.subject),
     writtenGeneration: generation === undefined ? undefined : Number(generation),
     lastSeen: parse(given.lastSeen),
+    before: parse(extension("before") ?? given.subject.live) ?? undefined,
+    awaited: parse(extension("awaited")),
     elapsed: given.clock.elapsed,
     left: given.clock.left ?? undefined,
     unchanged: given.clock.unchanged,

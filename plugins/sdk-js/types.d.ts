@@ -111,6 +111,10 @@ export interface Observation extends Context {
   writtenGeneration?: number;
   /** The last live body of a subject that has since vanished. */
   lastSeen?: Json;
+  /** The live body as the run found it. Missing if the run has created the subject. */
+  before?: Json;
+  /** The strongest edge on which another step waits for its readiness. */
+  awaited?: "required" | "declared" | "preferred";
   elapsed: number;
   /** Missing for a single look, as in `status`. */
   left?: number;
@@ -176,6 +180,7 @@ export interface Instruction {
     | "on-delete"
     | "create-only"
     | "recreate"
+    | "replaceable"
     | "remove-on-success"
     | "remove-on-failure"
     | "no-wait"

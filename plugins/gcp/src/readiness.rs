@@ -16,6 +16,13 @@ pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
         return waiting("it is being deleted");
     }
     if annotation(live, "actuation-mode").is("Paused") {
+        let pointer = annotation(live, "actuation-mode").pointer();
+        if is_stale(seen)
+            && seen.input_decides(&pointer)
+            && !annotation(resource.desired(), "actuation-mode").is("Paused")
+        {
+            return waiting("it is paused, which the input does not ask for, so the latest change is not made");
+        }
         return Some(Verdict::ready("ready", "it is paused, so the cloud resource is left as it is"));
     }
     if is_stale(seen) {

@@ -12,7 +12,7 @@ pub struct Operators;
 
 impl Plugin for Operators {
     fn describe() -> Descriptor {
-        let grace = "How long a resource of an unknown kind may stay without a status before it is passed over";
+        let grace = "How long an operator may take to report on a new resource of an unknown kind, or on an update";
         let namespace = "The namespace in which a ClusterIssuer finds its Secrets";
         let descriptor = Descriptor::new("operators", env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
             .capabilities([Capability::Ordering, Capability::Readiness])

@@ -106,6 +106,7 @@ class Instruction:
         "on-delete",
         "create-only",
         "recreate",
+        "replaceable",
         "remove-on-success",
         "remove-on-failure",
         "no-wait",

@@ -114,6 +114,10 @@ class Observation(Context):
     subject: Resource
     written_generation: int | None = None
     last_seen: Json = field(default_factory=dict)
+    before: Json = field(default_factory=dict)
+    """The live body as the run found it. Empty if the run has created the subject."""
+    awaited: str | None = None
+    """The strongest edge on which another step waits for its readiness: required, declared or preferred."""
     elapsed: float = 0.0
     left: float | None = None
     unchanged: float = 0.0

@@ -102,10 +102,13 @@ def batch(context: types.Context, given: types.Batch) -> questions.Batch:
 
 
 def observation(context: types.Context, given: types.Observation) -> questions.Observation:
+    extensions = {each.name: json.loads(each.value) for each in given.extensions}
     return questions.Observation(
         subject=resource(given.subject),
         written_generation=given.written_generation,
         last_seen=questions.parse(given.last_seen),
+        before=extensions.get("before", questions.parse(given.subject.live)) or {},
+        awaited=extensions.get("awaited"),
         elapsed=given.clock.elapsed,
         left=given.clock.left,
         unchanged=given.clock.unchanged,
@@ -226,6 +229,7 @@ def instruction(part: object) -> handling.Instruction:
         "on-delete": handling.Treatment_OnDelete(),
         "create-only": handling.Treatment_CreateOnly(),
         "recreate": handling.Treatment_Recreate(),
+        "replaceable": handling.Treatment_Other(types.Extension("replaceable", "true")),
         "remove-on-success": handling.Treatment_RemoveOnSuccess(),
         "remove-on-failure": handling.Treatment_RemoveOnFailure(),
         "no-wait": handling.Treatment_NoWait(),

@@ -70,6 +70,11 @@ impl Treatment {
         Self::Other(Extension::new("foreign", marks))
     }
 
+    /// Where it cannot be updated in place, it may be deleted and created again. The deletion rules are still asked.
+    pub fn replaceable() -> Self {
+        Self::Other(Extension::new("replaceable", true))
+    }
+
     /// It runs on occasions, or is left over from one. It may share its name with another resource of the input,
     /// and the plugin then orders the two. Deleting a leftover needs no question.
     pub fn hook() -> Self {
@@ -116,6 +121,12 @@ impl Ruling {
     /// [`Self::keep`] leaves the application.
     pub fn keep_for_now(rule: &str, reason: impl Into<String>) -> Self {
         Self { extensions: vec![Extension::new("stays-member", true)], ..Self::keep(rule, reason) }
+    }
+
+    /// If its successor is refused in a replacement, creating it again brings it back and has no other effect.
+    pub fn restorable(mut self) -> Self {
+        self.extensions.push(Extension::new("restorable", true));
+        self
     }
 
     /// Adds something outside the input that must go once this has.

@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use crate::bindings::types;
 use crate::json::Json;
-use crate::{Clock, Error, Field, Lookup, Operation, Query, Resource, Result};
+use crate::{Clock, Error, Extension, Field, Lookup, Operation, Query, Resource, Result, Strength};
 
 /// The circumstances of a call, which covers one cluster or one model. [`Batch`] and [`Observation`] have
 /// all of its methods.
@@ -136,6 +136,11 @@ pub struct Observation {
     pub(crate) written_generation: Option<i64>,
     pub(crate) last_seen: Json,
     pub(crate) clock: Clock,
+    pub(crate) extensions: BTreeMap<String, Json>,
+}
+
+pub(crate) fn by_name(extensions: Vec<Extension>) -> BTreeMap<String, Json> {
+    extensions.into_iter().map(|each| (each.name, Json::new(Some(each.value)))).collect()
 }
 
 impl Observation {
@@ -153,6 +158,30 @@ impl Observation {
     /// The last live body of a subject that has since vanished.
     pub fn last_seen(&self) -> Field<'_> {
         self.last_seen.root()
+    }
+
+    /// The live body as the run found it, before any write. There is none if the run has created the subject.
+    pub fn before(&self) -> Field<'_> {
+        self.extensions.get("before").map_or_else(|| self.subject.live(), Json::root)
+    }
+
+    /// The strongest edge on which another step waits for more than the subject's existence.
+    pub fn awaited(&self) -> Option<Strength> {
+        match self.extensions.get("awaited")?.root().scalar() {
+            "required" => Some(Strength::Required),
+            "declared" => Some(Strength::Declared),
+            _ => Some(Strength::Preferred),
+        }
+    }
+
+    /// Whether the field at this JSON pointer is the input's to decide: there is an input, and no rule leaves the
+    /// field to another owner.
+    pub fn input_decides(&self, pointer: &str) -> bool {
+        let covers = |left: Field| {
+            pointer.strip_prefix(left.scalar()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.subject.has_desired()
+            && !self.extensions.get("left-fields").is_some_and(|all| all.root().items().any(covers))
     }
 
     /// How long the step has waited, and may still wait.

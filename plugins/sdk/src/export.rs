@@ -9,7 +9,7 @@ use crate::bindings::ordering::{self, OrderReply};
 use crate::bindings::policy::{self, PolicyReply};
 use crate::bindings::readiness::{self, ReadinessReply};
 use crate::bindings::{describe, types};
-use crate::context::Reply;
+use crate::context::{Reply, by_name};
 use crate::json::Json;
 use crate::{Batch, Context, Descriptor, Findings, Handling, Lookup, Observation, Order, Plugin, Resource, Result};
 
@@ -53,6 +53,7 @@ fn on_subject<T>(
         written_generation: seen.written_generation,
         last_seen: Json::new(seen.last_seen),
         clock: seen.clock,
+        extensions: by_name(seen.extensions),
     };
     seen.reply(rule(&seen))
 }

@@ -74,6 +74,26 @@ pub fn is_stale(seen: &Observation) -> bool {
     observed.is_ok_and(|observed| Some(observed) < generation(seen))
 }
 
+/// Whether the object was there before the run, and has since been given another `spec` or generation.
+pub fn is_updated(seen: &Observation) -> bool {
+    let (before, live) = (seen.before(), seen.subject().live());
+    match before.at("metadata.generation").integer() {
+        Some(generation) => seen.written_generation() > Some(generation),
+        None => before.exists() && before.get("spec").to_value() != live.get("spec").to_value(),
+    }
+}
+
+/// Whether the object has the very status that it had before the run.
+pub fn has_old_status(seen: &Observation) -> bool {
+    let (before, live) = (seen.before(), seen.subject().live());
+    before.exists() && before.get("status").to_value() == live.get("status").to_value()
+}
+
+/// Whether Kueue decides when the object starts, which it does by lifting its suspension.
+pub fn is_queued(resource: &Resource) -> bool {
+    resource.live().at("metadata.labels").get("kueue.x-k8s.io/queue-name").exists()
+}
+
 /// The live object has been deleted, and waits for its finalizers.
 pub fn is_terminating(resource: &Resource) -> bool {
     resource.live().at("metadata.deletionTimestamp").exists()

@@ -51,6 +51,7 @@ pub struct Test<P> {
     clock: Clock,
     written_generation: Option<i64>,
     last_seen: Option<String>,
+    extensions: Vec<crate::Extension>,
     plugin: PhantomData<P>,
 }
 
@@ -87,6 +88,7 @@ impl<P: Plugin> Test<P> {
             clock: Clock { elapsed: 0.0, left: Some(600.0), unchanged: 0.0 },
             written_generation: None,
             last_seen: None,
+            extensions: Vec::new(),
             plugin: PhantomData,
         }
     }
@@ -173,6 +175,31 @@ impl<P: Plugin> Test<P> {
         Self { last_seen: Some(body.to_string()), ..self }
     }
 
+    /// The run found the subject with this live body, or did not find it if that is null.
+    pub fn before(self, body: Value) -> Self {
+        self.extension("before", body)
+    }
+
+    /// Another step waits for the subject's readiness, on an edge of this strength.
+    pub fn awaited(self, strength: crate::Strength) -> Self {
+        let name = match strength {
+            crate::Strength::Required => "required",
+            crate::Strength::Declared => "declared",
+            crate::Strength::Preferred => "preferred",
+        };
+        self.extension("awaited", name)
+    }
+
+    /// An update leaves the fields at these JSON pointers to another owner.
+    pub fn left_fields(self, pointers: &[&str]) -> Self {
+        self.extension("left-fields", pointers)
+    }
+
+    fn extension(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.extensions.push(crate::Extension::new(name, value));
+        self
+    }
+
     /// Calls [`Plugin::order`].
     pub fn order(&self, resources: impl IntoIterator<Item = Resource>) -> Order {
         let order = self.on_batch(Capability::Ordering, resources, Order::empty, P::order);
@@ -242,6 +269,7 @@ impl<P: Plugin> Test<P> {
                 written_generation: self.written_generation,
                 last_seen: Json::new(self.last_seen.clone()),
                 clock: self.clock,
+                extensions: crate::context::by_name(self.extensions.clone()),
             };
             seen.reply(rule(&seen))
         })

@@ -2,10 +2,12 @@
 
 mod access;
 mod applications;
+mod checks;
 mod economy;
 mod faults;
 mod previews;
 mod proxy;
+mod readiness;
 mod refusals;
 mod revisions;
 mod safety;

@@ -39,6 +39,7 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
             keeping?.or(ruling?)
         }
     };
+    let ruling = restorable(subject, ruling);
     let confirmation = listed(subject.annotation(SYNC_OPTIONS)).find(|option| option.ends_with("=confirm"));
     Ok(match confirmation {
         Some(option) => {
@@ -47,6 +48,15 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         }
         None => ruling,
     })
+}
+
+/// What only describes a state can be put back. A Job would run again, and so might a custom resource.
+fn restorable(subject: &Resource, ruling: Option<Ruling>) -> Option<Ruling> {
+    let runs = matches!(built_in_kind(subject), "" | "Job" | "Pod" | "Build" | "TemplateInstance");
+    if subject.intent() != Intent::Present || runs || kinds::holds_data(subject) {
+        return ruling;
+    }
+    Some(ruling.unwrap_or_else(|| Ruling::delete("cascade", "nothing goes with it")).restorable())
 }
 
 fn protections(seen: &Observation) -> Result<[Option<Ruling>; 4]> {

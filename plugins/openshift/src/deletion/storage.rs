@@ -9,6 +9,8 @@ use crate::kinds::{self, built_in_kind};
 
 const RULE: &str = "stored-data";
 
+const RETAIN: &str = "; to keep its claims, first apply it as it is but with `whenDeleted: Retain`";
+
 /// Keeps the subject, which holds data as `reason` says, unless the user has agreed to lose that.
 pub(super) fn guard(seen: &Observation, reason: &str) -> Option<Ruling> {
     let is_agreed = seen.subject().intent() == Intent::Absent || seen.facts().get("destroyStorage").is_true();
@@ -24,6 +26,18 @@ pub(super) fn is_scratch(claim: &Resource) -> bool {
 /// A claim or a volume.
 pub(super) fn data(seen: &Observation) -> Result<Option<Ruling>> {
     let (subject, live) = (seen.subject(), seen.subject().live());
+    if subject.intent() == Intent::Present
+        && subject.kind() == "PersistentVolume"
+        && live.at("status.phase").is("Bound")
+    {
+        // It would stay half deleted for as long as the claim exists, and nothing could be applied over it.
+        let claim = key(
+            "PersistentVolumeClaim",
+            live.at("spec.claimRef.namespace").text(),
+            live.at("spec.claimRef.name").scalar(),
+        );
+        return Ok(Some(Ruling::refuse(RULE, format!("{claim} is bound to it, and has to go first"))));
+    }
     if let Some(keeping) = guard(seen, "it holds data") {
         return Ok(Some(keeping));
     }
@@ -84,7 +98,8 @@ pub(super) fn with_claims(seen: &Observation, ruling: Option<Ruling>) -> Result<
     let claimed = claim
         .filter(|_| seen.is_enabled("contents"))
         .map(|it| hold_back(seen, "contents", format!("it would take along {it}")));
-    let keeping = claimed.or_else(|| guard(seen, &format!("it would take along {first}")));
+    let advice = if deletes_claims { RETAIN } else { "" };
+    let keeping = claimed.or_else(|| guard(seen, &format!("it would take along {first}{advice}")));
     // The new one adopts the pods and the claims, as long as it selects them and has a place for each.
     let is_succeeded = is_set
         && subject.desired().at("spec.selector").to_value() == spec.get("selector").to_value()

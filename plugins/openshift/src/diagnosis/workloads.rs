@@ -37,6 +37,9 @@ pub(super) fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
         cause.hopeless &= revision.is_some();
         return Ok(Some(cause));
     }
+    if let Some(cause) = in_the_way(seen, revision.as_deref())? {
+        return Ok(Some(cause));
+    }
     if let Some(cause) = refusal(seen)? {
         return Ok(Some(cause));
     }
@@ -46,6 +49,36 @@ pub(super) fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
     let deployer = format!("{}-{}-deploy", subject.name(), live.at("status.latestVersion").scalar());
     let deployers = seen.lookup(Query::new("", "Pod").within(subject.namespace()).named(&deployer))?;
     in_pods(seen, &deployers.found().iter().collect::<Vec<_>>())
+}
+
+/// A pod of an earlier version that the controller waits for, instead of replacing it.
+fn in_the_way(seen: &Observation, revision: Option<&str>) -> Result<Option<Cause>> {
+    let (subject, spec) = (seen.subject(), seen.subject().live().get("spec"));
+    let Some(current) = revision.map(Selector::parse) else { return Ok(None) };
+    let mut old = pods(seen, None)?;
+    old.retain(|pod| !current.matches(|key| pod.label(key)));
+    let is_on_delete = spec.at("updateStrategy.type").is("OnDelete");
+    let is_ordered = subject.kind() == "StatefulSet" && !spec.get("podManagementPolicy").is("Parallel");
+    for &pod in old.iter().filter(|pod| (is_on_delete || is_ordered) && is_unwell(pod)) {
+        let blocks = format!("pod {} of the old revision blocks the rollout", pod.name());
+        let command = format!("kubectl delete pod -n {} {}", pod.namespace().unwrap_or_default(), pod.name());
+        if let Some(cause) = in_pods(seen, &[pod])? {
+            let trouble = cause.message.split_once(": ").unwrap_or_default().1;
+            return Ok(Some(Cause { message: format!("{blocks} ({trouble}); delete it with `{command}`"), ..cause }));
+        }
+    }
+    let waits_for_ends = subject.kind() != "Deployment" || spec.at("strategy.type").is("Recreate");
+    let stuck = old.iter().find(|pod| kubernetes::is_terminating(pod)).filter(|_| waits_for_ends);
+    let stuck = stuck.map(|pod| format!("pod {} of the old revision has not ended", pod.name()));
+    let unready = old.iter().find(|pod| (is_on_delete || is_ordered) && is_unwell(pod));
+    let unready = unready.map(|pod| format!("pod {} of the old revision must become ready or be deleted", pod.name()));
+    Ok(stuck.or(unready).map(|message| Cause::new("pod-trouble", message)))
+}
+
+fn is_unwell(pod: &Resource) -> bool {
+    !kubernetes::is_terminating(pod)
+        && !pod.live().at("status.phase").is("Succeeded")
+        && true_condition(pod.live(), "Ready").is_none()
 }
 
 /// A selector for the pods of the current version: empty where all are, and none where that is not known.
@@ -83,12 +116,7 @@ pub(super) fn pods<'a>(seen: &'a Observation, revision: Option<&str>) -> Result<
 }
 
 pub(super) fn in_pods(seen: &Observation, pods: &[&Resource]) -> Result<Option<Cause>> {
-    let is_unwell = |pod: &&Resource| {
-        !kubernetes::is_terminating(pod)
-            && !pod.live().at("status.phase").is("Succeeded")
-            && true_condition(pod.live(), "Ready").is_none()
-    };
-    let unwell: Vec<_> = pods.iter().copied().filter(is_unwell).collect();
+    let unwell: Vec<_> = pods.iter().copied().filter(|pod| is_unwell(pod)).collect();
     let troubled = unwell.iter().filter_map(|pod| Some((*pod, trouble(pod.live())?)));
     if let Some((pod, trouble)) =
         troubled.max_by_key(|(pod, it)| (it.restarts, pod.live().at("metadata.creationTimestamp").text()))

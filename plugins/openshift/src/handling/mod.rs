@@ -2,6 +2,7 @@
 
 mod fields;
 mod occasions;
+mod replacing;
 
 use orchestrate_sdk::prelude::*;
 
@@ -34,6 +35,9 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
                 occasions::run_hook(batch, resource, hook, handling);
             }
             occasions::clean_up(batch, resource, hook.as_ref(), handling);
+        }
+        if let Some((rule, reason)) = replacing::permission(resource) {
+            handling.add(resource, Treatment::replaceable(), rule, reason);
         }
         if batch.operation() != Operation::Observe
             && let Ok(Some(tool)) = owners::tool(batch, resource)

@@ -4,7 +4,7 @@ use orchestrate_sdk::Value;
 use orchestrate_sdk::kubernetes::{Condition, condition, conditions, true_condition};
 use orchestrate_sdk::prelude::*;
 
-use super::{advisory, unseen};
+use super::{TO_RECOVER, advisory, unseen};
 use crate::kinds::STORAGE;
 
 pub(super) fn claim(seen: &Observation) -> Result<Verdict> {
@@ -95,8 +95,13 @@ pub(super) fn budget(seen: &Observation) -> Verdict {
 }
 
 pub(super) fn quota(live: Field) -> Verdict {
-    match live.at("spec.hard").entries().find(|(name, _)| !live.at("status.hard").get(name).exists()) {
+    let (mut wanted, enforced) = (live.at("spec.hard").entries(), live.at("status.hard"));
+    let is_current = wanted.clone().all(|(name, limit)| enforced.get(name).scalar() == limit.scalar())
+        && enforced.entries().count() == wanted.clone().count();
+    match wanted.find(|(name, _)| !enforced.get(name).exists()) {
         Some((name, _)) => Verdict::progressing("controller", format!("{name} has not been counted yet")),
+        // Admission goes by the status, which never follows a limit that is only spelt differently.
+        None if !is_current => Verdict::ready("controller", "its earlier limits are still in force").hold(TO_RECOVER),
         None => Verdict::ready("controller", "it is in force"),
     }
 }

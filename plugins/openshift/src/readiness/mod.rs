@@ -4,6 +4,7 @@ mod builds;
 mod cluster;
 mod network;
 mod olm;
+mod pauses;
 mod pods;
 mod rollouts;
 
@@ -11,6 +12,10 @@ use orchestrate_sdk::prelude::*;
 
 pub(crate) use builds::latest_build;
 pub(crate) use pods::{Trouble, trouble};
+
+/// In seconds: for a controller to notice a change, and to get over a failure that the run may have mended.
+const TO_NOTICE: f64 = 3.0;
+const TO_RECOVER: f64 = 10.0;
 
 pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     let subject = seen.subject();
@@ -22,13 +27,13 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     if kubernetes::is_terminating(subject) && !(subject.kind() == "Job" && pods::job_outcome(live).is_some()) {
         return Ok(Some(Verdict::progressing("terminating", "it is being deleted")));
     }
-    Ok(Some(match subject.kind() {
+    let verdict = match subject.kind() {
         "Deployment" => rollouts::deployment(seen),
         "DeploymentConfig" => rollouts::deployment_config(seen),
-        "StatefulSet" => rollouts::stateful_set(seen),
+        "StatefulSet" => rollouts::stateful_set(seen)?,
         "DaemonSet" => rollouts::daemon_set(seen),
         "ReplicaSet" | "ReplicationController" => rollouts::replica_set(seen),
-        "Job" => pods::job(live),
+        "Job" => pods::job(seen),
         "CronJob" => pods::cron_job(seen),
         "Pod" => pods::pod(seen),
         "Service" => network::service(live),
@@ -53,7 +58,22 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         "InstallPlan" => olm::install_plan(subject),
         "CatalogSource" => olm::catalog(live),
         _ => Verdict::ready("exists", "it exists"),
-    }))
+    };
+    Ok(Some(settled(seen, verdict)))
+}
+
+/// Some kinds do not say which version their status is about, so their controller gets time to look again.
+fn settled(seen: &Observation, verdict: Verdict) -> Verdict {
+    let seconds = match (verdict.health, seen.subject().kind()) {
+        (Health::Failed, "Route" | "CustomResourceDefinition" | "Subscription") => TO_RECOVER,
+        (Health::Ready, "Route" | "Pod" | "APIService" | "Subscription" | "CatalogSource")
+            if kubernetes::is_updated(seen) =>
+        {
+            TO_NOTICE
+        }
+        _ => return verdict,
+    };
+    if kubernetes::has_old_status(seen) && verdict.hold < Some(seconds) { verdict.hold(seconds) } else { verdict }
 }
 
 /// Worth knowing, and not worth waiting for: a single look reports it, and a run goes on.

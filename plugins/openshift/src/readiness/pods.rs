@@ -3,13 +3,14 @@
 use orchestrate_sdk::kubernetes::{condition, true_condition};
 use orchestrate_sdk::prelude::*;
 
-use super::advisory;
+use super::{advisory, pauses};
 use crate::hooks::Hook;
 
-pub(super) fn job(live: Field) -> Verdict {
+pub(super) fn job(seen: &Observation) -> Verdict {
+    let live = seen.subject().live();
     let count = |name| live.get("status").get(name).integer().unwrap_or(0);
     job_outcome(live).unwrap_or_else(|| match (count("active"), count("failed")) {
-        _ if live.at("spec.suspend").is_true() => Verdict::ready("job", "it is suspended, so its end is not awaited"),
+        _ if live.at("spec.suspend").is_true() => pauses::suspended_job(seen),
         (0, 0) if count("succeeded") == 0 => Verdict::progressing("job", "no pod is running yet"),
         (active, 0) => Verdict::progressing("job", format!("{active} running, {} succeeded", count("succeeded"))),
         (active, failed) => Verdict::progressing("job", format!("{active} running, {failed} failed")),
@@ -37,7 +38,9 @@ pub(super) fn cron_job(seen: &Observation) -> Verdict {
     let live = seen.subject().live();
     let [scheduled, succeeded] =
         ["status.lastScheduleTime", "status.lastSuccessfulTime"].map(|path| live.at(path).text());
-    if live.at("spec.suspend").is_true() {
+    if live.at("spec.suspend").is_true() && !pauses::is_wanted(seen, "suspend") {
+        advisory(seen, "job", "it is suspended, which the input does not ask for")
+    } else if live.at("spec.suspend").is_true() {
         Verdict::ready("job", "it is suspended")
     } else if live.at("status.active").items().next().is_none() && succeeded.is_some() && succeeded < scheduled {
         advisory(seen, "job", "its last run did not succeed")

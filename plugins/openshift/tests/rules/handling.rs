@@ -68,10 +68,12 @@ fn other_tools_options_are_honoured() {
         ("kapp.k14s.io/update-strategy", "skip", CreateOnly),
         ("werf.io/track-termination-mode", "NonBlocking", NoWait),
         ("argocd.argoproj.io/hook", "Skip", Skip),
-        ("argocd.argoproj.io/sync-options", "Force=true,Replace=true", Recreate),
+        ("kapp.k14s.io/update-strategy", "fallback-on-replace", Treatment::replaceable()),
     ] {
         assert_eq!(treatments(&Test::new(), [wanted("Job/shop/once", annotated(key, value))]), [treatment], "{key}");
     }
+    let forced = wanted("Job/shop/once", annotated("argocd.argoproj.io/sync-options", "Force=true,Replace=true"));
+    assert!(treatments(&Test::new(), [forced]).contains(&Recreate));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn the_status_of_an_earlier_version_neither_passes_nor_fails() {
     let failed = json!({"conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded")]});
     for (status, health) in [(done, Ready), (failed, Failed)] {
         let deployment = workload("Deployment", json!({}), status);
-        expect(&Test::new().written_generation(2), deployment.clone(), health, "");
+        expect(&Test::new().written_generation(2).after(600.0), deployment.clone(), health, "");
         expect(&Test::new().written_generation(3), deployment, Progressing, "not seen");
     }
     expect(&Test::new(), live("DaemonSet/shop/web", json!({})), Progressing, "not seen");
@@ -192,4 +192,101 @@ fn what_is_being_deleted_is_not_ready() {
     let leaving = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
     expect(&Test::new(), live("ConfigMap/shop/rates", leaving), Progressing, "being deleted");
     assert_eq!(Test::new().assess(live("Widget/shop/one", json!({}))), None);
+}
+
+/// As the cluster has it, with the `spec` that the input has.
+fn applied(subject: Resource, spec: Value) -> Resource {
+    subject.with_desired(json!({"spec": spec}))
+}
+
+#[test]
+fn a_rollback_is_judged_by_the_pods_from_the_partition_on() {
+    let status = json!({"replicas": 3, "readyReplicas": 3, "updatedReplicas": 2, "currentReplicas": 2,
+        "currentRevision": "a", "updateRevision": "a"});
+    expect(&Test::new(), workload("StatefulSet", json!({"replicas": 3}), status.clone()), Progressing, "2 of 3");
+    let spec = json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 1}}});
+    let pod = |ordinal| {
+        let status = json!({"conditions": [condition("Ready", "True", "")]});
+        live(
+            &format!("Pod/shop/web-{ordinal}"),
+            json!({"metadata": {"labels": {"controller-revision-hash": "a"}}, "status": status}),
+        )
+    };
+    for (current, health) in [([0, 2], Progressing), ([1, 2], Ready)] {
+        expect(
+            &Test::new().related(current.map(pod)),
+            workload("StatefulSet", spec.clone(), status.clone()),
+            health,
+            "",
+        );
+    }
+}
+
+#[test]
+fn a_progress_deadline_fails_a_step_only_once_it_has_waited_that_long() {
+    let status = json!({"conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded")]});
+    let stalled = workload("Deployment", json!({"progressDeadlineSeconds": 15}), status);
+    assert_eq!(Test::new().after(5.0).assess(stalled.clone()).unwrap().recheck, Some(10.0));
+    expect(&Test::new().after(15.0), stalled, Failed, "ProgressDeadlineExceeded");
+}
+
+#[test]
+fn what_holds_a_version_back_passes_only_if_the_input_asks_for_it() {
+    let half = json!({"replicas": 2, "readyReplicas": 2, "updatedReplicas": 1, "desiredNumberScheduled": 2,
+        "numberAvailable": 2, "updatedNumberScheduled": 1});
+    let on_delete = json!({"replicas": 2, "updateStrategy": {"type": "OnDelete"}});
+    for (kind, spec, status) in [
+        ("StatefulSet", json!({"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}}), &half),
+        ("StatefulSet", on_delete.clone(), &half),
+        ("DaemonSet", on_delete, &half),
+        ("DaemonSet", json!({"template": {"spec": {"nodeSelector": {"off": "true"}}}}), &json!({})),
+        ("Deployment", json!({"paused": true}), &half),
+        ("DeploymentConfig", json!({"paused": true}), &half),
+        ("Job", json!({"suspend": true}), &json!({})),
+    ] {
+        let subject = workload(kind, spec.clone(), status.clone());
+        expect(&Test::new(), applied(subject.clone(), spec), Ready, "");
+        expect(&Test::new(), applied(subject.clone(), json!({})), Failed, "the input does not ask for");
+        expect(&Test::new().left_fields(&["/spec"]), applied(subject, json!({})), Ready, "");
+    }
+}
+
+#[test]
+fn what_the_input_holds_back_releases_no_step_that_needs_it() {
+    let (required, declared) = (Test::new().awaited(Strength::Required), Test::new().awaited(Strength::Declared));
+    let paused = |updated| {
+        let status = json!({"replicas": 1, "updatedReplicas": updated, "availableReplicas": 1});
+        workload("Deployment", json!({"paused": true}), status)
+    };
+    expect(&required, paused(0), Failed, "other steps wait");
+    expect(&required, paused(1), Ready, "1 of 1");
+    expect(&declared, paused(0), Ready, "paused");
+    expect(&required, workload("DeploymentConfig", json!({"triggers": []}), json!({})), Failed, "no trigger");
+    let queued = json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q"}}, "spec": {"suspend": true}});
+    expect(&declared, live("Job/shop/once", queued), Progressing, "its queue");
+}
+
+#[test]
+fn a_deployment_config_says_when_its_rollout_is_from_before_the_run() {
+    let config = |image: &str, progress: &Value| {
+        let status = json!({"observedGeneration": 2, "latestVersion": 1, "replicas": 1, "updatedReplicas": 1,
+            "availableReplicas": 1, "conditions": [progress]});
+        json!({"metadata": {"generation": 1}, "spec": {"triggers": [], "template": {"image": image}}, "status": status})
+    };
+    for (progress, health) in [
+        (condition("Progressing", "True", "NewReplicationControllerAvailable"), Ready),
+        (condition("Progressing", "False", "ProgressDeadlineExceeded"), Failed),
+    ] {
+        let test = Test::new().written_generation(2).before(config("a", &progress));
+        expect(&test, live("DeploymentConfig/shop/web", config("b", &progress)), health, "oc rollout latest");
+    }
+}
+
+#[test]
+fn a_status_that_names_no_version_is_given_time_to_change() {
+    let route = |path: &str, admitted| json!({"spec": {"path": path}, "status": {"ingress": [{"conditions": [condition("Admitted", admitted, "")]}]}});
+    let is_held = |before, now| Test::new().before(before).assess(live("Route/shop/web", now)).unwrap().hold.is_some();
+    assert!(is_held(route("/a", "False"), route("/b", "False")) && is_held(route("/a", "True"), route("/b", "True")));
+    assert!(!is_held(route("/a", "True"), route("/b", "False")) && !is_held(route("/a", "True"), route("/a", "True")));
+    assert!(!is_held(Value::Null, route("/a", "False")));
 }

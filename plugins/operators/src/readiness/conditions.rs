@@ -61,12 +61,15 @@ pub(super) fn is_summary(condition: &Condition) -> bool {
     SUMMARIES.iter().any(|summary| summary.eq_ignore_ascii_case(condition.kind))
 }
 
-/// Whether the conditions that say what they saw all saw an older generation.
-pub(super) fn are_stale(conditions: &[Condition], generation: Option<i64>) -> bool {
+/// The latest generation that the deciding conditions say they saw.
+pub(super) fn observed(conditions: &[Condition]) -> Option<i64> {
     let has_summary = conditions.iter().any(is_summary);
     let deciding = conditions.iter().filter(|condition| !has_summary || is_summary(condition));
-    let seen = deciding.filter_map(|condition| condition.field.get("observedGeneration").integer()).max();
-    seen.is_some_and(|seen| seen > 0 && Some(seen) < generation)
+    deciding.filter_map(|condition| condition.field.get("observedGeneration").integer()).max().filter(|seen| *seen > 0)
+}
+
+fn are_stale(conditions: &[Condition], generation: Option<i64>) -> bool {
+    observed(conditions).is_some_and(|seen| Some(seen) < generation)
 }
 
 pub(super) fn judge(conditions: &[Condition]) -> Option<State> {

@@ -73,7 +73,7 @@ pub(super) fn judge_unknown(body: Field) -> Option<State> {
     worst(state.into_iter().chain(objections(part_phases(), is_run)).chain(bad_word))
 }
 
-fn is_run(body: Field) -> bool {
+pub(super) fn is_run(body: Field) -> bool {
     let kind = Words::of(body.get("kind").scalar());
     kind.ends_in(RUNS) && !kind.has("cron schedule scheduled") && !body.at("spec.schedule").exists()
 }

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod counts;
+mod freshness;
 mod generic;
 mod parts;
 mod pause;
@@ -17,6 +18,7 @@ mod words;
 use orchestrate_sdk::kubernetes::{self, condition};
 use orchestrate_sdk::prelude::*;
 
+use self::freshness::Freshness;
 use self::silence::Expectation;
 use self::state::{State, worst};
 use self::table::Reading;
@@ -33,14 +35,20 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     }
     if let Some(entry) = stated::entry(seen) {
         stated::validate(seen)?;
-        let state = before_status(seen).filter(|_| !entry.get("exists").is_true());
-        return Ok(Some(verdict(state.unwrap_or_else(|| stated::judge(entry, resource.live())), "stated")));
+        let own = || stated::judge(entry, resource.live());
+        if entry.get("exists").is_true() {
+            return Ok(Some(Verdict::ready("stated", "it exists")));
+        }
+        let verdict = verdict(seen, state(seen, false, || Some(own())).unwrap_or_else(own), "stated");
+        // The user's word for failure is final, unless it stood there before the run.
+        let is_old = verdict.health == Health::Failed && kubernetes::has_old_status(seen);
+        return Ok(Some(if is_old { verdict.hold(SECONDS_BEFORE_FAILING) } else { verdict }));
     }
     if table::is_built_in(resource.group()) {
         return Ok(None);
     }
     let (reading, expectation) = table::find(resource.group(), resource.kind());
-    let verdict = match before_status(seen).or_else(|| by_status(reading, resource.live())) {
+    let verdict = match state(seen, matches!(reading, Reading::Passive), || by_status(reading, resource.live())) {
         None | Some(State::Unclear(_))
             if matches!(reading, Reading::Passive) && expectation == Expectation::Unknown =>
         {
@@ -51,31 +59,22 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         }
         None => return silence::wait(seen, expectation, None),
         Some(State::Unclear(reason)) => return silence::wait(seen, expectation, Some(reason)),
-        Some(state) if expectation == Expectation::Certain => verdict(state, "kind"),
-        Some(state) => verdict(state, "convention").generic(),
+        Some(state) if expectation == Expectation::Certain => verdict(seen, state, "kind"),
+        Some(state) => verdict(seen, state, "convention").generic(),
     };
     Ok(Some(if verdict.health == Health::Failed { verdict.hold(SECONDS_BEFORE_FAILING) } else { verdict }))
 }
 
-/// What makes the status beside the point.
-fn before_status(seen: &Observation) -> Option<State> {
-    let live = seen.subject().live();
+/// What `by_status` says, unless something makes the status beside the point.
+fn state(seen: &Observation, is_passive: bool, by_status: impl FnOnce() -> Option<State>) -> Option<State> {
     if kubernetes::is_terminating(seen.subject()) {
         return Some(State::Waiting("it is being deleted".into()));
     }
-    let is_stale = match live.at("status.observedGeneration").exists() {
-        true => kubernetes::is_stale(seen),
-        false => is_stale_otherwise(live.get("status"), kubernetes::generation(seen)),
-    };
-    pause::switch(live).map(State::Paused).or_else(|| is_stale.then(|| State::Waiting(STALE.into())))
-}
-
-/// Some operators name the generation that they saw otherwise, and some put it in each condition.
-fn is_stale_otherwise(status: Field, generation: Option<i64>) -> bool {
-    let names = ["lastGeneration", "lastObservedGeneration", "lastEvaluatedGeneration", "lastReconciledGeneration"];
-    match names.iter().find_map(|name| status.get(name).integer()).filter(|seen| *seen > 0) {
-        Some(seen) => Some(seen) < generation,
-        None => conditions::are_stale(&conditions::of_status(status), generation),
+    match (pause::switch(seen.subject().live()), freshness::of(seen)) {
+        (Some(switch), _) if is_passive => Some(State::Paused(switch.words)),
+        (Some(switch), freshness) => Some(pause::judge(seen, switch, freshness, by_status())),
+        (None, Freshness::Stale) => Some(State::Waiting(STALE.into())),
+        (None, _) => by_status(),
     }
 }
 
@@ -101,9 +100,9 @@ fn needing(body: Field, kind: &str) -> Option<State> {
     worst([needed].into_iter().chain(usual)).filter(|_| body.get("status").exists())
 }
 
-fn verdict(state: State, rule: &str) -> Verdict {
+fn verdict(seen: &Observation, state: State, rule: &str) -> Verdict {
     match state {
-        State::Ready(reason) => Verdict::ready(rule, reason),
+        State::Ready(reason) => freshness::ready(seen, rule, reason),
         State::Paused(reason) => Verdict::ready(rule, format!("it is paused, so it is not waited for: {reason}")),
         State::Waiting(reason) | State::Unclear(reason) => Verdict::progressing(rule, reason),
         State::Failed(reason) => Verdict::failed(rule, reason),

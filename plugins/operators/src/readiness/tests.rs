@@ -262,3 +262,47 @@ fn a_part_in_trouble_holds_up_what_has_no_summary() {
         assert_eq!(verdict.map(|verdict| verdict.health), Some(expected), "{status}");
     }
 }
+
+fn updated(before: &Value) -> Test<Operators> {
+    Test::new().written_generation(2).before(json!({"metadata": {"generation": 1}, "status": before}))
+}
+
+#[test]
+fn after_an_update_a_status_counts_once_it_is_new_or_has_had_its_time() {
+    let running = |seen: &str, version: u32| json!({"phase": "Running", "lastSeen": seen, "version": version});
+    let health = |test: Test<Operators>, status| test.assess(live(WIDGET, json!({"status": status}))).unwrap().health;
+    let before = running("1", 1);
+    assert_eq!(health(updated(&before), running("1", 1)), Health::Progressing);
+    assert_eq!(health(updated(&before), running("2", 1)), Health::Progressing, "a heartbeat is no answer");
+    assert_eq!(health(updated(&before), running("2", 2)), Health::Ready);
+    assert_eq!(health(updated(&before).after(10.0), running("1", 1)), Health::Ready);
+
+    let noted = |generation: u32| json!({"observedGeneration": 2, "conditions": [{"type": "Ready", "status": "True", "observedGeneration": generation}]});
+    assert_eq!(health(updated(&noted(1)), noted(1)), Health::Progressing);
+    assert_eq!(health(updated(&noted(2)), noted(2)), Health::Ready);
+}
+
+#[test]
+fn a_stated_failure_is_final_unless_it_is_from_before_the_run() {
+    let stated = json!({WIDGET: {"field": "status.stage", "ready": "Serving", "failed": "Corrupt"}});
+    let hold = |before: &str| {
+        let test = updated(&json!({"stage": before})).setting("readiness", stated.clone());
+        test.assess(live(WIDGET, json!({"status": {"stage": "Corrupt"}}))).unwrap().hold
+    };
+    assert!(hold("Corrupt").is_some() && hold("Serving").is_none());
+}
+
+#[test]
+fn a_pause_fails_where_the_input_lacks_it_or_a_step_needs_the_resource() {
+    let health = |test: Test<Operators>, kind, is_wanted: bool, status: &Value| {
+        let subject = live(kind, json!({"spec": {"suspend": true}, "status": status}));
+        test.assess(subject.with_desired(json!({"spec": {"suspend": is_wanted}}))).unwrap().health
+    };
+    let [stale, current] = [1, 2].map(|generation| json!({"observedGeneration": generation, "phase": "Ready"}));
+    assert_eq!(health(Test::new(), WIDGET, false, &stale), Health::Failed);
+    assert_eq!(health(Test::new(), WIDGET, false, &current), Health::Ready);
+    let awaited = |strength| Test::new().awaited(strength);
+    assert_eq!(health(awaited(Strength::Required), WIDGET, true, &Value::Null), Health::Failed);
+    assert_eq!(health(awaited(Strength::Declared), WIDGET, true, &Value::Null), Health::Ready);
+    assert_eq!(health(awaited(Strength::Declared), "TrainingJob.acme.example", true, &Value::Null), Health::Failed);
+}

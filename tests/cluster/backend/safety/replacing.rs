@@ -119,3 +119,108 @@ fn a_hook_is_replaced_under_a_quota_that_it_fills() {
     run(&cluster, "apply", &hook).succeeds();
     assert_ne!(uid(&cluster, "Job.batch", "migrate"), before);
 }
+
+#[test]
+fn a_file_may_allow_its_own_replacement() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let sealed = |name: &str, value: &str| with(config_map(name, json!({"a": value})), &["immutable"], true);
+    let permissions = [
+        ("orchestrate/recreate", "true"),
+        ("kustomize.toolkit.fluxcd.io/force", "enabled"),
+        ("argocd.argoproj.io/sync-options", "Force=true,Replace=true"),
+        ("kapp.k14s.io/update-strategy", "fallback-on-replace"),
+        ("helm.sh/hook", "pre-install,pre-upgrade"),
+    ];
+    let objects = |value: &str| {
+        let each =
+            |(index, (key, word)): (usize, &(&str, &str))| annotated(sealed(&format!("c{index}"), value), key, word);
+        permissions.iter().enumerate().map(each).collect::<Vec<_>>()
+    };
+    let uids =
+        || (0..permissions.len()).map(|index| uid(&cluster, "ConfigMap", &format!("c{index}"))).collect::<Vec<_>>();
+    run(&cluster, "apply", &objects("1")).succeeds();
+    let before = uids();
+    run(&cluster, "apply", &objects("1")).succeeds();
+    assert_eq!(uids(), before);
+    run(&cluster, "diff", &objects("2")).exits(1).says("replace ConfigMap/");
+    run(&cluster, "apply", &objects("2")).succeeds();
+    assert!(
+        (0..permissions.len()).all(|index| cluster.get("ConfigMap", &format!("c{index}")).unwrap()["data"]["a"] == "2")
+    );
+
+    for (key, word) in
+        [("argocd.argoproj.io/sync-options", "Replace=true"), ("kustomize.toolkit.fluxcd.io/force", "disabled")]
+    {
+        run(&cluster, "apply --yes", &[annotated(sealed("c0", "3"), key, word)]).exits(2).says("--recreate");
+    }
+    cluster.admin().kubectl(&["annotate", "configmap", "c1", "orchestrate/keep=true"]).succeeds();
+    run(&cluster, "apply --yes", &objects("3")).exits(2).says("is not replaced");
+    assert_eq!(cluster.get("ConfigMap", "c0").unwrap()["data"]["a"], "2");
+}
+
+#[test]
+fn a_files_permission_takes_no_data_without_a_yes_and_a_claim_may_fill_its_quota() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"requests.storage": "1Gi"}}}));
+    let objects = |mode: &str, size: &str| {
+        let spec = with(with(claim_spec(size), &["accessModes", "0"], mode), &["storageClassName"], "immediate");
+        [quota.clone(), annotated(with(claim("data"), &["spec"], spec), "orchestrate/recreate", "true")]
+    };
+    run(&cluster, "apply", &objects("ReadWriteOnce", "1Gi")).succeeds();
+    let before = uid(&cluster, "PersistentVolumeClaim", "data");
+    run(&cluster, "apply --yes", &objects("ReadWriteMany", "1Gi")).exits(2).says("--destroy-storage").never_says("@@");
+    run(&cluster, "apply --destroy-storage", &objects("ReadWriteMany", "1Gi")).exits(2).says("--yes");
+    run(&cluster, "apply --destroy-storage --yes", &objects("ReadWriteMany", "2Gi")).exits(2).says("exceeded quota");
+    assert_eq!(uid(&cluster, "PersistentVolumeClaim", "data"), before);
+    run(&cluster, "apply --destroy-storage --yes", &objects("ReadWriteMany", "1Gi")).succeeds();
+    assert_eq!(cluster.get("PersistentVolumeClaim", "data").unwrap()["spec"]["accessModes"], json!(["ReadWriteMany"]));
+}
+
+#[test]
+fn a_bound_volume_is_not_replaced() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let name = cluster.unique("static");
+    let objects = |path: &str| {
+        let spec =
+            json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": path}});
+        let claim = with(with(claim("data"), &["spec", "volumeName"], &*name), &["spec", "storageClassName"], "");
+        [object("v1", "PersistentVolume", &name, json!({"spec": spec})), claim]
+    };
+    run(&cluster, "apply", &objects("/a")).succeeds();
+    let refused = run(&cluster, &format!("{RECREATE} --destroy-storage"), &objects("/b")).exits(2);
+    refused.says("data is bound to it").says("immutable").never_says("HostPath");
+    assert!(exists(&cluster, "PersistentVolume", &name));
+    run(&cluster, "delete --yes", &objects("/a")).succeeds();
+}
+
+#[test]
+fn a_service_is_put_back_when_its_successor_is_refused() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let service = |name, port: u32, address: Value| {
+        object("v1", "Service", name, json!({"spec": {"clusterIP": address, "ports": [{"port": port}]}}))
+    };
+    run(&cluster, APPLY, &[service("holder", 80, json!("")), service("web", 80, json!("None"))]).succeeds();
+    let taken = cluster.get("Service", "holder").unwrap()["spec"]["clusterIP"].clone();
+    let before = cluster.get("Service", "web").unwrap();
+    run(&cluster, RECREATE, &[service("web", 80, taken)]).exits(1).says("already allocated").says("has been put back");
+    assert_eq!(cluster.get("Service", "web").unwrap()["spec"], before["spec"]);
+    assert!(is_member(&cluster, "Service", "web"));
+    run(&cluster, APPLY, &[service("web", 81, json!("None"))]).succeeds();
+    assert_eq!(cluster.get("Service", "web").unwrap()["spec"]["ports"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_stateful_set_gets_another_selector_and_keeps_its_claims_once_it_retains_them() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let relabelled = |set| {
+        let set = with(set, &["spec", "selector", "matchLabels", "app"], "other");
+        with(set, &["spec", "template", "metadata", "labels", "app"], "other")
+    };
+    run(&cluster, "apply", &[database("1Gi")]).succeeds();
+    let data = uid(&cluster, "PersistentVolumeClaim", "data-db-0");
+    run(&cluster, RECREATE, &[relabelled(database("1Gi"))]).exits(2).says("whenDeleted: Retain");
+    let retaining = with(database("1Gi"), &["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"], "Retain");
+    run(&cluster, "apply", std::slice::from_ref(&retaining)).succeeds();
+    run(&cluster, RECREATE, &[relabelled(retaining)]).succeeds();
+    assert_eq!(uid(&cluster, "PersistentVolumeClaim", "data-db-0"), data);
+}
