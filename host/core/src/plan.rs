@@ -64,6 +64,8 @@ pub struct Step {
     pub replaces: bool,
     /// If its replacement is refused, the old one can be put back as it was.
     pub is_restorable: bool,
+    /// Its dry run was refused for something that another step changes.
+    pub awaits_remedy: bool,
     /// What its write would do, where a dry run has shown that.
     pub change: Option<Change>,
     /// It is kept only for now, so a later prune considers it again.

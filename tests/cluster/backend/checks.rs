@@ -129,6 +129,8 @@ fn diff_dry_run_and_apply_tell_the_same_changes_apart() {
     );
     let diff = run(&cluster, "diff --recreate -o json", &objects).exits(1).json();
     assert_eq!(by_name(&diff["changes"]), json!({"settings": "update", "seed": "replace", "new": "create"}));
+    let replaced = diff["changes"].as_array().unwrap().iter().find(|it| it["change"] == "replace").unwrap();
+    assert_eq!(replaced["fields"].as_array().unwrap().len(), 1, "{replaced}");
     assert_eq!(diff["unchanged"], json!([format!("ConfigMap/{}/same", cluster.namespace())]));
     let text = run(&cluster, "apply --dry-run --recreate", &objects).succeeds();
     text.says("settings (update)").says("same (unchanged)").says("REPLACE Job/").says("new (new)");
@@ -178,9 +180,13 @@ fn a_policy_counts_unless_the_run_changes_it_or_its_parameters() {
     let denied = objects("2", "app:1", "app:2", "Deny");
     cluster.wait_until("the policy is in force", || run(&cluster, "diff", &denied).code == Some(2));
     assert_refused(&cluster, &cluster.orchestrate(), &denied, "denied request");
-    for lifted in [objects("2", "app:2", "app:2", "Deny"), objects("2", "app:1", "app:2", "Warn")] {
-        run(&cluster, "apply --dry-run", &lifted).succeeds().says("cannot be checked before the run");
+    for lifted in [objects("2", "app:2", "app:2", "Deny"), objects("2", "app:2", "app:3", "Warn")] {
+        assert_accepted(&cluster, "", &lifted);
     }
+    assert_eq!(
+        cluster.get("Deployment", "web").unwrap()["spec"]["template"]["spec"]["containers"][0]["image"],
+        "app:3"
+    );
     run(&cluster, "delete --yes", &denied).succeeds();
 }
 
@@ -294,7 +300,7 @@ fn a_pod_is_judged_by_the_labels_that_its_namespace_will_have() {
         &[settings("2"), level("restricted"), pod.clone()],
         "violates PodSecurity",
     );
-    run(&cluster, "apply --dry-run", &[settings("2"), level("baseline"), pod]).succeeds().says("cannot be checked");
+    assert_accepted(&cluster, "", &[settings("2"), level("baseline"), pod]);
 }
 
 #[test]

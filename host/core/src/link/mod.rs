@@ -57,6 +57,7 @@ impl Step {
             losses: Vec::new(),
             replaces: false,
             is_restorable: false,
+            awaits_remedy: false,
             change: None,
             stays_member: false,
             is_hook: false,

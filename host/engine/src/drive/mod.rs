@@ -342,9 +342,18 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
             });
         let removals = hooks.map(|(index, _)| {
             let task = self.task(index);
-            async move { (index, task.remove_hook().await) }
+            (index, async move { task.remove_hook().await })
         });
-        for (step, removal) in join_all(removals.collect::<Vec<_>>()).await {
+        let (steps, removals): (Vec<_>, Vec<_>) = removals.unzip();
+        steps.iter().for_each(|&step| self.reminder.set(step, "it is being removed, as its hook policy asks"));
+        let mut removals = pin!(join_all(removals));
+        let removals = loop {
+            tokio::select! {
+                removals = &mut removals => break removals,
+                () = self.reminder.due() => self.remind(),
+            }
+        };
+        for (step, removal) in steps.into_iter().zip(removals) {
             match removal {
                 Ok(None) => self.emit(step, EventKind::Gone, "removed, as its hook policy asks".into()),
                 Ok(Some(reason)) => self.emit(step, EventKind::Kept, reason),

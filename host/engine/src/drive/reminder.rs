@@ -25,15 +25,15 @@ impl Reminder {
     pub fn note(&mut self, event: &Event) {
         match event.kind {
             // A log leaves these out, so they break no silence.
-            EventKind::Started => {
-                return drop(self.reasons.insert(event.step, "the backend has not answered yet".into()));
-            }
-            EventKind::Accepted | EventKind::Waiting | EventKind::Retrying => {
-                self.reasons.insert(event.step, event.message.clone())
-            }
-            _ => self.reasons.remove(&event.step),
-        };
+            EventKind::Started => return self.set(event.step, "the backend has not answered yet"),
+            EventKind::Accepted | EventKind::Waiting | EventKind::Retrying => self.set(event.step, &event.message),
+            _ => drop(self.reasons.remove(&event.step)),
+        }
         self.last_word = Instant::now();
+    }
+
+    pub fn set(&mut self, step: StepIndex, reason: &str) {
+        self.reasons.insert(step, reason.into());
     }
 
     pub fn due(&self) -> impl Future<Output = ()> + use<> {

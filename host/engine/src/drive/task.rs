@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, Written};
+use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, ErrorKind, Written};
 use orchestrate_core::rules::{Gate, Strength};
 use orchestrate_core::schedule::End;
 use orchestrate_core::{Action, EventKind, Plan, Resource, Step, StepIndex};
@@ -14,6 +14,9 @@ use super::slots::Slots;
 use crate::consult::Fault;
 use crate::retry::Backoff;
 use crate::session::Session;
+
+/// A backend takes a moment to act on a new policy, schema or right.
+const REMEDY_LAG: Duration = Duration::from_secs(15);
 
 /// What all steps of a run share.
 pub(super) struct Shared<'a> {
@@ -149,7 +152,14 @@ impl<'a> Task<'a> {
 
     pub async fn write(&mut self) -> BackendResult<Written> {
         let (backend, resource, handling) = (self.backend(), self.resource, &self.step.handling);
-        self.request(|| backend.apply(resource, handling)).await
+        let patience = self.step.awaits_remedy.then(|| Instant::now() + REMEDY_LAG.min(self.limit() / 3));
+        let soften = |error: BackendError| match patience {
+            Some(until) if Instant::now() < until && matches!(error.kind, ErrorKind::Final | ErrorKind::Immutable) => {
+                BackendError::retry(error.message)
+            }
+            _ => error,
+        };
+        self.request(|| async { backend.apply(resource, handling).await.map_err(soften) }).await
     }
 
     /// Sends a write under the limit on requests, again and again while it is only early.

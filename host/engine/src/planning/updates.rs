@@ -41,6 +41,7 @@ impl Session {
         let lifted = remedies::lifted(plan, &found.previews);
         for (index, preview) in &mut found.previews {
             let (step, is_lifted) = (&mut plan.steps[*index], lifted.contains(index));
+            step.awaits_remedy = is_lifted;
             match preview.rejection.take() {
                 Some(rejection) if rejection.error.kind == ErrorKind::Immutable && self.may_replace(step) => {
                     let objection = self.review_replacement(step, &rejection, preview).await?;
@@ -123,9 +124,11 @@ impl Session {
             let problem = Problem { field: rejection.field.clone(), ..problem.at(resource.origin.clone()) };
             return Ok(Some(problem.with_details(vec![Problem::error(&rejection.error.message)]).without_snippet()));
         }
-        if self.scope.previews {
-            preview.after = self.preview(resource, &Handling { recreate: true, ..step.handling.clone() }).await?.after;
+        let anew = self.preview(resource, &Handling { recreate: true, ..step.handling.clone() }).await?;
+        if let Some(Rejection { error, .. }) = anew.rejection.filter(Rejection::is_final) {
+            return Ok(Some(about(step, Level::Error, &format!("it can be neither updated nor replaced: {error}"))));
         }
+        preview.after = anew.after;
         step.is_restorable = ruling.is_restorable && ruling.losses.is_empty();
         (step.replaces, step.losses) = (true, ruling.losses);
         Ok(None)

@@ -35,6 +35,11 @@ pub(crate) trait Api: Send + Sync {
     /// Starts a deletion, and returns the object if it lingers.
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>>;
 
+    /// A dry run of a deletion, which a server that has no users or policies always allows.
+    async fn try_deletion(&self, _at: &Collection, _name: &str) -> ApiResult<()> {
+        Ok(())
+    }
+
     async fn logs(&self, source: &LogSource, lines: usize) -> ApiResult<String>;
 }
 

@@ -91,7 +91,7 @@ impl Update<'_> {
                 self.judge(status, false).await
             }
             Ok(stored) if !is_replaced => Ok(Foreseen::Stored(self.after_takeover(stored.object.value().clone()))),
-            update => match self.try_creation().await {
+            update => match self.try_replacement().await {
                 Ok(()) if update.is_err() => Ok(self.as_created().await.map_or(Foreseen::Unknown, Foreseen::Stored)),
                 Ok(()) => Ok(Foreseen::Unknown),
                 Err(status) => self.judge(status, true).await,
@@ -100,7 +100,7 @@ impl Update<'_> {
     }
 
     /// What the refusal of a dry run says about the real write.
-    async fn judge(&self, status: Status, is_of_creation: bool) -> BackendResult<Foreseen> {
+    async fn judge(&self, status: Status, is_of_replacement: bool) -> BackendResult<Foreseen> {
         let (cluster, name, run) = (self.cluster, &self.resource.name, self.cluster.run());
         let as_it_is = self.live.as_ref().map(|live| Foreseen::Stored(live.value().clone()));
         let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| run.prospects.is_yet_to_come(name));
@@ -112,7 +112,9 @@ impl Update<'_> {
                 return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
             }
             Refusal::Denied if is_in_new_namespace => return Ok(Foreseen::Unknown),
-            Refusal::Missing { kind, name } if run.prospects.may_appear(kind, name) => return Ok(Foreseen::Unknown),
+            Refusal::Missing { kind, name } if run.prospects.may_appear(kind, name) && !is_of_replacement => {
+                return Ok(Foreseen::Unknown);
+            }
             Refusal::Unserved => return Ok(Foreseen::Unknown),
             _ if self.needs_plain_write(&status) || status.message.contains("does not support dry run") => {
                 return Ok(Foreseen::Unknown);
@@ -123,10 +125,10 @@ impl Update<'_> {
             }
             Refusal::Passing => return Err(status.into()),
             // The old object may be about to go with its namespace or its definition.
-            _ if self.live.is_some() && cluster.server.journal.is_survey_in_doubt() => {
+            _ if self.live.is_some() && !self.handling.recreate && cluster.server.journal.is_survey_in_doubt() => {
                 BackendError::retry(status.brief())
             }
-            _ if is_of_creation => cluster.explain(self.resource, status.clone()),
+            _ if is_of_replacement => cluster.explain(self.resource, status.clone()),
             _ => self.explain(status.clone()).await,
         };
         let (field, remedies) = (position::of(&status, self.wanted()), self.remedies(&status).await);

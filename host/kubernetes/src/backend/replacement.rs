@@ -13,7 +13,7 @@ use super::api::{ApiResult, Status, WriteOptions};
 use super::cluster::Cluster;
 use super::metadata::{Object, content, mapping_at, set_meta};
 use super::quantity::thousandths;
-use super::refusal::{OVER_QUOTA, patiently};
+use super::refusal::{OVER_QUOTA, optional, patiently};
 use super::remedies::holds;
 use super::write::Update;
 use crate::object::text_at;
@@ -37,13 +37,23 @@ impl Update<'_> {
     /// The new object with the server's defaults, which only a dry run under a free name can show.
     pub(super) async fn as_created(&self) -> Option<Value> {
         let (mut twin, options) = (self.manifest_over(None), WriteOptions { force: false, dry_run: true });
-        set_meta(&mut twin, "name", &format!("{}-new", self.name));
+        let free_name = format!("{}-new", self.name);
+        set_meta(&mut twin, "name", &free_name);
         let mut object = self.cluster.server.api.create(&self.at, &twin, options).await.ok()?.object.value().clone();
-        set_meta(&mut object, "name", &self.name);
+        // The server copies both into labels and selectors, where they would look like changes.
+        let uid = object.uid().to_owned();
+        substitute(&mut object, &free_name, &self.name);
+        self.live.iter().filter(|_| !uid.is_empty()).for_each(|old| substitute(&mut object, &uid, old.uid()));
         Some(object)
     }
 
-    pub(super) async fn try_creation(&self) -> ApiResult<()> {
+    /// Whether the server would let the old one go, and take the new one.
+    pub(super) async fn try_replacement(&self) -> ApiResult<()> {
+        self.try_creation().await?;
+        optional(self.cluster.server.api.try_deletion(&self.at, &self.name).await).map(drop)
+    }
+
+    async fn try_creation(&self) -> ApiResult<()> {
         match self.create_dry(&self.manifest_over(None)).await {
             Err(status) if status.reason == "AlreadyExists" || self.needs_only_the_old_place(&status).await => Ok(()),
             other => other,
@@ -89,6 +99,14 @@ impl Cluster {
         }
         server.journal.wrote(&resource.name, object);
         Ok(())
+    }
+}
+
+fn substitute(value: &mut Value, old: &str, new: &str) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| substitute(field, old, new)),
+        text if *text == old => *text = new.into(),
+        _ => {}
     }
 }
 

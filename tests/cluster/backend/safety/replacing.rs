@@ -224,3 +224,15 @@ fn a_stateful_set_gets_another_selector_and_keeps_its_claims_once_it_retains_the
     run(&cluster, RECREATE, &[relabelled(retaining)]).succeeds();
     assert_eq!(uid(&cluster, "PersistentVolumeClaim", "data-db-0"), data);
 }
+
+#[test]
+fn a_replacement_that_the_user_may_not_make_is_found_first_and_a_preview_deletes_nothing() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let sealed = |value: &str| with(config_map("sealed", json!({"a": value})), &["immutable"], true);
+    let user = user_with(&cluster, json!([rule("", &["configmaps"], &["get", "create", "patch"])])).orchestrate();
+    run_as(&user, "apply", &[sealed("1")]).succeeds();
+    let before = uid(&cluster, "ConfigMap", "sealed");
+    run_as(&user, RECREATE, &[own(), sealed("2")]).exits(2).says("cannot delete");
+    run(&cluster, "diff --recreate", &[sealed("2")]).exits(1);
+    assert_eq!((uid(&cluster, "ConfigMap", "sealed"), names(&cluster, "ConfigMap").len()), (before, 1));
+}

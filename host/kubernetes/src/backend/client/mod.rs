@@ -109,6 +109,12 @@ impl Api for Client {
         Ok(reply["metadata"]["deletionTimestamp"].is_string().then(|| Body::new(reply)))
     }
 
+    async fn try_deletion(&self, at: &Collection, name: &str) -> ApiResult<()> {
+        // The server reads the options from the body alone, and its audit log shows only the address.
+        let (url, body) = (Url::object(at, name)?.with("dryRun", "All"), json!({"dryRun": ["All"]}));
+        self.0.send(&Call::write(Method::DELETE, url, "application/json", &body)).await.map(drop)
+    }
+
     async fn logs(&self, source: &LogSource, lines: usize) -> ApiResult<String> {
         let url = Url::logs(source.namespace.as_deref().unwrap_or_default(), &source.name)?
             .with("tailLines", &lines.to_string())
