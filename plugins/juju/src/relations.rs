@@ -1,11 +1,14 @@
 //! When relations are made and removed, and what waits for that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{is_existing, is_going};
+use crate::inventory::{is_existing, is_going, texts};
 use crate::ordering::{Edges, goes_with, needs_existing};
+
+/// By each application that is being replaced: those that must be ready before it goes.
+type Outlasted<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 
 /// Whether the user holds `relation` back until `application` has come some way. That application cannot
 /// wait for the relation, so the relation's own step sees its hooks through.
@@ -43,6 +46,7 @@ impl<'a> Edges<'a, '_> {
                 new.entry(end.get("application").scalar()).or_default().push((relation, end.get("endpoint").text()));
             }
         }
+        let mut moves = Vec::new();
         for relation in going {
             // An endpoint that requires something often takes only one relation, whether or not its charm says so.
             let live = relation.live();
@@ -55,11 +59,47 @@ impl<'a> Edges<'a, '_> {
                 let beside = new.get(application).into_iter().flatten();
                 beside.filter(move |(_, endpoint)| may_rename || endpoint.is_none_or(|it| end.get("endpoint").is(it)))
             });
-            let successors: Vec<_> = successors.map(|(successor, _)| *successor).collect();
-            let leaving = self.going_relation(relation, !successors.is_empty());
+            moves.push((relation, successors.map(|(successor, _)| *successor).collect::<Vec<_>>()));
+        }
+        let outlasted = self.outlasted(&moves, &staying);
+        for (&old, ends) in &outlasted {
+            self.outlast(old, ends);
+        }
+        for (relation, successors) in moves {
+            let leaving = self.going_relation(relation, !successors.is_empty(), &outlasted);
             successors.iter().for_each(|successor| self.replace(&leaving, successor));
         }
         staying.into_iter().for_each(|relation| self.staying_relation(relation));
+    }
+
+    /// `moves` has each relation that goes with its successors.
+    fn outlasted(&self, moves: &[(&'a Resource, Vec<&'a Resource>)], staying: &[&'a Resource]) -> Outlasted<'a> {
+        let applications = |relation| self.inventory.ends_of(relation).filter(|end| end.kind() == "application");
+        let mut outlasted = Outlasted::new();
+        for (relation, successors) in moves {
+            for old in applications(*relation).filter(|end| is_going(end)) {
+                let ends = successors.iter().flat_map(|successor| applications(*successor));
+                outlasted.entry(old.name()).or_default().extend(ends.map(Resource::name));
+            }
+        }
+        // An earlier run has moved the relation, and ended before its ends were ready.
+        for old in self.batch.of_kind("", "application").filter(|it| it.intent() == Intent::Pruned) {
+            for requirer in texts(old.live().get("served")) {
+                let its = staying.iter().filter(|it| applications(**it).any(|end| end.name() == requirer));
+                let ends = its.flat_map(|relation| applications(*relation));
+                outlasted.entry(old.name()).or_default().extend(ends.map(Resource::name));
+            }
+        }
+        outlasted
+    }
+
+    /// A relation's hooks may yet fail, and a relation is easier to bring back than a database.
+    fn outlast(&mut self, old: &'a str, ends: &BTreeSet<&'a str>) {
+        let Some(old) = self.inventory.find("application", old) else { return };
+        for end in ends.iter().filter_map(|end| self.inventory.find("application", end)).filter(|it| !is_going(it)) {
+            let edge = Edge::new(end, old, "replace-then-remove", "it stays until what replaces it works");
+            self.order.add(edge.phase(Phase::Handover).preferred());
+        }
     }
 
     fn staying_relation(&mut self, relation: &'a Resource) {
@@ -89,12 +129,22 @@ impl<'a> Edges<'a, '_> {
     }
 
     /// Returns what must stay until a successor can take over: the relation, and then its ends that go.
-    fn going_relation(&mut self, relation: &'a Resource, has_successor: bool) -> Vec<&'a Resource> {
+    fn going_relation(
+        &mut self,
+        relation: &'a Resource,
+        has_successor: bool,
+        outlasted: &Outlasted,
+    ) -> Vec<&'a Resource> {
         let mut leaving = vec![relation];
         // Juju 4 never finishes removing a relation to another model together with its application.
         let is_remote = relation.live().get("ends").items().any(|end| end.get("saas").is_true());
         let goes_first = is_remote && self.batch.facts().get("version").scalar().starts_with("4.");
-        for end in self.inventory.ends_of(relation).collect::<Vec<_>>() {
+        let ends: Vec<_> = self.inventory.ends_of(relation).collect();
+        // The relation goes with an application that is itself waiting for this end.
+        let is_awaited = |end: &Resource| {
+            !has_successor && ends.iter().filter_map(|old| outlasted.get(old.name())).any(|it| it.contains(end.name()))
+        };
+        for &end in &ends {
             let needs = needs_existing(relation, end, "relation-ends", "it is one end of the relation");
             let takes_it_along = end.kind() == "application" && is_going(end) && !goes_first;
             self.order.add(if takes_it_along { needs.phase(Phase::Apply) } else { needs });
@@ -102,7 +152,7 @@ impl<'a> Edges<'a, '_> {
                 leaving.push(end);
             } else if takes_it_along {
                 self.order.add(goes_with(relation, end));
-            } else if end.kind() == "application" && !is_going(end) && !is_existing(end) {
+            } else if end.kind() == "application" && !is_going(end) && !is_existing(end) && !is_awaited(end) {
                 let edge = Edge::new(end, relation, "relations-made", "its status says little until that has gone");
                 self.order.add(edge.gate(Gate::Gone).holds_readiness().preferred());
             }
@@ -139,7 +189,7 @@ impl<'a> Edges<'a, '_> {
             }
         }
         self.order.add(edge(leaving[0].into(), group, reason).gate(Gate::Gone));
-        // Juju may yet refuse the successor, and a relation is easier to bring back than a database.
+        // Juju may yet refuse the successor.
         let (made, reason) = (Node::group(format!("{} is made", successor.name())), "it stays until it is replaced");
         let in_the_way = self.inventory.ends_of(successor).filter_map(|end| self.inventory.earlier_alias(end));
         let in_the_way: Vec<_> = in_the_way.map(Resource::id).collect();

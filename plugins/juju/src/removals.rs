@@ -7,13 +7,16 @@ use std::collections::BTreeSet;
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{Inventory, application_of, is_existing, is_going, is_kept, listed};
+use crate::inventory::{Inventory, application_of, is_existing, is_going, is_kept, listed, texts};
 
 pub(crate) fn check<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut Order) {
     let going = batch.of_kind("", "machine").filter(|machine| is_going(machine));
     going.filter_map(|machine| occupied(machine, inventory)).for_each(|finding| order.add(finding));
     emptied_machines(batch, inventory, order);
-    batch.of_kind("", "application").filter_map(|it| emptied(it, inventory)).for_each(|finding| order.add(finding));
+    for application in batch.of_kind("", "application") {
+        let found = emptied(application, inventory).or_else(|| outsiders(application, batch, inventory));
+        found.into_iter().for_each(|finding| order.add(finding));
+    }
     if !batch.facts().get("destroy-storage").is_true() {
         batch
             .of_kind("", "application")
@@ -22,13 +25,48 @@ pub(crate) fn check<'a>(batch: &'a Batch, inventory: &Inventory<'a>, order: &mut
     }
 }
 
-/// Without its units, nothing of a kept application would be left but its name.
+/// Without its units, nothing of a kept application would be left but its name. And a count that is missing may have
+/// been lost, with the end of a file or in a merge.
 fn emptied<'a>(application: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {
-    let units = inventory.units_of(application.name());
-    let loses_all = application.desired().get("units").integer() == Some(0) && units.iter().any(|unit| is_going(unit));
-    let message = "it is kept, and this would remove all its units; set orchestrate/keep to \"false\" to allow that";
-    (is_kept(application) && !is_going(application) && loses_all)
-        .then(|| Finding::deny(application, "kept-application", message))
+    let (units, desired) = (inventory.units_of(application.name()), application.desired());
+    let is_running = |unit: &&Resource| is_going(unit) && !unit.live().get("life").exists();
+    if is_going(application) || desired.get("units").integer() != Some(0) || !units.iter().any(is_running) {
+        return None;
+    }
+    if is_kept(application) {
+        let message =
+            "it is kept, and this would remove all its units; set orchestrate/keep to \"false\" to allow that";
+        return Some(Finding::deny(application, "kept-application", message));
+    }
+    let key = if desired.get("kubernetes").is_true() { "scale" } else { "num_units" };
+    let message = format!("the bundle gives no {key}, which would remove all its units; write `{key}: 0` to mean that");
+    desired.get("uncounted").is_true().then(|| Finding::deny(application, "uncounted", message))
+}
+
+/// Juju takes an application's relations and offers along, also those that the run knows nothing of.
+fn outsiders<'a>(application: &'a Resource, batch: &Batch, inventory: &Inventory<'a>) -> Option<Finding> {
+    let live = application.live();
+    if !is_going(application) || is_kept(application) || live.get("life").exists() {
+        return None;
+    }
+    let provided =
+        live.get("relations").items().filter(|it| it.get("role").is("provider") && it.get("scope").is("global"));
+    let is_outside = |name: &&'a str| {
+        inventory.find("application", name).is_none() && batch.facts().get("charms").get(name).exists()
+    };
+    let dependents: BTreeSet<_> = provided.map(|it| it.get("application").scalar()).filter(is_outside).collect();
+    if let Some(first) = dependents.first().filter(|_| application.intent() == Intent::Pruned) {
+        let (all, name) = (listed(&dependents), application.name());
+        let message = format!(
+            "it serves {all}, outside the input; run `juju remove-relation {first} {name}` first, or declare it with \
+             orchestrate/ensure: absent"
+        );
+        return Some(Finding::deny(application, "dependents", message));
+    }
+    let offers = texts(live.get("offers")).filter(|name| inventory.find("offer", name).is_none());
+    let relations = dependents.iter().map(|name| format!("its relation to {name}"));
+    let lost: Vec<_> = relations.chain(offers.map(|name| format!("the offer {name}"))).collect();
+    (!lost.is_empty()).then(|| Finding::warn(application, "dependents", format!("it takes {} along", listed(lost))))
 }
 
 fn detached<'a>(application: &'a Resource, inventory: &Inventory<'a>) -> Option<Finding> {

@@ -2,9 +2,10 @@
 
 use orchestrate_harness::Outcome;
 use orchestrate_harness::conformance::{Model, case, entries};
+use orchestrate_harness::juju::Fault;
 use serde_json::json;
 
-use super::{Background, annotate, annotations, apply_as, bundle, model_tag, set_option};
+use super::{Background, IMPATIENT, annotate, annotations, apply_as, bundle, model_tag, set_option};
 
 /// A prune of `old` that is held up, since `gate` is blocked until [`let_go`].
 fn held_prune(model: &Model, old: &str) -> Background {
@@ -187,5 +188,44 @@ fn an_application_that_was_made_again_is_not_deleted_in_place_of_the_old_one() {
         let_go(&model);
         run.finish().succeeds().says("made again");
         assert_eq!(model.names("applications"), ["gate", "new", "old", "web"]);
+    });
+}
+
+#[test]
+fn a_run_leaves_another_names_unfinished_deployment_on_record() {
+    case(&["simulator"], |site| {
+        let model = site.model();
+        model.input(&bundle("db: {charm: db, options: {motd: first}}"));
+        let deploys = |call: &str| call.starts_with("Application.Deploy");
+        super::signs::kill_run_within(&model, "apply --name data .", deploys, Fault::Silence);
+        model.eventually("a db", || model.names("applications") == ["db"]);
+        apply_as(&model, "shop", &bundle("web: {charm: web, options: {motd: other}}")).succeeds();
+        apply_as(&model, "data", &bundle("db: {charm: db}")).succeeds();
+        assert_eq!(model.options("db")["motd"].as_str().unwrap_or_default(), "");
+    });
+}
+
+#[test]
+fn runs_side_by_side_keep_each_others_record_of_a_relation_that_is_leaving() {
+    case(&["simulator"], |site| {
+        let model = site.model();
+        let related = |name: &str, more: &str, is_related: bool| {
+            let applications = format!("{name}: {{charm: web, num_units: 1}}, {name}-db: {{charm: db}}{more}");
+            let relations = if is_related { format!("[['{name}:db', '{name}-db:db']]") } else { "[]".into() };
+            format!("{}\nrelations: {relations}", bundle(&applications))
+        };
+        apply_as(&model, "a", &related("a", "", true)).succeeds();
+        apply_as(&model, "b", &related("b", "", true)).succeeds();
+        set_option(&model, "b", "fail", "db-relation-broken");
+
+        // The first run has read the model before the second removes anything, and writes last.
+        model.write("a.yaml", related("a", ", gate: {charm: web, num_units: 1, options: {needs: db}}", false));
+        let mut first = model.command(&site.admin, "apply --yes --name a --prune a.yaml");
+        first.env("ORCHESTRATE_JUJU_STATUS_INTERVAL", "1s");
+        let first = Background::until(first, &["application/gate", "is blocked"]);
+        model.input(&related("b", "", false)).run(&format!("apply --yes --name b --prune {IMPATIENT} .")).exits(1);
+        let_go(&model);
+        first.finish().succeeds();
+        model.input(&related("b", "", true)).run("diff --name b .").exits(1).says("create relation/b+b-db");
     });
 }

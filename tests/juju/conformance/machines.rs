@@ -112,3 +112,32 @@ fn misleading_words_for_machines_that_juju_made() {
         model.eventually("no container", || model.status()["machines"]["0"]["containers"]["0/lxd/0"].is_null());
     });
 }
+
+#[test]
+fn a_machine_that_terraform_has_moved_keeps_its_unit() {
+    case(&[], |site| {
+        let model = site.model();
+        let plan = |name: &str, repeat: &str, instance: &str, moves: &[[&str; 2]]| {
+            let moved =
+                |[from, to]: &[&str; 2]| format!("moved {{\nfrom = juju_machine.{from}\nto = juju_machine.{to}\n}}\n");
+            format!(
+                "resource \"juju_machine\" \"{name}\" {{\nmodel = \"$MODEL\"\n{repeat}\n}}\n\
+                 resource \"juju_application\" \"db\" {{\nmodel = \"$MODEL\"\ncharm {{ name = \"db\" }}\n\
+                 machines = [juju_machine.{name}{instance}.machine_id]\n}}\n{}",
+                String::from_iter(moves.iter().map(moved))
+            )
+        };
+        model.apply_and_prune(&plan("a", "", "", &[]));
+        for input in [
+            plan("a", "count = 1", "[0]", &[]),
+            plan("c", "count = 1", "[0]", &[["b", "c"], ["a", "b"]]),
+            plan("c", "for_each = {x = 1}", "[\"x\"]", &[["c[0]", "c[\"x\"]"]]),
+        ] {
+            model.apply_and_prune(&input);
+            assert_eq!(Vec::from_iter(model.units("db").into_keys()), ["db/0"], "{input}");
+            assert_eq!(model.names("machines"), ["0"]);
+        }
+        model.run("delete --yes --name test").succeeds();
+        model.assert_empty();
+    });
+}

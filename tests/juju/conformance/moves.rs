@@ -158,3 +158,32 @@ fn the_hooks_of_a_relation_that_was_held_back_are_seen_through() {
         outcome.exits(1).says("db/0: hook failed: \"db-relation-created\"");
     });
 }
+
+#[test]
+fn the_old_provider_stays_until_its_successor_works() {
+    case(&["races"], |site| {
+        let model = site.model();
+        let run = |input: &str, flags: &str| {
+            let line = format!("apply --yes --name test --prune {IMPATIENT}{flags} .");
+            let mut command = model.input(input).command(&site.admin, &line);
+            Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap())
+        };
+        // The relation to the cache has no successor, and goes with that.
+        let old = bundle("web: {charm: web}, old: {charm: db}, kv: {charm: cache}");
+        model.apply_and_prune(&format!("{old}\nrelations: [['web:db', 'old:db'], ['web:cache', 'kv:cache']]"));
+        let new = |fail| {
+            let applications =
+                format!("web: {{charm: web}}, new: {{charm: db, num_units: 1, options: {{fail: {fail}}}}}");
+            related(&applications, ["web:db", "new:db"])
+        };
+        for _attempt in 0..2 {
+            let failed = run(&new("db-relation-created"), "");
+            assert_eq!(model.names("applications"), ["new", "old", "web"]);
+            failed.exits(1).says("new/0: hook failed");
+        }
+        super::set_option(&model, "new", "fail", "nothing");
+        model.call("Application.ResolveUnitErrors", json!({"all": true}));
+        run(&new("nothing"), " --set juju.error-grace=1m").succeeds();
+        assert_eq!(model.names("applications"), ["new", "web"]);
+    });
+}

@@ -134,3 +134,52 @@ fn a_keep_mark_shows_as_a_change_and_keeps_the_last_unit() {
         assert!(model.units("db").is_empty() && annotations(&model, "application-db")["orchestrate/keep"].is_null());
     });
 }
+
+#[test]
+fn an_application_that_has_only_the_name_of_a_member_is_not_removed() {
+    for line in ["apply --yes --name test --prune .", "delete --yes --name test"] {
+        case(&[], |site| {
+            let model = site.model();
+            model.apply_and_prune(&bundle("base: {charm: plain}, db: {charm: db}"));
+            let mut charm = model.call("Application.GetCharmURLOrigin", json!({"application": "base", "branch": ""}));
+            let ours = json!({"applications": [{"application-tag": "application-db"}]});
+            model.call("Application.DestroyApplication", ours);
+            let mut theirs = json!({"application": "db", "charm-url": charm["url"], "num-units": 0});
+            theirs["charm-origin"] = charm["charm-origin"].take();
+            model.eventually("no db", || model.names("applications") == ["base"]);
+            // Juju 4 holds on to the name for a while after status has dropped it.
+            model.eventually("another db", || {
+                model.try_call("Application.Deploy", json!({"applications": [theirs]})).ok();
+                model.names("applications") == ["base", "db"]
+            });
+            let outcome = model.input(&bundle("base: {charm: plain}")).run(line);
+            assert!(model.names("applications").contains(&"db".into()));
+            outcome.succeeds().says("no longer belongs to test");
+        });
+    }
+}
+
+#[test]
+fn an_application_that_serves_one_from_outside_is_not_pruned() {
+    both_ways(&[], |model| {
+        model.apply(&bundle("theirs: {charm: web}"));
+        model.apply_and_prune(&bundle("base: {charm: plain}, db: {charm: db}"));
+        model.call("Application.AddRelation", json!({"endpoints": ["theirs:db", "db:db"]}));
+        let refused = apply_as(model, "test", &bundle("base: {charm: plain}"));
+        assert_eq!(model.relations(), ["theirs:db db:db"]);
+        refused.exits(2).says("juju remove-relation theirs db");
+        model.run("delete --yes --name test").succeeds().says("its relation to theirs");
+        assert_eq!(model.names("applications"), ["theirs"]);
+    });
+}
+
+#[test]
+fn a_bundle_that_has_lost_its_count_removes_no_unit() {
+    case(&[], |site| {
+        let model = site.model();
+        model.apply(&bundle("db: {charm: db, num_units: 1}"));
+        let refused = model.input(&bundle("db: {charm: db}")).run("apply --yes .");
+        assert_eq!(model.units("db").len(), 1);
+        refused.exits(2).says("num_units: 0");
+    });
+}

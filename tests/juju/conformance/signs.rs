@@ -9,11 +9,15 @@ use super::{NONE, bundle, pods};
 
 /// Kills an apply within the call `name`, which meets `fault`.
 fn kill_within(model: &Model, name: &'static str, fault: Fault) {
+    kill_run_within(model, "apply .", move |call| call == name, fault);
+}
+
+pub fn kill_run_within(model: &Model, line: &str, is_last: impl Fn(&str) -> bool + Send + 'static, fault: Fault) {
     let (controller, (reached, signal)) = (model.site.simulated.as_ref().unwrap(), mpsc::channel());
     controller.set_faults(
-        move |call| if call == name { reached.send(()).map_or(Fault::None, |()| fault) } else { Fault::None },
+        move |call| if is_last(call) { reached.send(()).map_or(Fault::None, |()| fault) } else { Fault::None },
     );
-    let mut command = model.command(&model.operator, "apply .");
+    let mut command = model.command(&model.operator, line);
     let mut run = command.stdout(std::process::Stdio::null()).spawn().unwrap();
     signal.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
     run.kill().and_then(|()| run.wait()).unwrap();

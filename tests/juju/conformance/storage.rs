@@ -152,6 +152,17 @@ fn stranded_unit_stays_dying_on_kubernetes() {
     });
 }
 
+#[test]
+fn storage_that_is_yet_to_be_provisioned_needs_no_leave_to_be_destroyed() {
+    case(&["kubernetes"], |site| {
+        let model = site.kubernetes_model();
+        model.input(&pods("db: {charm: kdb, scale: 1, constraints: mem=500T}")).run("apply --no-wait .").succeeds();
+        await_storage(&model, &["pending"]);
+        model.run("delete --yes .").succeeds();
+        model.assert_empty();
+    });
+}
+
 /// Juju 4.0.10 gives a subordinate no storage.
 #[test]
 fn a_subordinates_storage_does_not_go_unasked_with_its_relation_or_its_principal() {
@@ -185,7 +196,7 @@ fn storage_that_a_unit_left_behind_does_not_go_unasked_with_its_machine() {
         model.apply_and_prune(&input("db: {charm: disks, num_units: 1, to: ['0']}"));
         model.call("Application.DestroyApplication", json!({"applications": [{"application-tag": "application-db"}]}));
         model.eventually("no db", || model.names("applications") == ["app"]);
-        let refused = super::apply_as(&model, "test", &bundle("app: {charm: plain}"));
+        let refused = super::apply_as(&model, "test", &bundle("app: {charm: plain, num_units: 0}"));
         assert_eq!((model.names("machines").len(), model.storage().len()), (1, 1));
         refused.exits(2).says("data/0").says("--destroy-storage");
         model.run("apply --yes --name test --prune --destroy-storage .").succeeds();

@@ -34,7 +34,7 @@ fn records_have_a_version_and_leave_other_annotations_alone() {
         let site = Site::on(Controller::start(version), BUNDLE);
         site.annotate(&site.model_tag(), "team", "red");
         site.run("apply bundle.yaml --name shop").succeeds();
-        let members = json!({"version": 1, "name": "shop", "members": ["application/db", "machine/7"]});
+        let members = json!({"version": 1, "name": "shop", "members": ["application/db", "machine/7"], "marked": ["application/db"]});
         let mut of_model = site.annotations(&site.model_tag());
         let last_run = of_model.as_object_mut().unwrap().remove("orchestrate/last-run/shop").unwrap();
         assert_eq!([&last_run["version"], &last_run["writes"]], [&json!(1), &json!(["application/db"])]);

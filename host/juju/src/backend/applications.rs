@@ -69,7 +69,10 @@ impl Session {
                 updated_if(differs || is_scaled_down || self.changes_keep(resource, &tag))
             }
             None => {
-                lock(&self.ledger).notes.remove(&tag);
+                let of_predecessor = lock(&self.ledger).notes.remove(&tag);
+                if of_predecessor.is_some() {
+                    self.record(&[], &[]).await?;
+                }
                 given.inherited = model.inherited_constraints().await?;
                 let url = self.deploy(staging, &snapshot).await?;
                 futures::try_join!(self.note_given(&tag, &given), self.note_uploads(staging, url.as_deref()))?;
@@ -79,6 +82,7 @@ impl Session {
         };
         let mut notes = notes_for(resource, &wanted.annotations);
         notes.insert(records::OPTIONS.into(), records::encode(&given));
+        notes.insert(records::SERVED.into(), String::new());
         if outcome.change != Change::Unchanged || lock(&self.ledger).input.owner.is_some() {
             notes.extend(seen_mark());
         }

@@ -82,8 +82,9 @@ impl Extras<'_> {
     }
 
     fn add_members(&mut self, name: &str, intent: Intent) {
-        let record = self.ledger.memberships().into_iter().find(|record| record.name == name).unwrap_or_default();
+        let mut record = self.ledger.memberships().into_iter().find(|record| record.name == name).unwrap_or_default();
         let declared: HashSet<String> = self.resources.iter().map(|resource| self.ledger.member(resource)).collect();
+        self.drop_namesakes(&mut record, &declared);
         if self.request.prune {
             self.problems.extend(checks::unrelated_input(&record, &declared, self.snapshot));
         }
@@ -102,7 +103,35 @@ impl Extras<'_> {
                 self.resources.push(resource);
             }
         }
-        self.ledger.membership = Some(Membership { name: name.into(), members, borrowed: record.borrowed });
+        self.ledger.membership = Some(Membership { name: name.into(), members, ..record });
+    }
+
+    /// An application that somebody has deployed under the name of a member that had gone is not that member, and
+    /// nor are its relations and offers.
+    fn drop_namesakes(&mut self, record: &mut Membership, declared: &HashSet<String>) {
+        let is_unmarked = |name: &&str| {
+            self.ledger.notes.get(&tags::application(name)).is_some_and(|notes| !notes.contains_key(records::SEEN))
+        };
+        let dropped = record.marked.iter().filter(|member| !declared.contains(*member));
+        let namesakes: BTreeSet<_> =
+            dropped.filter_map(|member| member.strip_prefix("application/")).filter(is_unmarked).collect();
+        let is_theirs = |member: &str| match member.split_once('/') {
+            Some(("application", name)) => namesakes.contains(name),
+            Some(("offer", name)) => {
+                self.snapshot.offers.get(name).is_some_and(|it| namesakes.contains(&*it.application))
+            }
+            Some(("relation", ends)) => {
+                parse_ends(ends).iter().flatten().any(|it| namesakes.contains(&*it.application))
+            }
+            _ => false,
+        };
+        record.members.retain(|member| declared.contains(member) || !is_theirs(member));
+        self.problems.extend(namesakes.iter().map(|name| {
+            Problem::warning(format!(
+                "application/{name} was removed and made again by something else, so it no longer belongs to {}",
+                record.name
+            ))
+        }));
     }
 
     /// The name for a recorded member that is still there, and that the input does not have in another form.

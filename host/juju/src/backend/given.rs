@@ -6,7 +6,7 @@ use std::sync::Arc;
 use orchestrate_core::Resource;
 
 use super::ledger::Ledger;
-use super::records::{self, Deploying, Given, Notes};
+use super::records::{self, Deployment, Given, Notes};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use crate::client::{RpcResult, lock, tags};
@@ -28,7 +28,7 @@ pub(super) fn given_by(wanted: &Application) -> Given {
 impl Session {
     pub fn given(&self, tag: &str) -> Given {
         let ledger = lock(&self.ledger);
-        ledger.record(tag, records::OPTIONS).or_else(|| ledger.deploying.given.get(tag).cloned()).unwrap_or_default()
+        ledger.record(tag, records::OPTIONS).or_else(|| ledger.deploying.get(tag)?.clone()).unwrap_or_default()
     }
 
     /// Only adds to the record, so that it also holds what a run that is killed now leaves unchanged.
@@ -42,13 +42,14 @@ impl Session {
 
     /// An application can be annotated only once it exists, so until then the model holds its record.
     pub async fn expect_deployments(&self, applied: &[&Resource]) -> RpcResult<()> {
-        let earlier = lock(&self.ledger).deploying.given.clone();
+        let earlier = lock(&self.ledger).deploying.clone();
         for tag in earlier.keys().filter(|tag| lock(&self.ledger).notes.contains_key(*tag)) {
             self.note_given(tag, &self.given(tag)).await?;
         }
         let new = applied.iter().filter(|resource| resource.live.is_none() && !is_existing(resource));
         let given = new.filter_map(|it| Some((tags::application(&it.name.name), given_by(&Application::of(it)?))));
-        lock(&self.ledger).deploying = Deploying { given: given.collect() };
+        let dropped = earlier.into_keys().map(|tag| (tag, None));
+        lock(&self.ledger).deploying = dropped.chain(given.map(|(tag, given)| (tag, Some(given)))).collect();
         self.record_deployments().await
     }
 
@@ -56,7 +57,7 @@ impl Session {
     /// in order to remove it. Returns a later look if there was any to wait for.
     pub async fn await_deployments(&self, ledger: &Ledger) -> RpcResult<Option<Arc<Snapshot>>> {
         let wanted = ledger.input.applications.values().filter(|entry| entry.present);
-        let mut awaited: BTreeSet<&String> = ledger.deploying.given.keys().collect();
+        let mut awaited: BTreeSet<&String> = ledger.deploying.keys().collect();
         wanted.for_each(|entry| _ = awaited.remove(&tags::application(&entry.name)));
         awaited.retain(|tag| !ledger.observing && !ledger.notes.contains_key(*tag));
         let mut last = None;
@@ -71,17 +72,22 @@ impl Session {
 
     /// No call is under way any more, so only what a lost reply kept from being recorded is left.
     pub async fn close_deployments(&self) -> RpcResult<()> {
-        lock(&self.ledger).deploying.given.retain(|_, given| *given != Given::default());
+        lock(&self.ledger).deploying.values_mut().for_each(|given| _ = given.take_if(|it| *it == Given::default()));
         self.record_deployments().await
     }
 
     /// Those that have their own record by now are left out. A model that is yet to be made gets it then.
     pub async fn record_deployments(&self) -> RpcResult<()> {
-        let mut left = lock(&self.ledger).deploying.clone();
-        left.given.retain(|tag, _| !self.notes(tag).contains_key(records::OPTIONS));
-        if self.link.is_dying() || self.link.find().await?.is_none() {
-            return Ok(());
-        }
-        self.annotate_model(records::DEPLOYING, records::encode(&left)).await
+        let Some(model) = self.link.find().await?.filter(|_| !self.link.is_dying()) else { return Ok(()) };
+        let (deploying, owner) = {
+            let ledger = lock(&self.ledger);
+            (ledger.deploying.clone(), ledger.input.owner.clone())
+        };
+        let note = |(tag, given): (String, Option<Given>)| {
+            let given = given.filter(|_| !self.notes(&tag).contains_key(records::OPTIONS));
+            let record = given.map(|given| Deployment { tag: tag.clone(), owner: owner.clone(), given });
+            (format!("{}{tag}", records::DEPLOYING), records::encode(&record.unwrap_or_default()))
+        };
+        self.annotate(&model.annotations.model, deploying.into_iter().map(note).collect()).await.map(drop)
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Input {
     pub units: Vec<Entry<Unit>>,
     pub applications: BTreeMap<String, Entry<Application>>,
     machine_index: BTreeMap<String, usize>,
+    /// Each machine's key, by the keys that it had before.
+    moved: BTreeMap<String, String>,
 }
 
 pub(super) struct Entry<T> {
@@ -39,8 +41,11 @@ fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Entry<T>>
 impl Input {
     pub fn new(resources: &[Resource], owner: Option<String>) -> Self {
         let machines: Vec<Entry<Machine>> = entries(resources).collect();
+        let former =
+            machines.iter().flat_map(|it| it.body.former_keys.iter().map(|key| (key.clone(), it.name.clone())));
         Self {
             owner,
+            moved: former.collect(),
             machine_index: machines.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect(),
             machines,
             units: entries(resources).collect(),
@@ -84,7 +89,8 @@ impl Input {
         // Terraform's machines have names, and stay what they are when their applications leave the plan.
         let named = tag.format == Format::Terraform || tag.applications.is_empty();
         let same_format = |machine: &Entry<Machine>| machine.body.common.format == tag.format;
-        shares || (named && self.machine(&tag.key).is_some_and(same_format))
+        let machine = self.machine(&tag.key).or_else(|| self.machine(self.moved.get(&tag.key)?));
+        shares || (named && machine.is_some_and(same_format))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What one run knows of its model beyond status: which resource is which, annotations and storage.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -13,7 +13,9 @@ use super::input::{Input, ends_of};
 use super::live::{self, Life, Live};
 use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
-use super::records::{self, ADDING, Adding, DEPLOYING, Deploying, Leaving, Membership, Notes, says_keep};
+use super::records::{
+    self, ADDING, Adding, DEPLOYING, Deployment, Given, LEAVING, Membership, Notes, Served, says_keep,
+};
 use super::snapshot::{Snapshot, is_between};
 use super::storage::{ByOwner, DETACHED};
 use crate::client::tags;
@@ -30,7 +32,8 @@ pub(super) struct Ledger {
     pub notes: HashMap<String, Notes>,
     /// A call to add machines whose outcome is not yet all in tags, after the key of its record.
     pub adding: Option<(String, Adding)>,
-    pub deploying: Deploying,
+    /// By tag: the deployments that this run answers for. None for one whose record is to be dropped.
+    pub deploying: BTreeMap<String, Option<Given>>,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
     pub claims: Claims,
@@ -62,7 +65,8 @@ pub(super) struct Ledger {
     /// What the plan removes, and the ends of the relations among that.
     pub doomed: HashSet<Name>,
     pub doomed_relations: Vec<[End; 2]>,
-    pub dying: Leaving,
+    /// The ids of the relations that were told to go.
+    pub dying: BTreeSet<u64>,
     /// By the controller's clock: the run's first write, and its last one to each application.
     pub first_write: Option<Timestamp>,
     pub last_writes: HashMap<String, Timestamp>,
@@ -121,6 +125,8 @@ impl Ledger {
                     Some(Hidden::Counted(count)) => application.hidden_connections = *count,
                     hidden => application.may_have_consumers = hidden.is_some(),
                 }
+                let served: Served = self.record(&tags::application(name), records::SERVED).unwrap_or_default();
+                application.served = served.applications.into_iter().collect();
                 application.lost_relations = self.lost_relations(name, snapshot);
                 // A write runs hooks in the related applications too, and those may pass it on to any other.
                 let near = application.relations.iter().map(|it| it.application.as_str()).chain([name]);
@@ -194,7 +200,7 @@ impl Ledger {
         records::decode(self.notes.get(tag)?, key)
     }
 
-    /// Takes up what killed runs were adding or deploying. The runs with the tokens in `company` may finish their own.
+    /// Takes up what earlier runs left half done. The runs with the tokens in `company` may finish their own.
     pub fn find_unfinished(&mut self, model: &str, company: &[String]) {
         let (input, notes) = (&self.input, self.notes.entry(model.into()).or_default());
         let is_ours = |adding: &Adding| adding.machines.iter().any(|expected| input.wrote(&expected.tag));
@@ -202,13 +208,14 @@ impl Ledger {
         let all = keys.filter_map(|key| Some((key.clone(), records::decode::<Adding>(notes, key)?)));
         let left = all.filter(|(key, adding)| is_ours(adding) || !company.iter().any(|token| key.ends_with(token)));
         self.adding = left.max_by_key(|(_, adding)| is_ours(adding));
-        self.deploying = records::decode(notes, DEPLOYING).unwrap_or_default();
-        if !company.is_empty() {
-            let ours: HashSet<String> = input.applications.keys().map(|name| tags::application(name)).collect();
-            self.deploying.given.retain(|tag, _| ours.contains(tag));
-            // A record that is not known to be there is not cleared.
-            notes.retain(|key, _| key != DEPLOYING || !self.deploying.given.is_empty());
-        }
+        self.dying = notes.keys().filter_map(|key| key.strip_prefix(LEAVING)?.parse().ok()).collect();
+        let declared: HashSet<String> = input.applications.keys().map(|name| tags::application(name)).collect();
+        let is_ours = |it: &Deployment| {
+            declared.contains(&it.tag) || (it.owner == input.owner && (it.owner.is_some() || company.is_empty()))
+        };
+        let keys = notes.keys().filter(|key| key.starts_with(DEPLOYING));
+        let deployments = keys.filter_map(|key| records::decode::<Deployment>(notes, key)).filter(is_ours);
+        self.deploying = deployments.map(|it| (it.tag, Some(it.given))).collect();
     }
 
     pub fn is_kept(&self, tag: &str) -> bool {
@@ -217,12 +224,12 @@ impl Ledger {
 
     /// Until its last unit has left, status shows a dying relation like any other.
     pub fn is_dying(&self, relation: &live::Relation) -> bool {
-        relation.id.is_some_and(|id| self.dying.relations.contains(&id)) || relation.status.status == "broken"
+        relation.id.is_some_and(|id| self.dying.contains(&id)) || relation.status.status == "broken"
     }
 
     /// Whether the relation is being removed, or will be in this run.
     pub fn is_leaving(&self, relation: &live::Relation) -> bool {
-        relation.id.is_some_and(|id| self.dying.relations.contains(&id))
+        relation.id.is_some_and(|id| self.dying.contains(&id))
             || self.doomed_relations.iter().any(|ends| is_between(relation, ends))
     }
 

@@ -159,6 +159,8 @@ body! {
         may_have_consumers: bool,
         /// The relations that the input wants, and that something else has removed since this run saw them.
         lost_relations: Vec<String>,
+        /// The applications whose relations a prune has moved away from it, without getting as far as removing it.
+        served: Vec<String>,
         /// The controller's time when a unit's agent or a relation last changed, or a write could have set them going.
         changed: String,
         /// The seconds from then until this look.
@@ -190,6 +192,8 @@ body! {
         endpoint: String,
         /// At the other end.
         application: String,
+        /// Its own: `provider` or `requirer`. Unknown in a saved `juju status`.
+        role: String,
         scope: String,
     }
 }

@@ -11,6 +11,7 @@ use super::input::{Entry, Input};
 use super::live::{self, Life};
 use super::records::{Adding, Expected, MachineTag};
 use super::snapshot::{Snapshot, application_of, numbers};
+use crate::desired::naming::with_count_toggled;
 use crate::desired::{Format, Machine};
 
 /// Tags by the id of their machine.
@@ -48,7 +49,11 @@ pub(super) fn find(input: &Input, snapshot: &Snapshot, tags: &Tags, map: &Machin
     let mut matcher = Matcher { input, snapshot, tags, map, matches: Matches::default(), taken: HashSet::new() };
     matcher.by_given_ids();
     for containers in [false, true] {
-        matcher.by_tags(containers);
+        matcher.by_tags(containers, |machine, key| machine.name == key);
+        matcher.by_tags(containers, |machine, key| machine.body.former_keys.iter().any(|former| former == key));
+        matcher.by_tags(containers, |machine, key| {
+            is_declared_in_terraform(machine) && with_count_toggled(&machine.name).is_some_and(|former| former == key)
+        });
         matcher.by_units(containers);
     }
     matcher.units();
@@ -98,12 +103,12 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn by_tags(&mut self, containers: bool) {
+    fn by_tags(&mut self, containers: bool, has_key: impl Fn(&Entry<Machine>, &str) -> bool) {
         for machine in self.unbound(containers) {
             // A declared machine of Terraform's stays itself, so that the rules can refuse to move it.
-            let declared = machine.body.common.format == Format::Terraform && !machine.body.implied;
+            let declared = is_declared_in_terraform(machine);
             let tagged = self.snapshot.machines.values().filter(|live| {
-                self.tags.get(&live.id).is_some_and(|tag| tag.key == machine.name && self.input.wrote(tag))
+                self.tags.get(&live.id).is_some_and(|tag| has_key(machine, &tag.key) && self.input.wrote(tag))
                     && !self.taken.contains(live.id.as_str())
                     && (declared || self.is_in_place(machine, live))
             });
@@ -119,7 +124,7 @@ impl<'a> Matcher<'a> {
         let mut fits = Vec::new();
         for (position, machine) in self.unbound(containers).into_iter().enumerate() {
             // Terraform's state lists all that it made, so a machine that it lacks is new.
-            if has_state && machine.body.common.format == Format::Terraform && !machine.body.implied {
+            if has_state && is_declared_in_terraform(machine) {
                 continue;
             }
             let placed: BTreeSet<&str> = self.input.placed_on(&machine.name).collect();
@@ -186,6 +191,10 @@ impl<'a> Matcher<'a> {
             }
         }
     }
+}
+
+fn is_declared_in_terraform(machine: &Entry<Machine>) -> bool {
+    machine.body.common.format == Format::Terraform && !machine.body.implied
 }
 
 fn count_of(applications: &BTreeSet<&str>, machine: &live::Machine) -> usize {

@@ -12,9 +12,10 @@ use serde_json::json;
 use super::endpoints::{Endpoints, mismatch};
 use super::ledger::Ledger;
 use super::live;
+use super::records::{self, Notes, SERVED, Served};
 use super::session::{Session, is_existing};
 use super::snapshot::{is_between, pair_name};
-use crate::client::lock;
+use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Application, Desired, End, Relation, Saas};
 
 #[derive(Default)]
@@ -135,10 +136,27 @@ impl Session {
                 return Err(BackendError::fatal(format!("it stays, since its successor cannot be made: {reason}")));
             }
         }
+        if !successors.is_empty() {
+            self.note_served(old).await?;
+        }
         let replaced = &mut lock(&self.ledger).moves.replaced;
         replaced.retain(|(known, _)| known.id != old.id);
         replaced.push((old.clone(), successors));
         Ok(())
+    }
+
+    /// Once `old` has gone, nothing else would tell a later run what its provider is to outlast.
+    async fn note_served(&self, old: &live::Relation) -> RpcResult<()> {
+        let [first, second] = &old.ends;
+        let (requirer, provider) = if first.role == "requirer" { (first, second) } else { (second, first) };
+        if !lock(&self.ledger).doomed.contains(&Application::name(&provider.application)) {
+            return Ok(());
+        }
+        let tag = tags::application(&provider.application);
+        let _turn = self.turn("record", &tag).await;
+        let mut served: Served = lock(&self.ledger).record(&tag, SERVED).unwrap_or_default();
+        served.applications.insert(requirer.application.clone());
+        self.annotate(&tag, Notes::from([(SERVED.into(), records::encode(&served))])).await.map(drop)
     }
 
     async fn coming_endpoints(&self, End { application: name, .. }: &End) -> BackendResult<Option<Endpoints>> {

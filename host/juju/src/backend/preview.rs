@@ -15,7 +15,17 @@ use crate::client::{Lenient, lock, tags};
 use crate::desired::{Application, Desired, Machine, Model, Offer};
 
 /// They steer the run, and are no part of what the model holds.
-const STEERING: [&str; 7] = ["format", "depends-on", "ignore-changes", "sized-by", "kubernetes", "implied", "position"];
+const STEERING: [&str; 9] = [
+    "format",
+    "former-keys",
+    "uncounted",
+    "depends-on",
+    "ignore-changes",
+    "sized-by",
+    "kubernetes",
+    "implied",
+    "position",
+];
 
 impl Session {
     pub async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {

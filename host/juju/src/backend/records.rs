@@ -24,10 +24,13 @@ pub(super) const UPLOADS: &str = "orchestrate/uploads";
 pub(super) const CHANGED: &str = "orchestrate/changed";
 /// On an application: the [`Grants`] of its offers.
 pub(super) const GRANTS: &str = "orchestrate/grants";
-/// On the model: what is [`Leaving`].
-pub(super) const LEAVING: &str = "orchestrate/leaving";
-/// On the model: what a run is [`Deploying`].
-pub(super) const DEPLOYING: &str = "orchestrate/deploying";
+/// On an application: whom it [`Served`].
+pub(super) const SERVED: &str = "orchestrate/served";
+/// On the model, followed by the id of a relation that was told to go, which status does not show. Juju never uses an
+/// id twice. Runs side by side would overwrite each other's part of a list, so each relation has a key.
+pub(super) const LEAVING: &str = "orchestrate/leaving/";
+/// On the model, followed by an application's tag: a [`Deployment`].
+pub(super) const DEPLOYING: &str = "orchestrate/deploying/";
 /// On the model, by itself or followed by a slash and a run's token: an [`Adding`].
 pub(super) const ADDING: &str = "orchestrate/adding";
 /// On an application, whose annotations go with it: one without this is not the one that had it.
@@ -72,11 +75,14 @@ pub(super) struct Given {
     pub inherited: Constraints,
 }
 
-/// By the tag of each application that a run is about to deploy.
+/// An application that a run is about to deploy.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Deploying {
-    pub given: BTreeMap<String, Given>,
+pub(super) struct Deployment {
+    pub tag: String,
+    /// The `--name` of the run.
+    pub owner: Option<String>,
+    pub given: Given,
 }
 
 /// Of a local charm and of uploaded resources.
@@ -118,11 +124,11 @@ pub(super) struct Grants {
     pub everyone: BTreeMap<String, String>,
 }
 
-/// The ids of the relations that were told to go, which status does not show. Juju never uses an id twice.
+/// The applications whose relations moved away from one that is to be pruned. It stays until they work without it.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Leaving {
-    pub relations: BTreeSet<u64>,
+pub(super) struct Served {
+    pub applications: BTreeSet<String>,
 }
 
 /// Written before machines are added, and removed once they are tagged.
@@ -152,6 +158,9 @@ pub(super) struct Membership {
     /// The members that another name had first, and may change.
     #[serde(skip_serializing_if = "is_default")]
     pub borrowed: BTreeSet<String>,
+    /// The applications that are known to bear the mark [`SEEN`]. One that lacks it now is somebody else's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub marked: BTreeSet<String>,
 }
 
 /// A run that holds the lock, or asks for it.
@@ -189,8 +198,8 @@ impl Membership {
 
     /// A record with no members is dropped.
     pub fn text(&self) -> String {
-        let borrowed = &self.borrowed & &self.members;
-        if self.members.is_empty() { String::new() } else { encode(&Self { borrowed, ..self.clone() }) }
+        let (borrowed, marked) = (&self.borrowed & &self.members, &self.marked & &self.members);
+        if self.members.is_empty() { String::new() } else { encode(&Self { borrowed, marked, ..self.clone() }) }
     }
 
     pub fn all(model: &Notes) -> Vec<Self> {
@@ -229,9 +238,9 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         OPTIONS => decode::<Given>(notes, key).is_none(),
         CHANGED => decode::<LastChange>(notes, key).is_none(),
         GRANTS => decode::<Grants>(notes, key).is_none(),
-        LEAVING => decode::<Leaving>(notes, key).is_none(),
-        DEPLOYING => decode::<Deploying>(notes, key).is_none(),
+        SERVED => decode::<Served>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
+        _ if key.starts_with(DEPLOYING) => decode::<Deployment>(notes, key).is_none(),
         _ if key.starts_with(ADDING) => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
     })

@@ -5,10 +5,10 @@ use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::json;
 
 use super::live;
-use super::records::{self, Leaving};
+use super::records::LEAVING;
 use super::session::{Session, updated_if, written};
 use super::snapshot::{Snapshot, pair_name};
-use crate::client::{RpcError, RpcResult, lock};
+use crate::client::{RpcError, RpcResult, lock, tags};
 use crate::desired::Relation;
 
 impl Session {
@@ -57,25 +57,20 @@ impl Session {
         }
     }
 
-    pub async fn record_dying(&self, change: impl FnOnce(&mut Leaving)) -> RpcResult<()> {
-        let _turn = self.turn("record", records::LEAVING).await;
-        let record = {
-            let mut ledger = lock(&self.ledger);
-            change(&mut ledger.dying);
-            records::encode(&ledger.dying)
-        };
-        self.annotate_model(records::LEAVING, record).await
+    pub async fn record_dying(&self, id: u64) -> RpcResult<()> {
+        lock(&self.ledger).dying.insert(id);
+        self.annotate_model(&format!("{LEAVING}{id}"), "true".into()).await
     }
 
-    /// Drops the relations that have gone from that record.
+    /// Drops the records of the relations that have gone.
     pub async fn forget_dying(&self) -> RpcResult<()> {
-        if lock(&self.ledger).dying.relations.is_empty() {
+        let dying = lock(&self.ledger).dying.clone();
+        if dying.is_empty() {
             return Ok(());
         }
         let snapshot = self.look_after(&[]).await?;
-        if snapshot.model.is_none() || self.link.is_dying() {
-            return Ok(());
-        }
-        self.record_dying(|dying| dying.relations.retain(|id| snapshot.relation_ids.contains(id))).await
+        let Some(model) = snapshot.model.as_ref().filter(|_| !self.link.is_dying()) else { return Ok(()) };
+        let gone = dying.difference(&snapshot.relation_ids).map(|id| (format!("{LEAVING}{id}"), String::new()));
+        self.annotate(&tags::model(&model.uuid), gone.collect()).await.map(drop)
     }
 }

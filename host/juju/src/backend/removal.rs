@@ -105,7 +105,7 @@ impl Session {
     async fn note_going(&self, live: &Live) -> RpcResult<()> {
         match live {
             Live::Model(_) => self.link.note_dying(),
-            Live::Relation(relation) => self.record_dying(|dying| dying.relations.extend(relation.id)).await?,
+            Live::Relation(live::Relation { id: Some(id), .. }) => self.record_dying(*id).await?,
             _ => {}
         }
         Ok(())

@@ -159,6 +159,7 @@ impl Session {
 
     /// Adds `joining` to the record of `--name` and drops `leaving`. A model that is yet to be made gets it then.
     pub async fn record(&self, joining: &[&Resource], leaving: &[&Resource]) -> RpcResult<()> {
+        let _turn = self.turn("record", "members").await;
         let membership = {
             let mut ledger = lock(&self.ledger);
             let Some(mut membership) = ledger.membership.take() else { return Ok(()) };
@@ -166,6 +167,11 @@ impl Session {
             membership.members.extend(joining.map(|resource| ledger.member(resource)));
             let is_back = |it: &Resource| ledger.ends(it).is_some_and(|ends| ledger.moves.has_restored(&ends));
             leaving.iter().filter(|it| !is_back(it)).for_each(|it| _ = membership.members.remove(&ledger.member(it)));
+            let is_marked = |member: &&String| {
+                let notes = member.strip_prefix("application/").and_then(|it| ledger.notes.get(&tags::application(it)));
+                notes.is_some_and(|notes| notes.contains_key(records::SEEN))
+            };
+            membership.marked = membership.members.iter().filter(is_marked).cloned().collect();
             ledger.membership.insert(membership).clone()
         };
         if self.link.find().await?.is_none() {

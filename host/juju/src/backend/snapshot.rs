@@ -228,7 +228,8 @@ impl Snapshot {
                 if scope == "container" && application.subordinate == Some(true) {
                     application.principals.entry(other.clone()).or_default();
                 }
-                application.relations.push(Related { endpoint, application: other, scope: scope.clone() });
+                let (role, scope) = (near.role.clone(), scope.clone());
+                application.relations.push(Related { endpoint, application: other, role, scope });
             }
         }
         // Juju lists another subordinate among the principals, though that brings no unit about.

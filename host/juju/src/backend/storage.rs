@@ -29,12 +29,17 @@ pub(super) async fn read(model: &OpenModel) -> RpcResult<ByOwner> {
         futures::try_join!(list(model, "ListFilesystems"), list(model, "ListVolumes"), list(model, "ListPools"))?;
     let providers: HashMap<&str, &str> = pools.iter().map(|it| (it["name"].text(), it["provider"].text())).collect();
     let can_detach = |pool: &Value| providers.get(pool.text()).is_some_and(|it| !BOUND_TO_MACHINE.contains(it));
-    let backed = filesystems.iter().chain(&volumes).map(|it| (&it["storage"], can_detach(&it["info"]["pool"])));
+    // Before 4.0 a filesystem or volume names its pool only once it has been provisioned. Until then it holds nothing.
+    let is_pending = |it: &Value| it["info"]["pool"].text().is_empty() && it["status"]["status"] == "pending";
+    let is_on_machine = |it: &Value| it["machine-attachments"].entries().next().is_some();
+    let backings = filesystems.iter().chain(&volumes).filter(|it| !(is_pending(it) && is_on_machine(it)));
+    let backed = backings.map(|it| (&it["storage"], is_pending(it) || can_detach(&it["info"]["pool"])));
+    let made = instances.iter().filter(|it| it["status"]["status"] != "pending").map(|it| (it, false));
     let mut found = BTreeMap::<String, (String, bool)>::new();
-    for (instance, detachable) in instances.iter().map(|it| (it, it["persistent"].is_true())).chain(backed) {
+    for (instance, detachable) in made.chain(backed) {
         let Some(id) = tags::numbered("storage", instance["storage-tag"].text()) else { continue };
         let owner = tags::numbered("unit", instance["owner-tag"].text()).unwrap_or(DETACHED.into());
-        found.entry(id).or_insert((owner, false)).1 |= detachable;
+        found.entry(id).or_insert((owner, false)).1 |= detachable || instance["persistent"].is_true();
     }
     let host = |backing: &Value| {
         let id = tags::numbered("storage", backing["storage"]["storage-tag"].text())?;

@@ -192,7 +192,6 @@ async fn read_details(
     let tag = |id: &String| Some((id.clone(), records::decode(notes.get(&tags::machine(id))?, records::MACHINE)?));
     ledger.tags = snapshot.machines.keys().filter_map(tag).collect();
     ledger.notes = notes;
-    ledger.dying = ledger.record(&model_tag, records::LEAVING).unwrap_or_default();
     let company = model.lock.company(ledger.notes.get(&model_tag).unwrap_or(&Notes::new())).await;
     ledger.find_unfinished(&model_tag, &company);
     let own = |(name, info): (&str, &Value)| {

@@ -51,6 +51,7 @@ pub(super) fn read(
     let mut body = Application {
         charm: charm::read(entry, default_base).or_report(problems).unwrap_or_default(),
         units: units(entry).or_report(problems).unwrap_or_default(),
+        uncounted: entry.get("num_units").is_none(),
         kubernetes,
         node_selector: node_selector(entry, kubernetes).or_report(problems).flatten(),
         options,

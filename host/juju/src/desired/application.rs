@@ -16,6 +16,9 @@ pub struct Application {
     pub charm: Charm,
     /// How many units it has, or its scale. Terraform's default of 1 does not hold for a subordinate.
     pub units: usize,
+    /// Its bundle has neither `num_units` nor `scale`, which to Juju means no units.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uncounted: bool,
     /// Which of Terraform's `units`, `machines` and `placement` are set.
     #[serde(skip_serializing_if = "is_default")]
     pub sized_by: Vec<String>,

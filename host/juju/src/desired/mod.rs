@@ -131,6 +131,9 @@ pub struct Machine {
     /// has gone is made anew.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
+    /// What Terraform's `moved` blocks say that it was called before, the latest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_keys: Vec<String>,
     /// `lxd` or `kvm`, for a container.
     #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,

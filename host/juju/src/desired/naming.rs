@@ -55,3 +55,9 @@ pub fn relation_names(relations: &[&[End; 2]]) -> Vec<String> {
     let name = |ends: &&[End; 2]| if uses[&pair(ends)] == 1 { pair(ends) } else { format!("{}+{}", ends[0], ends[1]) };
     relations.iter().map(name).collect()
 }
+
+/// Terraform takes `a` and `a[0]` for the same thing when a resource gains or loses its `count`.
+pub(crate) fn with_count_toggled(address: &str) -> Option<String> {
+    let gained = address.strip_suffix("[0]").map(String::from);
+    gained.or_else(|| (!address.ends_with(']')).then(|| format!("{address}[0]")))
+}

@@ -1,4 +1,4 @@
-//! What Terraform's state says about machines. It is only ever read.
+//! What Terraform's state says and its `moved` blocks say about machines. The state is only ever read.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,9 +6,15 @@ use std::path::Path;
 use orchestrate_core::Problem;
 use serde_json::Value;
 
-/// The attributes of each `juju_machine`, by its address.
+use crate::desired::naming::with_count_toggled;
+
 #[derive(Clone, Default)]
-pub(super) struct State(BTreeMap<String, Value>);
+pub(super) struct State {
+    /// The attributes of each `juju_machine`, by its address.
+    machines: BTreeMap<String, Value>,
+    /// From where to where. The ends are one instance, a whole resource or a module.
+    moves: Vec<(String, String)>,
+}
 
 impl State {
     pub fn load(path: &Path) -> Result<Self, Problem> {
@@ -31,24 +37,35 @@ impl State {
                 machines.insert(format!("{module}juju_machine.{name}{key}"), instance["attributes"].clone());
             }
         }
-        Ok(Self(machines))
+        Ok(Self { machines, moves: Vec::new() })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.machines.is_empty()
     }
 
     pub fn attribute(&self, address: &str, name: &str) -> Option<&str> {
-        self.0.get(address)?[name].as_str().filter(|text| !text.is_empty())
+        let implied = with_count_toggled(address).filter(|old| self.moves.iter().all(|(from, _)| from != old));
+        let mut addresses = [address.to_owned()].into_iter().chain(self.former_addresses(address)).chain(implied);
+        addresses.find_map(|address| self.machines.get(&address))?[name].as_str().filter(|text| !text.is_empty())
     }
 
-    /// Follows a `moved` block, whose ends are one instance, a whole resource or a module.
-    pub fn rename(&mut self, from: &str, to: &str) {
-        let renamed = |address: &str| {
-            let rest = address.strip_prefix(from).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))?;
-            (!(to.ends_with(']') && rest.starts_with('['))).then(|| format!("{to}{rest}"))
+    pub fn add_move(&mut self, from: String, to: String) {
+        self.moves.push((from, to));
+    }
+
+    /// Follows the `moved` blocks backwards, in whatever order they are written.
+    pub fn former_addresses(&self, address: &str) -> Vec<String> {
+        let undo = |(from, to): &(String, String), address: &str| {
+            let rest = address.strip_prefix(to)?;
+            let keeps_key = rest.starts_with('[') && !from.ends_with(']') && !to.ends_with(']');
+            (rest.is_empty() || rest.starts_with('.') || keeps_key).then(|| format!("{from}{rest}"))
         };
-        let machines = std::mem::take(&mut self.0).into_iter();
-        self.0 = machines.map(|(address, machine)| (renamed(&address).unwrap_or(address), machine)).collect();
+        let (mut found, mut unused, mut next) = (vec![address.to_owned()], Vec::from_iter(&self.moves), 0);
+        while let Some(later) = found.get(next).cloned() {
+            unused.retain(|step| undo(step, &later).map(|earlier| found.push(earlier)).is_none());
+            next += 1;
+        }
+        found.split_off(1)
     }
 }

@@ -10,6 +10,7 @@ use crate::simulator::charm::Charm;
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Application, Directive, Model, Storage, split_number};
 use crate::simulator::settings::{KUBERNETES, Version};
+use crate::simulator::workers::Phase;
 use crate::simulator::{Answer, done, each, not_found, refuse};
 
 /// These make storage out of the machine itself.
@@ -93,9 +94,16 @@ pub(super) fn fate(model: &Model, units: &[String], destroys: bool) -> Value {
     lists.map(|(key, ids)| (key, entities(ids.into_iter().map(|id| tag(id))))).collect()
 }
 
-fn status(storage: &Storage) -> Value {
+/// A claim is bound only once its pod has been scheduled.
+fn is_pending(model: &Model, storage: &Storage) -> bool {
+    let unit = model.units.get(&storage.unit).filter(|_| model.kubernetes && storage.attached);
+    unit.is_some_and(|unit| unit.pod.phase == Phase::Pending)
+}
+
+fn status(model: &Model, storage: &Storage) -> Value {
     let status = match storage.attached {
         _ if !storage.life.is_alive() => "destroying",
+        _ if is_pending(model, storage) => "pending",
         true => "attached",
         false => "detached",
     };
@@ -106,7 +114,7 @@ fn status(storage: &Storage) -> Value {
 fn details(model: &Model, id: &str, storage: &Storage) -> Value {
     let block = storage.directive.block;
     let mut details = json!({
-        "storage-tag": tag(id), "owner-tag": "", "kind": if block { 1 } else { 2 }, "status": status(storage),
+        "storage-tag": tag(id), "owner-tag": "", "kind": if block { 1 } else { 2 }, "status": status(model, storage),
         "life": storage.life.name(), "persistent": block && model.is_detachable(storage) && model.version() < Version::V4,
     });
     if let Some(unit) = model.units.get(&storage.unit).filter(|_| storage.attached) {
@@ -142,7 +150,7 @@ fn backings(call: &Call, kind: &str) -> Answer {
     let backing = |(id, storage): (&String, &Storage)| {
         let (number, Directive { pool, size, block, .. }) = (split_number(id).1, &storage.directive);
         let mut backing = json!({
-            format!("{kind}-tag"): format!("{kind}-{number}"), "life": storage.life.name(), "status": status(storage),
+            format!("{kind}-tag"): format!("{kind}-{number}"), "life": storage.life.name(), "status": status(model, storage),
             "info": {format!("{kind}-id"): number.to_string(), "pool": pool, "size": size},
             "storage": details(model, id, storage),
         });
@@ -151,6 +159,9 @@ fn backings(call: &Call, kind: &str) -> Answer {
         }
         if *block {
             backing["info"]["persistent"] = model.is_detachable(storage).into();
+        }
+        if is_pending(model, storage) && model.version() < Version::V4 {
+            backing["info"] = json!({format!("{kind}-id"): "", "pool": "", "size": 0});
         }
         backing
     };

@@ -78,8 +78,13 @@ fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     let mut sensitive = instance.sensitive_fields();
     let disks = instance.text("disks")?.unwrap_or_default();
     let disks = disks.split_whitespace().map(|disk| disk.parse::<Storage>().map_err(Fault::from));
+    let (id, former) = {
+        let state = instance.module.plan.state.borrow();
+        (state.attribute(&instance.address, "machine_id").map(Into::into), state.former_addresses(&instance.address))
+    };
     let mut body = Machine {
-        id: instance.module.plan.state.borrow().attribute(&instance.address, "machine_id").map(Into::into),
+        id,
+        former_keys: former.iter().map(|address| machine_key(address)).collect(),
         base: instance.blame("base", base(instance.arguments))?,
         constraints: instance.constraints()?,
         disks: instance.blame("disks", disks.collect())?,

@@ -126,7 +126,7 @@ impl<'a> Plan<'a> {
         for moved in config.all("moved") {
             let end = |name| moved.argument(name).map(|address| format!("{prefix}{}", address.to_string().trim()));
             if let Some((from, to)) = end("from").zip(end("to")) {
-                self.state.borrow_mut().rename(&from, &to);
+                self.state.borrow_mut().add_move(from, to);
             }
         }
         let mut instances = self.instances.borrow_mut();
