@@ -12,6 +12,11 @@ pub const KEPT_REVISIONS: usize = 10;
 /// A backend's store of revisions. Only a run that holds the application's lock writes to it.
 #[async_trait]
 pub trait Revisions: Send + Sync {
+    /// Only those who may read the application's secrets can read it. Otherwise no digest in it depends on one.
+    fn is_private(&self) -> bool {
+        true
+    }
+
     /// Oldest first. None where the application has no record.
     async fn list(&self, application: &str) -> BackendResult<Option<Vec<Revision>>>;
 

@@ -1,13 +1,14 @@
 //! Stores what an apply is about to do as a revision, and afterwards how it ended.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use orchestrate_core::backend::{Backend, BackendResult, Change};
 use orchestrate_core::directives::PREFIX;
 use orchestrate_core::revision::{Entry, Outcome, Revision, Role};
-use orchestrate_core::rules::{Lookup, Operation, Query};
+use orchestrate_core::rules::{Lookup, Operation, Query, View};
 use orchestrate_core::{Action, Directory, Intent, Name, Plan, Problem, Resource, Step, Target};
 use sha2::{Digest, Sha256};
 
@@ -43,18 +44,21 @@ impl Session {
             outcome: Outcome::Unfinished,
             time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             user: options.user.clone(),
-            digest: self.digest(),
+            digest: self.digest(self.keepers().flat_map(|(_, site, _)| &site.input), |resource| {
+                resource.desired.as_ref().map(|body| body.json().clone())
+            }),
             is_written: false,
             restores: self.scope.recalled.as_ref().and_then(|recalled| recalled.restores),
             also_on: Vec::new(),
         };
-        let is_repeated = |newest: &Revision| {
+        let is_repeated = |(target, site, _): (&Target, &Site, &dyn Backend)| {
+            let Some(newest) = site.revisions.last() else { return false };
             let has_ended = newest.outcome == Outcome::Ready
                 || (options.no_wait && newest.outcome == Outcome::Unfinished && newest.is_written);
-            has_ended && newest.digest == revision.digest
+            has_ended && newest.digest == self.as_seen_from(target, &revision).digest
         };
         let exists = |step: &Step| step.resource.as_ref().is_some_and(|resource| resource.live.is_some());
-        let is_stored = !newest().all(|newest| newest.is_some_and(is_repeated))
+        let is_stored = !self.keepers().all(is_repeated)
             || self.keepers().any(|(_, site, _)| site.is_first_run)
             || plan.steps.iter().any(|step| step.action == Action::Delete && !step.is_hook && exists(step));
         if is_stored {
@@ -113,17 +117,28 @@ impl Session {
     fn as_seen_from(&self, own: &Target, revision: &Revision) -> Revision {
         let others = self.keepers().filter(|(target, ..)| *target != own);
         let also_on = others.map(|(target, _, backend)| (target.provider.into(), backend.describe())).collect();
-        Revision { also_on, ..revision.clone() }
+        let site = &self.sites[own];
+        let digest = match site.backend.as_ref().and_then(|backend| backend.revisions()) {
+            // A digest lets whoever knows the rest of the input try passwords against it.
+            Some(store) if !store.is_private() => {
+                self.digest(site.input.iter(), |resource| View::of(resource, &self.secrets).desired)
+            }
+            _ => revision.digest.clone(),
+        };
+        Revision { also_on, digest, ..revision.clone() }
     }
 
     /// It does not depend on the order or the names of files.
-    fn digest(&self) -> String {
+    fn digest<'a>(
+        &self,
+        input: impl Iterator<Item = &'a Resource>,
+        body: impl Fn(&Resource) -> Option<Arc<str>>,
+    ) -> String {
         let of = |resource: &Resource| {
             let described = format!("{:?}{:?}{:?}", resource.name, resource.annotations, resource.intent);
-            let body = resource.desired.as_ref().map_or("", |body| body.json());
-            Sha256::new().chain_update(described).chain_update(body).finalize()
+            Sha256::new().chain_update(described).chain_update(&*body(resource).unwrap_or_default()).finalize()
         };
-        let mut parts: Vec<_> = self.keepers().flat_map(|(_, site, _)| &site.input).map(of).collect();
+        let mut parts: Vec<_> = input.map(of).collect();
         parts.sort_unstable();
         let whole = parts.iter().fold(Sha256::new_with_prefix(self.scope.only.join("\n")), Digest::chain_update);
         format!("{:x}", whole.finalize())[..32].into()

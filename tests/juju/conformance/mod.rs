@@ -15,6 +15,7 @@ mod options;
 mod ownership;
 mod relations;
 mod removal;
+mod revisions;
 mod signs;
 mod storage;
 

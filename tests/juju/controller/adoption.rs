@@ -56,7 +56,8 @@ fn after_one_run_with_terraforms_state_later_runs_need_none() {
 
     site.controller.calls();
     site.run("apply plan --name shop").succeeds();
-    assert_eq!(site.controller.writes(), [""; 0]);
+    // Without the state it is another input, and so another revision.
+    assert!(site.controller.writes().iter().all(|write| write == "Annotations.Set"));
     let db = json!({"model": MODEL, "charm": {"name": "db"}, "machines": ["${juju_machine.a.machine_id}"]});
     site.user.write("plan/db.tf.json", json!({"resource": {"juju_application": {"db": db}}}).to_string());
     site.run("apply plan --name shop").succeeds();

@@ -79,6 +79,11 @@ impl Site {
             let mut notes = reply["response"]["results"][0]["annotations"].as_object().cloned().unwrap_or_default();
             // These differ from run to run.
             notes.retain(|key, _| !key.starts_with("orchestrate/last-run/"));
+            for (_, text) in notes.iter_mut().filter(|(key, _)| key.starts_with("orchestrate/revisions/")) {
+                let history: Value = serde_json::from_str(text.as_str().unwrap()).unwrap();
+                let newest = history["revisions"].as_array().unwrap().last().unwrap();
+                *text = json!([newest["digest"], newest["outcome"], history["expected"]]);
+            }
             Value::from(notes)
         };
         let machine = |(id, machine): (&String, &Value)| {

@@ -38,6 +38,8 @@ fn records_have_a_version_and_leave_other_annotations_alone() {
         let mut of_model = site.annotations(&site.model_tag());
         let last_run = of_model.as_object_mut().unwrap().remove("orchestrate/last-run/shop").unwrap();
         assert_eq!([&last_run["version"], &last_run["writes"]], [&json!(1), &json!(["application/db"])]);
+        let history = of_model.as_object_mut().unwrap().remove("orchestrate/revisions/shop").unwrap();
+        assert_eq!([&history["version"], &history["expected"]], [&json!(1), &json!({"application/db": {"units": 1}})]);
         assert_eq!(of_model, json!({"team": "red", "orchestrate/members/shop": members}));
         let tag = json!({
             "version": 1, "key": "7", "format": "bundle", "owner": "shop", "applications": ["db"],

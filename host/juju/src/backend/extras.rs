@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 use orchestrate_core::backend::Request;
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Intent, Name, Problem, Resource};
+use orchestrate_core::{Body, Intent, Name, Problem, Resource};
+use serde_json::json;
 
 use super::input::parse_ends;
 use super::ledger::{Ledger, Surplus, is_sized_by_juju};
 use super::live::{End, Life, Machine};
-use super::records::{self, MachineTag, Membership};
+use super::records::{self, EXPECT_STATUS, MachineTag, Membership};
 use super::session::{Session, is_existing, keep_mark};
 use super::snapshot::{Snapshot, application_of, full_name, pair_name};
 use super::{checks, matching};
@@ -25,6 +26,11 @@ pub(super) struct Extras<'a> {
     pub request: &'a Request,
     pub resources: Vec<Resource>,
     pub problems: Vec<Problem>,
+}
+
+/// The name of a member that is not on the model. A machine's would be taken for an id.
+fn missing(member: &str) -> Option<Name> {
+    member.split_once('/').filter(|(kind, _)| *kind != "machine").map(|(kind, name)| Name::new("", kind, None, name))
 }
 
 impl Extras<'_> {
@@ -96,8 +102,14 @@ impl Extras<'_> {
                 members.insert(member);
                 continue;
             }
-            let Some(name) = self.locate(&member, &related) else { continue };
-            let resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+            let is_looked_at = intent == Intent::Present;
+            let found = self.locate(&member, &related).or_else(|| missing(&member).filter(|_| is_looked_at));
+            let Some(name) = found else { continue };
+            let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+            if let Some(expected) = self.ledger.history.expected.get(&member).filter(|_| is_looked_at) {
+                resource.desired = expected.units.map(|units| Body::new(json!({"units": units})));
+                resource.annotations.extend(expected.status.clone().map(|status| (EXPECT_STATUS.into(), status)));
+            }
             members.insert(self.ledger.member(&resource));
             if listed {
                 self.resources.push(resource);
@@ -174,10 +186,8 @@ impl Extras<'_> {
         let matched: HashSet<String> = self.ledger.matches.units.values().cloned().collect();
         for (application, intent, keep) in applications {
             let common = input.applications.get(&application).map(|entry| &entry.body.common);
-            let ignores_size = |pointer: &String| ["", "/units"].contains(&pointer.as_str());
-            let left_alone = common.is_some_and(|common| {
-                common.existing || (intent == Intent::Present && common.ignore_changes.iter().any(ignores_size))
-            });
+            let left_alone =
+                common.is_some_and(|common| common.existing || (intent == Intent::Present && common.ignores_size()));
             if !left_alone && intent == Intent::Present {
                 self.add_pods(&application, surplus);
             }

@@ -14,7 +14,7 @@ use super::live::{self, Life, Live};
 use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
 use super::records::{
-    self, ADDING, Adding, DEPLOYING, Deployment, Given, LEAVING, Membership, Notes, Served, says_keep,
+    self, ADDING, Adding, DEPLOYING, Deployment, Given, History, LEAVING, Membership, Notes, Served, says_keep,
 };
 use super::snapshot::{Snapshot, is_between};
 use super::storage::{ByOwner, DETACHED};
@@ -36,6 +36,7 @@ pub(super) struct Ledger {
     pub deploying: BTreeMap<String, Option<Given>>,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
+    pub history: History,
     pub claims: Claims,
     /// What the run takes over from other names.
     pub taken: HashMap<Name, Vec<Claim>>,

@@ -34,6 +34,7 @@ mod reach;
 mod records;
 mod relations;
 mod removal;
+mod revisions;
 mod saved;
 mod session;
 mod signs;
@@ -55,6 +56,7 @@ use futures::stream::BoxStream;
 use orchestrate_core::backend::{
     self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Request, Survey, Written,
 };
+use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
 use tokio::sync::watch;
@@ -278,5 +280,9 @@ impl Backend for ModelBackend {
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {
         Ok(self.0.memberships().await?)
+    }
+
+    fn revisions(&self) -> Option<&dyn Revisions> {
+        Some(&*self.0)
     }
 }

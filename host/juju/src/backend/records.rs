@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::directives::{self, KEEP, PREFIX};
+use orchestrate_core::revision::Revision;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,6 +42,10 @@ pub(super) const RUN: &str = "orchestrate/run/";
 pub(super) const LAST_RUN: &str = "orchestrate/last-run/";
 /// On the model, followed by a name: a [`Membership`].
 const MEMBERSHIP: &str = "orchestrate/members/";
+/// On the model, followed by a name: its [`History`].
+const HISTORY: &str = "orchestrate/revisions/";
+/// In the input, on an application: the statuses that count as ready.
+pub(super) const EXPECT_STATUS: &str = "orchestrate/expect-status";
 
 pub(super) type Notes = BTreeMap<String, String>;
 
@@ -163,6 +168,26 @@ pub(super) struct Membership {
     pub marked: BTreeSet<String>,
 }
 
+/// The applies of one `--name`. It lasts as long as the [`Membership`].
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct History {
+    /// Oldest first.
+    pub revisions: Vec<Revision>,
+    /// By member.
+    pub expected: BTreeMap<String, Expectation>,
+}
+
+/// What the last input that had an application says about when it is ready.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Expectation {
+    #[serde(skip_serializing_if = "is_default")]
+    pub units: Option<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<String>,
+}
+
 /// A run that holds the lock, or asks for it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -182,6 +207,18 @@ impl Adding {
         let added: BTreeSet<_> =
             tags.iter().filter(|(id, _)| !self.existing.contains(*id)).map(|it| &it.1.key).collect();
         self.machines.iter().all(|expected| added.contains(&expected.tag.key))
+    }
+}
+
+impl History {
+    pub fn key(name: &str) -> String {
+        format!("{HISTORY}{}", escaped(name))
+    }
+
+    pub fn text(&self, Membership { members, .. }: &Membership) -> String {
+        let mut history = self.clone();
+        history.expected.retain(|member, _| members.contains(member));
+        if members.is_empty() { String::new() } else { encode(&history) }
     }
 }
 
@@ -241,6 +278,7 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         SERVED => decode::<Served>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
         _ if key.starts_with(DEPLOYING) => decode::<Deployment>(notes, key).is_none(),
+        _ if key.starts_with(HISTORY) => decode::<History>(notes, key).is_none(),
         _ if key.starts_with(ADDING) => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
     })

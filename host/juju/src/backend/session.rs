@@ -15,7 +15,7 @@ use super::link::Link;
 use super::machines::Order;
 use super::monitor::Monitor;
 use super::reach::Reach;
-use super::records::{self, Membership, Notes};
+use super::records::{self, History, Membership, Notes};
 use super::snapshot::{Snapshot, application_of};
 use super::{Controllers, Options};
 use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
@@ -160,7 +160,7 @@ impl Session {
     /// Adds `joining` to the record of `--name` and drops `leaving`. A model that is yet to be made gets it then.
     pub async fn record(&self, joining: &[&Resource], leaving: &[&Resource]) -> RpcResult<()> {
         let _turn = self.turn("record", "members").await;
-        let membership = {
+        let notes = {
             let mut ledger = lock(&self.ledger);
             let Some(mut membership) = ledger.membership.take() else { return Ok(()) };
             let joining = joining.iter().filter(|resource| resource.name.kind != "unit" && !is_existing(resource));
@@ -172,12 +172,15 @@ impl Session {
                 notes.is_some_and(|notes| notes.contains_key(records::SEEN))
             };
             membership.marked = membership.members.iter().filter(is_marked).cloned().collect();
-            ledger.membership.insert(membership).clone()
+            let notes = Notes::from([
+                (Membership::key(&membership.name), membership.text()),
+                (History::key(&membership.name), ledger.history.text(&membership)),
+            ]);
+            ledger.membership = Some(membership);
+            notes
         };
-        if self.link.find().await?.is_none() {
-            return Ok(());
-        }
-        self.annotate_model(&Membership::key(&membership.name), membership.text()).await
+        let Some(model) = self.link.find().await? else { return Ok(()) };
+        self.annotate(&model.annotations.model, notes).await.map(drop)
     }
 
     /// Drops the record of `name`, and returns how many members it had.
@@ -186,7 +189,8 @@ impl Session {
         let (notes, key) = (model.annotations.of_model().await?, Membership::key(name));
         let record = notes.contains_key(&key).then(|| records::decode::<Membership>(&notes, &key).unwrap_or_default());
         lock(&self.ledger).notes.insert(model.annotations.model.clone(), notes);
-        self.annotate_model(&key, String::new()).await?;
+        self.annotate(&model.annotations.model, [key, History::key(name)].map(|key| (key, String::new())).into())
+            .await?;
         Ok(record.map(|record| record.members.len()))
     }
 
@@ -251,8 +255,8 @@ impl Session {
         let notes = model.annotations.of_model().await.map_err(|error| self.explain_denial(error))?;
         let listed = |record: Membership| backend::Application {
             contents: if record.members.is_empty() { "a record that cannot be read".into() } else { contents(&record) },
+            newest: History::of(&record.name, &notes).and_then(|mut history| history.revisions.pop()),
             name: record.name,
-            newest: None,
             location: format!("{}/{}", model.entry.owner, model.entry.name),
         };
         let damaged = Membership::damaged(&notes).map(|name| Membership { name, ..Membership::default() });

@@ -17,7 +17,7 @@ use super::input::Input;
 use super::ledger::{Ledger, tag_of};
 use super::link::OpenModel;
 use super::live::{self, Live};
-use super::records::{self, Given, Notes};
+use super::records::{self, Given, History, Notes};
 use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{checks, drift, matching, storage};
@@ -64,9 +64,10 @@ impl Session {
         }
         problems.extend(checks::damaged_records(&ledger));
         problems.extend(self.match_up(&mut ledger, &snapshot));
-        let first_run = !resources.iter().any(|resource| {
-            resource.name.kind != "model" && ledger.live(&ledger.subject(resource), &snapshot).is_some()
-        });
+        let revisions = ledger.history.revisions.clone();
+        let contents: Vec<_> = resources.iter().filter(|resource| resource.name.kind != Model::KIND).collect();
+        let first_run = (!contents.is_empty() || revisions.is_empty())
+            && contents.iter().all(|resource| ledger.live(&ledger.subject(resource), &snapshot).is_none());
         ledger.claims = Claims::read(&ledger, &snapshot);
         let mut extras =
             Extras { session: self, snapshot: &snapshot, ledger: &mut ledger, request, resources, problems };
@@ -121,7 +122,8 @@ impl Session {
             facts: self.facts(&snapshot, is_caas, release),
             first_run,
             problems,
-            ..Survey::default()
+            revisions,
+            unlisted: None,
         })
     }
 
@@ -191,6 +193,8 @@ async fn read_details(
     )?;
     let tag = |id: &String| Some((id.clone(), records::decode(notes.get(&tags::machine(id))?, records::MACHINE)?));
     ledger.tags = snapshot.machines.keys().filter_map(tag).collect();
+    let history = ledger.input.owner.as_ref().zip(notes.get(&model_tag)).and_then(|(name, it)| History::of(name, it));
+    ledger.history = history.unwrap_or_default();
     ledger.notes = notes;
     let company = model.lock.company(ledger.notes.get(&model_tag).unwrap_or(&Notes::new())).await;
     ledger.find_unfinished(&model_tag, &company);

@@ -92,6 +92,13 @@ pub struct Common {
     pub ignore_changes: Vec<String>,
 }
 
+impl Common {
+    /// Whether the number of an application's units is left as it is.
+    pub(crate) fn ignores_size(&self) -> bool {
+        self.ignore_changes.iter().any(|pointer| ["", "/units"].contains(&pointer.as_str()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Dependency {
     /// Its target.

@@ -11,6 +11,7 @@ use orchestrate_core::backend::{
     self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Refusal, Request, Simulation,
     SimulationReport, Survey, Written,
 };
+use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{Gate, LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Target};
 use rand::rngs::StdRng;
@@ -260,5 +261,9 @@ impl Backend for Watched {
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {
         self.inner.applications().await
+    }
+
+    fn revisions(&self) -> Option<&dyn Revisions> {
+        self.inner.revisions()
     }
 }

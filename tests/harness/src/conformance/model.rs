@@ -150,7 +150,7 @@ impl<'a> Model<'a> {
         if ["apply", "delete", "wait"].iter().any(|verb| line.starts_with(verb)) && !line.contains("--timeout") {
             command.args(["--timeout", timeout]);
         }
-        if !line.starts_with("list") && !line.starts_with("forget") {
+        if !["list", "forget", "history"].iter().any(|verb| line.starts_with(verb)) {
             command.args(["--set", &format!("juju.quiet-period={quiet}")]);
         }
         command
