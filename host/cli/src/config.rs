@@ -48,6 +48,7 @@ pub(crate) struct ResourceConfig {
     ensure: Option<String>,
     after: Option<Texts>,
     keep: Option<Flag>,
+    recreate: Option<Flag>,
     timeout: Option<String>,
     expect_status: Option<Texts>,
     /// Each rule with the reason why it does not apply here.
@@ -82,14 +83,15 @@ impl ResourceConfig {
     /// The keys as the annotations that they stand for, without the prefix.
     pub fn annotations(&self) -> BTreeMap<String, String> {
         let joined = |texts: &Option<Texts>| texts.as_ref().map(|texts| texts.items().join(", "));
-        let keep = self.keep.as_ref().map(|flag| match flag {
+        let text = |flag: &Flag| match flag {
             Flag::Plain(flag) => flag.to_string(),
             Flag::Quoted(text) => text.clone(),
-        });
+        };
         let keys = [
             ("ensure", self.ensure.clone()),
             ("after", joined(&self.after)),
-            ("keep", keep),
+            ("keep", self.keep.as_ref().map(text)),
+            ("recreate", self.recreate.as_ref().map(text)),
             ("timeout", self.timeout.clone()),
             ("expect-status", joined(&self.expect_status)),
         ];

@@ -9,6 +9,7 @@ mod laws;
 mod libjuju;
 mod login;
 mod observed;
+mod previews;
 mod readiness;
 mod records;
 mod removal;

@@ -153,6 +153,10 @@ fn a_file_may_allow_its_own_replacement() {
     {
         run(&cluster, "apply --yes", &[annotated(sealed("c0", "3"), key, word)]).exits(2).says("--recreate");
     }
+    let project = cluster.orchestrate();
+    project.write("orchestrate.toml", format!("[resource.'ConfigMap/{}/c2']\nrecreate = true\n", cluster.namespace()));
+    run_as(&project, "apply", &[sealed("c2", "4")]).succeeds();
+    assert_eq!(cluster.get("ConfigMap", "c2").unwrap()["data"]["a"], "4");
     cluster.admin().kubectl(&["annotate", "configmap", "c1", "orchestrate/keep=true"]).succeeds();
     run(&cluster, "apply --yes", &objects("3")).exits(2).says("is not replaced");
     assert_eq!(cluster.get("ConfigMap", "c0").unwrap()["data"]["a"], "2");
