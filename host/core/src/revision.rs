@@ -86,8 +86,10 @@ pub struct Entry {
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Declared,
-    /// In the input, and applied only on its own occasions.
+    /// In the input, and applied only on its own occasions, of which this was one.
     Hook,
+    /// In the input, and left out of this run, as a delete hook is.
+    Skipped,
     /// A member that an earlier revision declared, and that this one did not prune.
     Carried,
     /// A member that this revision set out to delete. It has no body.

@@ -127,7 +127,7 @@ impl History {
         Ok((all, unknown))
     }
 
-    /// What `status` and `wait` look at: the newest revision's input. The backends add the other members.
+    /// What `status` and `wait` look at: what the newest revision applied. The backends add the other members.
     pub async fn to_observe(&self) -> Result<(Vec<Resource>, Recalled), Problem> {
         let input =
             self.newest().await?.0.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
@@ -146,7 +146,7 @@ impl History {
         for Entry { resource, role, project_keys, .. } in entries {
             let given = resource.annotations.clone().into_iter().filter(|(key, _)| project_keys.contains(key));
             recalled.annotations.entry((resource.target.clone(), resource.name.clone())).or_default().extend(given);
-            hooks.extend((role == Role::Hook).then_some(resource));
+            hooks.extend(matches!(role, Role::Hook | Role::Skipped).then_some(resource));
         }
         let scope = Scope { application: Some(self.application.clone()), ..Scope::new(Operation::Delete) };
         let mut session = Session::open(rules.clone(), secrets.clone(), scope, hooks, None).await?;

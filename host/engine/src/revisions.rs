@@ -170,8 +170,9 @@ impl Session {
             let role = match step {
                 None if !self.scope.only.is_empty() => continue,
                 _ if resource.intent != Intent::Present => Role::Leaving,
-                Some(step) if !step.is_hook => Role::Declared,
-                _ => Role::Hook,
+                None => Role::Skipped,
+                Some(step) if step.is_hook => Role::Hook,
+                Some(_) => Role::Declared,
             };
             let since = resource.live.as_ref().map_or(number, |_| since.get(&resource.name).copied().unwrap_or(0));
             entries.push(entry(resource.clone(), role, since, project_keys.remove(&index).unwrap_or_default()));
@@ -214,7 +215,7 @@ fn entry(resource: Resource, role: Role, since: u64, project_keys: Vec<String>) 
 async fn fate(backend: &dyn Backend, entry: &Entry, steps: Option<&Vec<&Step>>) -> BackendResult<Option<Role>> {
     // A hook that was dropped must not run again in a rollback.
     let staying = if entry.role == Role::Declared { Role::Carried } else { entry.role };
-    let staying = Some(staying).filter(|role| *role != Role::Hook);
+    let staying = Some(staying).filter(|role| !matches!(role, Role::Hook | Role::Skipped));
     match steps.and_then(|steps| steps.first()) {
         Some(step) if step.action == Action::Delete => Ok(Some(Role::Leaving)),
         Some(step) if step.action == Action::Keep => Ok(staying.filter(|_| step.stays_member)),

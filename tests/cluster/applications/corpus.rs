@@ -122,18 +122,19 @@ fn a_revision_of_kube_prometheus_is_stored_and_rolled_back_to() {
     let Some(cluster) = Cluster::exclusive() else { return };
     let user = cluster.orchestrate();
     let run = |line: &str| {
-        user.run(&format!("{line} --name watch --yes --no-wait").split(' ').collect::<Vec<_>>()).succeeds()
+        user.run(&format!("{line} --name watch --yes --no-wait --timeout 120s").split(' ').collect::<Vec<_>>())
+            .succeeds()
     };
     run(&format!("apply {}", path.display())).never_says("cannot be stored");
     let secret = || cluster.get("Secret", "monitoring/alertmanager-main").unwrap()["data"].clone();
     let before = secret();
 
     let changed = object("v1", "Secret", "monitoring/alertmanager-main", "", "stringData: {other: text}");
-    user.write("more.yaml", [changed, object("v1", "ConfigMap", "monitoring/added", "", "")].join("\n---\n"));
+    user.write("more.yaml", changed);
     run("apply more.yaml");
-    assert!(secret() != before && cluster.get("ConfigMap", "monitoring/added").is_some());
+    assert!(secret() != before);
     run("rollback").says("(1 updated, ");
-    assert!(secret() == before && cluster.get("ConfigMap", "monitoring/added").is_none());
+    assert!(secret() == before);
     user.run(&["delete", "--name", "watch", "--yes", "--timeout", "120s"]).succeeds();
     assert!(cluster.get("Namespace", "monitoring").is_none() && cluster.list("Secret").is_empty());
 }

@@ -5,11 +5,12 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use orchestrate_core::Body;
 use orchestrate_core::backend::{BackendError, BackendResult};
-use orchestrate_core::revision::{Entry, Revision, Revisions, retained};
+use orchestrate_core::revision::{Entry, Outcome, Revision, Revisions, retained};
 use serde::{Deserialize, Serialize};
 
-use super::api::{ApiResult, Status};
+use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::Cluster;
 use super::lock;
 use super::record::Record;
@@ -42,6 +43,53 @@ impl Record {
 impl Cluster {
     pub(super) fn record_of(&self, application: &str) -> BackendResult<Record> {
         Record::new(application, &self.namespace).map_err(|problem| BackendError::fatal(problem.message))
+    }
+
+    /// Under a quota on Secrets, the application's own come first, and revisions leave about half of the rest free.
+    /// Earlier ones give way to the newest, the last ready one last. False if there is no room for it even then.
+    async fn make_room(
+        &self,
+        record: &Record,
+        namespace: &str,
+        history: &mut [Listed],
+        entries: &[Entry],
+    ) -> ApiResult<bool> {
+        let Some((newest, earlier)) = history.split_last_mut() else { return Ok(true) };
+        let Some(free) = self.free_secrets(namespace).await else { return Ok(true) };
+        let is_coming = |entry: &&Entry| {
+            let name = &entry.resource.name;
+            entry.since == newest.revision.number
+                && name.kind == "Secret"
+                && name.namespace.as_deref() == Some(namespace)
+        };
+        let size = |listed: &Listed| listed.parts.get(namespace).copied().unwrap_or(0);
+        let (needed, mut held) = (size(newest), earlier.iter().map(size).sum::<usize>());
+        let room = (free + held).saturating_sub(entries.iter().filter(is_coming).count());
+        let allowed = (room / 2).max(room.min(2 * needed));
+        let last_ready = earlier.iter().rposition(|listed| listed.revision.outcome == Outcome::Ready);
+        let others = (0..earlier.len()).filter(|index| Some(*index) != last_ready);
+        for index in others.chain(last_ready) {
+            if held + needed > allowed
+                && let Some(part) = earlier[index].parts.remove_entry(namespace)
+            {
+                held -= part.1;
+                Snapshot { server: &self.server, record, number: earlier[index].revision.number }
+                    .discard(&[part].into())
+                    .await?;
+            }
+        }
+        Ok(needed <= allowed)
+    }
+
+    /// None where no quota counts them, or none can be read.
+    async fn free_secrets(&self, namespace: &str) -> Option<usize> {
+        let kind = self.server.catalog.served("", "ResourceQuota", None)?;
+        let quotas = self.server.read_all(&Collection::of(kind, Some(namespace)), &Filter::default()).await.ok()?;
+        let free = |quota: &Body, name: &str| {
+            let count = |side: &str| quota.value()["status"][side][name].as_str()?.parse::<usize>().ok();
+            Some(count("hard")?.saturating_sub(count("used")?))
+        };
+        quotas.iter().flat_map(|quota| ["secrets", "count/secrets"].map(|name| free(quota, name))).flatten().min()
     }
 
     /// Returns the parts that the server would not take, each with its reason.
@@ -85,7 +133,7 @@ impl Revisions for Cluster {
         let (run, server, _turn) = (self.run(), &*self.server, self.record_turn.lock().await);
         let Some(record) = &run.record else { return Ok(()) };
         let Some(mut contents) = record.read(server, false).await? else { return Ok(()) };
-        let packed = snapshot::pack(server, &record.namespace, &revision.digest, entries);
+        let mut packed = snapshot::pack(server, &record.namespace, &revision.digest, entries);
         let parts = packed.iter().map(|(namespace, bytes)| (namespace.clone(), snapshot::count_parts(bytes))).collect();
         contents.history.retain(|listed| listed.revision.number != revision.number);
         contents.history.push(Listed { revision: revision.clone(), parts });
@@ -93,6 +141,15 @@ impl Revisions for Cluster {
         let kept = retained(&revisions_of(&contents.history));
         let old: Vec<_> = contents.history.extract_if(.., |listed| !kept.contains(&listed.revision.number)).collect();
         record.discard_revisions(server, &old).await?;
+        for namespace in &Vec::from_iter(packed.keys().cloned()) {
+            if !self.make_room(record, namespace, &mut contents.history, entries).await? {
+                packed.remove(namespace);
+                tracing::warn!(
+                    "revision {} cannot be stored in namespace {namespace}, nor rolled back to: its quota has no room for another Secret",
+                    revision.number
+                );
+            }
+        }
         let owner = record.write(server, &contents).await?;
         // The run may yet make the namespace, or the room or the rights in it.
         let refused = self.write_snapshot(record, revision.number, packed, &owner).await?;

@@ -128,3 +128,13 @@ fn objects_of_one_name_are_each_applied_at_their_own_moment() {
         .exits(2)
         .says("defined twice");
 }
+
+#[test]
+fn a_failed_migration_stays_for_its_log_and_no_longer_counts_after_the_rollback() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[settings("1"), hook("migrate", "pre-upgrade")]).succeeds();
+    let broken = [settings("2"), crashing(hook("migrate", "pre-upgrade"))];
+    run(&cluster, "apply --name shop --rollback-on-failure", &broken).exits(1).says("is rolled back");
+    by_name(&cluster, "status").succeeds();
+    assert!(version(&cluster) == "1" && exists(&cluster, "Job", "migrate"));
+}

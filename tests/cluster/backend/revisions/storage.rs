@@ -107,3 +107,28 @@ fn a_user_who_may_write_only_the_record_still_deploys() {
     by_name(&cluster, "delete --yes").succeeds().says("no delete hook runs");
     assert_eq!(names(&cluster, "ConfigMap"), NONE);
 }
+
+#[test]
+fn under_a_quota_they_leave_room_for_the_applications_own_secrets() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let limit = |secrets: usize| {
+        let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"secrets": secrets.to_string()}}}));
+        cluster.apply(&quota.to_string());
+        cluster.wait_until("the quota is up to date", || {
+            let (status, used) =
+                (&cluster.get("ResourceQuota", "room").unwrap()["status"], cluster.list("Secret").len());
+            let (hard, used) = (secrets.to_string(), used.to_string());
+            status["hard"]["secrets"] == *hard && status["used"]["secrets"] == *used
+        });
+    };
+    let input = |version: usize| [settings(&version.to_string()), object("v1", "Secret", "login", json!({}))];
+    limit(2);
+    run(&cluster, APPLY, &input(1)).succeeds().says("its quota has no room");
+    for version in 2..7 {
+        limit(8);
+        run(&cluster, APPLY, &input(version)).succeeds().never_says("warning");
+    }
+    assert!((2..=4).contains(&stored_in(&cluster, cluster.namespace()).len()));
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert_eq!(version(&cluster), "5");
+}
