@@ -3,6 +3,7 @@
 mod applications;
 mod backend;
 mod cloud;
+mod differential;
 mod fidelity;
 #[cfg(unix)]
 mod histories;

@@ -49,6 +49,7 @@ pub(crate) struct ResourceConfig {
     after: Option<Texts>,
     keep: Option<Flag>,
     recreate: Option<Flag>,
+    leave_fields: Option<Texts>,
     timeout: Option<String>,
     expect_status: Option<Texts>,
     /// Each rule with the reason why it does not apply here.
@@ -92,6 +93,7 @@ impl ResourceConfig {
             ("after", joined(&self.after)),
             ("keep", self.keep.as_ref().map(text)),
             ("recreate", self.recreate.as_ref().map(text)),
+            ("leave-fields", joined(&self.leave_fields)),
             ("timeout", self.timeout.clone()),
             ("expect-status", joined(&self.expect_status)),
         ];

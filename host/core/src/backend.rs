@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::revision::{Revision, Revisions};
@@ -56,6 +57,9 @@ pub trait Backend: Send + Sync {
 
     /// Creates or updates. It returns once the write is accepted, and is safe to repeat after any error.
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written>;
+
+    /// Says that the run has changed something or waited. What was read before is then no reason to skip a write.
+    fn expire_reads(&self) {}
 
     /// Why the resource must stay, by what `live` says: it is marked to be kept, or another application declares
     /// it. Asked while planning, and again of a fresh body just before each deletion.
@@ -153,8 +157,10 @@ pub struct Survey {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Handling {
     pub create_only: bool,
-    /// JSON pointers into the desired body.
+    /// JSON pointers into the desired body. In a list, a key may also be an item's name. `*` stands for any key.
     pub leave_fields: Vec<String>,
+    /// Each with the pointer of its field.
+    pub field_rules: Vec<(String, FieldRule)>,
     /// The driver deletes it before it is applied.
     pub recreate: bool,
     /// The input lets the driver delete it and create it again, where it cannot be updated in place.
@@ -163,6 +169,24 @@ pub struct Handling {
     pub remove_on_failure: bool,
     pub no_wait: bool,
     pub ownership: Ownership,
+}
+
+/// What an update does with a field, where that differs from giving it the value of a first deployment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FieldRule {
+    /// Where the input lacks it, what a person has set stays.
+    ByHand,
+    /// Where the input lacks it, what a person or an earlier deployer has set stays.
+    Inherited,
+    /// The input's value is only to begin with. Once a controller has replaced it, that stays.
+    StartValue,
+    /// Whoever set it has no more say, so the input's value is taken without a conflict.
+    Reclaim,
+    /// When the input drops it, the backend would keep the old value. This is the one to send.
+    Reset(Value),
+    /// The backend would keep a value that a new resource would not have, so only a replacement will do.
+    Immutable,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -10,6 +10,7 @@ pub const ENSURE: &str = "orchestrate/ensure";
 pub const AFTER: &str = "orchestrate/after";
 pub const KEEP: &str = "orchestrate/keep";
 pub const RECREATE: &str = "orchestrate/recreate";
+pub const LEAVE_FIELDS: &str = "orchestrate/leave-fields";
 pub const TIMEOUT: &str = "orchestrate/timeout";
 
 /// Far beyond any real wait, and far below where arithmetic on instants overflows.
@@ -21,6 +22,8 @@ pub struct Directives {
     pub keep: bool,
     pub recreate: bool,
     pub timeout: Option<Duration>,
+    /// As in [`Handling`](crate::backend::Handling).
+    pub leave_fields: Vec<String>,
     /// Ids as the user wrote them.
     pub after: Vec<(String, Gate)>,
 }
@@ -45,9 +48,10 @@ impl Directives {
             RECREATE => self.recreate = either(value, "true", "false")?,
             TIMEOUT => self.timeout = Some(parse_duration(value)?),
             AFTER => self.after = items(value).map(wait).collect::<Result<_, _>>()?,
+            LEAVE_FIELDS => self.leave_fields = items(value).map(field).collect::<Result<_, _>>()?,
             // Plugins and backends have keys of their own under the prefix, so only near misses are refused.
             _ => {
-                if let Some(meant) = similar_ids(key, [ENSURE, AFTER, KEEP, RECREATE, TIMEOUT]).first()
+                if let Some(meant) = similar_ids(key, [ENSURE, AFTER, KEEP, LEAVE_FIELDS, RECREATE, TIMEOUT]).first()
                     && strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 1
                 {
                     return Err(format!("there is no such annotation; did you mean {meant}?"));
@@ -93,6 +97,29 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
     parts.map(str::trim).filter(|item| !item.is_empty())
 }
 
+/// The pointer of a field that is written as one, or as in `spec.containers[name=web].image` and `data["a.b"]`.
+fn field(path: &str) -> Result<String, String> {
+    let fault = || format!("{path:?} is not a field such as spec.replicas, webhooks[*].rules or data[\"tls.crt\"]");
+    let (mut pointer, mut rest) = if path.starts_with('/') { (path.to_owned(), "") } else { (String::new(), path) };
+    while !rest.is_empty() {
+        let (key, after) = match rest.strip_prefix('[') {
+            Some(inner) => {
+                let (key, after) = inner.split_once(']').ok_or_else(fault)?;
+                let key = key.strip_prefix("name=").unwrap_or(key);
+                let quoted = ['"', '\''].into_iter().find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote));
+                (quoted.or(Some(key).filter(|key| !key.contains('='))).ok_or_else(fault)?, after)
+            }
+            None => {
+                let plain = rest.strip_prefix('.').unwrap_or(rest);
+                let (key, after) = plain.split_at(plain.find(['.', '[']).unwrap_or(plain.len()));
+                (Some(key).filter(|key| !key.contains([' ', '/', ']'])).ok_or_else(fault)?, after)
+            }
+        };
+        (pointer, rest) = (pointer_to(&pointer, key), after);
+    }
+    if pointer.split('/').skip(1).any(str::is_empty) { Err(fault()) } else { Ok(pointer) }
+}
+
 fn wait(item: &str) -> Result<(String, Gate), String> {
     let quoted_until = item.rfind('"').unwrap_or(0);
     let end = item[quoted_until..].find(char::is_whitespace).map_or(item.len(), |at| quoted_until + at);
@@ -128,6 +155,13 @@ mod tests {
     }
 
     #[test]
+    fn a_left_field_is_a_path_or_a_pointer() {
+        let fields = r#"spec.replicas, .a[name="web"].b[0], c[*].d["x.io/y,z"], /e/f~1g"#;
+        let pointers = ["/spec/replicas", "/a/web/b/0", "/c/*/d/x.io~1y,z", "/e/f~1g"];
+        assert_eq!(read(LEAVE_FIELDS, fields).unwrap().leave_fields, pointers);
+    }
+
+    #[test]
     fn what_cannot_be_read_is_refused_by_name() {
         for (key, value, words) in [
             (KEEP, "maybe", "neither true nor false"),
@@ -135,6 +169,9 @@ mod tests {
             (TIMEOUT, "20", "not a duration"),
             (TIMEOUT, "9999999999y", "not a duration"),
             (AFTER, "A/b C/d", "separate ids with commas"),
+            (LEAVE_FIELDS, "spec..replicas", "not a field"),
+            (LEAVE_FIELDS, "metadata.labels.example.com/team", "not a field"),
+            (LEAVE_FIELDS, "spec.ports[port=80]", "not a field"),
             (AFTER, "web", "not an id"),
             ("orchestrate/kepe", "true", "did you mean orchestrate/keep?"),
         ] {

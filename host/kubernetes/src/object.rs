@@ -12,6 +12,9 @@ pub(crate) use orchestrate_core::is_credential;
 pub(crate) use scope::is_cluster_scoped;
 pub(crate) use sensitive::sensitive_fields;
 
+/// The annotation with the digest of the manifest that was last applied.
+pub(crate) const APPLIED: &str = "orchestrate/applied";
+
 /// The API group of an `apiVersion`; empty for the core group.
 pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)

@@ -53,6 +53,16 @@ const HANDLING: &[(&str, &str)] = &[
     ("apply-option", "Argo CD's, Flux's and kpt's annotations that skip, replace or only create an object"),
     ("triggered-image", "An update leaves an image that a trigger sets"),
     ("autoscaled-replicas", "An update leaves a replica count that an autoscaler sets"),
+    (
+        "operated-field",
+        "An update leaves a scaling, a pause, a restart or an image tag that the input does not speak of",
+    ),
+    (
+        "inherited-field",
+        "An update leaves keep marks, a claim's binding, and the contents of a Secret that is declared empty",
+    ),
+    ("restored-field", "A Service does not keep a headless address or an IP family policy that the input has dropped"),
+    ("start-value", "An update leaves what a webhook's own server has made of its registration"),
     ("ca-bundle", "An update leaves an injected CA bundle"),
     ("assigned-field", "An update leaves a field that the input leaves blank for the cluster to fill"),
 ];

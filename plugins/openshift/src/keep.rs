@@ -21,6 +21,11 @@ const MARKERS: &[(&str, &str)] = &[
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
 ];
 
+/// The annotations and labels that may keep an object.
+pub(crate) fn marker_keys() -> impl Iterator<Item = &'static str> {
+    MARKERS.iter().map(|(key, _)| *key).chain([KEEP])
+}
+
 /// The marker that keeps it, in the input or on the live object. Flux also takes a label.
 pub(crate) fn marker(resource: &Resource) -> Option<String> {
     let live = resource.live().get("metadata");

@@ -85,6 +85,38 @@ impl Treatment {
     pub fn warn() -> Self {
         Self::Other(Extension::new("warn", true))
     }
+
+    /// What an update does with the fields at the JSON pointers `fields`. In those, `*` stands for any key or item.
+    pub fn fields(rule: &FieldRule, fields: Vec<String>) -> Self {
+        let rule = match rule {
+            FieldRule::ByHand => "by-hand".into(),
+            FieldRule::Inherited => "inherited".into(),
+            FieldRule::StartValue => "start-value".into(),
+            FieldRule::Reclaim => "reclaim".into(),
+            FieldRule::Reset(value) => serde_json::json!({"reset": value}),
+            FieldRule::Immutable => "immutable".into(),
+        };
+        let rules: Vec<_> = fields.into_iter().map(|field| serde_json::json!([field, rule])).collect();
+        Self::Other(Extension::new("field-rules", rules))
+    }
+}
+
+/// An exception to the promise that an update gives what a first deployment would. See [`Treatment::fields`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum FieldRule {
+    /// Where the input lacks it, what a person has set stays.
+    ByHand,
+    /// Where the input lacks it, what a person or an earlier deployer has set stays.
+    Inherited,
+    /// The input's value is only to begin with. Once a controller has replaced it, that stays.
+    StartValue,
+    /// Whoever set it has no more say, so the input's value is taken without a conflict.
+    Reclaim,
+    /// When the input drops it, the server would keep the old value. This is the one to send.
+    Reset(serde_json::Value),
+    /// The server would keep a value that a new object would not have, so only a replacement will do.
+    Immutable,
 }
 
 impl Ruling {

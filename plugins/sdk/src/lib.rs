@@ -64,7 +64,7 @@ mod query;
 mod resource;
 pub mod testing;
 
-pub use answers::{Findings, Handling};
+pub use answers::{FieldRule, Findings, Handling};
 pub use bindings::{
     Cascade, Cause, Clock, Companion, Decision, Descriptor, Edge, Extension, Finding, Gate, Health, Instruction,
     Intent, KindPattern, Level, LogSource, Moment, Node, Operation, Order, Phase, Provision, Query, Rule, Ruling,
@@ -81,10 +81,10 @@ pub use serde_json::{Value, json};
 /// All that a typical plugin needs. Later releases may add to it.
 pub mod prelude {
     pub use crate::{
-        Batch, Capability, Cascade, Cause, Companion, Context, Decision, Descriptor, Edge, Error, Field, Finding,
-        Findings, Gate, Handling, Health, Intent, KindPattern, Level, LogSource, Lookup, Node, Observation, Operation,
-        Order, Phase, Plugin, Provision, Query, Resource, Result, Ruling, Sequence, Setting, SettingType, Strength,
-        Treatment, Verdict, export_plugin, json, key, kubernetes, log, testing,
+        Batch, Capability, Cascade, Cause, Companion, Context, Decision, Descriptor, Edge, Error, Field, FieldRule,
+        Finding, Findings, Gate, Handling, Health, Intent, KindPattern, Level, LogSource, Lookup, Node, Observation,
+        Operation, Order, Phase, Plugin, Provision, Query, Resource, Result, Ruling, Sequence, Setting, SettingType,
+        Strength, Treatment, Verdict, export_plugin, json, key, kubernetes, log, testing,
     };
 }
 

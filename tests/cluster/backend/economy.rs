@@ -68,6 +68,38 @@ fn what_the_server_fills_in_or_leaves_out_of_a_whole_list_is_no_change() {
 }
 
 #[test]
+fn a_new_object_takes_one_request_and_an_unchanged_one_none() {
+    for command in ["apply --no-wait", "apply --no-wait --name app"] {
+        let Some(cluster) = Cluster::shared() else { return };
+        let objects = |first: &str| {
+            let spelt = |index: usize| {
+                let (name, subjects) = (format!("member-{index}"), json!([{"kind": "User", "name": "u"}]));
+                let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": subjects});
+                let secret = json!({"stringData": {"a": if index == 0 { first } else { "b" }}});
+                let quota = json!({"spec": {"hard": {"requests.cpu": "1000000m"}}});
+                [
+                    object("rbac.authorization.k8s.io/v1", "RoleBinding", &name, binding),
+                    object("v1", "Secret", &name, secret),
+                    object("v1", "ResourceQuota", &name, quota),
+                ]
+            };
+            Vec::from_iter((0..12).flat_map(spelt))
+        };
+        let requests = |first| {
+            cluster.forget_requests();
+            run(&cluster, command, &objects(first)).succeeds();
+            cluster.requests().into_iter().filter(|request| request.name.starts_with("member-")).collect::<Vec<_>>()
+        };
+        assert_eq!(requests("a").len(), 36, "{command}");
+        assert_eq!(requests("a").len(), 0, "{command}");
+        let sent = requests("c").into_iter().filter(|request| request.verb != "get");
+        let sent = Vec::from_iter(sent.map(|request| (request.is_write(), request.name)));
+        assert!(sent.iter().all(|(_, name)| name == "member-0") && sent.len() <= 3, "{sent:?}");
+        assert_eq!(sent.iter().filter(|(is_write, _)| *is_write).count(), 1);
+    }
+}
+
+#[test]
 fn objects_among_many_others_are_all_found() {
     let Some(cluster) = Cluster::shared() else { return };
     cluster.apply(&list(&config_maps("a-neighbour", 340)));

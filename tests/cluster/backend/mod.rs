@@ -4,6 +4,7 @@ mod access;
 mod applications;
 mod checks;
 mod economy;
+mod exactness;
 mod faults;
 mod previews;
 mod proxy;

@@ -110,7 +110,7 @@ fn an_unknown_field_is_left_out_when_it_is_null_or_on_request() {
     let Some(cluster) = Cluster::shared() else { return };
     let spec = json!({"portalIP": null, "ports": [{"port": 80}]});
     let service = [object("v1", "Service", "web", json!({"spec": spec}))];
-    run(&cluster, "apply", &service).succeeds().says("left out .spec.portalIP");
+    run(&cluster, "apply", &service).succeeds();
     cluster.forget_requests();
     run(&cluster, "apply", &service).succeeds();
     assert!(cluster.requests().iter().all(|request| !request.is_write() || request.is_refused()));

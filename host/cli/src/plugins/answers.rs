@@ -113,6 +113,7 @@ impl ToJson for Instruction {
             Treatment::LeaveFields(fields) => json!({"leave-fields": fields}),
             Treatment::Warn => json!("warn"),
             Treatment::Hook => json!("hook"),
+            Treatment::FieldRules(rules) => json!({"field-rules": rules}),
             Treatment::Foreign(marks) => json!({"foreign": marks}),
         };
         json!({"id": self.id, "treatment": treatment, "rule": self.rule, "reason": self.reason})

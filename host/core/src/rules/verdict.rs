@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::backend::FieldRule;
 use crate::{Level, Name};
 
 /// A finding as a plugin reports it.
@@ -27,6 +28,7 @@ pub enum Treatment {
     RemoveOnFailure,
     NoWait,
     LeaveFields(Vec<String>),
+    FieldRules(Vec<(String, FieldRule)>),
     /// Another tool manages it, as the fields at these JSON pointers say.
     Foreign(Vec<String>),
     /// It has a moment of its own, and may share its name with a resource of another moment.

@@ -206,6 +206,8 @@ struct Run<'a, F> {
     blockers: HashMap<StepIndex, signal::Sender<Blockers>>,
     /// By step: it is kept only for now.
     stays_member: Vec<bool>,
+    /// By step: it has changed something, or waited.
+    took_time: Vec<bool>,
     /// Why no further step starts.
     stop_reason: Option<String>,
     reminder: Reminder,
@@ -225,6 +227,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
             reached_at: HashMap::new(),
             blockers: blocked.map(|(index, _)| (index, signal::Sender::new(Blockers::Pending))).collect(),
             stays_member: plan.steps.iter().map(|step| step.stays_member).collect(),
+            took_time: plan.steps.iter().map(|step| step.action == Action::Delete).collect(),
             stop_reason: None,
             reminder: Reminder::new(),
             summary: Summary { changes: vec![None; plan.steps.len()], ..Summary::default() },
@@ -295,6 +298,7 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
     }
 
     fn record(&mut self, step: StepIndex, progress: Progress) {
+        self.expire_reads(step, &progress);
         match progress {
             Progress::Said(kind, message) => self.emit(step, kind, message),
             Progress::Wrote(change) => self.summary.changes[step] = Some(change),
@@ -311,6 +315,18 @@ impl<'a, F: FnMut(Event)> Run<'a, F> {
                     self.stop(format!("{} failed, and --fail-fast stops the run", self.shared.plan.steps[step].id));
                 }
             }
+        }
+    }
+
+    /// The steps that this one lets start must not go by what was read before it.
+    fn expire_reads(&mut self, step: StepIndex, progress: &Progress) {
+        match progress {
+            Progress::Said(EventKind::Waiting | EventKind::Retrying, _) => self.took_time[step] = true,
+            Progress::Wrote(change) => self.took_time[step] |= *change != Change::Unchanged,
+            Progress::Reached(_) | Progress::Ended(_) if self.took_time[step] => {
+                self.shared.session.backends().for_each(|(_, backend)| backend.expire_reads());
+            }
+            _ => {}
         }
     }
 

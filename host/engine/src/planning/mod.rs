@@ -186,7 +186,11 @@ impl Draft {
             backend.zip(resource.live.as_ref()).is_some_and(|(backend, live)| backend.keeps(&resource, live).is_some())
         };
         let may_delete = || action == Action::Apply && !directives.keep && !is_claimed();
-        let mut handling = Handling { replaceable: directives.recreate, ..Handling::default() };
+        let mut handling = Handling {
+            replaceable: directives.recreate,
+            leave_fields: directives.leave_fields.clone(),
+            ..Handling::default()
+        };
         for Instruction { treatment, rule, reason, .. } in instructions {
             match treatment {
                 Treatment::CreateOnly => handling.create_only = true,
@@ -196,6 +200,7 @@ impl Draft {
                 Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete(),
                 Treatment::NoWait => handling.no_wait = true,
                 Treatment::LeaveFields(fields) => handling.leave_fields.extend(fields),
+                Treatment::FieldRules(rules) => handling.field_rules.extend(rules),
                 Treatment::Foreign(marks) if action == Action::Apply => {
                     handling.ownership =
                         if session.scope.adopt { Ownership::Adopted(marks) } else { Ownership::Foreign };

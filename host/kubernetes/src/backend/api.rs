@@ -32,6 +32,9 @@ pub(crate) trait Api: Send + Sync {
     /// A JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body>;
 
+    /// A JSON patch. To set `metadata.resourceVersion` is to make it a precondition.
+    async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored>;
+
     /// Starts a deletion, and returns the object if it lingers.
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>>;
 

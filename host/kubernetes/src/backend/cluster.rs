@@ -204,6 +204,7 @@ impl Backend for Cluster {
         let surveyed = self.take_stock(resources, request).await;
         let (survey, run) = surveyed.map_err(|status| BackendError::fatal(status.message))?;
         self.watches.expect(&survey.resources);
+        self.server.note_survey();
         *lock(&self.run) = Arc::new(run);
         Ok(survey)
     }
@@ -216,6 +217,7 @@ impl Backend for Cluster {
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        self.server.expire_old_survey();
         let run = self.run();
         if let Some(record) = &run.record {
             self.open_record(&run, record, applied, !removed.is_empty()).await?;
@@ -234,6 +236,10 @@ impl Backend for Cluster {
             Some((_, written)) => Ok(written),
             None => self.write(resource, handling).await,
         }
+    }
+
+    fn expire_reads(&self) {
+        self.server.expire_reads();
     }
 
     fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {

@@ -10,6 +10,8 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::lock;
+use super::metadata::Object;
+use super::route::Route;
 
 /// Enough for a workload's pods to end, and for the quota's controller to notice.
 const QUOTA_LAG: Duration = Duration::from_secs(60);
@@ -20,6 +22,8 @@ pub(super) struct Journal {
     /// The names that objects with a `generateName` really have.
     aliases: Mutex<BTreeMap<Name, String>>,
     listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
+    /// What a dry run has found, with the version of the object that it holds for.
+    routes: Mutex<BTreeMap<Name, (String, Route)>>,
     is_survey_in_doubt: AtomicBool,
     clock: AtomicU64,
     /// By namespace.
@@ -78,6 +82,14 @@ impl Journal {
 
     pub(super) fn is_survey_in_doubt(&self) -> bool {
         self.is_survey_in_doubt.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn note_route(&self, name: &Name, live: &Body, route: Route) {
+        lock(&self.routes).insert(name.clone(), (live.version().into(), route));
+    }
+
+    pub(super) fn take_route(&self, name: &Name, live: &Body) -> Option<Route> {
+        lock(&self.routes).remove(name).filter(|(version, _)| version == live.version()).map(|(_, route)| route)
     }
 
     pub(super) fn set_alias(&self, name: &Name, real: String) {

@@ -4,6 +4,7 @@ use orchestrate_core::{Body, Resource};
 use serde_json::{Map, Value};
 
 use super::MANAGER;
+use crate::object::APPLIED;
 
 pub(super) trait Object {
     fn meta(&self, field: &str) -> &Value;
@@ -62,6 +63,15 @@ pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// What the server's own types may store by leaving it out.
+pub(super) fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.is_empty(),
+        Value::Array(list) => list.is_empty(),
+        _ => *value == "" || *value == false || *value == 0,
+    }
+}
+
 /// The version that the input writes a resource in.
 pub(super) fn desired_version(resource: &Resource) -> Option<&str> {
     resource.desired.as_ref()?.value()["apiVersion"].as_str()?.rsplit('/').next()
@@ -87,13 +97,19 @@ pub(super) fn set_label(object: &mut Value, key: &str, value: &str) {
     mapping_at(object, &["metadata", "labels"]).insert(key.into(), value.into());
 }
 
-/// An object without the fields that change by themselves.
+/// An object without the fields that change by themselves, and without the digest of its manifest.
 pub(super) fn content(object: &Value) -> Value {
     let mut object = object.clone();
     mapping_at(&mut object, &[]).remove("status");
     let metadata = mapping_at(&mut object, &["metadata"]);
     for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"] {
         metadata.remove(field);
+    }
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove(APPLIED);
+        if annotations.is_empty() {
+            metadata.remove("annotations");
+        }
     }
     object
 }

@@ -4,11 +4,16 @@
 //! same for both.
 
 pub(crate) mod api;
+mod apply;
 mod catalog;
 mod client;
 mod cluster;
 mod companions;
+mod draft;
+mod evidence;
+mod field_set;
 mod fields;
+mod freshness;
 mod history;
 mod instances;
 mod inventory;
@@ -16,6 +21,8 @@ mod journal;
 mod lease;
 mod lists;
 mod lookup;
+mod managers;
+mod manifest;
 mod members;
 mod metadata;
 mod mirror;
@@ -31,10 +38,11 @@ mod refusal;
 mod remedies;
 mod removal;
 mod replacement;
+mod rewrite;
+mod route;
 mod server;
 mod snapshot;
 mod survey;
-mod unchanged;
 mod undeclared;
 mod watches;
 mod write;

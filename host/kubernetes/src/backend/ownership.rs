@@ -8,13 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use orchestrate_core::backend::{BackendError, BackendResult, Handling, Survey};
 use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::{Body, Intent, Problem, Resource};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::api::Status;
 use super::cluster::{Cluster, Run};
-use super::metadata::{Object, mapping_at};
+use super::metadata::{Object, is_zero, mapping_at};
 use super::record::{self, PART_OF, Record, SHARED_WITH, shared_label};
-use super::unchanged::satisfies;
 use super::write::Update;
 
 /// The one reading of our keep mark on a live object. `kubectl label` is as likely as `kubectl annotate`.
@@ -33,6 +32,18 @@ pub(super) fn note_keep_mark(resource: &mut Resource, live: &Body) {
 pub(super) fn sharers(live: &Body) -> impl Iterator<Item = &str> {
     let labels = live.meta("labels").as_object().into_iter().flatten();
     labels.filter(|(key, _)| key.starts_with(SHARED_WITH)).filter_map(|(_, id)| id.as_str())
+}
+
+/// Whether the live object has every wanted value, whoever set it.
+pub(super) fn satisfies(live: &Value, desired: &Value) -> bool {
+    match (desired, live) {
+        (Value::Object(fields), _) => fields.iter().all(|(key, field)| satisfies(&live[key], field)),
+        (Value::Array(wanted), Value::Array(present)) => {
+            wanted.len() == present.len() && wanted.iter().zip(present).all(|(wanted, live)| satisfies(live, wanted))
+        }
+        (_, Value::Null) => desired.is_null() || is_zero(desired),
+        _ => desired.is_null() || desired == live,
+    }
 }
 
 /// Another application, in words.

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::api::Status;
 use super::catalog::is_built_in;
 use super::cluster::Cluster;
-use super::fields::{self, LAST_APPLIED};
+use super::managers::LAST_APPLIED;
 use super::metadata::{Object, content, desired_version, mapping_at};
+use super::ownership::satisfies;
 use super::refusal::Refusal;
-use super::unchanged::satisfies;
 use super::write::Update;
 use super::{instances, position, projects};
 use crate::object;
@@ -135,18 +135,9 @@ impl Update<'_> {
         Ok(Foreseen::Refused(Rejection { error, field, remedies }))
     }
 
-    /// A dry run cannot include the change of managers that comes first, nor the removal of marks that follows.
+    /// A dry run cannot include the removal of marks that follows it.
     fn after_takeover(&self, mut object: Value) -> Value {
-        let taken_over = self.live.as_ref().filter(|live| self.takeover(live).is_some());
-        if let Some(Ok(last_applied)) =
-            taken_over.and_then(|live| live.annotation(LAST_APPLIED)).map(serde_json::from_str)
-        {
-            fields::drop_unwanted(&mut object, &last_applied, &self.manifest());
-        }
-        let former = self.former_marks(&object).unwrap_or_default();
-        for (map, marks) in former["metadata"].as_object().into_iter().flatten() {
-            mapping_at(&mut object, &["metadata", map]).retain(|key, _| marks.get(key).is_none());
-        }
+        self.remove_former_marks(&mut object);
         object
     }
 }

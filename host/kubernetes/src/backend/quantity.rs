@@ -1,14 +1,6 @@
-//! Resource quantities, which the server respells: `1000m` comes back as `1`.
+//! Resource quantities, as a quota counts them.
 
 use serde_json::Value;
-
-/// The built-in fields that are quantities, or mappings of them.
-pub(super) const HOLDERS: [&str; 10] =
-    ["averageValue", "capacity", "default", "defaultRequest", "hard", "limits", "max", "min", "requests", "sizeLimit"];
-
-pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
-    thousandths(a).is_some_and(|a| Some(a) == thousandths(b))
-}
 
 /// None for the spellings that are too rare to be worth comparing.
 pub(super) fn thousandths(quantity: &Value) -> Option<u128> {
@@ -34,6 +26,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn are_equal(a: &Value, b: &Value) -> bool {
+        thousandths(a).is_some_and(|a| Some(a) == thousandths(b))
+    }
 
     #[test]
     fn spellings_of_one_amount_are_equal() {

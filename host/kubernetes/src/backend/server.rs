@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
 use super::catalog::Catalog;
+use super::freshness::Freshness;
 use super::journal::Journal;
 use super::lists::Lists;
 use super::metadata::Object;
@@ -30,6 +31,7 @@ pub(super) struct Server {
     pub(super) catalog: Catalog,
     pub(super) journal: Journal,
     pub(super) lists: Lists,
+    pub(super) freshness: Freshness,
     pub(super) target: Target,
     pub(super) secrets: Secrets,
     /// The namespaces of which the user has been told that some kinds cannot be listed.
@@ -43,6 +45,7 @@ impl Server {
             api,
             journal: Journal::default(),
             lists: Lists::default(),
+            freshness: Freshness::default(),
             target,
             secrets,
             partly_listed: Mutex::default(),

@@ -74,6 +74,11 @@ impl Watches {
         })
     }
 
+    /// How many resources the run has of this one's kind, in its namespace.
+    pub(super) fn count_like(&self, name: &Name) -> usize {
+        self.count(&kind_of(name))
+    }
+
     fn count(&self, kind: &Name) -> usize {
         lock(&self.counts).get(kind).copied().unwrap_or_default()
     }

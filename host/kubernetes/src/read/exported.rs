@@ -3,7 +3,7 @@
 use orchestrate_core::Problem;
 use serde_json::Value;
 
-use crate::object::{group_of, is_cluster_scoped, name_of, text_at};
+use crate::object::{APPLIED, group_of, is_cluster_scoped, name_of, text_at};
 
 const SERVER_METADATA: [&str; 8] = [
     "creationTimestamp",
@@ -43,6 +43,7 @@ pub(super) fn strip(object: &mut Value) -> Option<Problem> {
         metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
         if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
             annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+            annotations.remove(APPLIED);
         }
     }
     // A custom kind without the status subresource stores the status that it is given.

@@ -66,6 +66,10 @@ impl Backend for Simulated {
         self.real.apply(resource, handling).await
     }
 
+    fn expire_reads(&self) {
+        self.real.expire_reads();
+    }
+
     fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
         self.real.keeps(resource, live)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use orchestrate_core::rules::{Cascade, LogSource};
-use orchestrate_core::{Body, Name};
+use orchestrate_core::{Body, Name, pointer_keys};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -198,6 +198,25 @@ impl Api for Server {
             merge(&mut object, patch);
             Ok(cluster.write(&name, &object)?.0)
         })
+    }
+
+    /// It knows the edits that set or remove a field of a mapping.
+    async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored> {
+        let name = name_in(at, name);
+        let live = self.with(|cluster| find(cluster, &name))?;
+        let mut object = live.value().clone();
+        for edit in edits {
+            let keys = pointer_keys(text(&edit["path"]));
+            let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+            let Some((key, parent)) = keys.split_last() else { continue };
+            match edit.get("value") {
+                Some(value) => set(&mut object, parent, key, value.clone()),
+                None => drop(map_at(&mut object, parent).remove(*key)),
+            }
+        }
+        check(&live, "resourceVersion", object["metadata"]["resourceVersion"].as_str())?;
+        map_at(&mut object, &["metadata"]).remove("managedFields");
+        self.store(&name, &object, options, false).await
     }
 
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>> {

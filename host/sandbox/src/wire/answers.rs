@@ -22,6 +22,7 @@ const HOOK: &str = "hook";
 const WARN: &str = "warn";
 const REPLACEABLE: &str = "replaceable";
 const RESTORABLE: &str = "restorable";
+const FIELD_RULES: &str = "field-rules";
 const STAYS_MEMBER: &str = "stays-member";
 pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
@@ -217,6 +218,11 @@ fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String
         handling::Treatment::Other(other) if other.name == HOOK => Treatment::Hook,
         handling::Treatment::Other(other) if other.name == WARN => Treatment::Warn,
         handling::Treatment::Other(other) if other.name == REPLACEABLE => Treatment::Replaceable,
+        handling::Treatment::Other(other) if other.name == FIELD_RULES => {
+            let rules: Vec<(String, serde_json::Value)> = extension(&[other], FIELD_RULES)?.unwrap_or_default();
+            let known = |(pointer, rule)| Some((line(pointer), serde_json::from_value(rule).ok()?));
+            Treatment::FieldRules(rules.into_iter().filter_map(known).collect())
+        }
         handling::Treatment::Other(other) => {
             return Ok(extension(&[other], FOREIGN)?.map(lines).map(Treatment::Foreign));
         }

@@ -1,9 +1,8 @@
 //! Fields that someone else fills in, and that an update must leave to them.
 
-use std::collections::HashSet;
-
 use orchestrate_sdk::prelude::*;
 
+use super::{leftovers, replicas};
 use crate::images;
 use crate::kinds::{self, built_in_kind};
 
@@ -15,13 +14,17 @@ const CA_INJECTORS: [&str; 5] = [
     "cert-manager.io/inject-ca-from-secret",
 ];
 
-/// The kind, namespace and name of something that an autoscaler scales.
-type Scaled<'a> = (&'a str, Option<&'a str>, &'a str);
-
 pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
-    let applied = || batch.resources().iter().filter(|resource| resource.intent() == Intent::Present);
-    let scaled: HashSet<_> = applied().filter_map(scale_target).collect();
-    for resource in applied() {
+    replicas::handle(batch, handling);
+    for resource in batch.resources().iter().filter(|resource| resource.intent() == Intent::Present) {
+        if resource.has_live() {
+            leftovers::handle(resource, handling);
+            let starts = start_values(resource);
+            if !starts.is_empty() {
+                let treatment = Treatment::fields(&FieldRule::StartValue, starts);
+                handling.add(resource, treatment, "start-value", "its server or an injector may replace it");
+            }
+        }
         let mut leave = |pointers: Vec<String>, rule, reason| {
             if !pointers.is_empty() {
                 handling.add(resource, Treatment::LeaveFields(pointers), rule, reason);
@@ -34,9 +37,6 @@ pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
         }
         if matches!(built_in_kind(resource), "DeploymentConfig" | "BuildConfig") {
             leave(trigger_records(resource), "triggered-image", "a trigger records what it last did");
-        }
-        if scaled.contains(&identity(resource)) || is_scaled_from_outside(batch, resource) {
-            leave(pointers(resource.desired().all("spec.replicas")), "autoscaled-replicas", "an autoscaler sets it");
         }
         leave(pointers(ca_bundles(resource)), "ca-bundle", "the CA bundle is injected");
         leave(pointers(assigned(resource)), "assigned-field", "the input leaves it blank for the cluster to fill");
@@ -70,30 +70,42 @@ fn triggered_images(workload: &Resource) -> Vec<Field<'_>> {
     containers.map(|container| container.get("image")).filter(|image| image.exists()).collect()
 }
 
-fn identity(resource: &Resource) -> Scaled<'_> {
-    (resource.kind(), resource.namespace(), resource.name())
-}
-
-fn scale_target(scaler: &Resource) -> Option<Scaled<'_>> {
-    let scales = scaler.is("autoscaling", "HorizontalPodAutoscaler") || scaler.is("keda.sh", "ScaledObject");
-    let target = scales.then(|| scaler.body().at("spec.scaleTargetRef"))?;
-    Some((target.get("kind").text().unwrap_or("Deployment"), scaler.namespace(), target.get("name").text()?))
-}
-
-/// An autoscaler that the input does not hold, as `oc autoscale` makes.
-fn is_scaled_from_outside(batch: &Batch, workload: &Resource) -> bool {
-    let replicas = |body: Field| body.at("spec.replicas").integer();
-    let differs = || replicas(workload.desired()).is_some_and(|wanted| Some(wanted) != replicas(workload.live()));
-    if !(kinds::is_workload(workload) && workload.has_live() && differs()) {
-        return false;
+/// A server that registers its own webhooks often completes them once it serves.
+fn start_values(resource: &Resource) -> Vec<String> {
+    let pointers = |paths: &[&str]| Vec::from_iter(paths.iter().map(|path| path.to_string()));
+    match built_in_kind(resource) {
+        "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
+            let webhooks = resource.desired().get("webhooks").items();
+            let open = webhooks.map(|webhook| webhook.get("failurePolicy")).filter(|policy| policy.is("Ignore"));
+            let mut fields = pointers(&["/webhooks/*/clientConfig/caBundle"]);
+            fields.extend(open.map(Field::pointer));
+            // AKS and Knative add their own terms to a selector, which is written as a whole.
+            let is_extended = |wanted: &Field| {
+                let name = wanted.parent().get("name").scalar();
+                let live = resource.live().get("webhooks").items().find(|live| live.get("name").is(name));
+                live.is_some_and(|live| is_narrower(live.get(wanted.key()), *wanted))
+            };
+            let selectors =
+                ["namespaceSelector", "objectSelector"].map(|key| resource.desired().all(&format!("webhooks[].{key}")));
+            fields.extend(selectors.into_iter().flatten().filter(is_extended).map(Field::pointer));
+            fields
+        }
+        "CustomResourceDefinition" if resource.mentions("\"caBundle\"") => {
+            pointers(&["/spec/conversion/webhook/clientConfig/caBundle"])
+        }
+        "APIService" => pointers(&["/spec/caBundle", "/spec/insecureSkipTLSVerify"]),
+        _ => Vec::new(),
     }
-    let scalers = batch.lookup(Query::new("autoscaling", "HorizontalPodAutoscaler").within(workload.namespace()));
-    let is_removed = |scaler: &Resource| {
-        batch.of_kind("autoscaling", "HorizontalPodAutoscaler").any(|own| identity(own) == identity(scaler))
-    };
-    scalers.is_ok_and(|scalers| {
-        scalers.found().iter().any(|it| scale_target(it) == Some(identity(workload)) && !is_removed(it))
-    })
+}
+
+/// Whether a selector has all the terms of another.
+fn is_narrower(selector: Field, other: Field) -> bool {
+    let has_term = |term: Field| selector.get("matchExpressions").items().any(|it| it.to_value() == term.to_value());
+    other.get("matchExpressions").items().all(has_term)
+        && other
+            .get("matchLabels")
+            .entries()
+            .all(|(key, value)| selector.get("matchLabels").get(key).is(value.scalar()))
 }
 
 fn ca_bundles(resource: &Resource) -> Vec<Field<'_>> {
@@ -122,7 +134,9 @@ fn ca_bundles(resource: &Resource) -> Vec<Field<'_>> {
 fn assigned(resource: &Resource) -> Vec<Field<'_>> {
     let path = match built_in_kind(resource) {
         "Route" => "spec.host",
-        "Service" if resource.mentions("\"clusterIP\"") => "spec.clusterIP",
+        "Service" if resource.mentions("\"clusterIP\"") && !resource.live().at("spec.clusterIP").is("None") => {
+            "spec.clusterIP"
+        }
         "PersistentVolumeClaim" => "spec.volumeName",
         "ClusterRole" if resource.desired().get("aggregationRule").exists() => return resource.desired().all("rules"),
         _ => return Vec::new(),

@@ -1,8 +1,10 @@
 //! Exceptions to a plain apply.
 
 mod fields;
+mod leftovers;
 mod occasions;
 mod replacing;
+pub(crate) mod replicas;
 
 use orchestrate_sdk::prelude::*;
 
@@ -16,6 +18,8 @@ const OPTIONS: &[(&str, Option<&str>, Treatment, &str)] = &[
     ("config.kubernetes.io/local-config", Some("true"), Treatment::Skip, "apply-option"),
     ("kustomize.toolkit.fluxcd.io/ssa", Some("Ignore"), Treatment::Skip, "apply-option"),
     ("kustomize.toolkit.fluxcd.io/ssa", Some("IfNotPresent"), Treatment::CreateOnly, "apply-option"),
+    ("client.lifecycle.config.k8s.io/mutation", Some("ignore"), Treatment::CreateOnly, "apply-option"),
+    ("release.openshift.io/create-only", Some("true"), Treatment::CreateOnly, "apply-option"),
     ("kapp.k14s.io/noop", None, Treatment::Skip, "kapp"),
     ("kapp.k14s.io/exists", None, Treatment::AwaitOnly, "kapp"),
     ("kapp.k14s.io/disable-wait", None, Treatment::NoWait, "kapp"),

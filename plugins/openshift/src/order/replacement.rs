@@ -1,11 +1,14 @@
 //! An apply that also removes things: the new before the old goes, unless the old is in its way.
 
+use std::collections::HashSet;
+
 use orchestrate_sdk::kubernetes::Selector;
 use orchestrate_sdk::prelude::*;
 
 use super::graph::{Graph, Need, Version};
 use super::input::{Input, sorted_by};
 use super::references;
+use crate::handling::replicas::scale_target;
 use crate::kinds::{self, built_in_kind};
 
 pub(super) fn add(graph: &mut Graph) {
@@ -26,6 +29,17 @@ pub(super) fn add(graph: &mut Graph) {
                 let need = Need::new("address-in-use", format!("it asks for {address}, which the other holds"));
                 graph.edge(new, old, need.making_way(kinds::is_workload(new)));
             }
+        }
+    }
+    // An autoscaler that is still there would undo the count that takes its place.
+    let still_scaled: HashSet<_> = applied.iter().filter_map(|scaler| scale_target(scaler)).collect();
+    for &scaler in &removed {
+        let target = scale_target(scaler).filter(|target| !still_scaled.contains(target));
+        let scaled = target.and_then(|(kind, namespace, name)| input.find(kind, namespace, name));
+        let is_counted = |it: &&Resource| it.intent() == Intent::Present && it.desired().at("spec.replicas").exists();
+        if let Some(scaled) = scaled.filter(is_counted) {
+            let need = Need::new("address-in-use", "it sets the replicas that the other has been scaling");
+            graph.edge(scaled, scaler, need.making_way(false));
         }
     }
     if !pruned.is_empty() {

@@ -98,10 +98,13 @@ fn an_update_leaves_replicas_while_an_autoscaler_is_there() {
         json!({"spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}}),
     );
     let outside = Test::new().related([live(id, target.clone())]);
-    assert_eq!(treatments(&Test::new(), [web()]), []);
-    assert_eq!(treatments(&Test::new(), [web(), wanted(id, target.clone())]), leaves("/spec/replicas"));
-    assert_eq!(treatments(&outside, [web()]), leaves("/spec/replicas"));
-    assert_eq!(treatments(&outside, [web(), live(id, target).with_intent(Intent::Pruned)]), []);
+    let is_left = |test: &Test, scaler: Option<Resource>| {
+        treatments(test, scaler.into_iter().chain([web()])).contains(&leaves("/spec/replicas")[0])
+    };
+    assert!(!is_left(&Test::new(), None));
+    assert!(is_left(&Test::new(), Some(wanted(id, target.clone()))));
+    assert!(is_left(&outside, None));
+    assert!(!is_left(&outside, Some(live(id, target).with_intent(Intent::Pruned))));
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn delete(user: &Orchestrate, application: &str) -> Outcome {
     user.run(&["delete", "--name", application, "--yes", "--timeout", "60s"])
 }
 
-fn helm(cluster: &Cluster, arguments: &[&str], objects: &[Value]) -> Outcome {
+pub(super) fn helm(cluster: &Cluster, arguments: &[&str], objects: &[Value]) -> Outcome {
     let chart = cluster.orchestrate();
     chart.write("Chart.yaml", "{apiVersion: v2, name: other, version: 0.1.0}");
     for (number, object) in objects.iter().enumerate() {

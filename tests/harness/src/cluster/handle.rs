@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::api::{Api, Call, items, text};
+use super::api::{APPLY, Api, Call, items, text};
 use super::audit::{self, Request};
 use super::control_plane::{CONTROLLER_MANAGER, ControlPlane, Flavour, SERVERS, is_running, kept_folder};
 use super::pki::Authority;
@@ -219,6 +219,11 @@ impl Cluster {
     /// The status code and the body. A PATCH is a JSON merge patch.
     pub fn request(&self, method: &str, path: &str, body: Option<Value>) -> (u16, Value) {
         self.api.call(Call::new(method, path, body))
+    }
+
+    /// A server-side apply to the object at `path`.
+    pub fn apply_as(&self, manager: &str, path: &str, object: Value) -> (u16, Value) {
+        self.api.call(Call::new("PATCH", format!("{path}?fieldManager={manager}"), Some(object)).media(APPLY))
     }
 
     #[track_caller]

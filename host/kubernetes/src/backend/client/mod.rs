@@ -92,6 +92,11 @@ impl Api for Client {
         self.0.send(&call).await?.json().map(Body::new)
     }
 
+    async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored> {
+        let call = Call::write(Method::PATCH, Url::object(at, name)?, "application/json-patch+json", &edits.into());
+        self.store(call, options).await
+    }
+
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>> {
         let policy = match options.cascade {
             Cascade::Foreground => "Foreground",

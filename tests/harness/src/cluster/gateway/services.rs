@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 
 use super::{Answer, not_found, reply, resource_list};
 use crate::cluster::api::{items, text};
+use crate::cluster::pki::base64;
 
 pub(super) fn answer(path: &str, body: &Value) -> Answer {
     let request = &body["request"];
     let mut response = match (text(&body["kind"]), &path.split('/').collect::<Vec<_>>()[..]) {
+        ("AdmissionReview", ["", "inject"]) => inject(&request["object"]),
         ("AdmissionReview", _) => admit(request),
         ("ConversionReview", _) => convert(request),
         (_, ["", "apis", group, version]) => {
@@ -25,6 +27,17 @@ fn admit(request: &Value) -> Value {
         Some(message) => json!({"allowed": false, "status": {"code": 400, "message": message}}),
         None => json!({"allowed": true, "auditAnnotations": {"admitted": "true"}}),
     }
+}
+
+/// Gives a workload a sidecar, and its first container another pull policy than the default.
+fn inject(workload: &Value) -> Value {
+    let containers = "/spec/template/spec/containers";
+    let mut edits = vec![json!({"op": "add", "path": format!("{containers}/0/imagePullPolicy"), "value": "Always"})];
+    if !items(&workload["spec"]["template"]["spec"]["containers"]).iter().any(|it| it["name"] == "sidecar") {
+        let sidecar = json!({"name": "sidecar", "image": "proxy:1"});
+        edits.push(json!({"op": "add", "path": format!("{containers}/-"), "value": sidecar}));
+    }
+    json!({"allowed": true, "patchType": "JSONPatch", "patch": base64(&Value::from(edits).to_string())})
 }
 
 fn convert(request: &Value) -> Value {

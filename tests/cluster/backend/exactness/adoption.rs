@@ -1,0 +1,79 @@
+//! What earlier deployers have left.
+
+use super::super::safety::helm;
+use super::*;
+
+fn privileged() -> Value {
+    with_main(with_main(deployment("web"), "env", env(&["A", "B"])), "securityContext", json!({"privileged": true}))
+}
+
+#[test]
+fn a_field_of_an_earlier_deployer_goes_at_once_or_when_the_file_drops_it() {
+    let Some(cluster) = Cluster::shared() else { return };
+    for deployer in ["create", "create --field-manager=helm", "apply", "apply --server-side"] {
+        kubectl_with(&cluster, deployer, &privileged());
+        let versions = [&["A", "B"][..], &["A"]].map(|names| [with_main(deployment("web"), "env", env(names))]);
+        run(&cluster, "diff", &versions[0]).exits(1).says("privileged");
+        for (objects, generation) in versions.iter().zip(2..) {
+            run(&cluster, APPLY, objects).succeeds();
+            assert_eq!(
+                web(&cluster, &format!("{MAIN}/env")),
+                objects[0].pointer(&format!("{MAIN}/env")).unwrap().clone()
+            );
+            assert_eq!(web(&cluster, &format!("{MAIN}/securityContext")), Value::Null, "{deployer}");
+            assert_eq!(web(&cluster, "/metadata/generation"), generation, "{deployer}");
+            assert_settled(&cluster, objects);
+        }
+        cluster.delete("Deployment", "web");
+    }
+}
+
+#[test]
+fn an_adopted_release_leaves_only_its_keep_mark() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let kept = json!({"helm.sh/resource-policy": "keep"});
+    for mode in ["--server-side=true", "--server-side=false"] {
+        helm(
+            &cluster,
+            &["install", "other", ".", mode],
+            &[with(privileged(), &["metadata", "annotations"], kept.clone())],
+        );
+        run(&cluster, "diff --adopt", &[deployment("web")]).exits(1).says("privileged");
+        run(&cluster, "apply --no-wait --adopt", &[deployment("web")]).succeeds();
+        let object = cluster.get("Deployment", "web").unwrap();
+        assert!(
+            !object["spec"].to_string().contains("privileged") && object["metadata"]["labels"].is_null(),
+            "{object}"
+        );
+        assert_eq!(object["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+        assert_settled(&cluster, &[deployment("web")]);
+        helm(&cluster, &["uninstall", "other"], &[]);
+        cluster.delete("Deployment", "web");
+    }
+}
+
+#[test]
+fn what_a_file_leaves_open_is_inherited() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}));
+    kubectl_with(&cluster, "create", &with(claim.clone(), &["spec", "storageClassName"], "immediate"));
+    kubectl(&cluster, "create secret generic login --from-literal=pin=1");
+    run(&cluster, APPLY, &[claim, object("v1", "Secret", "login", json!({}))]).succeeds();
+    assert_eq!(live(&cluster, "PersistentVolumeClaim", "data", "/spec/storageClassName"), "immediate");
+    assert_eq!(live(&cluster, "Secret", "login", "/data/pin"), "MQ==");
+}
+
+#[test]
+fn a_rewrite_that_was_cut_short_is_finished_whatever_the_next_file_says() {
+    let Some(cluster) = Cluster::shared() else { return };
+    for next in [privileged(), deployment("web")] {
+        // After the first request of a rewrite, one plain write of ours holds every field.
+        kubectl_with(&cluster, "create --field-manager=orchestrate", &privileged());
+        let is_privileged = next == privileged();
+        run(&cluster, APPLY, std::slice::from_ref(&next)).succeeds();
+        assert_eq!(web(&cluster, &format!("{MAIN}/securityContext")).is_object(), is_privileged);
+        assert_settled(&cluster, &[next]);
+        cluster.delete("Deployment", "web");
+    }
+}
