@@ -282,6 +282,11 @@ fn a_node_port_counts_as_taken_unless_the_run_frees_it() {
     assert_eq!(version(&cluster), "1");
     assert_accepted(&cluster, "--name shop --prune", &objects);
     assert_eq!(cluster.get("Service", "new").unwrap()["spec"]["ports"][0], port);
+
+    // A replacement frees it as well.
+    let headless = object("v1", "Service", "new", json!({"spec": {"clusterIP": "None", "ports": [{"port": 80}]}}));
+    assert_accepted(&cluster, "--recreate", &[service("third", port.clone()), headless]);
+    assert_eq!(cluster.get("Service", "third").unwrap()["spec"]["ports"][0], port);
 }
 
 #[test]

@@ -4,13 +4,19 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::backend::{Pending, Preview, Rejection};
-use orchestrate_core::{Action, Body, Plan, StepIndex};
+use orchestrate_core::{Action, Body, Plan, Step, StepIndex};
 use serde_json::Value;
 
-/// The steps whose rejection may not stand. A step that is refused itself lifts nothing, unless it is among these.
-pub(super) fn lifted(plan: &Plan, previews: &BTreeMap<StepIndex, Preview>) -> BTreeSet<StepIndex> {
+/// The steps whose rejection may not stand. A refused step lifts nothing, unless it is among these or is replaced.
+pub(super) fn lifted(
+    plan: &Plan,
+    previews: &BTreeMap<StepIndex, Preview>,
+    is_replaced: impl Fn(&Step, &Rejection) -> bool,
+) -> BTreeSet<StepIndex> {
     let rejection = |step: &StepIndex| previews.get(step)?.rejection.as_ref().filter(|it| it.is_final());
     let (mut refused, mut accepted): (Vec<_>, Vec<_>) = (0..plan.steps.len()).partition(|it| rejection(it).is_some());
+    accepted
+        .extend(refused.iter().filter(|&step| rejection(step).is_some_and(|it| is_replaced(&plan.steps[*step], it))));
     refused.retain(|step| rejection(step).is_some_and(|it| !it.remedies.is_empty()));
     let mut lifted = BTreeSet::new();
     while !refused.is_empty() && !accepted.is_empty() {
@@ -42,6 +48,7 @@ fn is_lifted(plan: &Plan, step: StepIndex, rejection: &Rejection, changes: &[(St
     changes.iter().any(|(other, change)| {
         let mut remedies = rejection.remedies.iter().filter(|remedy| (remedy.is_made_by)(change));
         remedies.any(|remedy| if remedy.must_be_awaited { awaited[*other] } else { !later[*other] })
+            && *other != step
             && target(*other) == target(step)
     })
 }

@@ -38,12 +38,13 @@ impl Session {
             }
             problems.extend(owner);
         }
-        let lifted = remedies::lifted(plan, &found.previews);
+        let is_replaced = |step: &Step, it: &Rejection| it.error.kind == ErrorKind::Immutable && self.may_replace(step);
+        let lifted = remedies::lifted(plan, &found.previews, is_replaced);
         for (index, preview) in &mut found.previews {
             let (step, is_lifted) = (&mut plan.steps[*index], lifted.contains(index));
             step.awaits_remedy = is_lifted;
             match preview.rejection.take() {
-                Some(rejection) if rejection.error.kind == ErrorKind::Immutable && self.may_replace(step) => {
+                Some(rejection) if is_replaced(step, &rejection) => {
                     let objection = self.review_replacement(step, &rejection, preview).await?;
                     problems.extend(objection.filter(|_| !is_lifted));
                 }

@@ -48,7 +48,7 @@ impl Update<'_> {
         match status.sorted_for(self.resource) {
             Refusal::Passing | Refusal::Unserved => return Vec::new(),
             Refusal::Denied => return vec![rights(message, &self.at.kind.plural)],
-            Refusal::Conflict => return vec![deletion_by_hook(own)],
+            Refusal::Conflict => return vec![repair_by_hook(own)],
             Refusal::Missing { .. } => {
                 return vec![if_awaited(|it| {
                     is_substantial(it) && (runs_pods(it.after) || !is_built_in(&it.name.group))
@@ -70,10 +70,12 @@ impl Update<'_> {
             remedies.extend(self.of_definition());
             if status.code == 422 {
                 remedies.extend([checks(own, message), release(status), mutation(), mutation_by_policy()]);
+                // A CRD drops a version only once a migration has rewritten its objects.
+                remedies.extend(message.contains("storedVersions").then(|| if_awaited(|it| runs_pods(it.after))));
                 remedies.extend(quoted(message, "secrets \"").map(|name| named(&["Secret"], name)));
             }
         }
-        remedies.extend((self.live.is_some() && status.may_concern_only_updates()).then(|| deletion_by_hook(own)));
+        remedies.extend((self.live.is_some() && status.may_concern_only_updates()).then(|| repair_by_hook(own)));
         remedies
     }
 
@@ -274,16 +276,16 @@ fn mutation_by_policy() -> Remedy {
     unless_later(|it| it.name.kind.starts_with("MutatingAdmissionPolicy") && is_substantial(it))
 }
 
-/// Charts get past an immutable field with a hook that deletes the old object.
-fn deletion_by_hook(own: &Name) -> Remedy {
+/// Charts get past an immutable field or a conflict with a hook that deletes or patches the old object.
+fn repair_by_hook(own: &Name) -> Remedy {
     let name = own.name.clone();
     if_awaited(move |it| {
         let pod =
             Some(&it.after["spec"]["template"]["spec"]).filter(|pod| pod.is_object()).unwrap_or(&it.after["spec"]);
-        let deletes_it = |container: &Value| {
+        let repairs_it = |container: &Value| {
             let words = ["command", "args", "env"].map(|key| container[key].to_string()).concat();
-            words.contains("delete") && words.contains(&name)
+            ["delete", "patch"].iter().any(|verb| words.contains(verb)) && words.contains(&name)
         };
-        it.before.is_null() && items(&pod["containers"]).iter().any(deletes_it)
+        it.before.is_null() && items(&pod["containers"]).iter().any(repairs_it)
     })
 }

@@ -95,3 +95,22 @@ fn a_stuck_deletion_names_its_finalizers_and_users() {
         "its deletion waits for the finalizers kubernetes.io/pvc-protection; pod db-0 still uses it"
     );
 }
+
+#[test]
+fn a_broken_pod_of_the_old_revision_is_named_where_its_controller_waits_for_it() {
+    let pod = live("Pod/shop/web-0", json!({"status": {"containerStatuses": [waiting("CrashLoopBackOff", "", 2)]}}));
+    let test = Test::new().related([pod.with_label("app", "web")]);
+    for (kind, mut spec, is_in_the_way) in [
+        ("StatefulSet", json!({}), true),
+        ("StatefulSet", json!({"podManagementPolicy": "Parallel"}), false),
+        ("DaemonSet", json!({"updateStrategy": {"type": "OnDelete"}}), true),
+        ("DaemonSet", json!({}), false),
+    ] {
+        spec["selector"] = json!({"matchLabels": {"app": "web"}});
+        let mut body = annotated("deprecated.daemonset.template.generation", "2");
+        (body["spec"], body["status"]) = (spec, json!({"updateRevision": "new"}));
+        let cause = test.diagnose(live(&format!("{kind}/shop/web"), body));
+        let names_it = cause.is_some_and(|it| it.message.contains("kubectl delete pod -n shop web-0"));
+        assert_eq!(names_it, is_in_the_way, "{kind}");
+    }
+}
