@@ -165,16 +165,23 @@ fn a_policy_counts_unless_the_run_changes_it_or_its_parameters() {
     let name = cluster.unique("images");
     let rules = json!([{"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments"]}]);
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace()}});
-    let check = json!({"expression": "object.spec.template.spec.containers[0].image == params.data.image"});
+    let check = json!({"expression": "object.spec.template.spec.containers[0].image == params.template.spec.containers[0].image"});
     let spec = json!({"matchConstraints": {"resourceRules": rules, "namespaceSelector": selector},
-        "paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}, "validations": [check]});
+        "paramKind": {"apiVersion": "v1", "kind": "PodTemplate"}, "validations": [check]});
     let policy = object(ADMISSION, "ValidatingAdmissionPolicy", &name, json!({"spec": spec}));
     let objects = |version, allowed: &str, image: &str, action: &str| {
         let reference = json!({"name": "allowed", "parameterNotFoundAction": "Allow"});
         let spec = json!({"policyName": name, "validationActions": [action], "paramRef": reference});
         let binding = object(ADMISSION, "ValidatingAdmissionPolicyBinding", &name, json!({"spec": spec}));
         let web = with(deployment("web"), &IMAGE, image);
-        [settings(version), config_map("allowed", json!({"image": allowed})), policy.clone(), binding, web]
+        let template = with(deployment("web"), &IMAGE, allowed)["spec"]["template"].clone();
+        [
+            settings(version),
+            object("v1", "PodTemplate", "allowed", json!({"template": template})),
+            policy.clone(),
+            binding,
+            web,
+        ]
     };
     run(&cluster, "apply", &objects("1", "app:1", "app:1", "Deny")).succeeds();
     let denied = objects("2", "app:1", "app:2", "Deny");
@@ -187,7 +194,7 @@ fn a_policy_counts_unless_the_run_changes_it_or_its_parameters() {
         cluster.get("Deployment", "web").unwrap()["spec"]["template"]["spec"]["containers"][0]["image"],
         "app:3"
     );
-    run(&cluster, "delete --yes", &denied).succeeds();
+    // The policy stays: once the last one with such parameters has gone, the server never watches their kind again.
 }
 
 #[test]
