@@ -88,10 +88,11 @@ fn a_look_by_name_judges_the_members_as_their_input_would() {
         model.apply_and_prune(&format!("{applications}\nrelations: [['web:db', 'db:db']]"));
         model.input(&bundle("other: {charm: web, num_units: 1, options: {needs: db}}")).run("apply --no-wait .");
         model.run(&format!("wait --name test {IMPATIENT}")).succeeds().never_says("other");
-        model.run("status --name test").succeeds();
+        // A real unit runs another hook whenever its machine reports an address.
+        model.eventually("a status that is ready", || model.run("status --name test").code == Some(0));
 
         model.call("Application.DestroyUnit", json!({"units": [{"unit-tag": "unit-web-0"}]}));
-        model.eventually("no unit", || model.units("web").is_empty());
+        model.eventually("no unit", || model.application("web")["units"]["web/0"].is_null());
         model.run("status --name test").exits(1).says("0 of 1 units");
         model.call("Application.DestroyApplication", json!({"applications": [{"application-tag": "application-web"}]}));
         model.eventually("no web", || model.names("applications") == ["db", "other"]);
