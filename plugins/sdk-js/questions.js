@@ -111,7 +111,7 @@ export function observation(head, given, unanswered) {
     writtenGeneration: generation === undefined ? undefined : Number(generation),
     lastSeen: parse(given.lastSeen),
     before: parse(extension("before") ?? given.subject.live) ?? undefined,
-    awaited: parse(extension("awaited")),
+    awaited: JSON.parse(extension("awaited") ?? "null") ?? undefined,
     elapsed: given.clock.elapsed,
     left: given.clock.left ?? undefined,
     unchanged: given.clock.unchanged,
