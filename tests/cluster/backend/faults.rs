@@ -47,7 +47,9 @@ fn stages() -> [Stage; 3] {
         with(config_map("kept", json!({})), &["metadata", "annotations", "orchestrate/keep"], "true"),
         job("setup"),
     ];
-    let second = vec![web("new"), config_map("new", json!({"a": "2"})), account, annexed, annex];
+    // An apply cannot change to this strategy, so the run may be killed between the requests of a rewrite.
+    let rewritten = with(web("new"), &["spec", "strategy", "type"], "Recreate");
+    let second = vec![rewritten, config_map("new", json!({"a": "2"})), account, annexed, annex];
     [
         Stage {
             command: "apply app.json",
@@ -64,7 +66,7 @@ fn stages() -> [Stage; 3] {
         Stage {
             command: "apply --prune app.json",
             objects: second,
-            writes: 11,
+            writes: 18,
             order: &[
                 ("delete widgets/gear", "delete customresourcedefinitions/widgets.OWN.test"),
                 ("patch configmaps/new", "patch deployments/web"),
@@ -107,6 +109,7 @@ fn state(cluster: &Cluster) -> BTreeMap<String, Value> {
             "kinds": kinds.map(|kinds| kinds.replace(own, "OWN")),
             "data": object["data"],
             "uses": object["spec"]["template"]["spec"]["containers"][0]["envFrom"],
+            "strategy": object["spec"]["strategy"],
             "available": object["status"]["availableReplicas"],
         });
         Some((format!("{kind}/{name}"), facts))

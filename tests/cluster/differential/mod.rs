@@ -15,7 +15,7 @@ use history::History;
 use orchestrate_harness::Outcome;
 use orchestrate_harness::cluster::{Cluster, ControlPlane, Flavour, tool};
 use rayon::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const QUICK_SHARE: &str = "0..132";
 const VERSIONS: u64 = 3;
@@ -56,12 +56,16 @@ impl Batch<'_> {
                 history.lead_up_to(version, cluster);
                 None
             });
+            let diff = self.run(&["diff", "-o", "json"], version);
+            let changes = (diff.code != Some(2)).then(|| diff.json()["changes"].as_array().unwrap().clone());
             let outcome = self.run(&["apply", "--no-wait", "--timeout", "60s", "-o", "json"], version);
             assert_ne!(outcome.code, Some(2), "the run was refused: {}{}", outcome.stdout, outcome.stderr);
+            assert!(changes.is_some() || outcome.code != Some(0), "only `diff` was refused: {}", diff.stderr);
             let events = outcome.events();
             self.each(|history, cluster| {
                 let id = format!("/{}", history.name());
-                let own = || events.iter().filter(|event| event["id"].as_str().is_some_and(|it| it.ends_with(&id)));
+                let is_own = |event: &&Value| event["id"].as_str().is_some_and(|it| it.ends_with(&id));
+                let own = || events.iter().filter(is_own);
                 if let Some(failure) = own().find(|event| event["event"] == "failed" || event["event"] == "skipped") {
                     return Some(format!("its step failed: {}", failure["message"]));
                 }
@@ -75,9 +79,12 @@ impl Batch<'_> {
                 history.is_respelt =
                     is_called_unchanged && (history.is_respelt || history.file(version) != history.file(version - 1));
                 let change = judge::compare(&history.before, &live).filter(|_| is_called_unchanged);
+                let is_misforeseen =
+                    changes.as_ref().is_some_and(|all| all.iter().any(|it| is_own(&it)) == is_called_unchanged);
                 judge::compare(&live, &new)
                     .or_else(|| judge::check_continuity(&history.before, &live))
                     .or(change.map(|change| format!("it was called unchanged, but before the run {change}")))
+                    .or(is_misforeseen.then(|| "`diff` and `apply` differ on whether it changes".into()))
             });
         }
         if self.histories.iter().all(|history| history.disagreement.is_some()) {

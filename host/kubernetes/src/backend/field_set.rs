@@ -114,6 +114,19 @@ pub(super) fn find<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, part| child(value, part))
 }
 
+/// The topmost field on the way to `path` that `manifest` lacks. The maps at the top, such as `data` and `labels`, are
+/// shared by all, so only their keys count.
+pub(super) fn first_missing<'a>(manifest: &Value, path: &'a [String]) -> Option<&'a [String]> {
+    let shortest = if path[0] == "f:metadata" { 3 } else { 2 };
+    (shortest.min(path.len())..=path.len()).map(|end| &path[..end]).find(|part| find(manifest, part).is_none())
+}
+
+/// Whether it is a part of its item's key, which all who write to that item hold.
+pub(super) fn is_key_field(path: &[String]) -> bool {
+    let [.., item, field] = path else { return false };
+    matches!(Key::of(item), Some(Key::Fields(key)) if key.contains_key(&field[2..]))
+}
+
 /// Takes a field out of the mapping that it is in.
 pub(super) fn remove(value: &mut Value, path: &[String]) -> Option<Value> {
     let (last, parents) = path.split_last()?;

@@ -5,7 +5,7 @@ use orchestrate_core::{Body, pointer_keys};
 use serde_json::Value;
 
 use super::api::Cause;
-use super::field_set::{Path, find, has_below, held_by};
+use super::field_set::{Path, find, has_below, held_by, path_of};
 use super::metadata::{Object, items};
 use super::write::Update;
 
@@ -74,6 +74,16 @@ impl Update<'_> {
             }
         }
         replaced
+    }
+
+    /// The fields that the server has put back after somebody dropped them, and that so have no manager.
+    pub(super) fn restored_fields(&self, live: &Body) -> Vec<Path> {
+        let resets = self.handling.field_rules.iter().filter_map(|(pointer, rule)| match rule {
+            FieldRule::Reset(value) if live.value().pointer(pointer)? != value => Some(path_of(&pointer_keys(pointer))),
+            _ => None,
+        });
+        let is_managed = |path: &Path| live.managers().iter().any(|entry| held_by(entry).contains(path));
+        resets.filter(|path| !is_managed(path) && !self.is_left(path, live)).collect()
     }
 
     /// The field whose live value only a new object would be rid of.

@@ -1,12 +1,16 @@
 //! Sorts an object's field managers into those whose fields give way to the file, and those whose fields stay.
 
+use std::collections::BTreeSet;
+
 use orchestrate_core::backend::{FieldRule, Ownership};
 use orchestrate_core::{Body, pointer_keys};
 use serde_json::{Value, json};
 
 use super::MANAGER;
 use super::api::Cause;
-use super::field_set::{Path, Paths, find, has_below, held_by, is_within, path_of, set_of};
+use super::field_set::{
+    Path, Paths, find, first_missing, has_below, held_by, is_key_field, is_within, path_of, set_of,
+};
 use super::metadata::Object;
 use super::record::SHARED_WITH;
 use super::write::Update;
@@ -112,7 +116,8 @@ impl Update<'_> {
         let shares_our_fields = || {
             let (held, applied) = (held_by(entry), our_apply(live).map(held_by).unwrap_or_default());
             let is_ours = |path: &Path| applied.contains(path) || find(self.wanted(), path).is_some();
-            let is_value = |path: &Path| find(live.value(), path).is_some() && !has_below(&held, path);
+            let is_value =
+                |path: &Path| find(live.value(), path).is_some() && !has_below(&held, path) && !is_key_field(path);
             held.iter().any(|path| is_ours(path) && is_value(path) && !self.is_ceded(path, live))
         };
         let is_former = DEPLOYERS.contains(&name.trim_end_matches(".exe"))
@@ -123,7 +128,7 @@ impl Update<'_> {
                 if marks.iter().any(|mark| holds(&pointer_keys(mark))))
             // A later apply of some other fields is meant to stand beside ours.
             || (is_apply && is_person(name) && (is_new_to_us || shares_our_fields()))
-            || (adopts && is_new_to_us && name != UNKNOWN && shares_our_fields());
+            || (adopts && (is_new_to_us || is_apply) && name != UNKNOWN && shares_our_fields());
         match is_former {
             true => Role::Former,
             false if is_person(name) && !is_apply => Role::Person,
@@ -142,8 +147,16 @@ impl Update<'_> {
         let manifest = self.body_over(Some(live));
         for entry in live.managers() {
             let (role, held) = (self.role(entry, live), held_by(entry));
+            // We come to share a field with a plain writer by applying the value that it had set before.
+            let shared = held.intersection(&claims.applied).filter(|path| !has_below(&held, path));
+            let is_plain = entry["operation"] == "Update" && entry["subresource"].is_null();
+            let dropped: BTreeSet<_> =
+                shared.filter(|_| is_plain).filter_map(|path| first_missing(&manifest, path)).collect();
             let may_stay = |path: &&Path| match (role, find(&manifest, path)) {
                 (Role::Applied, _) | (Role::Former, Some(_)) => false,
+                (Role::Other, None) if first_missing(&manifest, path).is_some_and(|top| dropped.contains(top)) => {
+                    self.may_keep(role, path, live) || self.is_ceded(path, live)
+                }
                 (Role::Other, _) => true,
                 // What has left the file leaves the object, even if a person had set it too.
                 (_, None) if claims.applied.contains(*path) => false,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::api::{ApiResult, Cause, Status, Stored};
 use super::apply::cannot_be_merged;
 use super::draft::Draft;
-use super::field_set::{Path, Paths, find, has_below, held_by, path_of, spell};
+use super::field_set::{self, Path, Paths, find, first_missing, has_below, held_by, path_of, spell};
 use super::managers::{Claims, our_apply};
 use super::metadata::{Object, content, mapping_at};
 use super::refusal::Refusal;
@@ -37,7 +37,14 @@ impl Update<'_> {
             Ok(stored) if live.managers().is_empty() => return Ok((Route::Apply, stored)),
             applied => applied,
         };
-        let (manifest, claims) = (self.manifest(), self.claims(live));
+        let (manifest, mut claims) = (self.manifest(), self.claims(live));
+        let restored = self.restored_fields(live);
+        // A webhook may give a new object the same value.
+        if !restored.is_empty()
+            && let Some(new) = self.as_created().await
+        {
+            claims.applied.extend(restored.into_iter().filter(|path| find(&new, path) != find(live.value(), path)));
+        }
         // A hand edit may have no manager: `kubectl scale --replicas=0` is recorded as the removal of the count.
         let is_spared = |path: &Path| {
             live.managers().is_empty()
@@ -146,12 +153,16 @@ impl Update<'_> {
             outcome => return Ok((object, outcome?)),
         };
         // Somebody else may hold the settings of a choice that the manifest has replaced by another.
-        let (mut manifest, before) = (self.manifest(), object.clone());
+        let (manifest, before) = (self.manifest(), object.clone());
         for cause in refusal.causes.iter().filter(|cause| cause.reason == "FieldValueForbidden") {
             let path = format!(".{}", cause.field);
-            if undeclared::remove(&mut manifest, &path).is_none() {
+            if undeclared::remove(&mut manifest.clone(), &path).is_none() {
                 undeclared::remove(&mut object, &path);
             }
+        }
+        // Or something inside a mapping that the manifest has dropped.
+        for top in draft.dropped().filter_map(|path| first_missing(&manifest, path)) {
+            field_set::remove(&mut object, top);
         }
         if object == before {
             return Err(refusal);

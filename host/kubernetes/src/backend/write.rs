@@ -222,6 +222,7 @@ impl Update<'_> {
                 && self.cluster.is_as_wanted(self.resource, self.handling, live))
             || (self.former_marks(live.value()).is_none()
                 && self.immutable_field(live).is_none()
+                && self.restored_fields(live).is_empty()
                 && self.is_unchanged(live))
     }
 

@@ -29,6 +29,19 @@ fn a_field_of_an_earlier_deployer_goes_at_once_or_when_the_file_drops_it() {
 }
 
 #[test]
+fn a_field_that_an_unknown_tool_made_goes_once_the_file_has_had_it() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let probed = with_main(privileged(), "livenessProbe", json!({"httpGet": {"port": 80}}));
+    kubectl_with(&cluster, "create --field-manager=script", &with_main(probed.clone(), "args", json!(["theirs"])));
+    run(&cluster, APPLY, &[probed]).succeeds();
+    let objects = [with_main(deployment("web"), "env", env(&["A"]))];
+    run(&cluster, APPLY, &objects).succeeds();
+    let fields = ["env", "args", "livenessProbe", "securityContext"].map(|key| web(&cluster, &format!("{MAIN}/{key}")));
+    assert_eq!(fields, [env(&["A"]), json!(["theirs"]), Value::Null, Value::Null]);
+    assert_settled(&cluster, &objects);
+}
+
+#[test]
 fn an_adopted_release_leaves_only_its_keep_mark() {
     let Some(cluster) = Cluster::shared() else { return };
     let kept = json!({"helm.sh/resource-policy": "keep"});

@@ -65,6 +65,34 @@ fn a_start_value_is_left_to_the_controller_that_replaces_it() {
 }
 
 #[test]
+fn a_controllers_setting_goes_with_the_choice_that_it_belongs_to() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[with_main(deployment("web"), "livenessProbe", json!({"tcpSocket": {"port": 1}}))])
+        .succeeds();
+    cluster.patch("Deployment", "web", json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 3}}}}));
+    let patch = format!(r#"[{{"op":"add","path":"{MAIN}/livenessProbe/timeoutSeconds","value":9}}]"#);
+    kubectl(&cluster, &format!("patch deployment web --field-manager=tuner --type=json -p {patch}"));
+    let objects = [with(deployment("web"), &["spec", "strategy", "type"], "Recreate")];
+    run(&cluster, APPLY, &objects).succeeds();
+    assert_eq!(web(&cluster, "/spec/strategy"), json!({"type": "Recreate"}));
+    assert_eq!(web(&cluster, &format!("{MAIN}/livenessProbe")), Value::Null);
+}
+
+#[test]
+fn a_value_that_the_objects_own_controller_replaces_is_left_while_the_file_is_the_same() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let objects = |seconds: u32| [with(deployment("web"), &["spec", "minReadySeconds"], seconds)];
+    run(&cluster, APPLY, &objects(1)).succeeds();
+    kubectl(&cluster, r#"patch deployment web --field-manager=tuner -p {"spec":{"minReadySeconds":7}}"#);
+    run(&cluster, APPLY, &objects(1)).exits(2).says(".spec.minReadySeconds by tuner").says("leave-fields");
+    let report = r#"{"status":{"conditions":[{"type":"Tuned","status":"True"}]}}"#;
+    kubectl(&cluster, &format!("patch deployment web --field-manager=tuner --subresource=status -p {report}"));
+    run(&cluster, APPLY, &objects(1)).succeeds().says("left .spec.minReadySeconds to tuner");
+    run(&cluster, APPLY, &objects(2)).exits(2).says(".spec.minReadySeconds by tuner");
+    assert_eq!(web(&cluster, "/spec/minReadySeconds"), 7);
+}
+
+#[test]
 fn the_project_file_and_an_annotation_name_fields_to_leave_alone() {
     let Some(cluster) = Cluster::shared() else { return };
     let user = cluster.orchestrate();
