@@ -1,6 +1,7 @@
 //! Machines, and which units fit on them.
 
 use orchestrate_harness::conformance::{both_ways, case, text};
+use orchestrate_harness::juju::Fault;
 use serde_json::json;
 
 use super::bundle;
@@ -139,5 +140,19 @@ fn a_machine_that_terraform_has_moved_keeps_its_unit() {
         }
         model.run("delete --yes --name test").succeeds();
         model.assert_empty();
+    });
+}
+
+#[test]
+fn a_call_for_machines_that_juju_4_abandoned_halfway_is_finished() {
+    case(&["simulator", "4.0"], |site| {
+        let model = site.model();
+        let machines = "machines: {'0': {base: ubuntu@24.04}, '1': {base: ubuntu@24.04}}";
+        model.input(&format!("{machines}\n{}", bundle("db: {charm: db, num_units: 2, to: ['0', '1']}")));
+        super::signs::kill_run_within(&model, "apply .", |call| call.ends_with("AddMachines"), Fault::Ignored);
+        // This stands for the one machine that the call got to.
+        model.add_machine("24.04");
+        model.run("apply .").succeeds();
+        assert_eq!((model.names("machines"), model.units("db").len()), (vec!["0".into(), "1".into()], 2));
     });
 }

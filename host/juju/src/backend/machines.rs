@@ -99,7 +99,8 @@ impl Session {
     pub async fn order(&self, tag: MachineTag, machine: &Machine, parent: String) -> RpcResult<String> {
         let model = self.link.model().await?;
         let params = wire::machine(machine, &parent, &model.entry.uuid, model.wants_series().await?);
-        let order = Order { expected: Expected { tag, parent, base: machine.base.clone() }, params };
+        let (base, constraints) = (machine.base.clone(), machine.constraints.clone().unwrap_or_default());
+        let order = Order { expected: Expected { tag, parent, base, constraints }, params };
         let run = |orders: Vec<Order>| async move {
             self.add_machines(&orders).await.unwrap_or_else(|error| vec![Err(error); orders.len()])
         };
@@ -119,7 +120,9 @@ impl Session {
     }
 
     async fn add_new(&self, orders: &[&Order], snapshot: &Snapshot) -> RpcResult<Vec<RpcResult<String>>> {
+        let model = self.link.model().await?;
         let adding = Adding {
+            may_stop_short: model.connection.major_version().await? >= 4,
             existing: snapshot.machines.keys().cloned().collect(),
             machines: orders.iter().map(|order| order.expected.clone()).collect(),
         };
@@ -127,7 +130,6 @@ impl Session {
         lock(&self.ledger).adding = Some((key.clone(), adding.clone()));
         self.annotate_model(&key, records::encode(&adding)).await?;
         let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
-        let model = self.link.model().await?;
         let alone = self.entities.write().await;
         let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
         drop(alone);

@@ -230,7 +230,8 @@ impl Doubt {
 }
 
 /// Tags the machines that an interrupted call added. Juju numbers a call's machines in their order, so they
-/// are certain when just as many untagged ones of the right bases have appeared on each host.
+/// are certain when just as many untagged ones of the right bases have appeared on each host, or the first few
+/// where the call may have stopped short.
 pub(super) fn recover(adding: &Adding, snapshot: &Snapshot, tags: &mut Tags) -> Vec<Doubt> {
     let is_new = |id: &str| !adding.existing.contains(id);
     let mut by_parent: BTreeMap<&str, Vec<&Expected>> = BTreeMap::new();
@@ -246,7 +247,11 @@ pub(super) fn recover(adding: &Adding, snapshot: &Snapshot, tags: &mut Tags) -> 
         appeared.sort_by_key(|machine| numbers(&machine.id));
         let pairs = || expected.iter().zip(&appeared);
         let bases_fit = pairs().all(|(expected, live)| expected.base.as_ref().is_none_or(|base| *base == live.base));
-        if appeared.len() == expected.len() && bases_fit {
+        let has_constraints = |(expected, live): (&&Expected, &&live::Machine)| {
+            expected.constraints.iter().all(|(name, value)| live.constraints.get(name) == Some(value))
+        };
+        let are_the_first = adding.may_stop_short && appeared.len() < expected.len() && pairs().all(has_constraints);
+        if bases_fit && (appeared.len() == expected.len() || are_the_first) {
             tags.extend(pairs().map(|(expected, live)| (live.id.clone(), expected.tag.clone())));
         } else if !appeared.is_empty() {
             let keys = expected.iter().map(|expected| expected.tag.key.clone()).collect();

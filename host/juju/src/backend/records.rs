@@ -142,6 +142,9 @@ pub(super) struct Served {
 pub(super) struct Adding {
     pub existing: BTreeSet<String>,
     pub machines: Vec<Expected>,
+    /// Juju 4 abandons a call when its socket closes, and so may have added only the first few.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_stop_short: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -151,6 +154,8 @@ pub(super) struct Expected {
     /// Empty for a machine that is no container.
     pub parent: String,
     pub base: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub constraints: Constraints,
 }
 
 /// What belongs to one `--name`.
