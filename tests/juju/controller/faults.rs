@@ -291,6 +291,10 @@ fn when_it_cannot_tell_whose_machine_is_new_it_stops_and_asks() {
     let site = Site::new(SMALLER);
     assert!(site.kill_after("apply bundle.yaml", "MachineManager.AddMachines"));
     site.call("MachineManager.AddMachines", json!({"params": [{"base": {"name": "ubuntu", "channel": "22.04"}}]}));
+    // The killed run's call may still be under way.
+    for _ in (0..500).take_while(|_| site.controller.machines(MODEL).len() < 2) {
+        std::thread::sleep(Duration::from_millis(20));
+    }
     let before = site.state();
     site.run("apply bundle.yaml").exits(2).says("--map-machines 1=ID");
     assert_eq!(
