@@ -13,5 +13,5 @@ fn the_steps_of_getting_started_deploy_and_delete() {
         Outcome::from(user.command(&words).current_dir(repository()).output().unwrap()).succeeds();
         has_route.push(cluster.get("Route", "web").is_some());
     }
-    assert_eq!(has_route, [true, true, true, false]);
+    assert_eq!(has_route, [true, true, true, true, false]);
 }

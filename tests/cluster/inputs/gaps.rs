@@ -94,7 +94,7 @@ fn so_does_a_link_a_folder_or_one_input_of_several() {
     user.write("empty.yaml", "").write("rendered/README.md", "Run make.\n");
     prune(&user, &["m", "empty.yaml"]).exits(2).says("empty.yaml is empty");
     prune(&user, &["m", "rendered"]).exits(2).says("rendered holds no YAML");
-    let piped = |text: &str| user.run_with_input(&[&PRUNE[..], &["m", "-"]].concat(), text);
+    let piped = |text: &str| user.run_with_input(&[&PRUNE[..], &["--validate=warn", "m", "-"]].concat(), text);
     piped("").exits(2).says("<stdin> is empty");
     piped(config_map("other").trim_end()).exits(2).says("<stdin> ends in the middle of a line");
     piped(&(config_map("other") + "Error: UPGRADE FAILED\n")).exits(2).says("<stdin> has a program's message");

@@ -13,6 +13,7 @@ use super::api::{ApiResult, Collection, Filter};
 use super::lock;
 use super::metadata::Object;
 use super::server::Server;
+use super::snapshot::beside_revisions;
 
 /// A longer pause between the survey and the first step is a wait, such as for the user's answer.
 const PAUSE: Duration = Duration::from_secs(10);
@@ -58,7 +59,8 @@ impl Server {
             let cell = lock(&self.freshness.snapshots).entry(at.clone()).or_default().clone();
             let list = || async {
                 let asked_at = self.journal.tick();
-                let listing = self.api.list(at, &Filter::default(), Some(2 * count + 10)).await.ok()?;
+                let listing =
+                    self.api.list(at, &beside_revisions(at, &Filter::default()), Some(2 * count + 10)).await.ok()?;
                 Some((asked_at, listing.items.into_iter().map(|item| (item.name().to_owned(), item)).collect()))
             };
             let snapshot = cell.get_or_init(list).await.as_ref().filter(|(asked_at, _)| *asked_at > expired_at);

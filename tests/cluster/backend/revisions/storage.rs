@@ -82,7 +82,8 @@ fn a_hidden_parameter_stays_hidden_in_a_rollback() {
     let template =
         object("template.openshift.io/v1", "Template", "t", json!({"objects": objects, "parameters": parameters}));
     for (version, password) in [(1, "Xk29vLq7Rt41"), (2, "Pw83nJd5Ys60")] {
-        run(&cluster, &format!("{APPLY} -p VERSION={version} -p PASSWORD={password}"), &[template.clone()]).succeeds();
+        run(&cluster, &format!("{APPLY} -p VERSION={version} -p PASSWORD={password}"), std::slice::from_ref(&template))
+            .succeeds();
     }
     let user = cluster.orchestrate();
     by_name_as(&user, "rollback --yes --record run.json").succeeds();
