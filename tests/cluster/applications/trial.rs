@@ -93,6 +93,12 @@ impl<'a> Trial<'a> {
         let after = self.versions(paths);
         let changed: Vec<_> = before.keys().filter(|path| after.get(*path) != before.get(*path)).collect();
         assert!(changed.is_empty(), "a second apply changed {changed:#?}\nwith {:#?}", self.writes());
+        // Only a hook, and an object with a field that its kind lacks, may be in doubt.
+        let (requests, hooks) = (self.cluster.requests(), self.writes());
+        let is_excused =
+            |name: &str| requests.iter().filter(|it| it.is_refused()).chain(&hooks).any(|it| it.name == name);
+        let doubted = requests.iter().filter(|it| it.verb == "patch" && !is_excused(&it.name));
+        assert_eq!(Vec::from_iter(doubted.map(|request| &request.uri)), [""; 0], "a second apply needed dry runs");
     }
 
     /// Apart from what its authors marked to stay.
