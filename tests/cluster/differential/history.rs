@@ -150,6 +150,10 @@ impl History {
             return;
         };
         let mut object = without_nulls(self.file(0));
+        // Of an object that is created with only a name, the server never records who sets what.
+        if self.kind.name == "Role" || self.kind.name == "ServiceAccount" {
+            object["metadata"]["labels"]["deployer"] = manager.into();
+        }
         if manager == "kubectl-client-side-apply" {
             object["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
                 object.to_string().into();

@@ -82,6 +82,15 @@ impl Update<'_> {
         object
     }
 
+    /// Leaves out the nulls that the server would not store, and says whether there were any. An apply does not
+    /// refuse one that it can merge with a live list.
+    pub(super) fn leave_out_pruned(&mut self, stored: &Value) -> bool {
+        let (object, before) = (self.manifest(), self.left_out.len());
+        let pruned = null_fields(&object).into_iter().filter(|pointer| stored.pointer(pointer).is_none());
+        self.left_out.extend(pruned.map(|pointer| spell(&object, &pointer)));
+        self.left_out.len() > before
+    }
+
     /// Leaves out the fields that a refusal names, where that is allowed, and says whether there were any.
     pub(super) fn leave_out_refused(&mut self, status: &Status) -> bool {
         let mut object = self.manifest();

@@ -62,7 +62,7 @@ impl Update<'_> {
             Ok(stored) if takes_nothing_away && draft.unmanaged.is_empty() => return Ok((Route::Apply, stored)),
             applied => applied,
         };
-        let (object, outcome) = match self.exact(live, &draft, applied.as_ref().ok()).await {
+        let (mut object, outcome) = match self.exact(live, &draft, applied.as_ref().ok()).await {
             Ok(exact) => exact,
             Err(status) if status.sorted() == Refusal::Passing => return Err(status),
             Err(refusal) => match self.cautious(live, &draft, applied.as_ref().ok(), &claims).await {
@@ -79,6 +79,9 @@ impl Update<'_> {
                 }
             }
             _ => {}
+        }
+        if self.leave_out_pruned(outcome.object.value()) {
+            object["metadata"]["annotations"][APPLIED] = self.digest_for(&self.manifest()).into();
         }
         Ok((Route::Rewrite(object), outcome))
     }

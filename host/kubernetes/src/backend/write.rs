@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::api::{ApiResult, Collection, Status, Stored, WriteOptions};
 use super::catalog::group_kind;
 use super::cluster::Cluster;
-use super::managers::rival;
+use super::managers::{LAST_APPLIED, rival};
 use super::metadata::{Object, desired_version, mapping_at};
 use super::ownership::satisfies;
 use super::record::shared_label;
@@ -66,7 +66,7 @@ impl Cluster {
         update.notes.extend(stored.warnings);
         let change = match before.filter(|_| !stored.created) {
             None => Change::Created,
-            Some(before) if update.is_same(&before, &stored.object) => Change::Unchanged,
+            Some(before) if update.is_same(&without_copy(&before), &without_copy(&stored.object)) => Change::Unchanged,
             Some(_) => Change::Updated,
         };
         Ok(update.written(change, &stored.object))
@@ -128,6 +128,13 @@ impl Cluster {
             _ => status.into(),
         }
     }
+}
+
+/// `diff` does not show the copy that a client-side apply has left, so its removal is no change.
+fn without_copy(object: &Body) -> Body {
+    let mut object = object.value().clone();
+    mapping_at(&mut object, &["metadata", "annotations"]).remove(LAST_APPLIED);
+    Body::new(object)
 }
 
 fn still_terminating() -> BackendError {
