@@ -1,51 +1,69 @@
 //! Finds an application by its name alone, and says what a rollback of it leaves out.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use orchestrate_core::backend::Application;
+use orchestrate_core::backend::{Application, Backend, Simulation};
 use orchestrate_core::revision::{Outcome, Revision};
 use orchestrate_core::{Problem, Target};
 use orchestrate_engine::{Connectors, History};
 
 use crate::app::App;
-use crate::args::TargetArgs;
+use crate::args::{BackendArgs, InputArgs, TargetArgs};
 use crate::connect::{self, JUJU, KUBERNETES};
+use crate::failure::Failure;
+use crate::inputs;
 use crate::read::Input;
 
 const NO_DOWNGRADE: &str = "a charm cannot be downgraded safely";
 
-/// The applications that are recorded where the flags or the project point.
-pub(crate) struct Records(Vec<(Target, Vec<Application>)>);
+/// The clusters and models that the flags or the project point to.
+pub(crate) struct Places(pub Vec<(Target, Arc<dyn Backend>)>);
 
-impl Records {
-    pub async fn read(
+impl Places {
+    pub async fn open(
         app: &App,
         connectors: &Connectors,
         flags: &TargetArgs,
         inputs: &[Input],
     ) -> Result<Self, Vec<Problem>> {
-        connect::records(connectors, flags, inputs, &app.console).await.map(Self)
+        connect::named_targets(connectors, flags, inputs, &app.console).await.map(Self)
     }
 
-    fn holders(&self, name: &str) -> Vec<Target> {
-        let holding = self.0.iter().filter(|(_, all)| all.iter().any(|each| each.name == name));
-        holding.map(|(target, _)| target.clone()).collect()
+    /// For a command that has no files and runs no rule.
+    pub async fn of_flags(app: &App, target: &TargetArgs, backend: &BackendArgs) -> Result<Self, Failure> {
+        let input = InputArgs { target: target.clone(), ..InputArgs::default() };
+        let inputs = inputs::resolve(&app.config, &[], &input, Some(backend))?;
+        let simulation = backend.simulate.then(Simulation::default);
+        let connectors = connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets);
+        Ok(Self::open(app, &connectors, target, &inputs.each).await?)
     }
 
-    /// The targets that have a record of `name`. Failing that, the clusters: a deletion that was killed may have
-    /// taken the record with its namespace, and left members that only their label gives away.
-    pub fn to_delete_from(&self, name: &str) -> Vec<Target> {
+    pub async fn applications(&self) -> Result<Vec<(&Target, Application)>, Problem> {
+        let mut all = Vec::new();
+        for (target, backend) in &self.0 {
+            let unreadable = |error| Problem::error(format!("cannot read {}: {error}", backend.describe()));
+            all.extend(backend.applications().await.map_err(unreadable)?.into_iter().map(|each| (target, each)));
+        }
+        Ok(all)
+    }
+
+    /// Also returns the targets that have a record of `name`. Failing that, the clusters: a deletion that was killed
+    /// may have taken the record with its namespace, and left members that only their label gives away.
+    pub async fn to_delete_from(&self, name: &str) -> Result<(History, Vec<Target>), Problem> {
+        let history = History::on(self.0.clone(), name).await?;
         let clusters = self.0.iter().map(|(target, _)| target.clone()).filter(|target| target.provider == KUBERNETES);
-        Some(self.holders(name)).filter(|holders| !holders.is_empty()).unwrap_or_else(|| clusters.collect())
+        let targets = Some(history.targets()).filter(|holders| !holders.is_empty());
+        Ok((history, targets.unwrap_or_else(|| clusters.collect())))
     }
 
-    pub async fn history(&self, connectors: &Connectors, name: &str) -> Result<History, Problem> {
-        let history = History::read(connectors, &self.holders(name), name).await?;
+    pub async fn history(&self, name: &str) -> Result<History, Problem> {
+        let history = History::on(self.0.clone(), name).await?;
         if !history.targets().is_empty() {
             return Ok(history);
         }
-        let namesakes = self.0.iter().flat_map(|(_, all)| all).filter(|each| each.name == name);
-        let places: Vec<_> = namesakes.map(|each| each.location.as_str()).collect();
+        let namesakes = self.applications().await.unwrap_or_default().into_iter().filter(|(_, each)| each.name == name);
+        let places: Vec<_> = namesakes.map(|(_, each)| each.location).collect();
         Err(match places[..] {
             [] => not_recorded(name),
             _ => not_recorded(name).hint(format!("there is one of that name in {}; -n chooses", places.join(", "))),

@@ -61,6 +61,13 @@ pub enum Outcome {
     Unfinished,
 }
 
+impl Revision {
+    /// It was written whole, and no run has seen how that went.
+    pub fn is_unawaited(&self) -> bool {
+        self.outcome == Outcome::Unfinished && self.is_written
+    }
+}
+
 impl Outcome {
     pub fn name(self) -> &'static str {
         match self {
@@ -92,6 +99,8 @@ pub enum Role {
     Skipped,
     /// A member that an earlier revision declared, and that this one did not prune.
     Carried,
+    /// A member that only a failed revision declared. It has no body, and a rollback leaves it as it is.
+    Stray,
     /// A member that this revision set out to delete. It has no body.
     Leaving,
 }
@@ -105,7 +114,7 @@ pub fn previous(revisions: &[Revision]) -> Option<&Revision> {
         return earlier.iter().find(|other| other.number == target);
     }
     let is_same = |other: &Revision| newest.outcome == Outcome::Ready && other.digest == newest.digest;
-    let unawaited = || earlier.iter().rfind(|other| other.outcome == Outcome::Unfinished && other.is_written);
+    let unawaited = || earlier.iter().rfind(|other| other.is_unawaited());
     earlier.iter().rfind(|other| other.outcome == Outcome::Ready && !is_same(other)).or_else(unawaited)
 }
 

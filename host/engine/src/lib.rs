@@ -5,6 +5,7 @@
 
 mod consult;
 mod drive;
+mod entries;
 mod inspect;
 mod planning;
 mod recall;

@@ -17,7 +17,7 @@ use crate::session::{Connectors, Scope, Session};
 pub struct Recalled {
     /// The revision that a rollback goes to.
     pub restores: Option<u64>,
-    /// For a delete: the targets that have a record, and the resources of no revision.
+    /// The targets that have a record, and the resources of no revision.
     pub unknown: Vec<Target>,
     /// The newest revision of each target when it was read, which was before the lock was taken.
     pub(crate) newest: BTreeMap<Target, u64>,
@@ -66,10 +66,17 @@ async fn entries_of(backend: &dyn Backend, application: &str, number: u64) -> Ba
 
 impl History {
     pub async fn read(connectors: &Connectors, targets: &[Target], application: &str) -> Result<Self, Problem> {
-        let mut records = Vec::new();
+        let mut backends = Vec::new();
         for target in targets {
-            let backend = connectors[target.provider].connect(&target.name).await?;
-            let mut record = Record { target: target.clone(), backend: backend.clone(), revisions: Vec::new() };
+            backends.push((target.clone(), connectors[target.provider].connect(&target.name).await?));
+        }
+        Self::on(backends, application).await
+    }
+
+    pub async fn on(backends: Vec<(Target, Arc<dyn Backend>)>, application: &str) -> Result<Self, Problem> {
+        let mut records = Vec::new();
+        for (target, backend) in backends {
+            let mut record = Record { target, backend: backend.clone(), revisions: Vec::new() };
             if let Some(store) = backend.revisions() {
                 let listed = patiently(|| store.list(application)).await.map_err(|error| record.unreadable(error))?;
                 let Some(revisions) = listed else { continue };
@@ -129,9 +136,9 @@ impl History {
 
     /// What `status` and `wait` look at: what the newest revision applied. The backends add the other members.
     pub async fn to_observe(&self) -> Result<(Vec<Resource>, Recalled), Problem> {
-        let input =
-            self.newest().await?.0.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
-        Ok((input.map(|entry| entry.resource).collect(), self.recalled()))
+        let (entries, unknown) = self.newest().await?;
+        let input = entries.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
+        Ok((input.map(|entry| entry.resource).collect(), Recalled { unknown, ..self.recalled() }))
     }
 
     /// The delete hooks of the newest revision. What else it names may be somebody else's by now, so the backends say
@@ -186,7 +193,8 @@ impl History {
             })?;
             let (leaving, staying): (Vec<_>, Vec<_>) = entries.into_iter().partition(|it| it.role == Role::Leaving);
             recalled.prunable.extend(leaving.iter().map(key));
-            resources.extend(staying.into_iter().map(|entry| Resource { intent: Intent::Present, ..entry.resource }));
+            let restored = staying.into_iter().filter(|entry| entry.role != Role::Stray);
+            resources.extend(restored.map(|entry| Resource { intent: Intent::Present, ..entry.resource }));
         }
         recalled.prunable.extend(self.newest().await?.0.iter().filter(|entry| entry.since > number).map(key));
         self.check_whole(&resources, &format!("revision {number} cannot be restored"))?;

@@ -1,23 +1,18 @@
 //! Stores what an apply is about to do as a revision, and afterwards how it ended.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use orchestrate_core::backend::{Backend, BackendResult, Change};
-use orchestrate_core::directives::PREFIX;
-use orchestrate_core::revision::{Entry, Outcome, Revision, Role};
-use orchestrate_core::rules::{Lookup, Operation, Query, View};
-use orchestrate_core::{Action, Directory, Intent, Name, Plan, Problem, Resource, Step, Target};
+use orchestrate_core::revision::{Outcome, Revision};
+use orchestrate_core::rules::{Operation, View};
+use orchestrate_core::{Action, Plan, Problem, Resource, Step, Target};
 use sha2::{Digest, Sha256};
 
 use crate::drive::{RunOptions, Summary};
-use crate::recall::newest_entries;
+use crate::records::{lock, unlock};
 use crate::retry::patiently;
 use crate::session::{Session, Site};
-
-const LOOKUPS_AT_ONCE: usize = 16;
 
 /// The revision of a run.
 pub(crate) struct Pending {
@@ -53,8 +48,7 @@ impl Session {
         };
         let is_repeated = |(target, site, _): (&Target, &Site, &dyn Backend)| {
             let Some(newest) = site.revisions.last() else { return false };
-            let has_ended = newest.outcome == Outcome::Ready
-                || (options.no_wait && newest.outcome == Outcome::Unfinished && newest.is_written);
+            let has_ended = newest.outcome == Outcome::Ready || (options.no_wait && newest.is_unawaited());
             has_ended && newest.digest == self.as_seen_from(target, &revision).digest
         };
         let exists = |step: &Step| step.resource.as_ref().is_some_and(|resource| resource.live.is_some());
@@ -76,8 +70,9 @@ impl Session {
         summary: &Summary,
     ) -> Result<Option<Revision>, Problem> {
         let mut writes = plan.steps.iter().zip(&summary.changes).filter(|(step, _)| step.action == Action::Apply);
-        let has_changed =
-            writes.clone().any(|(step, change)| !step.is_hook && change.is_some_and(|it| it != Change::Unchanged));
+        // A hook changes its twin on every run.
+        let mut lasting = writes.clone().filter(|(step, _)| !step.is_hook && !step.has_twin);
+        let has_changed = lasting.any(|(_, change)| change.is_some_and(|it| it != Change::Unchanged));
         revision.is_written = writes.all(|(_, change)| change.is_some());
         revision.outcome = match summary.succeeded() {
             true if !options.no_wait => Outcome::Ready,
@@ -99,6 +94,24 @@ impl Session {
             concluded.map_err(|error| unrecorded(backend, &revision, &error))?;
         }
         Ok(Some(revision))
+    }
+
+    /// After a wait by name has seen all of the newest revision ready, a rollback may go to that one.
+    pub(crate) async fn confirm_revision(&self) {
+        let (Some(recalled), Some(application)) = (&self.scope.recalled, &self.scope.application) else { return };
+        for (target, backend) in self.backends().filter(|(target, _)| !recalled.unknown.contains(target)) {
+            let seen = self.sites[target].revisions.last();
+            let seen = seen.filter(|it| it.is_unawaited() && recalled.newest.get(target) == Some(&it.number));
+            // A user who may only read has waited all the same.
+            if let Some(seen) = seen
+                && lock(&**backend, Some(application)).await.is_ok()
+            {
+                if let Err(error) = mark_ready(&**backend, application, seen).await {
+                    tracing::info!("revision {} stays unfinished: {error}", seen.number);
+                }
+                unlock(&**backend).await;
+            }
+        }
     }
 
     async fn store_revision(&self, plan: &Plan, revision: &Revision) -> Result<(), Problem> {
@@ -143,90 +156,14 @@ impl Session {
         let whole = parts.iter().fold(Sha256::new_with_prefix(self.scope.only.join("\n")), Digest::chain_update);
         format!("{:x}", whole.finalize())[..32].into()
     }
-
-    /// The whole application as the run means to leave it: the input, and the members that stay beside it.
-    async fn entries(
-        &self,
-        plan: &Plan,
-        target: &Target,
-        site: &Site,
-        backend: &dyn Backend,
-        number: u64,
-    ) -> BackendResult<Vec<Entry>> {
-        let application = self.scope.application.as_deref().unwrap_or_default();
-        let earlier = newest_entries(backend, application, &site.revisions).await?.unwrap_or_default();
-        let since: HashMap<_, _> = earlier.iter().map(|entry| (entry.resource.name.clone(), entry.since)).collect();
-        let mut steps = HashMap::<_, Vec<_>>::new();
-        for step in &plan.steps {
-            let resource = step.resource.as_deref().filter(|resource| resource.target == *target);
-            resource.into_iter().for_each(|resource| steps.entry(&resource.name).or_default().push(step));
-        }
-
-        let mut project_keys = self.project_keys(&site.input);
-        let mut entries = Vec::new();
-        for (index, resource) in site.input.iter().enumerate() {
-            let mut named = steps.get(&resource.name).into_iter().flatten();
-            let step = named.find(|step| step.resource.as_ref().is_some_and(|it| it.desired == resource.desired));
-            let role = match step {
-                None if !self.scope.only.is_empty() => continue,
-                _ if resource.intent != Intent::Present => Role::Leaving,
-                None => Role::Skipped,
-                Some(step) if step.is_hook => Role::Hook,
-                Some(_) => Role::Declared,
-            };
-            let since = resource.live.as_ref().map_or(number, |_| since.get(&resource.name).copied().unwrap_or(0));
-            entries.push(entry(resource.clone(), role, since, project_keys.remove(&index).unwrap_or_default()));
-        }
-
-        let taken: HashSet<_> = entries.iter().map(|entry| entry.resource.name.clone()).collect();
-        let declared: HashSet<_> = site.input.iter().map(|resource| &resource.name).collect();
-        let (left_out, dropped): (Vec<_>, Vec<_>) = (earlier.into_iter())
-            .filter(|entry| !taken.contains(&entry.resource.name))
-            .partition(|entry| declared.contains(&entry.resource.name));
-        entries.extend(left_out);
-        let fates: Vec<_> = dropped.iter().map(|it| fate(backend, it, steps.get(&it.resource.name))).collect();
-        let fates: Vec<_> = stream::iter(fates).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
-        let staying = dropped.into_iter().zip(fates);
-        entries.extend(staying.filter_map(|(it, role)| Some(entry(it.resource, role?, it.since, it.project_keys))));
-        Ok(entries)
-    }
-
-    /// By position in `input`.
-    fn project_keys(&self, input: &[Resource]) -> BTreeMap<usize, Vec<String>> {
-        let mut found = BTreeMap::<_, Vec<_>>::new();
-        if !self.scope.overrides.is_empty() {
-            let directory = Directory::new(input);
-            for (id, keys) in &self.scope.overrides {
-                for index in directory.named(id, None) {
-                    found.entry(index).or_default().extend(keys.keys().map(|key| format!("{PREFIX}{key}")));
-                }
-            }
-        }
-        found
-    }
 }
 
-fn entry(resource: Resource, role: Role, since: u64, project_keys: Vec<String>) -> Entry {
-    let desired = resource.desired.filter(|_| role != Role::Leaving);
-    Entry { resource: Resource { desired, live: None, origin: None, ..resource }, role, since, project_keys }
-}
-
-/// What a resource is to the new revision, whose input no longer has it. None once it is no member.
-async fn fate(backend: &dyn Backend, entry: &Entry, steps: Option<&Vec<&Step>>) -> BackendResult<Option<Role>> {
-    // A hook that was dropped must not run again in a rollback.
-    let staying = if entry.role == Role::Declared { Role::Carried } else { entry.role };
-    let staying = Some(staying).filter(|role| !matches!(role, Role::Hook | Role::Skipped));
-    match steps.and_then(|steps| steps.first()) {
-        Some(step) if step.action == Action::Delete => Ok(Some(Role::Leaving)),
-        Some(step) if step.action == Action::Keep => Ok(staying.filter(|_| step.stays_member)),
-        _ if staying.is_none() => Ok(None),
-        _ => {
-            let Name { group, kind, namespace, name } = entry.resource.name.clone();
-            let query = Query { group, kind, namespace, name: Some(name), ..Query::default() };
-            let found = patiently(|| backend.lookup(&query)).await?;
-            Ok(staying.filter(|_| !matches!(found, Lookup::NotFound)))
-        }
+async fn mark_ready(backend: &dyn Backend, application: &str, seen: &Revision) -> BackendResult<()> {
+    let Some(revisions) = backend.revisions() else { return Ok(()) };
+    if revisions.list(application).await?.is_none_or(|all| all.last() != Some(seen)) {
+        return Ok(());
     }
+    revisions.conclude(&Revision { outcome: Outcome::Ready, ..seen.clone() }, false).await
 }
 
 fn unrecorded(backend: &dyn Backend, revision: &Revision, error: &impl std::fmt::Display) -> Problem {

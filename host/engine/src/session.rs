@@ -90,6 +90,11 @@ pub(crate) struct Site {
 }
 
 impl Session {
+    fn new(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
+        let (sites, warnings, dry_runs) = Default::default();
+        Self { rules, secrets, scope, sites, resources, warnings, dry_runs }
+    }
+
     /// Checks the resources and, given connectors, reads their live state. It changes nothing.
     /// With [`Scope::locks`], call [`Self::unlock`] unless the session is run.
     pub async fn open(
@@ -99,15 +104,7 @@ impl Session {
         resources: Vec<Resource>,
         connectors: Option<&Connectors>,
     ) -> Result<Self, Vec<Problem>> {
-        let mut session = Self {
-            rules,
-            secrets,
-            scope,
-            sites: BTreeMap::new(),
-            resources,
-            warnings: Vec::new(),
-            dry_runs: Default::default(),
-        };
+        let mut session = Self::new(rules, secrets, scope, resources);
         let mut problems = Self::check_input(&mut session.resources, &session.scope);
         // A key may also be for a member that only the survey finds.
         problems.extend(
@@ -137,15 +134,7 @@ impl Session {
 
     /// A session for judging saved objects, which may well share names.
     pub fn of_saved(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
-        let mut session = Self {
-            rules,
-            secrets,
-            scope,
-            sites: BTreeMap::new(),
-            resources,
-            warnings: Vec::new(),
-            dry_runs: Default::default(),
-        };
+        let mut session = Self::new(rules, secrets, scope, resources);
         override_annotations(&mut session.resources, &session.scope);
         session.add_offline_sites();
         session.disclose_names();
@@ -165,6 +154,24 @@ impl Session {
     /// The clusters and models, as the backends name them.
     pub fn destinations(&self) -> Vec<String> {
         self.backends().map(|(_, backend)| backend.describe()).collect()
+    }
+
+    /// A problem for each target on which the run cannot remove, or look at, all that it should.
+    pub fn unlisted(&self) -> Vec<Problem> {
+        let recalled = self.scope.recalled.as_ref();
+        let problem = |(target, site): (&Target, &Site)| {
+            let reason = site.unlisted.as_ref()?;
+            let so = |consequence| format!("some members cannot be listed, so {consequence}: {reason}");
+            Some(match self.scope.operation {
+                Operation::Observe if recalled.is_some_and(|it| !it.unknown.contains(target)) => {
+                    Problem::warning(so("only what the newest revision applied is looked at"))
+                }
+                Operation::Observe => Problem::error(so("not all are looked at")),
+                _ if recalled.is_some_and(|it| it.restores.is_some() && it.prunable.is_empty()) => return None,
+                _ => Problem::error(so("none is removed")),
+            })
+        };
+        self.sites.iter().filter_map(problem).collect()
     }
 
     pub(crate) fn backends(&self) -> impl Iterator<Item = (&Target, &Arc<dyn Backend>)> {

@@ -2,6 +2,8 @@
 
 use orchestrate_sdk::prelude::*;
 
+use crate::hooks::{self, Occasion};
+
 /// The ordinal of the pod of `set` that `claim` was made for.
 pub(crate) fn ordinal(set: &Resource, claim: &Resource) -> Option<i64> {
     let (stem, ordinal) = claim.name().rsplit_once('-')?;
@@ -23,6 +25,14 @@ pub(crate) fn scaled_away(set: &Resource) -> impl Iterator<Item = std::ops::Rang
     let both = pods(set.live()).zip(pods(set.desired())).filter(|_| deletes).into_iter();
     both.flat_map(|(old, new)| [old.start..old.end.min(new.start), old.start.max(new.end)..old.end])
         .filter(|it| !it.is_empty())
+}
+
+/// A file that lowers the count asks for the loss. A rollback does not.
+pub(crate) fn keeps_its_scale(context: &Context, set: &Resource) -> bool {
+    hooks::occasion_of(context) == Occasion::Rollback
+        && !context.facts().get("destroyStorage").is_true()
+        && set.live().at("spec.volumeClaimTemplates.0").exists()
+        && scaled_away(set).next().is_some()
 }
 
 pub(crate) fn is_scaled_away(set: &Resource, claim: &Resource) -> bool {

@@ -61,7 +61,11 @@ const HANDLING: &[(&str, &str)] = &[
         "inherited-field",
         "An update leaves keep marks, a claim's binding, and the contents of a Secret that is declared empty",
     ),
-    ("restored-field", "A Service does not keep a headless address or an IP family policy that the input has dropped"),
+    (
+        "restored-field",
+        "A Service is replaced to become headless or cease to be, and keeps no dropped IP family policy",
+    ),
+    ("one-way-change", "A rollback leaves a grown claim, a CRD's stored versions, and replicas whose claims would go"),
     ("start-value", "An update leaves what a webhook's own server has made of its registration"),
     ("ca-bundle", "An update leaves an injected CA bundle"),
     ("assigned-field", "An update leaves a field that the input leaves blank for the cluster to fill"),

@@ -56,7 +56,7 @@ impl Context {
         self.head.offline
     }
 
-    /// The backend holds no earlier deployment of this input. True when offline.
+    /// No installation of this input has finished on the backend. True when offline.
     pub fn is_first_run(&self) -> bool {
         self.head.first_run
     }

@@ -47,6 +47,15 @@ fn comparable(object: &Value) -> Value {
     object
 }
 
+/// The copy that a client-side apply leaves must go, but that alone is no update.
+pub fn without_copy(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    object
+}
+
 /// The first field in which they differ.
 pub fn compare(updated: &Value, new: &Value) -> Option<String> {
     fn first(at: &str, updated: Option<&Value>, new: Option<&Value>) -> Option<String> {

@@ -78,7 +78,8 @@ impl Batch<'_> {
                     own().any(|it| it["message"].as_str().is_some_and(|it| it.starts_with("unchanged")));
                 history.is_respelt =
                     is_called_unchanged && (history.is_respelt || history.file(version) != history.file(version - 1));
-                let change = judge::compare(&history.before, &live).filter(|_| is_called_unchanged);
+                let change =
+                    judge::compare(&judge::without_copy(&history.before), &live).filter(|_| is_called_unchanged);
                 let is_misforeseen =
                     changes.as_ref().is_some_and(|all| all.iter().any(|it| is_own(&it)) == is_called_unchanged);
                 judge::compare(&live, &new)

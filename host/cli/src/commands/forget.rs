@@ -1,13 +1,10 @@
 //! `orchestrate forget`.
 
-use orchestrate_core::backend::Simulation;
-
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, InputArgs, TargetArgs};
-use crate::by_name::not_recorded;
+use crate::args::{BackendArgs, TargetArgs};
+use crate::by_name::{Places, not_recorded};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::count;
-use crate::{connect, inputs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,17 +24,13 @@ pub(crate) struct ForgetArgs {
 }
 
 pub(crate) fn run(app: &App, args: &ForgetArgs) -> Outcome {
-    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
-    let inputs = inputs::resolve(&app.config, &[], &input, Some(&args.backend))?;
-    let simulation = args.backend.simulate.then(Simulation::default);
-    let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
     let name = &args.name;
     real_runtime()?.block_on(async {
-        let records = connect::records(&connectors, &args.target, &inputs.each, &app.console).await?;
+        let places = Places::of_flags(app, &args.target, &args.backend).await?;
+        let holders = places.history(name).await?.targets();
         let mut is_forgotten = false;
-        for (target, _) in records.iter().filter(|(_, all)| all.iter().any(|each| each.name == *name)) {
-            let backend = connectors[target.provider].connect(&target.name).await?;
-            let forgotten = orchestrate_engine::forget(&*backend, name).await;
+        for (_, backend) in places.0.iter().filter(|(target, _)| holders.contains(target)) {
+            let forgotten = orchestrate_engine::forget(&**backend, name).await;
             let Some(members) = forgotten.map_err(|problem| Failure { problems: vec![problem], exit: Exit::Failed })?
             else {
                 continue;

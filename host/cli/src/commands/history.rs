@@ -2,16 +2,14 @@
 
 use std::time::SystemTime;
 
-use orchestrate_core::backend::Simulation;
 use orchestrate_core::revision::Revision;
 use serde_json::{Value, json};
 
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
-use crate::by_name::Records;
+use crate::args::{BackendArgs, Format, TargetArgs};
+use crate::by_name::Places;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output::table;
-use crate::{connect, inputs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,13 +30,9 @@ pub(crate) struct HistoryArgs {
 
 pub(crate) fn run(app: &App, args: &HistoryArgs) -> Outcome {
     let name = app.application(&args.name)?;
-    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
-    let inputs = inputs::resolve(&app.config, &[], &input, Some(&args.backend))?;
-    let simulation = args.backend.simulate.then(Simulation::default);
-    let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
     let revisions = real_runtime()?.block_on(async {
-        let records = Records::read(app, &connectors, &args.target, &inputs.each).await?;
-        Ok::<_, Failure>(records.history(&connectors, &name).await?.revisions())
+        let places = Places::of_flags(app, &args.target, &args.backend).await?;
+        Ok::<_, Failure>(places.history(&name).await?.revisions())
     })?;
     match args.output {
         Format::Json => app

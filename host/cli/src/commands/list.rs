@@ -1,15 +1,15 @@
 //! `orchestrate list`.
 
 use orchestrate_core::Target;
-use orchestrate_core::backend::{Application, Simulation};
+use orchestrate_core::backend::Application;
 use serde_json::json;
 
 use super::history::age;
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, Format, InputArgs, TargetArgs};
+use crate::args::{BackendArgs, Format, TargetArgs};
+use crate::by_name::Places;
 use crate::failure::{Exit, Outcome};
 use crate::output::table;
-use crate::{connect, inputs};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,12 +26,9 @@ pub(crate) struct ListArgs {
 }
 
 pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
-    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
-    let inputs = inputs::resolve(&app.config, &[], &input, Some(&args.backend))?;
-    let simulation = args.backend.simulate.then(Simulation::default);
-    let connectors = connect::connectors(&args.backend, inputs.namespace.as_deref(), simulation, &app.secrets);
-    let records = real_runtime()?.block_on(connect::records(&connectors, &args.target, &inputs.each, &app.console))?;
-    let records: Vec<_> = records.iter().flat_map(|(target, all)| all.iter().map(move |each| (target, each))).collect();
+    let runtime = real_runtime()?;
+    let places = runtime.block_on(Places::of_flags(app, &args.target, &args.backend))?;
+    let records = runtime.block_on(places.applications())?;
     match args.output {
         Format::Json => {
             let entries = records.iter().map(|(target, each)| {

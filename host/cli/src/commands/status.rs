@@ -39,7 +39,7 @@ pub(crate) struct StatusArgs {
 }
 
 pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
-    let (statuses, half_written) = if args.observed { (of_saved(app, args)?, None) } else { of_live(app, args)? };
+    let (statuses, doubts) = if args.observed { (of_saved(app, args)?, Vec::new()) } else { of_live(app, args)? };
     match args.output {
         Format::Text => print_table(app, &statuses),
         Format::Json => {
@@ -47,15 +47,16 @@ pub(crate) fn run(app: &App, args: &StatusArgs) -> Outcome {
             app.console.print_json(json!({"version": 1, "resources": statuses.iter().map(entry).collect::<Vec<_>>()}));
         }
     }
-    app.console.problems(half_written.as_slice());
-    Ok(if statuses.iter().all(is_ready) && half_written.is_none() { Exit::Done } else { Exit::Failed })
+    app.console.problems(&doubts);
+    Ok(if statuses.iter().all(is_ready) && !doubts.iter().any(Problem::is_error) { Exit::Done } else { Exit::Failed })
 }
 
-fn of_live(app: &App, args: &StatusArgs) -> Result<(Vec<Status>, Option<Problem>), Failure> {
+fn of_live(app: &App, args: &StatusArgs) -> Result<(Vec<Status>, Vec<Problem>), Failure> {
     let scope = Scope { application: args.name.clone(), ..app.scope(Operation::Observe) };
     let mut live = Live::new(app, &args.paths.paths, &args.input, &args.backend, scope)?;
     let mut session = live.open()?;
-    Ok((live.runtime.block_on(session.statuses())?, live.half_written()?))
+    let statuses = live.runtime.block_on(session.statuses())?;
+    Ok((statuses, session.unlisted().into_iter().chain(live.half_written()?).collect()))
 }
 
 fn of_saved(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {

@@ -4,9 +4,10 @@ pub(crate) mod juju;
 pub(crate) mod kubernetes;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::future::join_all;
-use orchestrate_core::backend::{Application, Simulation};
+use orchestrate_core::backend::{Backend, Simulation};
 use orchestrate_core::{Level, Problem, Secrets, Target};
 use orchestrate_engine::Connectors;
 pub(crate) use orchestrate_juju::PROVIDER as JUJU;
@@ -28,14 +29,13 @@ pub(crate) fn connectors(
     ])
 }
 
-/// The applications recorded on the targets that flags or the project name, or else on whichever default
-/// ones are set up.
-pub(crate) async fn records(
+/// The targets that flags or the project name, or else whichever default ones are set up.
+pub(crate) async fn named_targets(
     connectors: &Connectors,
     flags: &TargetArgs,
     inputs: &[Input],
     console: &Console,
-) -> Result<Vec<(Target, Vec<Application>)>, Vec<Problem>> {
+) -> Result<Vec<(Target, Arc<dyn Backend>)>, Vec<Problem>> {
     let cluster = flags.context.as_deref().or(flags.namespace.as_ref().map(|_| ""));
     let named = [(KUBERNETES, cluster), (JUJU, flags.model.as_deref())];
     let mut targets: BTreeSet<_> =
@@ -51,13 +51,10 @@ pub(crate) async fn records(
     }
     let opened = join_all(targets.iter().map(|target| connectors[target.provider].connect(&target.name))).await;
     let any_is_open = opened.iter().any(Result::is_ok);
-    let (mut records, mut problems) = (Vec::new(), Vec::new());
+    let (mut open, mut problems) = (Vec::new(), Vec::new());
     for (target, backend) in targets.into_iter().zip(opened) {
         match backend {
-            Ok(backend) => match backend.applications().await {
-                Ok(found) => records.push((target, found)),
-                Err(error) => problems.push(Problem::error(format!("cannot read {}: {error}", backend.describe()))),
-            },
+            Ok(backend) => open.push((target, backend)),
             // Few users have both providers.
             Err(problem) if are_guessed && any_is_open && target.name.is_empty() => {
                 if !problem.is_not_configured {
@@ -67,5 +64,5 @@ pub(crate) async fn records(
             Err(problem) => problems.push(problem),
         }
     }
-    if problems.is_empty() { Ok(records) } else { Err(problems) }
+    if problems.is_empty() { Ok(open) } else { Err(problems) }
 }

@@ -6,7 +6,7 @@ use orchestrate_engine::{History, Scope};
 
 use super::{Live, awaited_targets, checked};
 use crate::args::InputArgs;
-use crate::by_name::{Records, choose_rollback, not_recorded};
+use crate::by_name::{Places, choose_rollback, not_recorded};
 use crate::connect::KUBERNETES;
 use crate::failure::Failure;
 use crate::inputs::Inputs;
@@ -17,12 +17,12 @@ impl Live<'_> {
         self.scope.application.as_deref().unwrap_or_default()
     }
 
-    fn records(&self, inputs: &Inputs, input: &InputArgs) -> Result<Records, Failure> {
-        Ok(self.runtime.block_on(Records::read(self.app, &self.connectors, &input.target, &inputs.each))?)
+    fn places(&self, inputs: &Inputs, input: &InputArgs) -> Result<Places, Failure> {
+        Ok(self.runtime.block_on(Places::open(self.app, &self.connectors, &input.target, &inputs.each))?)
     }
 
     pub(super) fn history(&self, inputs: &Inputs, input: &InputArgs) -> Result<History, Failure> {
-        Ok(self.runtime.block_on(self.records(inputs, input)?.history(&self.connectors, self.name()))?)
+        Ok(self.runtime.block_on(self.places(inputs, input)?.history(self.name()))?)
     }
 
     pub fn history_on(&self, targets: &[Target]) -> Result<History, Problem> {
@@ -30,11 +30,11 @@ impl Live<'_> {
     }
 
     pub(super) fn with_delete_hooks(mut self, inputs: &Inputs, input: &InputArgs) -> Result<Self, Failure> {
-        self.scope.targets = self.records(inputs, input)?.to_delete_from(self.name());
+        let (history, targets) = self.runtime.block_on(self.places(inputs, input)?.to_delete_from(self.name()))?;
+        self.scope.targets = targets;
         if self.scope.targets.is_empty() {
             self.app.console.problems(&[Problem { level: Level::Warning, ..not_recorded(self.name()) }]);
         }
-        let history = self.history_on(&self.scope.targets)?;
         let (hooks, recalled) = self.runtime.block_on(history.to_delete(&self.rules, &self.app.secrets))?;
         if recalled.unknown.iter().any(|target| target.provider == KUBERNETES) {
             let problem = Problem::warning(format!("no revision of {} is stored, so no delete hook runs", self.name()));

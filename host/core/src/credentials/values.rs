@@ -44,6 +44,8 @@ pub(crate) fn holds(hint: Hint, name: &str, value: &str, setting: Setting) -> bo
         (_, Setting::Prose) => value.len() >= 6 && is_random() && !is_object_name(value),
         (Hint::Password | Hint::Token, _) => true,
         (Hint::Header, _) => name.ends_with("Authorization") || value.contains(' ') || Shape::of(value) != Shape::Words,
+        // A quota's count.
+        (Hint::Secret, _) if name.ends_with("secrets") && value.len() < 6 && value.parse::<u32>().is_ok() => false,
         (Hint::Secret, Setting::Field) => !is_object_name(value) && !names_an_entry(name, value),
         (Hint::Secret, Setting::Text) => !names_an_object(name, value) && !names_an_entry(name, value),
         (Hint::Likely, Setting::Field) => is_random() && !is_object_name(value),

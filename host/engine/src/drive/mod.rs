@@ -138,14 +138,11 @@ impl Session {
                 Err(problem) => summary.problems.push(problem),
             }
         }
+        if self.scope.operation == Operation::Observe && self.scope.only.is_empty() && summary.succeeded() {
+            self.confirm_revision().await;
+        }
         summary.problems.extend(self.unlock().await);
         Ok(summary)
-    }
-
-    /// An error for each target on which the run cannot have removed all that it should.
-    pub fn unlisted(&self) -> Vec<Problem> {
-        let problem = |reason| Problem::error(format!("some members cannot be listed, so none is removed: {reason}"));
-        self.sites.values().filter_map(|site| site.unlisted.as_ref()).map(problem).collect()
     }
 
     /// Returns the targets that the plan may write to.

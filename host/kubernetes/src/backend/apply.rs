@@ -53,7 +53,7 @@ impl Update<'_> {
     async fn update(&mut self, live: &Body, dry_run: bool) -> ApiResult<Stored> {
         if let Some(pointer) = self.immutable_field(live) {
             let field = pointer[1..].replace('/', ".");
-            let message = format!("{field}: field is immutable, and would keep the value that the file has dropped");
+            let message = format!("{field}: field is immutable, and the file no longer has its value");
             return Err(Status::new(422, "Invalid", message));
         }
         // With no record of managers there is nothing to tell leftovers by.

@@ -5,16 +5,16 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use orchestrate_core::Body;
 use orchestrate_core::backend::{BackendError, BackendResult};
 use orchestrate_core::revision::{Entry, Outcome, Revision, Revisions, retained};
+use orchestrate_core::{Body, Name};
 use serde::{Deserialize, Serialize};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::Cluster;
 use super::lock;
 use super::record::Record;
-use super::refusal::Refusal;
+use super::refusal::{OVER_QUOTA, Refusal};
 use super::server::Server;
 use super::snapshot::{self, Packed, Snapshot};
 
@@ -43,6 +43,12 @@ impl Record {
 impl Cluster {
     pub(super) fn record_of(&self, application: &str) -> BackendResult<Record> {
         Record::new(application, &self.namespace).map_err(|problem| BackendError::fatal(problem.message))
+    }
+
+    /// Whether a new Secret is refused for want of room that revisions hold, and will give up.
+    pub(super) fn gives_way_to(&self, name: &Name, refusal: &Status) -> bool {
+        let holds_room = |listed: &Listed| name.namespace.as_ref().is_some_and(|it| listed.parts.contains_key(it));
+        name.kind == "Secret" && refusal.message.contains(OVER_QUOTA) && self.run().history.iter().any(holds_room)
     }
 
     /// Under a quota on Secrets, the application's own come first, and revisions leave about half of the rest free.

@@ -53,8 +53,12 @@ impl Journal {
     pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
         lock(&self.entries)
             .insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
-        lock(&self.last_deletions).insert(name.namespace.clone(), Instant::now());
+        self.made_room(name.namespace.as_deref());
         self.deletion_of(name).notify_waiters();
+    }
+
+    pub(super) fn made_room(&self, namespace: Option<&str>) {
+        lock(&self.last_deletions).insert(namespace.map(Into::into), Instant::now());
     }
 
     /// Whether a quota beside `name` may still count something that the run has deleted.

@@ -116,6 +116,7 @@ impl Update<'_> {
                 return Ok(Foreseen::Unknown);
             }
             Refusal::Unserved => return Ok(Foreseen::Unknown),
+            _ if cluster.gives_way_to(name, &status) => return Ok(Foreseen::Unknown),
             _ if self.needs_plain_write(&status) || status.message.contains("does not support dry run") => {
                 return Ok(Foreseen::Unknown);
             }

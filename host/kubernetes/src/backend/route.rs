@@ -220,8 +220,11 @@ pub(super) fn may_be_rewritten(status: &Status) -> bool {
     undeclared::paths(status).is_empty() && (is_about_content || cannot_be_merged(status))
 }
 
-/// A rewrite's refusal has no faults of the merge in it. But one that cannot be decoded quotes the whole object.
+/// A rewrite's refusal has no faults of the merge in it. But one that cannot be decoded quotes the whole object, and
+/// one that says all that the apply's says only adds the generated fields that the rewrite left out.
 fn clearer(of_rewrite: Status, of_apply: Option<Status>) -> Status {
     let names_fields = of_rewrite.causes.iter().any(|cause| !matches!(cause.field.as_str(), "" | "patch"));
-    of_apply.filter(|_| !names_fields).unwrap_or(of_rewrite)
+    let is_shared = |cause: &Cause| of_rewrite.causes.iter().any(|other| other.field == cause.field);
+    let is_within = |status: &Status| !status.causes.is_empty() && status.causes.iter().all(is_shared);
+    of_apply.filter(|status| !names_fields || is_within(status)).unwrap_or(of_rewrite)
 }

@@ -187,6 +187,7 @@ impl Snapshot<'_> {
     pub(super) async fn discard(&self, parts: &BTreeMap<String, usize>) -> ApiResult<()> {
         let all = parts.iter().flat_map(|(namespace, count)| (0..*count).map(move |part| (namespace, part)));
         let deletions = each(all, |(namespace, part)| async move {
+            self.server.journal.made_room(Some(namespace));
             self.server.discard(&secrets_in(namespace), &self.name(namespace, part)).await
         });
         deletions.await.into_iter().filter(|reply| !matches!(reply, Err(Status { code: 403, .. }))).collect()

@@ -57,8 +57,10 @@ pub(super) fn handle(resource: &Resource, handling: &mut Handling) {
             if wanted.get("type").is("ExternalName") {
                 return;
             }
-            if is_headless(live) && !is_headless(wanted) {
-                add(FieldRule::Immutable, these(&["/spec/clusterIP"]), "restored-field", "it would stay headless");
+            // The server would keep a dropped `None`, and may panic over a new one.
+            if live.get("clusterIP").text().is_some() && is_headless(live) != is_headless(wanted) {
+                let reason = "only a new Service can be headless or cease to be";
+                add(FieldRule::Immutable, these(&["/spec/clusterIP"]), "restored-field", reason);
             }
             let takes_any_family = is_headless(wanted) && !has("spec.selector");
             let policy = if takes_any_family { "RequireDualStack" } else { "SingleStack" };

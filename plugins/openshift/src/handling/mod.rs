@@ -3,6 +3,7 @@
 mod fields;
 mod leftovers;
 mod occasions;
+mod one_way;
 mod replacing;
 pub(crate) mod replicas;
 
@@ -68,6 +69,7 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
     }
     if batch.operation() != Operation::Delete {
         fields::leave(batch, handling);
+        one_way::handle(batch, handling);
     }
 }
 

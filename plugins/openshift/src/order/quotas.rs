@@ -7,7 +7,7 @@ use orchestrate_sdk::prelude::*;
 
 use super::graph::{Graph, Need};
 use super::input::{Input, by_namespace};
-use crate::kinds::{self, built_in_kind};
+use crate::kinds::{self, built_in_kind, quantity};
 
 /// By the names that a quota uses.
 type Amounts = BTreeMap<String, f64>;
@@ -167,20 +167,6 @@ fn pod(body: Field, defaults: &[Field]) -> Amounts {
 
 fn merged<'a>(sources: impl Iterator<Item = Field<'a>>) -> Amounts {
     sources.flat_map(Field::entries).filter_map(|(name, amount)| Some((name.into(), quantity(amount)?))).collect()
-}
-
-fn quantity(field: Field) -> Option<f64> {
-    let text = field.scalar();
-    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
-    let suffix = &text[number.len()..];
-    let power = |letter: &str| ["k", "M", "G", "T", "P", "E"].iter().position(|it| it.eq_ignore_ascii_case(letter));
-    let factor = match (suffix, suffix.strip_suffix('i')) {
-        ("", _) => 1.0,
-        ("m", _) => 1e-3,
-        (_, Some(letter)) => 1024_f64.powi(power(letter)? as i32 + 1),
-        (letter, None) => 1000_f64.powi(power(letter)? as i32 + 1),
-    };
-    Some(number.parse::<f64>().ok()? * factor)
 }
 
 /// Whether `whole` has all of `part`, beside the defaults that the server has filled in.

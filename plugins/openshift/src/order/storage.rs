@@ -29,6 +29,7 @@ fn scale_down(graph: &mut Graph, set: &Resource) {
     if batch.operation() != Operation::Apply
         || set.intent() != Intent::Present
         || claims::scaled_away(set).next().is_none()
+        || claims::keeps_its_scale(batch, set)
     {
         return;
     }

@@ -27,6 +27,9 @@ fn only_a_replacement_ends_a_headless_service_or_a_jobs_account() {
     }
     assert_ne!(live(&cluster, "Service", "web", "/spec/clusterIP"), "None");
     assert_eq!(live(&cluster, "Job", "once", "/spec/template/spec/serviceAccountName"), Value::Null);
+
+    let renewed = [with_main(job("once"), "image", "other:2")];
+    run(&cluster, APPLY, &renewed).exits(2).says("immutable").never_says("Required value");
 }
 
 #[test]

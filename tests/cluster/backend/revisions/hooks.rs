@@ -113,7 +113,7 @@ fn objects_of_one_name_are_each_applied_at_their_own_moment() {
     assert_eq!((version(&cluster), image()), (json!("own"), json!("b:1")));
     let before = uid(&cluster, "ConfigMap", "settings");
     run(&cluster, "diff --name shop --prune", &input).succeeds();
-    run(&cluster, PRUNE, &input).succeeds();
+    run(&cluster, PRUNE, &input).succeeds().never_says("Revision");
     assert_eq!((uid(&cluster, "ConfigMap", "settings"), image()), (before, json!("c:1")));
     by_name(&cluster, "status").succeeds();
 
@@ -137,4 +137,17 @@ fn a_failed_migration_stays_for_its_log_and_no_longer_counts_after_the_rollback(
     run(&cluster, "apply --name shop --rollback-on-failure", &broken).exits(1).says("is rolled back");
     by_name(&cluster, "status").succeeds();
     assert!(version(&cluster) == "1" && exists(&cluster, "Job", "migrate"));
+}
+
+#[test]
+fn an_apply_of_one_file_keeps_the_hooks_and_a_whole_input_drops_them() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let (backup, notify) = (hook("backup", "pre-delete"), hook("notify", "pre-delete"));
+    run(&cluster, APPLY, &[settings("1"), empty("other"), backup.clone(), notify]).succeeds();
+    run(&cluster, APPLY, &[settings("2"), empty("other"), backup]).succeeds();
+    for version in ["3", "4"] {
+        run(&cluster, APPLY, &[settings(version)]).succeeds();
+    }
+    by_name(&cluster, "delete --yes").succeeds();
+    assert_eq!(jobs_run(&cluster), ["backup"]);
 }

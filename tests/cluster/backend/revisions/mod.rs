@@ -2,12 +2,13 @@
 
 mod hooks;
 mod interrupted;
+mod one_way;
 mod rollback;
 mod storage;
 
 use orchestrate_harness::cluster::documents;
 
-use super::safety::{annotated, claim, empty, exists, is_member, uid};
+use super::safety::{annotated, claim, database, empty, exists, is_member, rule, uid, user_with};
 use super::*;
 
 const APPLY: &str = "apply --name shop";

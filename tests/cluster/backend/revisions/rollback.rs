@@ -95,3 +95,54 @@ fn the_project_files_keys_travel_with_the_revision() {
     by_name(&cluster, "delete --yes").succeeds();
     assert_eq!(names(&cluster, "ConfigMap"), ["ledger"]);
 }
+
+#[test]
+fn a_partial_apply_after_a_failure_does_not_pass_the_failure_off_as_ready() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[settings("1"), web("app:1", "settings")]).succeeds();
+    let broken = [settings("2"), crashing(web("app:2", "settings")), empty("added")];
+    run(&cluster, "apply --name shop --set openshift.crash-limit=1 --timeout 5s", &broken).exits(1);
+    run(&cluster, APPLY, &[settings("3")]).succeeds();
+    run(&cluster, APPLY, &[settings("4")]).succeeds();
+    by_name(&cluster, ROLLBACK).succeeds().says("back to revision 3");
+    assert_eq!((version(&cluster), images(&cluster)), (json!("3"), vec![json!("app:1")]));
+    assert_eq!(names(&cluster, "ConfigMap"), ["added", "settings"]);
+    by_name(&cluster, "rollback --yes --to 1").succeeds();
+    assert_eq!(names(&cluster, "ConfigMap"), ["settings"]);
+}
+
+#[test]
+fn a_wait_by_name_makes_a_revision_one_to_go_back_to() {
+    let Some(cluster) = Cluster::shared() else { return };
+    run(&cluster, APPLY, &[settings("1")]).succeeds();
+    for version in ["2", "3"] {
+        run(&cluster, "apply --name shop --no-wait", &[settings(version)]).succeeds();
+        let reader = user_with(&cluster, json!([rule("", &["configmaps", "secrets"], &["get", "list", "watch"])]));
+        by_name_as(&reader.orchestrate(), "wait").succeeds();
+        assert!(history(&cluster).ends_with("unfinished"));
+        by_name(&cluster, "wait").succeeds();
+    }
+    assert_eq!(history(&cluster), "1 ready, 2 ready, 3 ready");
+    by_name(&cluster, ROLLBACK).succeeds();
+    assert_eq!(version(&cluster), "2");
+}
+
+#[test]
+fn a_user_who_may_list_nothing_looks_and_rolls_back() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let verbs = ["get", "create", "patch", "update", "delete"];
+    let rules = [rule("", &["configmaps", "secrets"], &verbs), rule("coordination.k8s.io", &["leases"], &verbs)];
+    let user = user_with(&cluster, json!(rules)).orchestrate();
+    for version in ["1", "2"] {
+        run_as(&user, APPLY, &[settings(version)]).succeeds();
+    }
+    by_name_as(&user, "history").succeeds();
+    for look in ["status", "wait"] {
+        by_name_as(&user, look).succeeds().says("only what the newest revision applied is looked at");
+    }
+    by_name_as(&user, ROLLBACK).succeeds();
+    assert_eq!(version(&cluster), "1");
+
+    run_as(&user, APPLY, &[settings("3"), empty("added")]).succeeds();
+    by_name_as(&user, ROLLBACK).exits(1).says("so none is removed");
+}

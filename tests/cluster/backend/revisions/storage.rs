@@ -3,7 +3,6 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::super::safety::{rule, user_with};
 use super::*;
 
 fn stored_in(cluster: &Cluster, namespace: &str) -> Vec<Value> {
@@ -132,4 +131,9 @@ fn under_a_quota_they_leave_room_for_the_applications_own_secrets() {
     assert!((2..=4).contains(&stored_in(&cluster, cluster.namespace()).len()));
     by_name(&cluster, ROLLBACK).succeeds();
     assert_eq!(version(&cluster), "5");
+
+    limit(cluster.list("Secret").len());
+    let more = [&input(7)[..], &[object("v1", "Secret", "another", json!({}))]].concat();
+    run(&cluster, APPLY, &more).succeeds();
+    assert!(exists(&cluster, "Secret", "another"));
 }

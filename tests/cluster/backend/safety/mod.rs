@@ -32,7 +32,7 @@ pub(super) fn claim(name: &str) -> Value {
 }
 
 /// Its claim `data-db-0` goes with it.
-fn database(size: &str) -> Value {
+pub(super) fn database(size: &str) -> Value {
     let mut set = with(deployment("db"), &["kind"], "StatefulSet");
     set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenDeleted": "Delete"});
     set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": claim_spec(size)}]);
