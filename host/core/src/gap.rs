@@ -11,11 +11,13 @@ pub struct Gap {
     pub problem: Problem,
     /// Its text, where that names all that it holds. Without it, it could have held anything.
     pub content: Option<Arc<Source>>,
+    /// False where it can only add resources, and not change how many units one has.
+    pub may_hold_counts: bool,
 }
 
 impl Gap {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { problem: Problem::error(message).without_snippet(), content: None }
+        Self { problem: Problem::error(message).without_snippet(), content: None, may_hold_counts: true }
     }
 
     pub fn at(self, origin: Origin) -> Self {

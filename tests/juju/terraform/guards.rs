@@ -81,6 +81,8 @@ fn a_plan_with_a_gap_prunes_nothing() {
         user.write(path, text);
         is_refused(words);
     }
+    let one_file = PRUNE.map(|word| if word == "infra" { "infra/main.tf" } else { word });
+    controller.run(&user, &one_file).exits(2).says("db.tf is of the same plan");
     remove(&user, "infra/db.tf");
     is_refused("db.tf.bak is skipped");
     remove(&user, "infra/apps/one.txt");

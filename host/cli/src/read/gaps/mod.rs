@@ -42,14 +42,14 @@ impl Gaps {
             return Ok(());
         }
         let unread = self.folders.iter().flat_map(|folder| unread::gaps_in(folder, &self.read));
-        let mut seen = HashSet::new();
-        let gaps = self.known.iter().cloned().chain(unread).filter(|gap| seen.insert(gap.problem.to_string()));
+        let (known, mut seen) = (self.known.iter().filter(|gap| prune || gap.may_hold_counts), HashSet::new());
+        let gaps = known.cloned().chain(unread).filter(|gap| seen.insert(gap.problem.to_string()));
         let problems: Vec<_> = gaps.filter_map(|gap| refusal(gap, &pruned)).take(MOST_SHOWN).collect();
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 }
 
-fn refusal(Gap { problem, content }: Gap, pruned: &[&Resource]) -> Option<Problem> {
+fn refusal(Gap { problem, content, .. }: Gap, pruned: &[&Resource]) -> Option<Problem> {
     let text = content.as_ref().map(|source| source.text.as_str());
     let written: HashSet<_> = text.into_iter().flat_map(words).collect();
     let [any_kind, any_name] = ["kind", "name"].map(|key| text.is_none_or(|text| has_variable(key, text)));

@@ -79,6 +79,10 @@ fn stem(path: &Path) -> Option<String> {
     stem.filter(|_| !name.starts_with(['.', '#'])).map(Into::into)
 }
 
+fn is_override(path: &Path) -> bool {
+    stem(path).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
+}
+
 /// The files of a folder, in Terraform's order.
 pub(crate) fn files_of(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -96,9 +100,9 @@ impl Config {
         let missing =
             only.into_iter().flatten().filter(|path| !files.iter().any(|file| file.file_name() == path.file_name()));
         files.extend(missing.cloned().collect::<Vec<_>>());
-        let role = |path: &Path| match stem(path) {
+        let role = |path: &Path| match () {
             _ if only.is_some_and(|only| !only.iter().any(|file| file.file_name() == path.file_name())) => Role::Beside,
-            Some(stem) if stem == "override" || stem.ends_with("_override") => Role::Override,
+            _ if is_override(path) => Role::Override,
             _ => Role::Primary,
         };
         for wanted in [Role::Primary, Role::Override, Role::Beside] {
@@ -137,6 +141,12 @@ impl Config {
         }
         let is_json = file.is_json();
         let body = if is_json { json::parse(&file)? } else { file.parse()? };
+        if role == Role::Beside && body.blocks().any(|block| block.has_ident("resource") || block.has_ident("module")) {
+            let gap = Gap::new(format!("{} is of the same plan and was not asked for", path.display()));
+            let gap =
+                gap.hint("give the folder; a file that is deployed by itself needs a folder of its own to be pruned");
+            self.gaps.push(Gap { may_hold_counts: is_override(path), ..gap });
+        }
         for structure in body {
             let origin = file.origin(&structure);
             let Structure::Block(block) = structure else {
