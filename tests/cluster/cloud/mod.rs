@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orchestrate_harness::cluster::Cluster;
 use orchestrate_harness::corpus;
+use serde_json::json;
 
 use crate::applications::trial::Trial;
 
@@ -57,7 +58,16 @@ fn a_disk_is_refused_only_without_the_plugin() {
 
     trial.edit(&[disk("boot", ""), instance("")]);
     trial.apply();
-    trial.first_try("delete --yes --no-bundled-plugins --plugin openshift --plugin operators");
+    // The instance must still be there when the disk's turn comes, however slow the machine is.
+    let hold = |finalizers: &[&str]| {
+        cluster.patch("ComputeInstance", "server", json!({"metadata": {"finalizers": finalizers}}));
+    };
+    hold(&["example.test/hold"]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| trial.first_try("delete --yes --no-bundled-plugins --plugin openshift --plugin operators"));
+        cluster.wait_until("the cloud refuses", || !refusals(&cluster).is_empty());
+        hold(&[]);
+    });
     let refusals = refusals(&cluster);
     assert!(
         matches!(&refusals[..], [only] if only.contains("/boot is already being used by ComputeInstance")),

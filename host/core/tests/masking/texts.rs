@@ -156,6 +156,7 @@ fn a_message_loses_its_credentials_and_keeps_its_remarks() {
     let messages = [
         "cannot read the token: No such file\npassword: must not be empty",
         "Secret/shop/api-token: 403 Forbidden; secret \"db-1\" not found; give --token or -p DB_PASSWORD=VALUE",
+        "exceeded quota: room, requested: secrets=1, used: count/secrets=10, limited: secrets=10",
         "expected list, got map[DB_PASSWORD:«Zm4p9x» X:z]",
         r#"invalid: {"DB_PASSWORD":"«x»"} and EnvVar{Name:"API_TOKEN", Value:"«y»"}"#,
         "dial postgres://app:«word»@db: refused, with password=«other» and Authorization: Bearer «abc1»",
