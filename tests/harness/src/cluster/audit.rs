@@ -38,8 +38,10 @@ impl Request {
     }
 
     /// Whether the server turned it down. Not finding what one reads or deletes is an answer, not a refusal.
+    /// So is the news that a controller has just changed the version on which a write was conditional.
     pub fn is_refused(&self) -> bool {
-        self.code >= 400 && !(self.code == 404 && matches!(self.verb.as_str(), "get" | "delete"))
+        let is_outdated = self.code == 409 && self.message.contains("been modified");
+        self.code >= 400 && !is_outdated && !(self.code == 404 && matches!(self.verb.as_str(), "get" | "delete"))
     }
 
     fn from_event(event: &Value) -> Self {
