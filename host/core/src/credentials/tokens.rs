@@ -17,6 +17,7 @@ const TOKENS: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- xo
     glc_ shpat_ tskey- NRAK- AGE-SECRET-KEY- sha256~";
 const HASHES: &str = "$2a$ $2b$ $2y$ $apr1$ $5$ $6$ $argon2 $pbkdf2 {SHA} {SSHA} SCRAM-SHA-256$";
 const SHORTEST_TAIL: usize = 16;
+const LONGEST_ID: usize = 55;
 
 static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let listed = TOKENS.split_ascii_whitespace().chain(HASHES.split_ascii_whitespace());
@@ -33,7 +34,7 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
         let (before, rest) = text.split_at(found.start());
         let prefix = &text[found.range()];
         let is_inside_word = before.ends_with(char::is_alphanumeric) && !before.ends_with("\\n");
-        if found.start() < done || (is_inside_word && prefix != PEM) {
+        if found.start() < done || ((is_inside_word || is_inside_id(before)) && prefix != PEM) {
             continue;
         }
         let run = |signs: &str| {
@@ -61,6 +62,12 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
             spans.push(found.start()..done);
         }
     }
+}
+
+/// An ApplySet's id is random base64, and so may hold a token's prefix by chance. Rules tell owners by it.
+fn is_inside_id(before: &str) -> bool {
+    let word = before.bytes().rev().take(LONGEST_ID).take_while(|it| it.is_ascii_alphanumeric() || b"-_".contains(it));
+    before[before.len() - word.count()..].starts_with("applyset-")
 }
 
 /// From its first line to its last, or to the end of a text that was cut short.

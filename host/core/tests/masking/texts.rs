@@ -123,6 +123,7 @@ const HARMLESS: &[&str] = &[
     "prod:ann@external/shop.db user:ann@a.example up{key=~\"Alpha1|Beta2\"}",
     "mkdir -p /data && psql -p 5432 && docker run -p 80:80 --user 1000:1000 app",
     "auth:\n  enabled: true\nauthorization:\n  mode: Webhook\ncredentials: {}\nsecret:\n  name: a\n",
+    "applyset-hf_9TUPpj0Pn6-ZpNmTaInI4A2wiAUoRR8FR3xnv6N0-v1 applyset-9TUPpj0Pn6_sk-ZpNmTaInI4A2wiAUoRR8FR3xnv6N0-v1",
     "-----BEGIN CERTIFICATE-----\nabc\n-----END CERTIFICATE-----\n task-runner-0123456789abcdef",
 ];
 
