@@ -27,7 +27,9 @@ fn the_new_provider_is_judged_with_its_relation_on_kubernetes() {
         model.apply_and_prune(&on_kubernetes("old", "scale: 0"));
         model.input(&on_kubernetes("new", "scale: 1, options: {fail: db-relation-created}"));
         let mut command = model.command(&site.admin, &format!("apply --yes --name test --prune {IMPATIENT} ."));
-        let outcome = Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap());
+        // Juju's late report of a running pod hides a failed hook until its retry, 5 s later.
+        let quiet = if Site::is_real() { "juju.quiet-period=15s" } else { "juju.quiet-period=3s" };
+        let outcome = Outcome::from(command.args(["--set", quiet]).output().unwrap());
         outcome.exits(1).says("new/0: hook failed: \"db-relation-created\"");
         assert_eq!(model.relations(), ["web:db new:db"]);
     });
