@@ -165,6 +165,11 @@ impl<'a> Edges<'a, '_> {
         for tenant in others.into_iter().filter(|it| it.kind() == "unit" || it.desired().get("host").exists()) {
             self.order.add(edge(group.clone(), tenant.into()));
         }
+        for machine in self.batch.of_kind("", "machine").filter(|it| it.intent() == Intent::Pruned) {
+            if self.inventory.tenants_of(machine).is_empty() {
+                self.order.add(edge(group.clone(), machine.into()).gate(Gate::Gone));
+            }
+        }
         unplaced.into_iter().for_each(|unit| self.order.add(edge(unit.into(), group.clone())));
     }
 

@@ -156,3 +156,27 @@ fn a_call_for_machines_that_juju_4_abandoned_halfway_is_finished() {
         assert_eq!((model.names("machines"), model.units("db").len()), (vec!["0".into(), "1".into()], 2));
     });
 }
+
+#[test]
+fn a_new_unit_does_not_land_on_an_empty_machine_that_is_pruned() {
+    for storage in ["", "storage_directives = {data = \"rootfs\"}"] {
+        case(&["simulator"], |site| {
+            let model = site.model();
+            let db = |units: u32| {
+                format!(
+                    "resource \"juju_application\" \"db\" {{\nmodel = \"$MODEL\"\nname = \"db\"\n\
+                     charm {{ name = \"disks\" }}\nunits = {units}\n{storage}\n}}\n"
+                )
+            };
+            model.apply_and_prune(&format!("resource \"juju_machine\" \"m\" {{\nmodel = \"$MODEL\"\n}}\n{}", db(0)));
+            assert_eq!(model.names("machines"), ["0"]);
+            // The removal is held up, so that a unit which does not wait gets there first.
+            let mut refusals = 0..2;
+            let mut is_held = move |call: &str| call.contains("DestroyMachine") && refusals.next().is_some();
+            let controller = site.simulated.as_ref().unwrap();
+            controller.set_faults(move |call| if is_held(call) { Fault::Busy } else { Fault::None });
+            model.apply_and_prune(&db(1));
+            assert_eq!((model.names("machines"), model.units("db").len()), (vec!["1".into()], 1));
+        });
+    }
+}

@@ -50,11 +50,12 @@ impl Session {
         }
         let spare = self.living_machine(name, snapshot);
         let application = input.applications.get(&unit.application).map(|entry| &entry.body);
+        let has_machines =
+            !input.machines.is_empty() || lock(&self.ledger).doomed.iter().any(|name| name.kind == "machine");
         // Some storage, such as that of MAAS, comes only with a machine that Juju makes for the unit.
-        let application =
-            application.filter(|it| spare.is_none() && !input.machines.is_empty() && it.storage.is_empty());
+        let application = application.filter(|it| spare.is_none() && has_machines && it.storage.is_empty());
         let Some(application) = application else { return Ok(spare) };
-        // Juju would pick any empty machine, such as one that was just added for another unit.
+        // Juju would pick any empty machine, such as one that was just added for another unit, or is to be pruned.
         let machine = Machine {
             base: self.base_for(&unit.application, snapshot).await?,
             constraints: Some(wire::constraints_with_spaces(application)),
