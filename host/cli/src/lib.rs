@@ -48,6 +48,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
         Err(error) => return explain_usage(&console, &error).into(),
     };
     output::log::install(&console, cli.global.verbose);
+    connect::install_tls();
 
     let config = Config::find(cli.global.config.as_deref(), &paths).map_err(Failure::from);
     let app = config.map(|config| App { console: console.clone(), secrets, global: cli.global, config });

@@ -17,6 +17,15 @@ use crate::args::{BackendArgs, TargetArgs};
 use crate::output::Console;
 use crate::read::Input;
 
+/// Offers P-256 first, which every server has. The default, P-384, took an eighth of an unchanged apply.
+pub(crate) fn install_tls() {
+    #[allow(deprecated, reason = "the provider that kube uses too")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::secp256r1);
+    // A program that embeds this one may have chosen its own.
+    provider.install_default().ok();
+}
+
 pub(crate) fn connectors(
     args: &BackendArgs,
     namespace: Option<&str>,

@@ -199,9 +199,6 @@ impl Address {
 }
 
 fn client(protocol: ClientProtocol) -> Transfer<Client> {
-    // The provider that kube uses too. Installing it fails only when it is there already.
-    #[allow(deprecated)]
-    rustls::crypto::ring::default_provider().install_default().ok();
     Ok(Client::try_from(ClientConfig {
         protocol,
         use_monolithic_push: true,

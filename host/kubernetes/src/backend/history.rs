@@ -15,7 +15,7 @@ use super::cluster::Cluster;
 use super::lock;
 use super::record::Record;
 use super::refusal::{OVER_QUOTA, Refusal};
-use super::server::Server;
+use super::server::{Server, each};
 use super::snapshot::{self, Packed, Snapshot};
 
 /// A revision as the record lists it.
@@ -107,8 +107,9 @@ impl Cluster {
         owner: &str,
     ) -> ApiResult<Vec<(String, Vec<u8>, Status)>> {
         let (snapshot, mut refused) = (Snapshot { server: &self.server, record, number }, Vec::new());
-        for (namespace, bytes) in packed {
-            match snapshot.write(&namespace, &bytes, owner).await {
+        let replies = each(&packed, |(namespace, bytes)| snapshot.write(namespace, bytes, owner)).await;
+        for ((namespace, bytes), reply) in packed.into_iter().zip(replies) {
+            match reply {
                 Err(status) if status.sorted() != Refusal::Passing => refused.push((namespace, bytes, status)),
                 other => other?,
             }
@@ -147,6 +148,9 @@ impl Revisions for Cluster {
         let kept = retained(&revisions_of(&contents.history));
         let old: Vec<_> = contents.history.extract_if(.., |listed| !kept.contains(&listed.revision.number)).collect();
         record.discard_revisions(server, &old).await?;
+        // The server is slow to say that a namespace is missing.
+        let is_missing = |namespace: &String| *namespace != record.namespace && run.prospects.is_yet_to_come(namespace);
+        let mut unstored: Packed = packed.extract_if(.., |namespace, _| is_missing(namespace)).collect();
         for namespace in &Vec::from_iter(packed.keys().cloned()) {
             if !self.make_room(record, namespace, &mut contents.history, entries).await? {
                 packed.remove(namespace);
@@ -157,9 +161,10 @@ impl Revisions for Cluster {
             }
         }
         let owner = record.write(server, &contents).await?;
-        // The run may yet make the namespace, or the room or the rights in it.
+        // The run may yet make the room, or the rights.
         let refused = self.write_snapshot(record, revision.number, packed, &owner).await?;
-        *lock(&self.unstored) = refused.into_iter().map(|(namespace, bytes, _)| (namespace, bytes)).collect();
+        unstored.extend(refused.into_iter().map(|(namespace, bytes, _)| (namespace, bytes)));
+        *lock(&self.unstored) = unstored;
         Ok(())
     }
 

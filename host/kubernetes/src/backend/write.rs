@@ -296,9 +296,12 @@ impl Update<'_> {
 
     fn written(mut self, change: Change, object: &Body) -> Written {
         self.note_start_values(object);
+        let is_same =
+            |it: &&Body| !it.version().is_empty() && (it.uid(), it.version()) == (object.uid(), object.version());
+        let surveyed = self.resource.live.as_ref().filter(|_| change == Change::Unchanged).filter(is_same);
         Written {
             change,
-            live: Some(self.cluster.server.marked(object)),
+            live: Some(surveyed.cloned().unwrap_or_else(|| self.cluster.server.marked(object))),
             generation: object.meta("generation").as_i64(),
             note: (!self.notes.is_empty()).then(|| self.notes.join("; ")),
         }
