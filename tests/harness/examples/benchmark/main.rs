@@ -88,6 +88,11 @@ impl Bench {
 }
 
 fn main() -> std::process::ExitCode {
+    // The bare applies get as cheap a key exchange as the tools have.
+    #[allow(deprecated, reason = "the provider that kube uses too")]
+    let provider = rustls::crypto::ring::default_provider();
+    let kx_groups = vec![rustls::crypto::ring::kx_group::SECP256R1];
+    rustls::crypto::CryptoProvider { kx_groups, ..provider }.install_default().ok();
     run(Options::parse()).inspect_err(|error| eprintln!("error: {error}")).map_or(1, |()| 0).into()
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Identity {
 
 impl Authority {
     pub(super) fn create(folder: &Path) -> Self {
-        let key = KeyPair::generate().expect("a key");
+        let key = new_key();
         let certificate = parameters().self_signed(&key).expect("a certificate");
         Identity { certificate, key }.save(folder, "ca");
         Self::load(folder)
@@ -43,7 +43,7 @@ impl Authority {
         for (part, value) in subject {
             parameters.distinguished_name.push(part.clone(), *value);
         }
-        let key = KeyPair::generate().expect("a key");
+        let key = new_key();
         Identity { certificate: parameters.signed_by(&key, &self.issuer).expect("a certificate"), key }
     }
 }
@@ -64,4 +64,9 @@ fn parameters() -> CertificateParams {
     parameters.distinguished_name.push(DnType::CommonName, "orchestrate tests");
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     parameters
+}
+
+/// As in k3s. The library's default, P-384, is rare in clusters, and makes each handshake many times as costly.
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key")
 }
