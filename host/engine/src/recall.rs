@@ -21,6 +21,8 @@ pub struct Recalled {
     pub unknown: Vec<Target>,
     /// The newest revision of each target when it was read, which was before the lock was taken.
     pub(crate) newest: BTreeMap<Target, u64>,
+    /// For a look: the newest revision has members that it did not apply, which only a list finds.
+    pub(crate) has_other_members: bool,
     /// The members that a rollback may prune.
     pub(crate) prunable: HashSet<(Target, Name)>,
     /// The annotations that the project file gave to members.
@@ -137,8 +139,9 @@ impl History {
     /// What `status` and `wait` look at: what the newest revision applied. The backends add the other members.
     pub async fn to_observe(&self) -> Result<(Vec<Resource>, Recalled), Problem> {
         let (entries, unknown) = self.newest().await?;
+        let has_other_members = entries.iter().any(|entry| matches!(entry.role, Role::Carried | Role::Stray));
         let input = entries.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Hook));
-        Ok((input.map(|entry| entry.resource).collect(), Recalled { unknown, ..self.recalled() }))
+        Ok((input.map(|entry| entry.resource).collect(), Recalled { unknown, has_other_members, ..self.recalled() }))
     }
 
     /// The delete hooks of the newest revision. What else it names may be somebody else's by now, so the backends say

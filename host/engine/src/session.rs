@@ -163,7 +163,9 @@ impl Session {
             let reason = site.unlisted.as_ref()?;
             let so = |consequence| format!("some members cannot be listed, so {consequence}: {reason}");
             Some(match self.scope.operation {
-                Operation::Observe if recalled.is_some_and(|it| !it.unknown.contains(target)) => {
+                Operation::Observe
+                    if recalled.is_some_and(|it| !it.has_other_members && !it.unknown.contains(target)) =>
+                {
                     Problem::warning(so("only what the newest revision applied is looked at"))
                 }
                 Operation::Observe => Problem::error(so("not all are looked at")),

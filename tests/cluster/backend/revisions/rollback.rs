@@ -145,4 +145,10 @@ fn a_user_who_may_list_nothing_looks_and_rolls_back() {
 
     run_as(&user, APPLY, &[settings("3"), empty("added")]).succeeds();
     by_name_as(&user, ROLLBACK).exits(1).says("so none is removed");
+
+    // That revision leaves `added` out, and it may be in any state.
+    run_as(&user, APPLY, &[settings("4")]).succeeds();
+    for look in ["status", "wait"] {
+        by_name_as(&user, look).exits(1).says("not all are looked at");
+    }
 }
