@@ -97,13 +97,13 @@ async fn undo_failures(
     application: &str,
     revisions: &[Revision],
 ) -> BackendResult<()> {
-    let is_sound = |revision: &Revision| revision.outcome == Outcome::Ready || revision.is_unawaited();
+    let is_trusted = |revision: &Revision| revision.outcome == Outcome::Ready || revision.is_unawaited();
     let members: Vec<_> = inherited.iter_mut().filter(|it| matches!(it.role, Role::Declared | Role::Carried)).collect();
-    if members.is_empty() || revisions.last().is_none_or(is_sound) {
+    if members.is_empty() || revisions.last().is_none_or(is_trusted) {
         return Ok(());
     }
-    let sound: Vec<_> = revisions.iter().filter(|revision| is_sound(revision)).cloned().collect();
-    let proven = newest_entries(backend, application, &sound).await?.unwrap_or_default();
+    let trusted: Vec<_> = revisions.iter().filter(|revision| is_trusted(revision)).cloned().collect();
+    let proven = newest_entries(backend, application, &trusted).await?.unwrap_or_default();
     let proven = proven.into_iter().filter(|entry| matches!(entry.role, Role::Declared | Role::Carried));
     let mut proven: HashMap<_, _> = proven.map(|entry| (entry.resource.name.clone(), entry)).collect();
     for member in members {

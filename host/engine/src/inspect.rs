@@ -8,9 +8,9 @@ use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{Health, StepFacts, View};
 use orchestrate_core::{Action, Body, Intent, Plan, Problem, Step, StepIndex};
 
-use crate::consult::{Counsel, Fault};
+use crate::judge::{AskError, Judge};
 use crate::session::Session;
-use crate::verdicts::{Sight, left_fields};
+use crate::verdicts::{Sample, left_fields};
 
 const LOOKS_AT_ONCE: usize = 16;
 
@@ -46,7 +46,7 @@ impl Session {
         Ok(stream::iter(looks).buffered(LOOKS_AT_ONCE).try_collect().await?)
     }
 
-    async fn status(&self, step: &Step) -> Result<Status, Fault> {
+    async fn status(&self, step: &Step) -> Result<Status, AskError> {
         let resource = step.resource.as_deref().expect("a group has no status");
         let status = |health, rule, reason| Status { id: resource.id.clone(), health, rule, reason };
         let host_rule = || format!("{HOST}/exists");
@@ -55,7 +55,7 @@ impl Session {
         }
         let view = View::of(resource, &self.secrets);
         let step = StepFacts { left_fields: left_fields(&step.handling), ..StepFacts::default() };
-        Ok(match Counsel::new(self, &resource.target).assess(Sight { step, ..Sight::of(&view) }).await? {
+        Ok(match Judge::new(self, &resource.target).assess(Sample { step, ..Sample::of(&view) }).await? {
             Some(verdict) => status(Some(verdict.health), verdict.rule, verdict.reason),
             None => status(Some(Health::Ready), host_rule(), UNJUDGED.into()),
         })

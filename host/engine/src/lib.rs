@@ -3,10 +3,10 @@
 //! This crate knows no provider and does no I/O of its own: it works through the core's `Plugin` and
 //! `Backend` traits, and waits only on tokio's clock, which a simulation pauses.
 
-mod consult;
 mod drive;
 mod entries;
 mod inspect;
+mod judge;
 mod planning;
 mod recall;
 mod records;

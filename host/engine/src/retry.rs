@@ -47,7 +47,7 @@ pub(crate) async fn patiently<T, F: Future<Output = BackendResult<T>>>(
 }
 
 /// Sorts a watch's item into a value, the message of a passing fault, or a final error.
-pub(crate) fn sound<T>(item: Option<BackendResult<T>>) -> BackendResult<Result<T, String>> {
+pub(crate) fn classify<T>(item: Option<BackendResult<T>>) -> BackendResult<Result<T, String>> {
     match item {
         Some(Ok(value)) => Ok(Ok(value)),
         Some(Err(BackendError { kind: ErrorKind::Retry(_), message })) => Ok(Err(message)),
@@ -57,9 +57,9 @@ pub(crate) fn sound<T>(item: Option<BackendResult<T>>) -> BackendResult<Result<T
 }
 
 /// The next item of a watch that is no passing fault.
-pub(crate) async fn next_sound<T>(stream: &mut BoxStream<'static, BackendResult<T>>) -> BackendResult<T> {
+pub(crate) async fn next_update<T>(stream: &mut BoxStream<'static, BackendResult<T>>) -> BackendResult<T> {
     loop {
-        match sound(stream.next().await)? {
+        match classify(stream.next().await)? {
             Ok(item) => return Ok(item),
             Err(passing) => tracing::debug!("a watch failed: {passing}"),
         }

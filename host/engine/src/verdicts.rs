@@ -10,11 +10,11 @@ use orchestrate_core::rules::{
 };
 use orchestrate_core::{Body, Resource};
 
-use crate::consult::{Counsel, Fault};
+use crate::judge::{AskError, Judge};
 
 /// An observation, less the answers to queries.
 #[derive(Clone, Copy)]
-pub(crate) struct Sight<'a> {
+pub(crate) struct Sample<'a> {
     pub subject: &'a View,
     pub written_generation: Option<i64>,
     pub last_seen: Option<&'a str>,
@@ -22,7 +22,7 @@ pub(crate) struct Sight<'a> {
     pub step: StepFacts<'a>,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> Sample<'a> {
     /// A single look.
     pub fn of(subject: &'a View) -> Self {
         Self { subject, written_generation: None, last_seen: None, clock: Clock::default(), step: StepFacts::default() }
@@ -35,10 +35,11 @@ pub(crate) fn left_fields(handling: &Handling) -> &[String] {
     if handling.create_only { &ALL } else { &handling.leave_fields }
 }
 
-impl Counsel<'_> {
+impl Judge<'_> {
     /// The plugins' joint verdict, with full rule ids. None where no rule has an opinion.
-    pub async fn assess(&mut self, sight: Sight<'_>) -> Result<Option<Verdict>, Fault> {
-        let mut verdicts = self.gather(Capability::Readiness, sight, |p, c, o| p.assess(c, o), |v| &mut v.rule).await?;
+    pub async fn assess(&mut self, sample: Sample<'_>) -> Result<Option<Verdict>, AskError> {
+        let mut verdicts =
+            self.gather(Capability::Readiness, sample, |p, c, o| p.assess(c, o), |v| &mut v.rule).await?;
         if verdicts.iter().any(|verdict| !verdict.generic) {
             verdicts.retain(|verdict| !verdict.generic);
         }
@@ -51,14 +52,14 @@ impl Counsel<'_> {
         &mut self,
         resource: &Resource,
         live: Option<&Body>,
-        sight: Sight<'_>,
-    ) -> Result<Ruling, Fault> {
+        sample: Sample<'_>,
+    ) -> Result<Ruling, AskError> {
         let is_marked = resource.annotations.get(KEEP).is_some_and(|value| says_keep(value));
         let claim = || self.site.backend.as_ref()?.keeps(resource, live?);
         if let Some(reason) = is_marked.then(|| format!("it is marked {KEEP}")).or_else(claim) {
             return Ok(host_ruling(Decision::Keep, "keep", reason));
         }
-        let rulings = self.gather(Capability::Deletion, sight, |p, c, o| p.review(c, o), |r| &mut r.rule).await?;
+        let rulings = self.gather(Capability::Deletion, sample, |p, c, o| p.review(c, o), |r| &mut r.rule).await?;
         let ruling = rulings.into_iter().reduce(|first, second| {
             let (mut ruling, other) = if second.decision > first.decision { (second, first) } else { (first, second) };
             ruling.companions.extend(other.companions);
@@ -70,17 +71,17 @@ impl Counsel<'_> {
         Ok(ruling.unwrap_or_else(|| host_ruling(Decision::Delete(None), "delete", "no rule keeps it".into())))
     }
 
-    pub async fn diagnose(&mut self, sight: Sight<'_>) -> Result<Vec<Cause>, Fault> {
-        self.gather(Capability::Diagnosis, sight, |p, c, o| p.diagnose(c, o), |cause| &mut cause.rule).await
+    pub async fn diagnose(&mut self, sample: Sample<'_>) -> Result<Vec<Cause>, AskError> {
+        self.gather(Capability::Diagnosis, sample, |p, c, o| p.diagnose(c, o), |cause| &mut cause.rule).await
     }
 
     async fn gather<T>(
         &mut self,
         capability: Capability,
-        Sight { subject, written_generation, last_seen, clock, step }: Sight<'_>,
+        Sample { subject, written_generation, last_seen, clock, step }: Sample<'_>,
         call: fn(&dyn Plugin, &Context, &Observation<'_>) -> Answer<Option<T>>,
         rule_of: fn(&mut T) -> &mut String,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, AskError> {
         let mut opinions = Vec::new();
         for (position, configured) in self.interested(capability, subject) {
             let opinion = self.ask(position, capability, |plugin, context, related| {

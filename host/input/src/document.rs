@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::limits::{ALIAS_MEMORY, DOCUMENTS};
 use crate::split::{Piece, Position, split};
-use crate::yaml::{self, Builder, Fault, Tree};
+use crate::yaml::{self, Builder, SyntaxError, Tree};
 use crate::{Allowance, json, may_show_secret};
 
 /// One YAML or JSON document that is not empty.
@@ -96,11 +96,11 @@ fn read(
     trees.into_iter().filter(|tree| !tree.value.is_null()).map(document).chain(problem.map(Err))
 }
 
-fn parse(text: &str, scalars: Scalars, budget: &Allowance) -> (Vec<Tree>, Option<Fault>) {
+fn parse(text: &str, scalars: Scalars, budget: &Allowance) -> (Vec<Tree>, Option<SyntaxError>) {
     let start = || Position::FIRST.after(&text[..text.len() - text.trim_start().len()]);
     match json::parse(text) {
         Some(Ok(value)) => (vec![Tree { value, start: start(), repeated: Vec::new() }], None),
-        Some(Err(message)) => (Vec::new(), Some(Fault { message, at: start() })),
+        Some(Err(message)) => (Vec::new(), Some(SyntaxError { message, at: start() })),
         None => {
             let (builder, fault) = yaml::parse(text, || Builder::new(text, scalars, budget));
             (builder.trees, fault)
@@ -113,7 +113,7 @@ fn within(text: &str, at: Position) -> Position {
     at.min(Position::FIRST.after(text.trim_end()))
 }
 
-fn describe(text: &str, fault: &Fault) -> Problem {
+fn describe(text: &str, fault: &SyntaxError) -> Problem {
     let line = fault.at.line as usize;
     let mut nearby = text.lines().skip(line.saturating_sub(2)).take(2);
     let problem = if nearby.any(|line| line.contains("{{") && !line.contains("${{")) {

@@ -4,8 +4,8 @@ use orchestrate_core::{Origin, Problem};
 use orchestrate_input::limits::drop_excess;
 use orchestrate_input::may_show_secret;
 
-/// The memory that one bundle, or the plans of one input, may take while they are read.
-pub(crate) const MEMORY: usize = 256 << 20;
+/// The memory that one bundle may take while it is read.
+pub(crate) const MEMORY: usize = orchestrate_hcl::MEMORY;
 
 /// Roughly what a resource takes in memory, apart from its text.
 pub(crate) const RESOURCE_WEIGHT: usize = 2_000;

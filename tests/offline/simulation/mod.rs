@@ -1,5 +1,5 @@
 //! `--simulate` and `rehearse`, through the binary.
 
 mod corpus;
+mod missing_rules;
 mod rehearse;
-mod teeth;

@@ -3,7 +3,7 @@
 use orchestrate_harness::{Orchestrate, Outcome, repository};
 use serde_json::json;
 
-use super::teeth::missing_edges;
+use super::missing_rules::missing_edges;
 
 const ACCOUNT: &str = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web, annotations: {ACCOUNT}}}";
 const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web, annotations: {POD}},

@@ -16,7 +16,7 @@ pub(crate) use diagrams::{dot, mermaid};
 pub(crate) use page::html;
 
 /// What happened when a plan was driven.
-pub(crate) struct Run<'a> {
+pub(crate) struct Trace<'a> {
     /// The command and its clusters and models.
     pub title: &'a str,
     pub events: &'a [Event],

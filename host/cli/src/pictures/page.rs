@@ -8,13 +8,13 @@ use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex};
 use sha2::{Digest, Sha256};
 
 use super::timeline::{self, History};
-use super::{Cleaner, Run, details, graph};
+use super::{Cleaner, Trace, details, graph};
 use crate::output::{count, duration};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-pub(crate) fn html(plan: &Plan, run: Option<&Run<'_>>, secrets: &Secrets) -> String {
+pub(crate) fn html(plan: &Plan, run: Option<&Trace<'_>>, secrets: &Secrets) -> String {
     let (cleaner, history) = (&Cleaner::new(secrets), &History::new(plan, run));
     let title = cleaner.markup(run.map_or("Plan", |run| run.title));
     let totals = totals(plan, history, run.is_some());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use orchestrate_core::{Action, Event, EventKind, Plan, StepIndex};
 
-use super::{Cleaner, Run};
+use super::{Cleaner, Trace};
 use crate::output::duration;
 
 /// A run's events by step. A plan that has not run has none.
@@ -17,7 +17,7 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(plan: &Plan, run: Option<&Run<'a>>) -> Self {
+    pub fn new(plan: &Plan, run: Option<&Trace<'a>>) -> Self {
         let (all, critical_path) = run.map(|run| (run.events, run.critical_path)).unwrap_or_default();
         let mut events = vec![Vec::new(); plan.steps.len()];
         all.iter().for_each(|event| events[event.step].push(event));

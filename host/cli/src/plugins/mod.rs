@@ -24,7 +24,7 @@ use crate::output::Console;
 pub(crate) use description::Description;
 pub(crate) use oci::Address;
 pub(crate) use question::batch_json;
-pub(crate) use recording::{Call, Recorder};
+pub(crate) use recording::{RecordedCall, Recorder};
 pub(crate) use store::cache_folder;
 
 const BUNDLED: [(&str, &[u8]); 4] = [

@@ -22,7 +22,7 @@ const OPENING: &[u8] = br#"{"version":1,"plugin":"#;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Call {
+pub(crate) struct RecordedCall {
     /// On each line, since lines are copied into tests one by one.
     version: Option<u64>,
     pub plugin: String,
@@ -40,7 +40,7 @@ pub(crate) struct Call {
     related: Vec<RelatedForm>,
 }
 
-impl Call {
+impl RecordedCall {
     /// A question about a batch, not answered yet.
     fn about(plugin: &str, capability: Capability, context: &Context, batch: &Batch<'_>) -> Self {
         let resources = Some(batch.resources.iter().copied().map(ResourceForm::of).collect());
@@ -156,7 +156,7 @@ struct Recorded {
 
 impl Recorded {
     fn batch<T: ToJson>(&self, of: Capability, context: &Context, batch: &Batch<'_>, answer: Answer<T>) -> Answer<T> {
-        self.keep(|| Call::about(&self.descriptor().name, of, context, batch), answer)
+        self.keep(|| RecordedCall::about(&self.descriptor().name, of, context, batch), answer)
     }
 
     fn one<T: ToJson>(
@@ -166,19 +166,19 @@ impl Recorded {
         seen: &Observation<'_>,
         answer: Answer<T>,
     ) -> Answer<T> {
-        let question = || Call {
+        let question = || RecordedCall {
             observation: Some(ObservationForm::of(seen)),
-            ..Call::new(&self.descriptor().name, of, context, seen.related)
+            ..RecordedCall::new(&self.descriptor().name, of, context, seen.related)
         };
         self.keep(question, answer)
     }
 
-    fn keep<T: ToJson>(&self, question: impl FnOnce() -> Call, answer: Answer<T>) -> Answer<T> {
+    fn keep<T: ToJson>(&self, question: impl FnOnce() -> RecordedCall, answer: Answer<T>) -> Answer<T> {
         let call = match &answer {
             // The last round holds the answers to all the queries, and so stands for the earlier ones.
             Ok(Reply::Ask(_)) => return answer,
-            Ok(Reply::Answer(answer)) => Call { answer: Some(answer.to_json()), ..question() },
-            Err(error) => Call { error: Some(error.message.clone()), ..question() },
+            Ok(Reply::Answer(answer)) => RecordedCall { answer: Some(answer.to_json()), ..question() },
+            Err(error) => RecordedCall { error: Some(error.message.clone()), ..question() },
         };
         let line = serde_json::to_string(&call).expect("a call is plain data") + "\n";
         let mut sink = self.sink.lock().unwrap_or_else(PoisonError::into_inner);

@@ -118,7 +118,7 @@ impl Session {
         let (progress, reports) = mpsc::unbounded_channel();
         let (slots, strongest_waits) = (Slots::new(options.concurrency), strongest_waits(plan));
         let shared = Shared { session: self, plan, options, slots, progress, strongest_waits };
-        let mut run = Run::new(&shared, on_event);
+        let mut run = Driver::new(&shared, on_event);
         run.drive(reports, interrupt).await;
         if !run.summary.was_interrupted {
             run.clean_up().await;
@@ -192,7 +192,7 @@ fn resources_on<'p>(plan: &'p Plan, target: &Target, wanted: impl Fn(usize) -> b
 }
 
 /// The one place where the schedule changes and events are emitted.
-struct Run<'a, F> {
+struct Driver<'a, F> {
     shared: &'a Shared<'a>,
     schedule: Schedule<'a>,
     on_event: F,
@@ -211,7 +211,7 @@ struct Run<'a, F> {
     summary: Summary,
 }
 
-impl<'a, F: FnMut(Event)> Run<'a, F> {
+impl<'a, F: FnMut(Event)> Driver<'a, F> {
     fn new(shared: &'a Shared<'a>, on_event: F) -> Self {
         let plan = shared.plan;
         let blocked = plan.steps.iter().enumerate().filter(|(_, step)| !step.ready_after.is_empty());

@@ -125,8 +125,8 @@ impl<'a> Task<'a> {
             return Ok(own(Health::Ready, "taken to be ready, since the simulator has no model of it"));
         }
         let exists = watch.live.is_some();
-        let (counsel, sight) = watch.look(self.deadline);
-        let Ok(verdict) = timeout_at(self.deadline.max(Instant::now()) + LAST_LOOK, counsel.assess(sight)).await else {
+        let (judge, sample) = watch.look(self.deadline);
+        let Ok(verdict) = timeout_at(self.deadline.max(Instant::now()) + LAST_LOOK, judge.assess(sample)).await else {
             return Err(Halt::Failed(self.timed_out("the backend did not answer a rule's query")));
         };
         Ok(verdict?.unwrap_or_else(|| match (exists, self.step.action) {

@@ -9,8 +9,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::task::{Halt, Progress, Task};
 use super::watch::Watch;
-use crate::consult::Counsel;
-use crate::retry::{next_sound, patiently};
+use crate::judge::Judge;
+use crate::retry::{next_update, patiently};
 
 /// How often a deletion that was put off is reviewed when nothing that is watched changes.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
@@ -56,7 +56,7 @@ impl<'a> Task<'a> {
         let mut updates = backend.watch(self.resource);
         let removal = async {
             let mut is_deleted = false;
-            while let Some(live) = next_sound(&mut updates).await? {
+            while let Some(live) = next_update(&mut updates).await? {
                 if is_deleted {
                     continue;
                 }
@@ -81,8 +81,8 @@ impl<'a> Task<'a> {
         watch.open(self).await?;
         while let Some(live) = watch.live.clone() {
             // What a deletion would take along must not be judged from memory, so each review looks it up afresh.
-            let mut counsel = Counsel::new(self.shared.session, &resource.target);
-            let ruling = counsel.review(resource, Some(&live), watch.look(self.deadline).1).await?;
+            let mut judge = Judge::new(self.shared.session, &resource.target);
+            let ruling = judge.review(resource, Some(&live), watch.look(self.deadline).1).await?;
             let reason = match ruling.decision {
                 Decision::Delete(cascade) => {
                     self.check_foreseen(&ruling)?;

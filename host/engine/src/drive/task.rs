@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::RunOptions;
 use super::slots::Slots;
-use crate::consult::Fault;
+use crate::judge::AskError;
 use crate::retry::Backoff;
 use crate::session::Session;
 
@@ -58,20 +58,20 @@ pub(super) enum Blockers {
 /// Why a step ends short of its aim.
 pub(super) enum Halt {
     Failed(String),
-    Fault(Fault),
+    AskError(AskError),
     Skipped(String),
     Kept(String),
 }
 
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
+impl From<AskError> for Halt {
+    fn from(fault: AskError) -> Self {
+        Self::AskError(fault)
     }
 }
 
 impl From<BackendError> for Halt {
     fn from(error: BackendError) -> Self {
-        Self::Fault(error.into())
+        Self::AskError(error.into())
     }
 }
 
@@ -116,8 +116,8 @@ impl<'a> Task<'a> {
             Err(Halt::Kept(reason)) => (EventKind::Kept, End::Kept, reason),
             Err(Halt::Skipped(reason)) => (EventKind::Skipped, End::Skipped, reason),
             Err(Halt::Failed(reason)) => (EventKind::Failed, End::Failed, reason),
-            Err(Halt::Fault(fault)) => {
-                if let Fault::Plugin(_) = fault {
+            Err(Halt::AskError(fault)) => {
+                if let AskError::Plugin(_) = fault {
                     self.report(Progress::PluginFailed);
                 }
                 (EventKind::Failed, End::Failed, fault.to_string())

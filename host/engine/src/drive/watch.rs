@@ -12,9 +12,9 @@ use orchestrate_core::rules::{Cause, Clock, StepFacts, View};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::task::{Halt, Task};
-use crate::consult::{Counsel, Fault};
-use crate::retry::sound;
-use crate::verdicts::{Sight, left_fields};
+use crate::judge::{AskError, Judge};
+use crate::retry::classify;
+use crate::verdicts::{Sample, left_fields};
 
 /// A stall is looked into soon, since a hopeless one should fail early, and then ever more seldom.
 const FIRST_DIAGNOSIS: Duration = Duration::from_secs(5);
@@ -30,7 +30,7 @@ pub(super) const LAST_LOOK: Duration = Duration::from_secs(5);
 const MOST_LOGS: usize = 3;
 
 pub(super) struct Watch<'a> {
-    pub counsel: Counsel<'a>,
+    pub judge: Judge<'a>,
     view: View,
     pub live: Option<Body>,
     last_seen: Option<Arc<str>>,
@@ -54,7 +54,7 @@ impl<'a> Watch<'a> {
     pub fn new(task: &Task<'a>) -> Self {
         let (session, now) = (task.shared.session, Instant::now());
         Self {
-            counsel: Counsel::watching(session, &task.resource.target),
+            judge: Judge::watching(session, &task.resource.target),
             view: View::without_live(task.resource, &session.secrets),
             live: None,
             last_seen: None,
@@ -80,7 +80,7 @@ impl<'a> Watch<'a> {
         if live == self.live {
             return false;
         }
-        let secrets = &self.counsel.session.secrets;
+        let secrets = &self.judge.session.secrets;
         if self.before.is_none() && live.as_ref() != self.found {
             self.before = Some(self.found.map_or("null".into(), |found| found.masked_json(secrets)));
         }
@@ -105,13 +105,13 @@ impl<'a> Watch<'a> {
         self.live.is_some() || self.last_seen.is_some()
     }
 
-    /// The counsel with what to show it. They come together since both borrow from this.
-    pub fn look(&mut self, deadline: Instant) -> (&mut Counsel<'a>, Sight<'_>) {
+    /// The judge with what to show it. They come together since both borrow from this.
+    pub fn look(&mut self, deadline: Instant) -> (&mut Judge<'a>, Sample<'_>) {
         let left = Some(deadline.saturating_duration_since(Instant::now()));
         let clock = Clock { elapsed: self.since.elapsed(), left, unchanged: self.changed_at.elapsed() };
         let (subject, written_generation) = (&self.view, self.written_generation);
         let step = StepFacts { before: self.before.as_deref(), ..self.step };
-        (&mut self.counsel, Sight { subject, written_generation, last_seen: self.last_seen.as_deref(), clock, step })
+        (&mut self.judge, Sample { subject, written_generation, last_seen: self.last_seen.as_deref(), clock, step })
     }
 
     /// Reads the resource as it is now.
@@ -121,7 +121,7 @@ impl<'a> Watch<'a> {
         let limit = task.deadline.max(Instant::now()) + LAST_LOOK;
         let mut trouble = "the backend did not answer".to_owned();
         loop {
-            match tokio::time::timeout_at(limit, updates.next()).await.map(sound) {
+            match tokio::time::timeout_at(limit, updates.next()).await.map(classify) {
                 Ok(Ok(Ok(live))) => {
                     self.see(live);
                     return Ok(());
@@ -143,8 +143,8 @@ impl<'a> Watch<'a> {
             let blockers = task.blockers.as_mut().map_or(pending().boxed(), |blockers| blockers.changed().boxed());
             let update = tokio::select! {
                 biased;
-                update = updates.next() => sound(update)?.map(|live| self.see(live)),
-                related = self.counsel.changed() => sound(Some(related))?.map(|()| {
+                update = updates.next() => classify(update)?.map(|live| self.see(live)),
+                related = self.judge.changed() => classify(Some(related))?.map(|()| {
                     self.changed_at = Instant::now();
                     true
                 }),
@@ -195,15 +195,15 @@ impl<'a> Watch<'a> {
         parts.join("; ")
     }
 
-    async fn diagnose(&mut self, task: &Task<'a>) -> Result<(), Fault> {
+    async fn diagnose(&mut self, task: &Task<'a>) -> Result<(), AskError> {
         if self.live.is_none() {
             return Ok(());
         }
-        let mut counsel = Counsel::new(task.shared.session, &task.resource.target);
-        match timeout(DIAGNOSIS_LIMIT, counsel.diagnose(self.look(task.deadline).1)).await {
+        let mut judge = Judge::new(task.shared.session, &task.resource.target);
+        match timeout(DIAGNOSIS_LIMIT, judge.diagnose(self.look(task.deadline).1)).await {
             Ok(Ok(causes)) => self.causes = causes,
-            Ok(Err(fault @ Fault::Plugin(_))) => return Err(fault),
-            Ok(Err(Fault::Backend(_))) | Err(_) => tracing::debug!("no diagnosis for {}", task.step.id),
+            Ok(Err(fault @ AskError::Plugin(_))) => return Err(fault),
+            Ok(Err(AskError::Backend(_))) | Err(_) => tracing::debug!("no diagnosis for {}", task.step.id),
         }
         Ok(())
     }

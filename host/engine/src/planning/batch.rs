@@ -11,12 +11,12 @@ use orchestrate_core::{Finding, Target, Why};
 use rayon::prelude::*;
 
 use super::Draft;
-use crate::consult::{Counsel, Fault};
+use crate::judge::{AskError, Judge};
 use crate::ruleset::{Configured, Ruleset};
 use crate::session::Session;
 
 impl Session {
-    pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), Fault> {
+    pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), AskError> {
         let mut treatments = HashMap::<_, Vec<_>>::new();
         for (call, mut instructions) in self.call_all(Capability::Handling, drafts, |p, c, b| p.handle(c, b)).await? {
             call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
@@ -29,16 +29,16 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn gather_orders(&self, drafts: &[Draft]) -> Result<Vec<Contribution>, Fault> {
+    pub(super) async fn gather_orders(&self, drafts: &[Draft]) -> Result<Vec<Contribution>, AskError> {
         let answers = self.call_all(Capability::Ordering, drafts, |p, c, b| p.order(c, b)).await?;
-        let contribution = |(call, order): (Call, Order)| {
+        let contribution = |(call, order): (BatchCall, Order)| {
             let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
             Ok(Contribution { plugin, target, order: call.sift_order(order)? })
         };
         answers.into_iter().map(contribution).collect()
     }
 
-    pub(super) async fn gather_findings(&self, drafts: &[Draft]) -> Result<Vec<Finding>, Fault> {
+    pub(super) async fn gather_findings(&self, drafts: &[Draft]) -> Result<Vec<Finding>, AskError> {
         let mut all = Vec::new();
         for (call, mut remarks) in self.call_all(Capability::Policy, drafts, |p, c, b| p.check(c, b)).await? {
             call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
@@ -53,7 +53,7 @@ impl Session {
         capability: Capability,
         drafts: &'a [Draft],
         function: fn(&dyn Plugin, &Context, &Batch<'_>) -> Answer<T>,
-    ) -> Result<Vec<(Call<'a>, T)>, Fault> {
+    ) -> Result<Vec<(BatchCall<'a>, T)>, AskError> {
         let mut calls = Vec::new();
         for (position, configured) in self.rules.plugins.iter().enumerate() {
             for target in self.sites.keys() {
@@ -67,11 +67,11 @@ impl Session {
                 if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability))
                 {
                     let (rules, ids) = (&*self.rules, OnceLock::new());
-                    calls.push(Call { rules, capability, position, configured, target, views, ids });
+                    calls.push(BatchCall { rules, capability, position, configured, target, views, ids });
                 }
             }
         }
-        let call_with = |call: &Call, related: &[Related]| {
+        let call_with = |call: &BatchCall, related: &[Related]| {
             let context = &self.sites[call.target].contexts[call.position];
             function(&*call.configured.plugin, context, &Batch { resources: &call.views, related })
         };
@@ -86,7 +86,7 @@ impl Session {
                         [] => Ok(Reply::Ask(queries.clone())),
                         _ => call_with(&call, related),
                     };
-                    Counsel::new(self, call.target).ask(call.position, capability, round).await?
+                    Judge::new(self, call.target).ask(call.position, capability, round).await?
                 }
             };
             answers.push((call, answer));
@@ -95,7 +95,7 @@ impl Session {
     }
 }
 
-struct Call<'a> {
+struct BatchCall<'a> {
     rules: &'a Ruleset,
     capability: Capability,
     position: usize,
@@ -109,8 +109,8 @@ struct Call<'a> {
 /// An item's rule and the ids that it names. A waiver for the first takes the item out; waived findings stay, to be listed as such.
 type Subject<'a> = (&'a String, [Option<&'a String>; 2]);
 
-impl Call<'_> {
-    fn sift_order(&self, mut order: Order) -> Result<Order, Fault> {
+impl BatchCall<'_> {
+    fn sift_order(&self, mut order: Order) -> Result<Order, AskError> {
         fn id(node: &Node) -> Option<&String> {
             if let Node::Step(id) = node { Some(id) } else { None }
         }
@@ -131,7 +131,7 @@ impl Call<'_> {
     }
 
     /// Refuses unknown rules and ids, and takes out what is switched off or waived.
-    fn sift<T>(&self, items: &mut Vec<T>, subject: impl Fn(&T) -> Subject<'_>) -> Result<(), Fault> {
+    fn sift<T>(&self, items: &mut Vec<T>, subject: impl Fn(&T) -> Subject<'_>) -> Result<(), AskError> {
         let counts = |item: &T| {
             let (rule, ids) = subject(item);
             ids.iter().flatten().try_for_each(|id| self.check_known(id))?;
@@ -142,14 +142,14 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn check_known(&self, id: &str) -> Result<(), Fault> {
+    fn check_known(&self, id: &str) -> Result<(), AskError> {
         if self.ids.get_or_init(|| self.views.iter().map(|view| view.id.as_str()).collect()).contains(id) {
             return Ok(());
         }
         Err(self.fault(format!("it named the unknown step {id:?}; what it was not given is reached by a key")))
     }
 
-    fn fault(&self, message: String) -> Fault {
+    fn fault(&self, message: String) -> AskError {
         self.configured.fault(self.capability.name(), message).into()
     }
 }

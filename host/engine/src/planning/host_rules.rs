@@ -8,7 +8,7 @@ use orchestrate_core::rules::{Edge, Gate, Moment, Node, Operation, Order, Phase,
 use orchestrate_core::{Action, Directory, Problem, Resource, Target};
 
 use super::Draft;
-use crate::consult::Fault;
+use crate::judge::AskError;
 use crate::retry::patiently;
 use crate::ruleset::suggestion;
 use crate::session::Session;
@@ -136,7 +136,7 @@ impl Session {
     }
 
     /// Asks the target that the id names, or else the dependent's own before the others.
-    async fn resolve(&self, near: &Target, id: &str) -> Result<Option<Resource>, Fault> {
+    async fn resolve(&self, near: &Target, id: &str) -> Result<Option<Resource>, AskError> {
         let mut backends: Vec<_> = self.backends().collect();
         backends.sort_by_key(|(target, _)| *target != near);
         let prefixed = backends

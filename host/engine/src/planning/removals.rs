@@ -7,18 +7,18 @@ use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling, Treatm
 use orchestrate_core::{Action, Intent, Name, Problem, Resource, Why};
 
 use super::Draft;
-use crate::consult::{Counsel, Fault};
+use crate::judge::{AskError, Judge};
 use crate::recall::Recalled;
 use crate::retry::patiently;
 use crate::session::Session;
-use crate::verdicts::Sight;
+use crate::verdicts::Sample;
 
 /// Reviews may query the backend, and need not wait for one another.
 const REVIEWS_AT_ONCE: usize = 16;
 
 impl Session {
     /// Returns the refusals by id. They count only for what is still to be deleted once keeping has spread.
-    pub(super) async fn review_removals(&self, drafts: &mut Vec<Draft>) -> Result<HashMap<String, Problem>, Fault> {
+    pub(super) async fn review_removals(&self, drafts: &mut Vec<Draft>) -> Result<HashMap<String, Problem>, AskError> {
         let mut refusals = HashMap::new();
         let mut reviewed = 0;
         drafts.iter_mut().for_each(|draft| self.spare_if_unlisted(draft));
@@ -56,11 +56,17 @@ impl Session {
         }
     }
 
-    async fn review(&self, Draft { resource, view, .. }: &Draft) -> Result<Ruling, Fault> {
-        Counsel::new(self, &resource.target).review(resource, resource.live.as_ref(), Sight::of(view)).await
+    async fn review(&self, Draft { resource, view, .. }: &Draft) -> Result<Ruling, AskError> {
+        Judge::new(self, &resource.target).review(resource, resource.live.as_ref(), Sample::of(view)).await
     }
 
-    async fn add_companion(&self, drafts: &mut Vec<Draft>, parent: usize, name: Name, why: Why) -> Result<(), Fault> {
+    async fn add_companion(
+        &self,
+        drafts: &mut Vec<Draft>,
+        parent: usize,
+        name: Name,
+        why: Why,
+    ) -> Result<(), AskError> {
         let Resource { target, id: parent, intent, .. } = drafts[parent].resource.clone();
         if let Some(known) =
             drafts.iter_mut().find(|draft| draft.resource.target == target && draft.resource.name == name)

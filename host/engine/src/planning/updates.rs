@@ -10,10 +10,10 @@ use orchestrate_core::{Action, Level, Plan, Problem, Resource, Step, StepIndex};
 
 use super::remedies;
 use crate::DEFAULT_CONCURRENCY;
-use crate::consult::{Counsel, Fault};
+use crate::judge::{AskError, Judge};
 use crate::retry::patiently;
 use crate::session::Session;
-use crate::verdicts::Sight;
+use crate::verdicts::Sample;
 
 #[derive(Default)]
 pub(crate) struct DryRuns {
@@ -26,7 +26,7 @@ type Outcomes = BTreeMap<StepIndex, BackendResult<Preview>>;
 
 impl Session {
     /// Returns what the guards object to, and what the dry runs found.
-    pub(super) async fn review_updates(&self, plan: &mut Plan) -> Result<(Vec<Problem>, DryRuns), Fault> {
+    pub(super) async fn review_updates(&self, plan: &mut Plan) -> Result<(Vec<Problem>, DryRuns), AskError> {
         let (mut problems, mut found) = (Vec::new(), DryRuns::default());
         let mut outcomes = self.dry_runs(plan).await;
         for (index, step) in plan.steps.iter().enumerate() {
@@ -113,11 +113,11 @@ impl Session {
         step: &mut Step,
         rejection: &Rejection,
         preview: &mut Preview,
-    ) -> Result<Option<Problem>, Fault> {
+    ) -> Result<Option<Problem>, AskError> {
         let resource = resource_of(step);
         let view = View::of(resource, &self.secrets);
-        let mut counsel = Counsel::new(self, &resource.target);
-        let ruling = counsel.review(resource, resource.live.as_ref(), Sight::of(&view)).await?;
+        let mut judge = Judge::new(self, &resource.target);
+        let ruling = judge.review(resource, resource.live.as_ref(), Sample::of(&view)).await?;
         if matches!(ruling.decision, Decision::Keep | Decision::Refuse) {
             let (id, reason, rule) = (&step.id, ruling.reason, ruling.rule);
             let problem =

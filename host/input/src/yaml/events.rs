@@ -17,7 +17,7 @@ const PADDING: usize = 256;
 /// Each repair means parsing the document again. This bounds the text parsed in all.
 const REPARSED_BYTES: usize = 64 * MIB;
 
-pub(crate) struct Fault {
+pub(crate) struct SyntaxError {
     pub(crate) message: String,
     pub(crate) at: Position,
 }
@@ -27,7 +27,7 @@ pub(crate) trait Receiver {
 }
 
 /// Feeds `text` to a receiver from `fresh`, which is returned with all that came before any fault.
-pub(crate) fn parse<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<Fault>) {
+pub(crate) fn parse<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<SyntaxError>) {
     let mut receiver = fresh();
     if simple::scan(text, &mut receiver).is_some() {
         return (receiver, None);
@@ -36,7 +36,7 @@ pub(crate) fn parse<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Optio
     parse_fully(text, fresh)
 }
 
-pub(super) fn parse_fully<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<Fault>) {
+pub(super) fn parse_fully<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<SyntaxError>) {
     let mut text = Cow::from(text);
     if !text.ends_with('\n') {
         text.to_mut().push('\n');
@@ -56,7 +56,7 @@ pub(super) fn parse_fully<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R,
                 Some(Ok((event, span))) => {
                     let at = position(&span.start);
                     if let Err(message) = receiver.receive(event, at) {
-                        return (receiver, Some(Fault { message, at }));
+                        return (receiver, Some(SyntaxError { message, at }));
                     }
                 }
             }
@@ -64,7 +64,9 @@ pub(super) fn parse_fully<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R,
         drop(parser);
         match repair(&text, &error).filter(|_| reparsed < REPARSED_BYTES) {
             Some(repaired) => text = repaired.into(),
-            None => return (receiver, Some(Fault { message: explain(&text, &error), at: position(error.marker()) })),
+            None => {
+                return (receiver, Some(SyntaxError { message: explain(&text, &error), at: position(error.marker()) }));
+            }
         }
         reparsed += text.len();
     }

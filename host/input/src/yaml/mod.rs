@@ -5,6 +5,6 @@ mod scalar;
 mod simple;
 mod tree;
 
-pub(crate) use events::{Fault, Receiver, parse};
+pub(crate) use events::{Receiver, SyntaxError, parse};
 pub(crate) use scalar::{float, key};
 pub(crate) use tree::{Builder, Tree};

@@ -7,12 +7,12 @@ use orchestrate_core::backend::{BackendError, BackendResult, Change, Handling, W
 use serde_json::{Value, json};
 
 use super::charms::Staging;
+use super::deployer::{Deployer, notes_for, updated_if, written};
 use super::given::given_by;
-use super::link::OpenModel;
 use super::live::Life;
 use super::marks::seen_mark;
+use super::model_connection::OpenModel;
 use super::records::{Digests, Notes};
-use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
 use super::update::announce_reset;
 use super::uploads::{CHARM, Uploads};
@@ -28,7 +28,7 @@ const DEPLOY: Bulk = bulk("Deploy", "applications");
 const SCALE: Bulk = bulk("ScaleApplications", "applications");
 const FIRST_WITH_DEPLOY_FROM_REPOSITORY: u64 = 19;
 
-impl Session {
+impl Deployer {
     pub async fn apply_application(
         &self,
         resource: &Resource,

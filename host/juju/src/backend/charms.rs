@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::link::OpenModel;
-use super::session::Session;
+use super::deployer::Deployer;
+use super::model_connection::OpenModel;
 use super::snapshot::{self, Snapshot};
 use super::uploads::{self, CHARM, PendingResource, Uploads};
 use super::wire::{self, Channel};
@@ -40,7 +40,7 @@ pub(super) struct Staging<'a> {
     pub uploads: &'a Uploads,
 }
 
-impl Session {
+impl Deployer {
     /// Before 4.0, Juju deletes a revision some time after its last user, even as another application takes it. So
     /// whoever gives one up keeps the charm's turn until that is over.
     pub async fn await_charm_cleanup(&self, model: &OpenModel, name: &str, snapshot: &Snapshot) {

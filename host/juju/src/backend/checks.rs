@@ -6,16 +6,16 @@ use orchestrate_core::backend::Request;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Problem, Resource};
 
+use super::deployer::{Deployer, is_existing};
 use super::ledger::Ledger;
 use super::live::Life;
 use super::offers::{alias_of, cannot_change, consumed_already, is_same_offer, split_url};
 use super::records::{self, Membership};
-use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{keys, storage};
 use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation, Saas};
 
-pub(super) fn no_model(session: &Session, other_owners: &[String], request: &Request) -> Problem {
+pub(super) fn no_model(session: &Deployer, other_owners: &[String], request: &Request) -> Problem {
     let missing = format!("there is no {}", session.describe());
     if !other_owners.is_empty() {
         let names: Vec<_> = other_owners.iter().map(|owner| format!("{owner}/{}", session.link.name.name)).collect();
@@ -33,7 +33,7 @@ pub(super) fn hidden_offers(
     resources: &mut Vec<Resource>,
     ledger: &Ledger,
     request: &Request,
-    session: &Session,
+    session: &Deployer,
 ) -> Option<Problem> {
     let records = ledger.notes.values().flat_map(Membership::all);
     let recorded =
@@ -84,7 +84,7 @@ pub(super) fn detached_storage(resources: &[Resource], ledger: &Ledger) -> Optio
     Some(problem.hint("`juju remove-storage` destroys it"))
 }
 
-pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Session) -> Vec<Problem> {
+pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Deployer) -> Vec<Problem> {
     let mut problems = machine_map(resources, snapshot, session);
     if request.operation == Operation::Apply {
         if snapshot.model.as_ref().is_some_and(|model| model.status.status == "destroying") {
@@ -140,7 +140,7 @@ pub(super) fn damaged_records(ledger: &Ledger) -> Vec<Problem> {
     BTreeSet::from_iter(damaged).into_iter().map(warning).collect()
 }
 
-fn machine_map(resources: &[Resource], snapshot: &Snapshot, session: &Session) -> Vec<Problem> {
+fn machine_map(resources: &[Resource], snapshot: &Snapshot, session: &Deployer) -> Vec<Problem> {
     let map = &session.options.machines;
     let is_key = |key: &String, kind| resources.iter().any(|it| it.name.kind == kind && it.name.name == *key);
     let check = |(key, id): (&String, &String)| {
@@ -170,7 +170,7 @@ fn missing(resource: &Resource, snapshot: &Snapshot, known: &HashSet<&str>) -> O
     lacks(format!("the application {}", needed.find(|name| !known.contains(name.as_str()))?))
 }
 
-fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Session) -> Option<Problem> {
+fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Deployer) -> Option<Problem> {
     let saas = Saas::of(resource).filter(|_| !snapshot.saas.contains_key(&resource.name.name))?;
     let (model, _) = split_url(&saas.url);
     model.controller.as_ref()?;

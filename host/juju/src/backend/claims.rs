@@ -6,11 +6,11 @@ use orchestrate_core::backend::{BackendResult, Handling, Request};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Intent, Name, Problem, Resource};
 
+use super::deployer::{Deployer, is_existing};
 use super::input::parse_ends;
 use super::ledger::Ledger;
 use super::live::Live;
 use super::records::Membership;
-use super::session::{Session, is_existing};
 use super::snapshot::{Snapshot, application_of, full_name};
 use crate::client::{RpcResult, lock};
 use crate::desired::{Application, Desired, Machine, Model, Offer, Unit};
@@ -166,7 +166,7 @@ impl Ledger {
     }
 }
 
-impl Session {
+impl Deployer {
     /// A name may share what another owns only as it is.
     pub async fn check_shared(
         &self,

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::link::OpenModel;
-use super::session::Session;
+use super::deployer::Deployer;
+use super::model_connection::OpenModel;
 use super::snapshot::Snapshot;
 use crate::client::{Lenient, RpcError, RpcResult, tags};
 
@@ -19,7 +19,7 @@ pub(super) enum Hidden {
     Unknown,
 }
 
-impl Session {
+impl Deployer {
     /// Status leaves those relations out for everybody, and shows offers only to admins. A unit's own list has them.
     pub async fn hidden_connections(&self, model: &OpenModel, name: &str, snapshot: &Snapshot) -> RpcResult<Hidden> {
         if model.connection.is_admin().await? || !snapshot.applications.contains_key(name) {

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::charms::Staging;
-use super::link::OpenModel;
+use super::deployer::Deployer;
 use super::live;
+use super::model_connection::OpenModel;
 use super::records::{self, Digests, Given, Notes};
-use super::session::Session;
 use super::snapshot::Snapshot;
 use super::uploads::{CHARM, Uploads};
 use super::wire::{Channel, option_text};
@@ -62,7 +62,7 @@ fn setting<'a>(settings: &'a Value, name: &str) -> &'a Value {
     settings["application-config"].get(name).unwrap_or(&settings["config"][name])
 }
 
-impl Session {
+impl Deployer {
     /// `ignored` has JSON pointers to the fields that are left alone.
     pub async fn compare(
         &self,

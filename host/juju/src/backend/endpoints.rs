@@ -7,7 +7,7 @@ use orchestrate_core::{Intent, Problem, Resource};
 use serde_json::Value;
 
 use super::charms::charm_info;
-use super::session::Session;
+use super::deployer::Deployer;
 use super::snapshot::Snapshot;
 use super::wire::Channel;
 use super::{live, uploads};
@@ -107,7 +107,7 @@ pub(super) fn mismatch(ends: &[End; 2], known: [Option<&Endpoints>; 2]) -> Optio
         .then(|| format!("{first} and {second} could mean {}; name the endpoints", explicit.join(" or ")))
 }
 
-impl Session {
+impl Deployer {
     /// Checks the new relations. A charm that is yet to come from the store is not known until it is added,
     /// and an offer may change in this run before it is consumed.
     pub async fn check_endpoints(&self, resources: &[Resource], snapshot: &Snapshot) -> RpcResult<Vec<Problem>> {

@@ -8,11 +8,11 @@ use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
 use serde_json::json;
 
+use super::deployer::{Deployer, is_existing, keep_mark};
 use super::input::parse_ends;
 use super::ledger::{Ledger, Surplus, is_sized_by_juju};
 use super::live::{End, Life, Machine};
 use super::records::{self, EXPECT_STATUS, MachineTag, Membership};
-use super::session::{Session, is_existing, keep_mark};
 use super::snapshot::{Snapshot, application_of, full_name, pair_name};
 use super::{checks, matching};
 use crate::client::tags;
@@ -20,7 +20,7 @@ use crate::desired::{Application, Desired, Unit};
 
 /// Appends the resources that are on the model and not in the input.
 pub(super) struct Extras<'a> {
-    pub session: &'a Session,
+    pub session: &'a Deployer,
     pub snapshot: &'a Snapshot,
     pub ledger: &'a mut Ledger,
     pub request: &'a Request,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use orchestrate_core::Resource;
 
+use super::deployer::{Deployer, is_existing};
 use super::ledger::Ledger;
 use super::records::{self, Deployment, Given, Notes};
-use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Application, CharmResource, Desired};
@@ -25,7 +25,7 @@ pub(super) fn given_by(wanted: &Application) -> Given {
     }
 }
 
-impl Session {
+impl Deployer {
     pub fn given(&self, tag: &str) -> Given {
         let ledger = lock(&self.ledger);
         ledger.record(tag, records::OPTIONS).or_else(|| ledger.deploying.get(tag)?.clone()).unwrap_or_default()

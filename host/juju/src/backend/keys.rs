@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use super::link::OpenModel;
+use super::model_connection::OpenModel;
 use crate::client::{Lenient, RpcError, RpcResult};
 
 pub(super) const SETTING: &str = "authorized-keys";

@@ -7,9 +7,9 @@ use orchestrate_core::{Name, Resource};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::deployer::{Deployer, notes_for, updated_if, written};
 use super::input::{Entry, Input};
 use super::records::{self, Adding, Expected, MachineTag, Notes};
-use super::session::{Session, notes_for, updated_if, written};
 use super::snapshot::Snapshot;
 use super::{matching, wire};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
@@ -30,7 +30,7 @@ pub(super) fn all_machines() -> Name {
     Machine::name("")
 }
 
-impl Session {
+impl Deployer {
     pub async fn apply_machine(&self, resource: &Resource, wanted: &Machine) -> BackendResult<Written> {
         let input = lock(&self.ledger).input.clone();
         let entry = input.machine(&resource.name.name).ok_or_else(|| BackendError::fatal("it was not surveyed"))?;

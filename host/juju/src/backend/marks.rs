@@ -7,11 +7,11 @@ use futures::future::try_join_all;
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Intent, Resource};
 
+use super::deployer::{Deployer, is_existing};
 use super::ledger::tag_of;
-use super::link::OpenModel;
 use super::live::Live;
+use super::model_connection::OpenModel;
 use super::records::{Notes, SEEN, says_keep};
-use super::session::{Session, is_existing};
 use crate::client::{Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{Application, Desired, Unit};
 
@@ -19,7 +19,7 @@ pub(super) fn seen_mark() -> Notes {
     Notes::from([(SEEN.into(), "true".into())])
 }
 
-impl Session {
+impl Deployer {
     /// Juju gives an application no id. So one that the run may remove, or take units from, must bear a mark.
     pub async fn mark_as_seen(&self, resources: &[Resource]) -> RpcResult<()> {
         let going = resources.iter().filter(|it| it.intent != Intent::Present && !is_existing(it));

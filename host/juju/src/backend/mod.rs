@@ -9,6 +9,7 @@ mod charms;
 mod checks;
 mod claims;
 mod consumers;
+mod deployer;
 mod drift;
 mod endpoints;
 mod extras;
@@ -17,12 +18,12 @@ mod guarded;
 mod input;
 mod keys;
 mod ledger;
-mod link;
 mod live;
 mod lock;
 mod machines;
 mod marks;
 mod matching;
+mod model_connection;
 mod models;
 mod monitor;
 mod moves;
@@ -36,7 +37,6 @@ mod relations;
 mod removal;
 mod revisions;
 mod saved;
-mod session;
 mod signs;
 mod snapshot;
 mod storage;
@@ -65,9 +65,9 @@ pub(crate) use offers::split_url;
 pub use options::{MachineMap, Options};
 pub use saved::read_status;
 
-use self::link::Link;
+use self::deployer::{Deployer, is_existing, updated_if};
 use self::lock::Identity;
-use self::session::{Session, is_existing, updated_if};
+use self::model_connection::ModelConnection;
 use crate::client::{Configuration, Controller, ModelName, lock};
 use crate::desired::{Application, Desired, Machine, Model, Offer, Relation, Saas, Unit};
 
@@ -136,10 +136,10 @@ impl Connector for Juju {
         };
         let interval = interval.unwrap_or(monitor::DEFAULT_INTERVAL);
         let identity = Identity::new(self.token.clone(), controller.user(), interval);
-        let link = Link::new(controller, model, identity);
+        let link = ModelConnection::new(controller, model, identity);
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
-        let session = Session::new(target, link, self.controllers.clone(), self.options.clone(), interval);
+        let session = Deployer::new(target, link, self.controllers.clone(), self.options.clone(), interval);
         Ok(Arc::new(ModelBackend(Arc::new(session))))
     }
 }
@@ -160,7 +160,7 @@ impl Drop for Undecided<'_> {
     }
 }
 
-struct ModelBackend(Arc<Session>);
+struct ModelBackend(Arc<Deployer>);
 
 impl ModelBackend {
     async fn write(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {

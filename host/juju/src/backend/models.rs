@@ -6,9 +6,9 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::json;
 
-use super::link::OpenModel;
+use super::deployer::{Deployer, notes_for, updated_if, written};
+use super::model_connection::OpenModel;
 use super::records::{self, Given};
-use super::session::{Session, notes_for, updated_if, written};
 use super::wire::option_text;
 use super::{drift, keys};
 use crate::client::{RpcResult, tags};
@@ -16,7 +16,7 @@ use crate::desired::{Constraints, Model};
 
 const FIRST_WITH_QUALIFIERS: u64 = 11;
 
-impl Session {
+impl Deployer {
     pub async fn apply_model(&self, resource: &Resource, wanted: &Model) -> BackendResult<Written> {
         let created = self.link.find().await?.is_none();
         if created {

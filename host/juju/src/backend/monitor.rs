@@ -11,7 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::link::Link;
+use super::model_connection::ModelConnection;
 use super::snapshot::Snapshot;
 use crate::client::{RpcError, RpcResult};
 
@@ -36,7 +36,7 @@ pub(super) struct Monitor {
 }
 
 struct Shared {
-    link: Arc<Link>,
+    link: Arc<ModelConnection>,
     interval: Duration,
     epoch: AtomicU64,
     looks: watch::Sender<Option<Look>>,
@@ -50,7 +50,7 @@ struct Shared {
 }
 
 impl Monitor {
-    pub fn start(link: Arc<Link>, interval: Duration) -> Self {
+    pub fn start(link: Arc<ModelConnection>, interval: Duration) -> Self {
         let shared = Arc::new(Shared {
             link,
             interval,

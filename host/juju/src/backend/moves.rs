@@ -9,11 +9,11 @@ use orchestrate_core::backend::{BackendError, BackendResult};
 use orchestrate_core::{Name, Resource};
 use serde_json::json;
 
+use super::deployer::{Deployer, is_existing};
 use super::endpoints::{Endpoints, mismatch};
 use super::ledger::Ledger;
 use super::live;
 use super::records::{self, Notes, SERVED, Served};
-use super::session::{Session, is_existing};
 use super::snapshot::{is_between, pair_name};
 use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Application, Desired, End, Relation, Saas};
@@ -126,7 +126,7 @@ impl Ledger {
     }
 }
 
-impl Session {
+impl Deployer {
     /// Succeeds once `old` may go.
     pub async fn prepare_move(&self, old: &live::Relation) -> BackendResult<()> {
         let successors = lock(&self.ledger).moves.successors(old)?;

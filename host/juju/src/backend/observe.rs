@@ -10,17 +10,17 @@ use orchestrate_core::directives::KEEP;
 use orchestrate_core::rules::{Lookup, Query};
 use orchestrate_core::{Body, Name, Resource};
 
+use super::deployer::Deployer;
 use super::ledger::{Ledger, Subject, tag_of};
 use super::live::Live;
 use super::matching;
-use super::session::Session;
 use super::snapshot::Snapshot;
 use crate::client::lock;
 
 /// Tells plugins which `--name` a resource that they asked for belongs to.
 const OWNER: &str = "orchestrate/application";
 
-impl Session {
+impl Deployer {
     pub fn watch(self: &Arc<Self>, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
         let subject = lock(&self.ledger).subject(resource);
         let (session, name) = (self.clone(), subject.name.clone());

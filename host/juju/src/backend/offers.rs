@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::{Value, json};
 
-use super::link::OpenModel;
+use super::deployer::{Deployer, updated_if, written};
 use super::live::{self, Life};
+use super::model_connection::OpenModel;
 use super::records::{self, Grants, Notes};
-use super::session::{Session, updated_if, written};
 use super::snapshot::Snapshot;
 use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, tags};
 use crate::desired::{Application, Desired, Offer, Saas};
@@ -26,7 +26,7 @@ fn early(error: RpcError) -> BackendError {
     if error.is_not_found() { BackendError::retry(error.to_string()) } else { error.into() }
 }
 
-impl Session {
+impl Deployer {
     /// `wanted`, with the live value in each field that differs. None when there is no such offer.
     pub async fn current_offer(&self, name: &str, wanted: &Offer, snapshot: &Snapshot) -> RpcResult<Option<Offer>> {
         let Some(live) = snapshot.offers.get(name) else { return Ok(None) };

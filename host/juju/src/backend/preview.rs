@@ -6,10 +6,10 @@ use orchestrate_core::{Body, Resource, pointer_to};
 use serde_json::{Value, json};
 
 use super::charms::Staging;
+use super::deployer::{Deployer, is_existing, keep_mark};
 use super::drift::{Comparison, current_annotations, leaving};
 use super::ledger::tag_of;
 use super::live::{Life, Live};
-use super::session::{Session, is_existing, keep_mark};
 use super::uploads::Uploads;
 use crate::client::{Lenient, lock, tags};
 use crate::desired::{Application, Desired, Machine, Model, Offer};
@@ -27,7 +27,7 @@ const STEERING: [&str; 9] = [
     "position",
 ];
 
-impl Session {
+impl Deployer {
     pub async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
         let (before, after) = self.before_and_after(resource, handling).await?;
         let sensitive = resource.desired.as_ref().map(|body| body.sensitive().to_vec()).unwrap_or_default();

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use orchestrate_core::{Intent, Resource};
 use serde::{Deserialize, Serialize};
 
+use super::deployer::is_existing;
 use super::ledger::Ledger;
 use super::records::{LAST_RUN, escaped};
-use super::session::is_existing;
 use crate::desired::{Application, Desired, Machine, Model, Offer, Saas, Unit, is_default};
 
 /// The sets hold ids. Units and machines count as their applications, and a saas as an application.

@@ -4,14 +4,14 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::json;
 
+use super::deployer::{Deployer, updated_if, written};
 use super::live;
 use super::records::LEAVING;
-use super::session::{Session, updated_if, written};
 use super::snapshot::{Snapshot, pair_name};
 use crate::client::{RpcError, RpcResult, lock, tags};
 use crate::desired::Relation;
 
-impl Session {
+impl Deployer {
     pub async fn apply_relation(&self, resource: &Resource, wanted: &Relation) -> BackendResult<Written> {
         let snapshot = self.look_after(std::slice::from_ref(&resource.name)).await?;
         match snapshot.relation(&wanted.ends) {

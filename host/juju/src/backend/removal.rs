@@ -7,10 +7,10 @@ use orchestrate_core::{Body, Resource};
 use serde_json::{Value, json};
 
 use super::consumers::Hidden;
+use super::deployer::{Deployer, is_existing};
 use super::ledger::Surplus;
-use super::link::OpenModel;
 use super::live::{self, Life, Live, Storage};
-use super::session::{Session, is_existing};
+use super::model_connection::OpenModel;
 use super::snapshot::{Snapshot, application_of};
 use super::{applications, storage};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
@@ -21,7 +21,7 @@ const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplica
 const SAAS: Bulk = Bulk { facade: "Application", method: "DestroyConsumedApplications", list: "applications" };
 const MODELS: Bulk = Bulk { facade: "ModelManager", method: "DestroyModels", list: "models" };
 
-impl Session {
+impl Deployer {
     pub fn expect_removals(&self, removed: &[&Resource]) {
         let mut ledger = lock(&self.ledger);
         ledger.doomed = removed.iter().map(|resource| resource.name.clone()).collect();

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use orchestrate_core::backend::BackendResult;
 use orchestrate_core::revision::{self, Entry, Revision, Revisions, Role};
 
+use super::deployer::{Deployer, is_existing};
 use super::records::{self, EXPECT_STATUS, Expectation, History, Membership, Notes};
-use super::session::{Session, is_existing};
 use crate::client::lock;
 use crate::desired::{Application, Desired};
 
@@ -31,7 +31,7 @@ fn expectation(entry: &Entry) -> Option<(String, Expectation)> {
 }
 
 #[async_trait]
-impl Revisions for Session {
+impl Revisions for Deployer {
     fn is_private(&self) -> bool {
         false
     }

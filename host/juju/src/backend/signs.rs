@@ -11,12 +11,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::deployer::Deployer;
 use super::drift::live_resources;
 use super::ledger::Ledger;
-use super::link::OpenModel;
 use super::live::Unit;
+use super::model_connection::OpenModel;
 use super::records::{self, Intended, LastChange, Notes};
-use super::session::Session;
 use super::snapshot::{Snapshot, time};
 use crate::client::{Lenient, RpcResult, lock, tags};
 
@@ -132,7 +132,7 @@ async fn recent_resources(model: &OpenModel, snapshot: &Snapshot) -> RpcResult<H
     Ok(names.into_iter().zip(reply["results"].items()).filter_map(latest).collect())
 }
 
-impl Session {
+impl Deployer {
     /// Takes up the changes of earlier runs and of other tools that units have yet to act on, and says if there are any.
     pub async fn expect_signs(&self, model: &OpenModel, ledger: &Ledger, snapshot: &Snapshot) -> RpcResult<bool> {
         let resources = match recent_resources(model, snapshot).await {

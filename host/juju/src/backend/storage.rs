@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::link::OpenModel;
 use super::live::Storage;
+use super::model_connection::OpenModel;
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, tags};
 
 const REMOVE: Bulk = Bulk { facade: "Storage", method: "Remove", list: "storage" };

@@ -12,19 +12,19 @@ use orchestrate_core::{Intent, Name, Problem, Resource};
 use serde_json::{Map, Value, json};
 
 use super::claims::Claims;
+use super::deployer::{Deployer, is_existing};
 use super::extras::Extras;
 use super::input::Input;
 use super::ledger::{Ledger, tag_of};
-use super::link::OpenModel;
 use super::live::{self, Live};
+use super::model_connection::OpenModel;
 use super::records::{self, Given, History, Notes};
-use super::session::{Session, is_existing};
 use super::snapshot::Snapshot;
 use super::{checks, drift, matching, storage};
 use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Constraints, Desired, Model, Relation, Unit};
 
-impl Session {
+impl Deployer {
     pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         let (mut snapshot, controller) = (self.monitor.current().await?, &self.link.controller);
         let mut problems = Vec::new();

@@ -6,18 +6,18 @@ use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::{Value, json};
 
+use super::deployer::{Deployer, updated_if, written};
 use super::ledger::is_sized_by_juju;
 use super::live::{self, Life};
 use super::machines::{SETTLING, all_machines};
 use super::records::MachineTag;
 use super::removal::UNITS;
-use super::session::{Session, updated_if, written};
 use super::snapshot::Snapshot;
 use super::wire;
 use crate::client::{RpcError, RpcResult, lock, tags};
 use crate::desired::{Application, Desired, Machine, Unit};
 
-impl Session {
+impl Deployer {
     pub async fn apply_unit(&self, resource: &Resource, unit: &Unit) -> BackendResult<Written> {
         let (name, application) = (&resource.name.name, &unit.application);
         let snapshot =

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::applications::{bulk, expose, scale};
 use super::charms::{Added, Staging};
+use super::deployer::Deployer;
 use super::drift::Comparison;
 use super::endpoints::Endpoints;
-use super::session::Session;
 use super::signs::content_of;
 use super::snapshot::{Snapshot, pair_name};
 use super::wire;
@@ -19,7 +19,7 @@ const SET_OPTIONS: Bulk = bulk("SetConfigs", "Args");
 const RESET_OPTIONS: Bulk = bulk("UnsetApplicationsConfig", "Args");
 const BIND: Bulk = bulk("MergeBindings", "args");
 
-impl Session {
+impl Deployer {
     /// `staging` has the input's own application. The charm goes first, since the other settings may be new with it.
     pub async fn update(
         &self,

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256, Sha384};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::link::OpenModel;
+use super::model_connection::OpenModel;
 use super::records::Notes;
 use crate::client::{RpcError, RpcResult, Upload};
 use crate::desired::{Application, CharmResource};

@@ -72,7 +72,7 @@ pub(super) struct Layout {
 }
 
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct PlacementError {
     pub request: usize,
     /// Which of its directives.
     pub directive: usize,
@@ -85,7 +85,7 @@ pub(super) fn machines_used<'a>(requests: &'a [Request]) -> BTreeSet<&'a str> {
 }
 
 /// `machines` gives the key of each of the bundle's machines.
-pub(super) fn lay_out(requests: &[Request], machines: &BTreeMap<&str, String>) -> Result<Layout, Vec<Fault>> {
+pub(super) fn lay_out(requests: &[Request], machines: &BTreeMap<&str, String>) -> Result<Layout, Vec<PlacementError>> {
     let by_name: HashMap<&str, usize> =
         requests.iter().enumerate().map(|(index, request)| (request.application, index)).collect();
     let mut faults = Vec::new();
@@ -93,7 +93,7 @@ pub(super) fn lay_out(requests: &[Request], machines: &BTreeMap<&str, String>) -
         for (position, directive) in request.to.iter().enumerate() {
             let units_of = |name: &str| by_name.get(name).map(|other| requests[*other].units);
             let message = fault_in(request, position, directive, machines, units_of);
-            faults.extend(message.map(|message| Fault { request: index, directive: position, message }));
+            faults.extend(message.map(|message| PlacementError { request: index, directive: position, message }));
         }
     }
     if !faults.is_empty() {
@@ -131,7 +131,7 @@ fn fault_in(
 }
 
 /// The requests, each after those that it is placed beside.
-fn order(requests: &[Request], by_name: &HashMap<&str, usize>) -> Result<Vec<usize>, Fault> {
+fn order(requests: &[Request], by_name: &HashMap<&str, usize>) -> Result<Vec<usize>, PlacementError> {
     let mut done = vec![false; requests.len()];
     let mut on_path = vec![false; requests.len()];
     let mut ordered = Vec::new();
@@ -152,7 +152,7 @@ fn order(requests: &[Request], by_name: &HashMap<&str, usize>) -> Result<Vec<usi
                 let ring = path.iter().map(|(member, _)| *member).skip_while(|member| *member != other);
                 let names: Vec<_> = ring.chain([other]).map(|member| requests[member].application).collect();
                 let message = format!("the placements form a cycle: {}", names.join(" is beside "));
-                return Err(Fault { request, directive, message });
+                return Err(PlacementError { request, directive, message });
             }
             if !done[other] && !is_earlier_unit {
                 path.push((other, 0));

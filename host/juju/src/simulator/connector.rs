@@ -50,7 +50,7 @@ impl Simulator {
         let controller = Arc::new(Controller::new("the simulator".into(), transport, account));
         let options = Options { destroy_storage: true, ..Options::default() };
         let juju = Juju::new(Controllers::Single(controller, CURRENT_MODEL), options);
-        Arc::new(Simulated { juju, run: Arc::new(Run { simulator: self.clone(), seen: Mutex::default() }) })
+        Arc::new(Simulated { juju, run: Arc::new(Observer { simulator: self.clone(), seen: Mutex::default() }) })
     }
 }
 
@@ -116,10 +116,10 @@ impl Socket for InProcessSocket {
 
 struct Simulated {
     juju: Juju,
-    run: Arc<Run>,
+    run: Arc<Observer>,
 }
 
-struct Run {
+struct Observer {
     simulator: Simulator,
     seen: Mutex<Seen>,
 }
@@ -152,7 +152,7 @@ pub(super) fn model_named(name: ModelName) -> ModelName {
 
 struct Watched {
     inner: Arc<dyn Backend>,
-    run: Arc<Run>,
+    run: Arc<Observer>,
     target: Target,
 }
 

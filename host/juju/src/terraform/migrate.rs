@@ -14,8 +14,8 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Attribute;
 use hcl_edit::template::{Element, StringTemplate};
 use orchestrate_core::{Problem, Source};
+use orchestrate_hcl::{Result, Scope, Value};
 
-use super::language::{Result, Scope, Value};
 use super::lower::{Target, targets};
 use super::modules::{Declared, Module};
 use super::{Settings, for_each_plan, on_large_stack};
@@ -195,7 +195,7 @@ fn as_list(placement: &Expression, text: &str) -> Option<String> {
 }
 
 fn is_machine_id(expression: &Expression) -> bool {
-    super::language::attribute_path(expression).last() == Some(&"machine_id") && expression.as_traversal().is_some()
+    orchestrate_hcl::attribute_path(expression).last() == Some(&"machine_id") && expression.as_traversal().is_some()
 }
 
 fn template_entries(template: &StringTemplate, written: &dyn Fn(&Expression) -> Option<String>) -> Option<Vec<String>> {

@@ -1,10 +1,10 @@
 //! Reads the plans that are written for terraform-provider-juju, before and after its 1.0.
 //!
-//! `language` evaluates expressions, `modules` gives their names a meaning, and `lower` turns the provider's
+//! `orchestrate_hcl` evaluates expressions, `modules` gives their names a meaning, and `lower` turns the provider's
 //! resources into the same ones that a bundle gives.
 
 pub mod controller;
-mod language;
+mod late;
 mod lower;
 mod migrate;
 mod modules;
@@ -17,10 +17,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use orchestrate_core::{Problem, Reading, Resource, Secrets};
+use orchestrate_hcl::Budget;
 use orchestrate_input::included::folder_of;
 
 use crate::limits::prepare_for_showing;
-use language::Budget;
 pub use migrate::{Migration, Rewrite, migrate};
 use modules::{Config, Plan};
 use state::State;

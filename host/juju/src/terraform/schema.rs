@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::language::{Data, Fault, Piece, Result, TextBuilder, Value};
+use orchestrate_hcl::{Data, EvalError, Result, TextBuilder, Value};
+
 use super::state::State;
 use crate::desired::MachineField;
 use crate::desired::naming::split_offer_url;
+use crate::terraform::late::Late;
 
 pub(super) struct Schema {
     /// As in an address: `juju_model`, or `data.juju_model`.
@@ -139,10 +141,12 @@ pub(super) fn model_of(arguments: &Arguments, default: &str) -> Result<Rc<str>> 
 
 /// Modules often default their model to empty text, for which `-m` may stand in.
 fn target(model: &Value, default: &str) -> Result<Rc<str>> {
+    if let Some(Late::ModelUuid(target) | Late::ModelName(target)) = model.placeholder() {
+        return Ok(target.clone());
+    }
     match &model.pieces()?[..] {
-        [Piece::ModelUuid(target) | Piece::ModelName(target)] => Ok(target.clone()),
         [] if default.is_empty() => {
-            Err(Fault::invalid("it is empty").hint("set its variable, or name a model with -m"))
+            Err(EvalError::invalid("it is empty").hint("set its variable, or name a model with -m"))
         }
         [] => Ok(default.into()),
         _ => model.text(),
@@ -192,7 +196,7 @@ impl Schema {
     pub fn attributes(&self, address: &str, arguments: &Arguments, default_model: &str, state: &State) -> Value {
         let mut attributes: Arguments = self.arguments.iter().map(|name| ((*name).to_owned(), Value::null())).collect();
         for name in self.computed {
-            let fault = Fault::unknown(format!("only Juju knows the {name} of {address}"));
+            let fault = EvalError::unknown(format!("only Juju knows the {name} of {address}"));
             attributes.insert((*name).to_owned(), fault.into());
         }
         attributes.extend(
@@ -215,16 +219,16 @@ impl Schema {
         let or_else = |name, default: Result<Value>| (name, given(arguments, name).cloned().map_or(default, Ok));
         match self.kind {
             "juju_model" | "data.juju_model" => {
-                let late = |piece: fn(Rc<str>) -> Piece| {
+                let late = |piece: fn(Rc<str>) -> Late| {
                     model_itself(arguments, default_model).map(|model| piece(model).into())
                 };
-                let uuid = or_else("uuid", late(Piece::ModelUuid));
-                vec![("id", uuid.1.clone()), uuid, or_else("name", late(Piece::ModelName))]
+                let uuid = or_else("uuid", late(Late::ModelUuid));
+                vec![("id", uuid.1.clone()), uuid, or_else("name", late(Late::ModelName))]
             }
             "juju_machine" => {
                 let field = |name, field| {
                     let (key, known) = (machine_key(address).into(), state.attribute(address, name).map(Into::into));
-                    (name, model.clone().map(|model| Piece::Machine { model, key, field, known }.into()))
+                    (name, model.clone().map(|model| Late::Machine { model, key, field, known }.into()))
                 };
                 use MachineField::*;
                 let id = field("machine_id", Id);
@@ -237,7 +241,7 @@ impl Schema {
             }
             "juju_application" => {
                 let machines =
-                    given(arguments, "machines").map(|all| Ok::<_, Fault>(Value::set(all.members()?.to_vec())));
+                    given(arguments, "machines").map(|all| Ok::<_, EvalError>(Value::set(all.members()?.to_vec())));
                 let count = machines.clone().map_or(Ok(1), |set| Ok(set?.members()?.len().max(1)));
                 let mut derived = vec![("name", name_of(arguments)), or_else("units", count.map(Value::from))];
                 derived.push(or_else("trust", Ok(false.into())));
@@ -245,16 +249,16 @@ impl Schema {
                 derived
             }
             "juju_offer" => {
-                let url = || Ok(Piece::OfferUrl { model: model.clone()?, name: name_of(arguments)?.text()? }.into());
+                let url = || Ok(Late::OfferUrl { model: model.clone()?, name: name_of(arguments)?.text()? }.into());
                 vec![("name", name_of(arguments)), ("url", url()), ("id", url())]
             }
             "data.juju_offer" => {
-                let url = given(arguments, "url").cloned().ok_or(Fault::invalid("`url` is required"));
+                let url = given(arguments, "url").cloned().ok_or(EvalError::invalid("`url` is required"));
                 vec![("name", url.clone().and_then(|url| Ok(offer_at(&url)?.0.into()))), ("id", url)]
             }
             "data.juju_charm" => {
                 let text = |name| given(arguments, name).map_or(Ok("".into()), Value::text);
-                let newest = || Ok(Piece::NewestRevision { charm: text("charm")?, channel: text("channel")? }.into());
+                let newest = || Ok(Late::NewestRevision { charm: text("charm")?, channel: text("channel")? }.into());
                 vec![or_else("revision", newest())]
             }
             _ => Vec::new(),
@@ -270,7 +274,7 @@ fn joined<const N: usize>(parts: [Result<Value>; N]) -> Result<Value> {
 
 /// The name and the URL of an offer.
 pub(super) fn offer_at(url: &Value) -> Result<(String, String)> {
-    if let [Piece::OfferUrl { model, name }] = &url.pieces()?[..] {
+    if let Some(Late::OfferUrl { model, name }) = url.placeholder() {
         return Ok((name.to_string(), format!("{model}.{name}")));
     }
     Ok(split_offer_url(&url.text()?).map(|(name, url)| (name.to_owned(), url.to_owned()))?)

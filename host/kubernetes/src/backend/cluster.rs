@@ -36,7 +36,7 @@ pub(super) struct Cluster {
     pub(super) namespace: String,
     pub(super) options: Options,
     description: String,
-    run: Mutex<Arc<Run>>,
+    run: Mutex<Arc<RunState>>,
     lease: Mutex<Option<Arc<Lease>>>,
     /// Where the objects are that the run applies.
     joined: Mutex<Contents>,
@@ -50,7 +50,7 @@ pub(super) struct Cluster {
 
 /// What the survey found out about the run.
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct RunState {
     pub(super) is_teardown: bool,
     pub(super) prunes: bool,
     /// Objects and fields are taken from their other owners.
@@ -69,7 +69,7 @@ pub(super) struct Run {
     pub(super) others: BTreeMap<String, Owner>,
 }
 
-impl Run {
+impl RunState {
     pub(super) fn new(request: &Request, options: &Options) -> Self {
         let (is_teardown, takes_over) =
             (request.operation == Operation::Delete, request.adopt || options.force_conflicts);
@@ -101,7 +101,7 @@ impl Cluster {
         }
     }
 
-    pub(super) fn run(&self) -> Arc<Run> {
+    pub(super) fn run(&self) -> Arc<RunState> {
         lock(&self.run).clone()
     }
 
@@ -123,7 +123,7 @@ impl Cluster {
     }
 
     /// Takes the lease that could not be had before the survey, as when the run itself makes its namespace.
-    async fn lock_late(&self, run: &Run, record: &Record, removes: bool) -> BackendResult<()> {
+    async fn lock_late(&self, run: &RunState, record: &Record, removes: bool) -> BackendResult<()> {
         let application = &record.application;
         match self.take_lease(record).await? {
             None if record.read(&self.server, false).await?.is_some() => Err(locked_out(format!(
@@ -142,7 +142,13 @@ impl Cluster {
         }
     }
 
-    async fn open_record(&self, run: &Run, record: &Record, applied: &[&Resource], removes: bool) -> BackendResult<()> {
+    async fn open_record(
+        &self,
+        run: &RunState,
+        record: &Record,
+        applied: &[&Resource],
+        removes: bool,
+    ) -> BackendResult<()> {
         let is_home = |resource: &&&Resource| projects::namespace_of(&resource.name) == Some(&record.namespace);
         if let Some(home) = applied.iter().find(is_home)
             && self.server.journal.latest(home).is_none_or(|live| live.is_terminating())

@@ -7,7 +7,7 @@ use orchestrate_core::{Body, Name, Resource};
 use serde_json::{Value, json};
 
 use super::api::{ApiResult, Collection, Filter, Status};
-use super::cluster::Run;
+use super::cluster::RunState;
 use super::metadata::{Object, desired_version};
 use super::ownership::sharers;
 use super::projects;
@@ -125,7 +125,7 @@ impl Record {
         server: &Server,
         released: &[&Resource],
         joined: &Contents,
-        run: &Run,
+        run: &RunState,
     ) -> BackendResult<()> {
         let is_teardown = run.is_teardown;
         let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());

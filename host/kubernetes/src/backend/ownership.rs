@@ -11,7 +11,7 @@ use orchestrate_core::{Body, Intent, Problem, Resource};
 use serde_json::{Value, json};
 
 use super::api::Status;
-use super::cluster::{Cluster, Run};
+use super::cluster::{Cluster, RunState};
 use super::metadata::{Object, is_zero, mapping_at};
 use super::record::{self, PART_OF, Record, SHARED_WITH, shared_label};
 use super::write::Update;
@@ -53,7 +53,7 @@ pub(super) struct Owner {
     flags: String,
 }
 
-impl Run {
+impl RunState {
     pub(super) fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
         if is_marked(live) {
             return Some(format!("it is marked {KEEP}"));
@@ -80,7 +80,7 @@ impl Run {
 
 impl Cluster {
     /// Notes the other applications that the survey met, and what the run shares with them or may not do to them.
-    pub(super) async fn check_owners(&self, survey: &mut Survey, run: &mut Run) {
+    pub(super) async fn check_owners(&self, survey: &mut Survey, run: &mut RunState) {
         let bodies = survey.resources.iter().filter_map(|resource| resource.live.as_ref());
         let ids: BTreeSet<_> = bodies.flat_map(|live| sharers(live).chain(live.label(PART_OF))).collect();
         let mut others = BTreeMap::new();

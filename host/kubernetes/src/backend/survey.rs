@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::api::{ApiResult, Collection, WriteOptions};
 use super::catalog::group_kind;
-use super::cluster::{Cluster, Run};
+use super::cluster::{Cluster, RunState};
 use super::companions::Memo;
 use super::inventory::Inventory;
 use super::members::Members;
@@ -22,9 +22,13 @@ use crate::object::name_of;
 use crate::read::settle_generated;
 
 impl Cluster {
-    pub(super) async fn take_stock(&self, resources: Vec<Resource>, request: &Request) -> ApiResult<(Survey, Run)> {
+    pub(super) async fn take_stock(
+        &self,
+        resources: Vec<Resource>,
+        request: &Request,
+    ) -> ApiResult<(Survey, RunState)> {
         let server = &*self.server;
-        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, Run::new(request, &self.options));
+        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, RunState::new(request, &self.options));
         server.catalog.refresh().await?;
         server.catalog.promise(promised_kinds(&survey.resources));
         survey.resources.iter_mut().for_each(|resource| self.correct_scope(resource));
@@ -165,7 +169,7 @@ impl Cluster {
     ) -> ApiResult<()> {
         let is_bare = survey.resources.is_empty() || (request.is_recalled && request.operation != Operation::Apply);
         if request.operation == Operation::Apply && !is_bare {
-            survey.problems.extend(homelessness(record, &survey.resources, inventory));
+            survey.problems.extend(missing_namespace(record, &survey.resources, inventory));
         }
         let server = &*self.server;
         let intent = match request.operation {
@@ -240,7 +244,7 @@ impl Cluster {
 }
 
 /// The problem with a record whose namespace will not be there.
-fn homelessness(record: &Record, resources: &[Resource], inventory: &Inventory) -> Option<Problem> {
+fn missing_namespace(record: &Record, resources: &[Resource], inventory: &Inventory) -> Option<Problem> {
     let Record { application, namespace, .. } = record;
     let declared = resources.iter().find(|resource| projects::namespace_of(&resource.name) == Some(namespace));
     let fate = match declared {
@@ -254,7 +258,7 @@ fn homelessness(record: &Record, resources: &[Resource], inventory: &Inventory) 
 
 /// Whether an application with no record is there already, as after a run with no name or another tool's. Its namespace,
 /// settings, accounts and claims may well be there before it is. What a controller runs, and so has a generation, may not.
-fn seems_installed(resources: &[Resource], run: &Run) -> bool {
+fn seems_installed(resources: &[Resource], run: &RunState) -> bool {
     resources.iter().any(|resource| {
         let Some(live) = &resource.live else { return false };
         let is_anothers = live.label(PART_OF).zip(run.record.as_ref()).is_some_and(|(id, record)| id != record.id);

@@ -261,14 +261,14 @@ impl Update<'_> {
             outcome = self.apply(false).await;
         }
         match outcome {
-            Err(status) if status.sorted() == Refusal::Denied => self.make_do(status).await,
+            Err(status) if status.sorted() == Refusal::Denied => self.apply_without_rights(status).await,
             Err(status) if self.needs_plain_write(&status) => self.store_plainly().await,
             other => other,
         }
     }
 
     /// What is left to do for a user who may not apply the object.
-    async fn make_do(&mut self, denial: Status) -> ApiResult<Stored> {
+    async fn apply_without_rights(&mut self, denial: Status) -> ApiResult<Stored> {
         if projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift() {
             let stored = self.obtain_project().await?;
             self.note_unset_metadata(&stored.object);

@@ -7,7 +7,7 @@ use orchestrate_core::Problem;
 use orchestrate_core::rules::Plugin;
 use serde_json::Value;
 
-use crate::plugins::Call;
+use crate::plugins::RecordedCall;
 use crate::versions::Versioned;
 
 /// Returns the calls that are answered differently now.
@@ -15,7 +15,7 @@ pub(super) fn run(path: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String
     let unreadable = |reason: String| Problem::error(format!("cannot read the recording {}: {reason}", path.display()));
     let source = orchestrate_input::load(path)?;
     let text = &source.text;
-    let mut calls = serde_json::Deserializer::from_str(text).into_iter::<Call>();
+    let mut calls = serde_json::Deserializer::from_str(text).into_iter::<RecordedCall>();
     let (mut faults, mut start, mut line) = (Vec::new(), 0, 1);
     loop {
         let next = text.len() - text[calls.byte_offset()..].trim_start().len();
@@ -43,7 +43,7 @@ pub(super) fn run(path: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String
 }
 
 /// A call that was recorded as failing has no answer, and passes once it gets any.
-fn check(call: &Call, plugins: &[Arc<dyn Plugin>]) -> Result<(), String> {
+fn check(call: &RecordedCall, plugins: &[Arc<dyn Plugin>]) -> Result<(), String> {
     let plugin = plugins.iter().find(|plugin| plugin.descriptor().name == call.plugin);
     let actual = call.replay(&**plugin.ok_or("that plugin is not loaded: name it with --plugin")?)?;
     call.answer.as_ref().map_or(Ok(()), |expected| compare("answer", expected, &actual))

@@ -102,18 +102,20 @@ fn run_case(folder: &Path, plugins: &[Arc<dyn Plugin>]) -> Result<Vec<String>, F
         (LazyCell::new(|| case.plan(Operation::Apply)), LazyCell::new(|| case.plan(Operation::Delete)));
     let statuses = LazyCell::new(|| case.statuses());
     let check = |line: &Line| match *line {
-        Line::Apply(ref order) => order.check(sound(&apply)?),
-        Line::Delete(ref order) => order.check(sound(&delete)?),
-        Line::Status { id, health, rule } => expectation::check_status(sound(&statuses)?, id, health, rule),
-        Line::Finding { id, level, rule } => expectation::check_findings(sound(&apply)?, Some(id), Some((level, rule))),
-        Line::NoFinding(id) => expectation::check_findings(sound(&apply)?, id, None),
+        Line::Apply(ref order) => order.check(planned(&apply)?),
+        Line::Delete(ref order) => order.check(planned(&delete)?),
+        Line::Status { id, health, rule } => expectation::check_status(planned(&statuses)?, id, health, rule),
+        Line::Finding { id, level, rule } => {
+            expectation::check_findings(planned(&apply)?, Some(id), Some((level, rule)))
+        }
+        Line::NoFinding(id) => expectation::check_findings(planned(&apply)?, id, None),
         Line::Reject(ref words) => expectation::check_refusal(apply.as_ref().map_err(Vec::as_slice), words),
         Line::Set { .. } => Ok(()),
     };
     Ok(lines.iter().filter_map(|(shown, line)| Some(format!("{shown}\n    {}", check(line).err()?))).collect())
 }
 
-fn sound<T>(outcome: &Result<T, Vec<Problem>>) -> Result<&T, Unmet> {
+fn planned<T>(outcome: &Result<T, Vec<Problem>>) -> Result<&T, Unmet> {
     outcome.as_ref().map_err(|problems| summarise(problems))
 }
 

@@ -76,7 +76,7 @@ pub(super) fn incidents(operation: Operation, plan: &Plan, refusals: &[Refusal],
 }
 
 /// One fault, over all the runs that met it.
-pub(super) struct Fault {
+pub(super) struct Defect {
     /// Its worst occurrence.
     pub incident: Incident,
     /// The first seed with which it is that bad. None if only the run under typical timing was.
@@ -89,7 +89,7 @@ pub(super) struct Tally {
     pub runs: usize,
     pub failing_runs: usize,
     /// By whether it is in the deletion, then by its two steps.
-    faults: BTreeMap<(bool, String, Option<String>), Fault>,
+    faults: BTreeMap<(bool, String, Option<String>), Defect>,
 }
 
 impl Tally {
@@ -102,7 +102,7 @@ impl Tally {
         for incident in incidents {
             let awaited = incident.edge.as_ref().map(|(id, _)| id.clone());
             let key = (incident.operation == Operation::Delete, incident.step.clone(), awaited);
-            let fault = self.faults.entry(key.clone()).or_insert(Fault { incident: incident.clone(), seed, runs: 0 });
+            let fault = self.faults.entry(key.clone()).or_insert(Defect { incident: incident.clone(), seed, runs: 0 });
             let rank = |harm: Harm, seed: Option<u64>| (harm, seed.map(std::cmp::Reverse));
             if rank(incident.harm, seed) > rank(fault.incident.harm, fault.seed) {
                 (fault.incident, fault.seed) = (incident, seed);
@@ -115,8 +115,8 @@ impl Tally {
     }
 
     /// The worst first, then the most frequent.
-    pub fn faults(&self) -> Vec<&Fault> {
-        let mut faults: Vec<&Fault> = self.faults.values().collect();
+    pub fn faults(&self) -> Vec<&Defect> {
+        let mut faults: Vec<&Defect> = self.faults.values().collect();
         faults.sort_by_key(|fault| std::cmp::Reverse((fault.incident.harm, fault.runs)));
         faults
     }

@@ -4,7 +4,7 @@ use orchestrate_core::rules::{Gate, Operation};
 use orchestrate_core::{DroppedEdge, Plan};
 use serde_json::{Value, json};
 
-use super::incident::{Fault, Incident, Tally};
+use super::incident::{Defect, Incident, Tally};
 use super::script::Script;
 use crate::output::count;
 
@@ -35,7 +35,7 @@ pub(super) fn text(tally: &Tally, script: &Script<'_>) -> String {
     parts.join("\n\n")
 }
 
-fn describe(fault: &Fault, runs: &str, script: &Script<'_>) -> String {
+fn describe(fault: &Defect, runs: &str, script: &Script<'_>) -> String {
     let Incident { operation, harm, step, edge, message } = &fault.incident;
     let mut lines = vec![format!("{} in {}: {step} ({} of {runs})", harm.name(), name(*operation), fault.runs)];
     lines.extend(message.lines().map(|line| format!("  {line}")));
@@ -70,7 +70,7 @@ fn remedy(step: &str, awaited: &str, gate: &Gate) -> String {
 }
 
 pub(super) fn json(tally: &Tally, script: &Script<'_>) -> Value {
-    let fault = |fault: &&Fault| {
+    let fault = |fault: &&Defect| {
         let Incident { operation, harm, step, edge, message } = &fault.incident;
         json!({
             "kind": harm.name(),

@@ -44,7 +44,7 @@ impl<'a> Script<'a> {
     ) -> Result<(Self, Vec<Incident>), Vec<Problem>> {
         let mut planned = Vec::new();
         let (incidents, assumed) = in_virtual_time(async {
-            let mut run = Run::new(&stage, None);
+            let mut run = Rehearsal::new(&stage, None);
             for act in acts {
                 let mut session = run.open(&act).await?;
                 let plan = session.plan().await?;
@@ -65,7 +65,7 @@ impl<'a> Script<'a> {
 
     pub fn run(&self, seed: u64) -> Result<Vec<Incident>, Vec<Problem>> {
         in_virtual_time(async {
-            let mut run = Run::new(&self.stage, Some(seed));
+            let mut run = Rehearsal::new(&self.stage, Some(seed));
             for (act, plan) in &self.acts {
                 let session = run.open(act).await?;
                 if !run.perform(&session, act, plan).await? {
@@ -81,7 +81,7 @@ impl<'a> Script<'a> {
     }
 }
 
-struct Run<'a> {
+struct Rehearsal<'a> {
     stage: &'a Stage<'a>,
     connectors: Connectors,
     incidents: Vec<Incident>,
@@ -89,7 +89,7 @@ struct Run<'a> {
     earlier: Vec<Refusal>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Rehearsal<'a> {
     fn new(stage: &'a Stage<'a>, seed: Option<u64>) -> Self {
         Self { stage, connectors: (stage.simulators)(Simulation { seed }), incidents: Vec::new(), earlier: Vec::new() }
     }

@@ -34,7 +34,7 @@ impl<'a> Report<'a> {
 
     pub fn write(self, app: &App, title: &str, plan: &Plan, summary: &Summary) -> Result<(), Problem> {
         let critical_path: Vec<_> = summary.critical_path.iter().map(|&(step, _)| step).collect();
-        let run = pictures::Run { title, events: &self.events, critical_path: &critical_path };
+        let run = pictures::Trace { title, events: &self.events, critical_path: &critical_path };
         std::fs::write(self.file, pictures::html(plan, Some(&run), &app.secrets))
             .map_err(|error| self.cannot_write(&error))
     }

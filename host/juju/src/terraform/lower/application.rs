@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::pointer_to;
+use orchestrate_hcl::{Budget, Environment, EvalError, Piece, Result, Value};
 
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
@@ -10,7 +11,7 @@ use super::placement::{Target, targets};
 use crate::desired::naming::MOST_UNITS;
 use crate::desired::{Application, Charm, CharmResource, Exposure, Machine, Part, SensitiveFields, Unit};
 use crate::limits::RESOURCE_WEIGHT;
-use crate::terraform::language::{Budget, Environment, Fault, Piece, Result, Value};
+use crate::terraform::late::Late;
 use crate::terraform::schema::{Arguments, given};
 
 pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
@@ -29,7 +30,7 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     };
     body.resources.retain(|_, resource| !resource.is_latest());
     options(instance, &model, &mut body, &mut sensitive)?;
-    instance.blame("config", body.lift_trust().map_err(Fault::from))?;
+    instance.blame("config", body.lift_trust().map_err(EvalError::from))?;
     let mut places = size(instance, &model, &mut body)?;
     places.resize(body.units, Target::Anywhere);
     drafts.add(instance, &model, &name, &body).sensitive = sensitive.pointers;
@@ -77,7 +78,9 @@ fn machines(set: &Value, model: &str) -> Result<Vec<Target>> {
     for item in set.members()? {
         let target = Target::parse(item, Some(model))?;
         if !target.is_machine() {
-            return Err(Fault::invalid("it takes the ids of machines").hint("declare a container as a juju_machine"));
+            return Err(
+                EvalError::invalid("it takes the ids of machines").hint("declare a container as a juju_machine")
+            );
         }
         if seen.insert(target.clone()) {
             machines.push(target);
@@ -88,11 +91,11 @@ fn machines(set: &Value, model: &str) -> Result<Vec<Target>> {
 
 fn charm(instance: &Instance) -> Result<Charm> {
     let name = |block: &Arguments| {
-        Ok::<_, Fault>(text(block, "name")?.ok_or("`name` is required")?.trim_start_matches("ch:").to_owned())
+        Ok::<_, EvalError>(text(block, "name")?.ok_or("`name` is required")?.trim_start_matches("ch:").to_owned())
     };
     let in_store = instance.block("charm", |block| {
         let (name, channel) = (name(block)?, text(block, "channel")?);
-        let newest = Piece::NewestRevision { charm: (*name).into(), channel: channel.as_deref().unwrap_or("").into() };
+        let newest = Late::NewestRevision { charm: (*name).into(), channel: channel.as_deref().unwrap_or("").into() };
         let revision = given(block, "revision").filter(|revision| **revision != newest.clone().into());
         let revision = revision.map(Value::integer).transpose().map_err(|fault| fault.within("revision"))?;
         // The provider writes -1 for the newest.
@@ -134,17 +137,17 @@ fn hide_late(value: &Value, key: &str, sensitive: &mut SensitiveFields) {
 fn parts(value: &Value, model: &str, budget: &Budget) -> Result<Vec<Part>> {
     // Each sorted piece repeats all that it is sorted among.
     budget.keep(RESOURCE_WEIGHT + value.weight())?;
-    let part = |piece: &Piece| match piece {
-        Piece::Text(text) => Ok(Part::Text(text.to_string())),
-        Piece::Machine { model: own, key, field, .. } if **own == *model => {
+    let part = |piece: &Piece| match (piece, piece.placeholder()) {
+        (Piece::Text(text), _) => Ok(Part::Text(text.to_string())),
+        (_, Some(Late::Machine { model: own, key, field, .. })) if **own == *model => {
             Ok(Part::Machine { key: key.to_string(), field: *field })
         }
-        Piece::ModelUuid(own) if **own == *model => Ok(Part::ModelUuid),
-        Piece::Sorted { items, index } => Ok(Part::Sorted {
+        (_, Some(Late::ModelUuid(own))) if **own == *model => Ok(Part::ModelUuid),
+        (Piece::Sorted { items, index }, _) => Ok(Part::Sorted {
             items: items.iter().map(|item| parts(item, model, budget)).collect::<Result<_>>()?,
             index: *index,
         }),
-        other => Err(Fault::unknown(format!("orchestrate cannot put {} in an option", other.describe()))),
+        _ => Err(EvalError::unknown(format!("orchestrate cannot put {} in an option", piece.describe()))),
     };
     value.pieces()?.iter().map(part).collect()
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use orchestrate_hcl::{EvalError, Result, Value};
+
 use super::lifecycle::Lifecycle;
 use crate::desired::naming::check_application_name;
 use crate::desired::{Constraints, SensitiveFields, base_of_series, parse_base, parse_constraints};
-use crate::terraform::language::{Fault, Result, Value};
 use crate::terraform::modules::{Declared, Module};
 use crate::terraform::schema::{self, Arguments, given};
 
@@ -37,7 +38,7 @@ impl Instance<'_> {
     }
 
     pub fn required(&self, name: &str) -> Result<String> {
-        self.blame(name, self.text(name)?.ok_or_else(|| Fault::invalid("it is required")))
+        self.blame(name, self.text(name)?.ok_or_else(|| EvalError::invalid("it is required")))
     }
 
     pub fn switch(&self, name: &str) -> Result<bool> {
@@ -88,12 +89,12 @@ impl Instance<'_> {
     /// Of an application or an offer.
     pub fn name(&self) -> Result<String> {
         let name = self.blame("name", schema::name_of(self.arguments).and_then(|name| name.text()))?;
-        self.blame("name", check_application_name(&name).map_err(Fault::from))?;
+        self.blame("name", check_application_name(&name).map_err(EvalError::from))?;
         Ok(name.to_string())
     }
 
     pub fn constraints(&self) -> Result<Option<Constraints>> {
-        let parsed = self.text("constraints")?.map(|text| parse_constraints(&text).map_err(Fault::from));
+        let parsed = self.text("constraints")?.map(|text| parse_constraints(&text).map_err(EvalError::from));
         self.blame("constraints", parsed.transpose())
     }
 }

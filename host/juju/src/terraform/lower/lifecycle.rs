@@ -2,9 +2,9 @@
 
 use hcl_edit::expr::Expression;
 use orchestrate_core::{Gap, pointer_to};
+use orchestrate_hcl::{EvalError, Result, attribute_path};
 
 use super::arguments::Instance;
-use crate::terraform::language::{Fault, Result, attribute_path};
 use crate::terraform::modules::{Declared, Module};
 use crate::terraform::schema::{Schema, given};
 
@@ -63,9 +63,9 @@ fn pointers(path: &[&str]) -> Vec<String> {
 }
 
 /// For a top-level block that asks for something that we do not do.
-pub(super) fn ignored_block(declared: &Declared) -> Option<Fault> {
+pub(super) fn ignored_block(declared: &Declared) -> Option<EvalError> {
     ["import", "removed", "check", "action"].contains(&declared.kind.as_str()).then(|| {
-        Fault::unknown(format!("orchestrate has no `{}` blocks", declared.kind)).at(|| declared.origin.clone())
+        EvalError::unknown(format!("orchestrate has no `{}` blocks", declared.kind)).at(|| declared.origin.clone())
     })
 }
 
@@ -87,7 +87,7 @@ pub(super) fn gap(module: Module, declared: &Declared) -> Option<Gap> {
 }
 
 /// The same for an instance's arguments.
-pub(super) fn ignored_arguments(instance: &Instance) -> impl Iterator<Item = Fault> {
+pub(super) fn ignored_arguments(instance: &Instance) -> impl Iterator<Item = EvalError> {
     let is_set = |name: &&str| given(instance.arguments, name).is_some_and(|value| *value != false.into());
     let arguments = ["agent_version", "secret_backend", "allow_force_destroy", "storage"].into_iter().filter(is_set);
     let arguments = arguments.map(|name| (name, name));
@@ -97,6 +97,6 @@ pub(super) fn ignored_arguments(instance: &Instance) -> impl Iterator<Item = Fau
         names.filter(|name| body.has_attribute(name) || body.has_blocks(name)).map(|name| (name, "lifecycle"))
     });
     arguments.chain(in_lifecycle).map(|(name, place)| {
-        Fault::unknown(format!("orchestrate does not honour `{name}`")).at(|| instance.declared.origin_of(place))
+        EvalError::unknown(format!("orchestrate does not honour `{name}`")).at(|| instance.declared.origin_of(place))
     })
 }

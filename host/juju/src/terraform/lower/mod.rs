@@ -15,9 +15,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use orchestrate_core::{Problem, Reading};
+use orchestrate_hcl::{EvalError, Result};
 
 use super::controller;
-use super::language::{Fault, Result};
 use super::modules::{Declared, Module, Owner, Plan};
 use super::schema::Schema;
 use arguments::Instance;
@@ -33,7 +33,7 @@ struct Lowering {
     /// Every resource that is deployed.
     deployed: Vec<(Owner, Rc<Declared>)>,
     /// The resources that have a provisioner.
-    provisioned: BTreeMap<Owner, Fault>,
+    provisioned: BTreeMap<Owner, EvalError>,
     providers: BTreeSet<Provider>,
     notes: Vec<String>,
 }
@@ -115,13 +115,14 @@ impl Lowering {
         }
         if declared.block.body.has_blocks("provisioner") {
             let message = format!("orchestrate cannot run the provisioner of {}", module.address_of(declared));
-            let fault = Fault::unknown(message).at(|| declared.origin_of("provisioner"));
+            let fault = EvalError::unknown(message).at(|| declared.origin_of("provisioner"));
             self.report.fault(&fault, None);
             self.provisioned.insert(owner.clone(), fault);
         }
         self.deployed.push((owner, declared.clone()));
         if self.providers.insert(Provider::of(module, declared)) && self.providers.len() == 2 {
-            let fault = Fault::fatal("the plan uses two configurations of the provider, and a run has one controller");
+            let fault =
+                EvalError::fatal("the plan uses two configurations of the provider, and a run has one controller");
             return Err(fault.at(|| declared.origin_of("provider")));
         }
         Ok(())
@@ -134,7 +135,7 @@ impl Lowering {
             let instance = plan.instance(owner.0);
             let module = Module { plan, instance: &instance };
             let Ok(explicit) = module.dependencies(declared, false) else { break };
-            let mut faults: Vec<Fault> =
+            let mut faults: Vec<EvalError> =
                 explicit.iter().filter_map(|((index, _), it)| unavailable(plan, *index, it)).collect();
             if !self.provisioned.is_empty() {
                 let referred = module.dependencies(declared, true).unwrap_or_default();
@@ -150,11 +151,11 @@ impl Lowering {
     }
 }
 
-fn unless_unknown(fault: Fault) -> Result<()> {
+fn unless_unknown(fault: EvalError) -> Result<()> {
     if fault.is_unknown() { Ok(()) } else { Err(fault) }
 }
 
-fn unavailable(plan: &Plan, index: usize, declared: &Rc<Declared>) -> Option<Fault> {
+fn unavailable(plan: &Plan, index: usize, declared: &Rc<Declared>) -> Option<EvalError> {
     let instance = plan.instance(index);
     let module = Module { plan, instance: &instance };
     if declared.kind == "module" { module.children(declared).err() } else { module.arguments(declared).err() }

@@ -1,13 +1,13 @@
 //! Models, machines, integrations, offers and the data sources.
 
 use orchestrate_core::directives::{PREFIX, TIMEOUT};
+use orchestrate_hcl::{EvalError, Result, Value};
 
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
 use super::placement::Target;
 use crate::desired::naming::{check_application_name, check_endpoint_name};
 use crate::desired::{Application, Common, End, Machine, Model, Offer, Relation, Saas, Storage};
-use crate::terraform::language::{Fault, Result, Value};
 use crate::terraform::schema::{Arguments, given, machine_key, model_itself, offer_at};
 
 pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
@@ -38,7 +38,7 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
 }
 
 fn refuse(instance: &Instance, name: &str, why: &str) -> Result<()> {
-    instance.text(name)?.map_or(Ok(()), |_| instance.blame(name, Err(Fault::invalid(why))))
+    instance.text(name)?.map_or(Ok(()), |_| instance.blame(name, Err(EvalError::invalid(why))))
 }
 
 fn model(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
@@ -77,7 +77,7 @@ fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     let (model, key) = (instance.model()?, machine_key(&instance.address));
     let mut sensitive = instance.sensitive_fields();
     let disks = instance.text("disks")?.unwrap_or_default();
-    let disks = disks.split_whitespace().map(|disk| disk.parse::<Storage>().map_err(Fault::from));
+    let disks = disks.split_whitespace().map(|disk| disk.parse::<Storage>().map_err(EvalError::from));
     let (id, former) = {
         let state = instance.module.plan.state.borrow();
         (state.attribute(&instance.address, "machine_id").map(Into::into), state.former_addresses(&instance.address))
@@ -93,7 +93,9 @@ fn machine(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         ..Machine::default()
     };
     let target = instance.read("placement", |placement| match Target::parse(placement, Some(&model))? {
-        target if target.is_machine() => Err(Fault::invalid("it names a machine").hint("write lxd:ID for a container")),
+        target if target.is_machine() => {
+            Err(EvalError::invalid("it names a machine").hint("write lxd:ID for a container"))
+        }
         target => Ok(target),
     })?;
     target.inspect(|target| target.place(&key, &mut body, instance, &model, drafts));
@@ -155,9 +157,10 @@ fn offer(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     if endpoints.is_empty() {
         return instance.blame("endpoints", Err("at least one is required".into()));
     }
-    instance.blame("endpoints", endpoints.iter().try_for_each(|it| check_endpoint_name(it)).map_err(Fault::from))?;
+    instance
+        .blame("endpoints", endpoints.iter().try_for_each(|it| check_endpoint_name(it)).map_err(EvalError::from))?;
     let application = instance.required("application_name")?;
-    instance.blame("application_name", check_application_name(&application).map_err(Fault::from))?;
+    instance.blame("application_name", check_application_name(&application).map_err(EvalError::from))?;
     let body = Offer { application, endpoints, ..Offer::default() };
     drafts.add(instance, &instance.model()?, &instance.name()?, &body);
     Ok(())

@@ -1,9 +1,10 @@
 //! The root's outputs, as they are shown after an apply.
 
 use orchestrate_core::MASK;
+use orchestrate_hcl::{Data, Piece, Result, Value};
 use orchestrate_input::is_credential_name;
 
-use crate::terraform::language::{Data, Piece, Result, Value};
+use crate::terraform::late::Late;
 use crate::terraform::modules::{Declared, Module};
 
 /// None for null, which Terraform does not show either.
@@ -32,10 +33,10 @@ fn shown(value: &Value) -> String {
         Data::Number(number) => number.to_string(),
         Data::Text(text) => serde_json::Value::from(&**text).to_string(),
         Data::Late(pieces) => {
-            let piece = |piece: &Piece| match piece {
-                Piece::Text(text) => text.to_string(),
-                Piece::OfferUrl { model, name } => format!("{model}.{name}"),
-                other => format!("({})", other.describe()),
+            let piece = |piece: &Piece| match (piece, piece.placeholder()) {
+                (Piece::Text(text), _) => text.to_string(),
+                (_, Some(Late::OfferUrl { model, name })) => format!("{model}.{name}"),
+                _ => format!("({})", piece.describe()),
             };
             serde_json::Value::from(pieces.iter().map(piece).collect::<String>()).to_string()
         }

@@ -1,10 +1,12 @@
 //! Where `machines` and `placement` put things.
 
+use orchestrate_hcl::{EvalError, Piece, Result, TextBuilder, Value};
+
 use super::arguments::Instance;
 use super::drafts::Drafts;
 use crate::desired::naming::id_number;
 use crate::desired::{Common, Machine, MachineField};
-use crate::terraform::language::{Fault, Piece, Result, TextBuilder, Value};
+use crate::terraform::late::Late;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Target {
@@ -35,13 +37,16 @@ fn is_machine_id(text: &str) -> bool {
 
 impl Target {
     pub fn parse(value: &Value, model: Option<&str>) -> Result<Self> {
-        let pieces = value.trimmed()?.placement_pieces()?;
-        let (first, rest) = match &pieces[..] {
-            [] => return Ok(Self::Anywhere),
-            [Piece::Machine { model: other, key, .. }] if model.is_some_and(|model| model != &**other) => {
+        let pieces = value.trimmed()?.unsorted_pieces()?;
+        match pieces.first().filter(|_| pieces.len() == 1).and_then(Piece::placeholder) {
+            Some(Late::Machine { model: other, key, .. }) if model.is_some_and(|model| model != &**other) => {
                 return Err(format!("machine/{key} is in another model").into());
             }
-            [Piece::Machine { key, field: MachineField::Id, .. }] => return Ok(Self::Declared(key.to_string())),
+            Some(Late::Machine { key, field: MachineField::Id, .. }) => return Ok(Self::Declared(key.to_string())),
+            _ => {}
+        }
+        let (first, rest) = match &pieces[..] {
+            [] => return Ok(Self::Anywhere),
             [Piece::Text(first), rest @ ..] => (first, rest),
             _ => return Err(value.text().err().unwrap_or_else(|| "this is not a placement".into())),
         };
@@ -58,7 +63,7 @@ impl Target {
         match host {
             Self::Anywhere => Ok(Self::Container(scope.into(), None)),
             host if host.is_machine() => Ok(Self::Container(scope.into(), Some(host.into()))),
-            _ => Err(Fault::invalid(format!("what follows `{scope}:` must be a machine's id"))),
+            _ => Err(EvalError::invalid(format!("what follows `{scope}:` must be a machine's id"))),
         }
     }
 

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use hcl_edit::expr::{Expression, ObjectKey};
+use orchestrate_hcl::{EvalError, attribute_path};
 
 use crate::terraform::controller::{UNKNOWN, VARIABLE};
-use crate::terraform::language::{Fault, attribute_path};
 use crate::terraform::modules::{Declared, Module};
 
 /// The configuration of the provider that a resource uses.
@@ -61,7 +61,7 @@ fn addresses_in(module: Module, name: &str) -> Option<String> {
 }
 
 /// Has a block's credentials masked, and says so if it has a login.
-pub(super) fn unused_login(module: Module, block: &Declared) -> Option<Fault> {
+pub(super) fn unused_login(module: Module, block: &Declared) -> Option<EvalError> {
     if !block.block.has_exact_labels(&["juju"]) {
         return None;
     }
@@ -72,7 +72,7 @@ pub(super) fn unused_login(module: Module, block: &Declared) -> Option<Fault> {
     }
     let mut names = block.block.body.attributes().map(|attribute| attribute.key.as_str());
     names.any(|name| !["alias", "controller_addresses"].contains(&name)).then(|| {
-        Fault::unknown("orchestrate does not use the provider's login")
+        EvalError::unknown("orchestrate does not use the provider's login")
             .hint("it logs in as the juju command does, or with JUJU_USERNAME and JUJU_PASSWORD")
             .at(|| block.origin.clone())
     })

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use orchestrate_core::{Level, Problem};
-
-use crate::terraform::language::Fault;
+use orchestrate_hcl::EvalError;
 
 #[derive(Default)]
 pub(super) struct Report {
@@ -25,7 +24,7 @@ impl Report {
     }
 
     /// What cannot be honoured is a warning, until it is reported with a `dependent`.
-    pub fn fault(&mut self, fault: &Fault, dependent: Option<String>) {
+    pub fn fault(&mut self, fault: &EvalError, dependent: Option<String>) {
         let entry = self.entry(fault.problem());
         if fault.is_unknown() {
             let fresh = dependent.filter(|dependent| entry.seen.insert(dependent.clone()));

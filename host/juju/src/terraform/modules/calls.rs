@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use orchestrate_hcl::{EvalError, Result, Value};
 use orchestrate_input::included::read_plain;
 
 use super::config::{Config, Declared};
 use super::{Caller, Expansion, Module};
-use crate::terraform::language::{Fault, Result, Value};
 
 const META_ARGUMENTS: [&str; 6] = ["source", "version", "count", "for_each", "depends_on", "providers"];
 
@@ -24,7 +24,7 @@ impl Module<'_> {
                 let prefix = format!("{}{key}.", self.address_of(call));
                 let caller = Caller { parent: self.instance.index, call: call.clone(), key: key.clone() };
                 if self.plan.instances.borrow().len() > MOST_USES {
-                    return Err(Fault::fatal(format!("modules are used more than the limit of {MOST_USES} times")));
+                    return Err(EvalError::fatal(format!("modules are used more than the limit of {MOST_USES} times")));
                 }
                 self.plan.budget.spend(config.declarations.len())?;
                 self.plan.budget.keep(prefix.len())?;
@@ -73,17 +73,17 @@ impl Module<'_> {
             self.downloaded(call, &source)?
         };
         let real = folder.canonicalize().map_err(|error| {
-            Fault::fatal(format!("cannot read the module {}: {error}", folder.display()))
+            EvalError::fatal(format!("cannot read the module {}: {error}", folder.display()))
                 .at(|| call.origin_of("source"))
         })?;
         let callers = self.callers();
         let is_it = |config: &Config| config.real_folder == real;
         if is_it(&self.instance.config) || callers.iter().any(|(parent, _)| is_it(&self.plan.instance(*parent).config))
         {
-            return Err(Fault::fatal(format!("{} calls itself", self.address_of(call))));
+            return Err(EvalError::fatal(format!("{} calls itself", self.address_of(call))));
         }
         if callers.len() >= DEEPEST {
-            return Err(Fault::fatal(format!("modules nest more than the limit of {DEEPEST} deep")));
+            return Err(EvalError::fatal(format!("modules nest more than the limit of {DEEPEST} deep")));
         }
         let load = || Config::load(&folder, None, self.plan.budget).into();
         let config = self.plan.configs.borrow_mut().entry(real).or_insert_with(load).clone();
@@ -110,7 +110,7 @@ impl Module<'_> {
             None => "has not been downloaded",
         };
         let message = format!("{} {state}", self.address_of(call));
-        let fault = if self.plan.is_lenient { Fault::unknown(message) } else { Fault::fatal(message) };
+        let fault = if self.plan.is_lenient { EvalError::unknown(message) } else { EvalError::fatal(message) };
         Err(fault.hint("run `terraform init` or `terraform get`").at(|| call.origin_of("source")))
     }
 }
@@ -120,7 +120,7 @@ fn check_arguments(call: &Declared, config: &Config) -> Result<()> {
     match names.filter(|name| !META_ARGUMENTS.contains(name)).find(|name| config.get(&format!("var.{name}")).is_none())
     {
         Some(name) => {
-            Err(Fault::fatal(format!("{} has no variable `{name}`", call.address)).at(|| call.origin_of(name)))
+            Err(EvalError::fatal(format!("{} has no variable `{name}`", call.address)).at(|| call.origin_of(name)))
         }
         None => Ok(()),
     }

@@ -8,9 +8,9 @@ use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body, Structure};
 use orchestrate_core::{Gap, Origin, Problem};
+use orchestrate_hcl::{Budget, EvalError, File};
 
 use super::json;
-use crate::terraform::language::{Budget, Fault, File};
 
 /// A top-level block. A local is a block of its own here, with its expression as `value`.
 pub(crate) struct Declared {
@@ -134,7 +134,7 @@ impl Config {
         sources.filter_map(|source| self.folder.join(source).canonicalize().ok()).collect()
     }
 
-    fn add_file(&mut self, path: &Path, role: Role, budget: &Budget) -> Result<(), Fault> {
+    fn add_file(&mut self, path: &Path, role: Role, budget: &Budget) -> Result<(), EvalError> {
         let file = Rc::new(File::load(path, budget)?);
         if role != Role::Beside && !stem(path).is_some_and(|stem| WITHOUT_RESOURCES.contains(&stem.as_str())) {
             self.gaps.extend(Gap::if_blank(&file.source));
@@ -150,7 +150,7 @@ impl Config {
         for structure in body {
             let origin = file.origin(&structure);
             let Structure::Block(block) = structure else {
-                return Err(Fault::fatal("an argument belongs inside a block").at(|| origin));
+                return Err(EvalError::fatal("an argument belongs inside a block").at(|| origin));
             };
             let blocks = if block.has_ident("locals") { locals(block.body, &file) } else { vec![(block, origin)] };
             for (block, origin) in blocks {
@@ -195,7 +195,7 @@ fn locals(body: Body, file: &File) -> Vec<(Block, Origin)> {
 }
 
 /// A block's kind and name. Those that nothing refers to have no name.
-fn identify(block: &Block) -> Result<(String, String), Fault> {
+fn identify(block: &Block) -> Result<(String, String), EvalError> {
     let labels: Vec<&str> = block.labels.iter().map(|label| label.as_str()).collect();
     let (kind, name) = match (block.ident.as_str(), &labels[..]) {
         ("resource", [kind, name]) => ((*kind).to_owned(), *name),
@@ -209,10 +209,10 @@ fn identify(block: &Block) -> Result<(String, String), Fault> {
             return Ok((kind.to_owned(), String::new()));
         }
         (other, _) => {
-            return Err(Fault::fatal(format!("Terraform has no `{other}` block with {} labels", labels.len())));
+            return Err(EvalError::fatal(format!("Terraform has no `{other}` block with {} labels", labels.len())));
         }
     };
-    Ident::try_new(name).map_err(|_| Fault::fatal(format!("{name:?} is not a valid name")))?;
+    Ident::try_new(name).map_err(|_| EvalError::fatal(format!("{name:?} is not a valid name")))?;
     Ok((kind, name.to_owned()))
 }
 

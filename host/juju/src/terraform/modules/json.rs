@@ -6,9 +6,9 @@ use hcl_edit::parser::{parse_expr, parse_template};
 use hcl_edit::structure::{Attribute, Block, Body};
 use hcl_edit::template::{Element, StringTemplate};
 use orchestrate_core::{Origin, Problem};
+use orchestrate_hcl::{EvalError, File, Result};
 use serde_json::Value;
 
-use crate::terraform::language::{Fault, File, Result};
 use crate::terraform::schema::nested_arguments;
 
 pub(super) fn value_of(file: &File) -> Result<Value> {
@@ -101,7 +101,7 @@ fn expression(json: &Value, strings: Strings) -> Result<Expression> {
 
 fn string(text: &str, strings: Strings) -> Result<Expression> {
     let invalid =
-        |error: hcl_edit::parser::Error| Fault::invalid(format!("a string is not valid: {}", error.message()));
+        |error: hcl_edit::parser::Error| EvalError::invalid(format!("a string is not valid: {}", error.message()));
     match strings {
         Strings::Literal => Ok(text.into()),
         Strings::Expressions => parse_expr(text).map_err(invalid),

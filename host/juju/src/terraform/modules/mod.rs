@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use orchestrate_core::{Gap, Problem};
+use orchestrate_hcl::{Budget, Environment, EvalError, Result, Scope, Value};
 use orchestrate_input::included::confine;
 
 pub(super) use config::{Config, Declared};
@@ -22,7 +23,6 @@ use resources::Key;
 pub(super) use variables::unused_assignments;
 
 use super::Settings;
-use super::language::{Budget, Environment, Fault, Result, Scope, Value};
 use super::schema::Arguments;
 use super::state::State;
 
@@ -174,13 +174,13 @@ impl Module<'_> {
         result
     }
 
-    fn cycle(self, declared: &Declared) -> Fault {
+    fn cycle(self, declared: &Declared) -> EvalError {
         let address = self.address_of(declared);
         let mut ring: Vec<_> = self.plan.pending.borrow().iter().skip_while(|it| **it != address).cloned().collect();
         ring.push(address);
         ring.dedup();
         let ring = if let [only] = &ring[..] { format!("{only} needs itself") } else { ring.join(" needs ") };
-        Fault::fatal(format!("the references form a cycle: {ring}"))
+        EvalError::fatal(format!("the references form a cycle: {ring}"))
     }
 
     /// The value of a variable, a local, an output, a resource or a data source.
@@ -212,12 +212,12 @@ impl Module<'_> {
         let skipped = usize::from(names[0] == "resource");
         let taken = if ["resource", "data", "ephemeral"].contains(&names[0]) { 3 } else { 2 };
         let Some(address) = names.get(skipped..taken).map(|names| names.join(".")) else {
-            let fault = Fault::fatal(format!("`{}` is not a reference to anything", names.join(".")));
+            let fault = EvalError::fatal(format!("`{}` is not a reference to anything", names.join(".")));
             return Err(if names.len() == 1 { fault.hint("put text in quotes") } else { fault });
         };
         let config = &self.instance.config;
         config.get(&address).filter(|declared| declared.kind != "output").map(|it| (it, taken)).ok_or_else(|| {
-            let fault = Fault::fatal(format!("{address} is not declared"));
+            let fault = EvalError::fatal(format!("{address} is not declared"));
             if config.is_partial {
                 fault.hint("give the whole folder, to read the resources of its other files")
             } else {
@@ -241,8 +241,8 @@ impl Environment for Module<'_> {
             ["path", "root", ..] => ".".into(),
             ["path", "cwd", ..] => std::path::absolute(&self.plan.folder).unwrap_or_default().to_string_lossy().into(),
             ["terraform", "workspace", ..] => std::env::var("TF_WORKSPACE").unwrap_or_else(|_| "default".into()),
-            ["count", ..] => return Err(Fault::fatal("`count` has a value only in a block that sets count")),
-            ["each", ..] => return Err(Fault::fatal("`each` has a value only in a block that sets for_each")),
+            ["count", ..] => return Err(EvalError::fatal("`count` has a value only in a block that sets count")),
+            ["each", ..] => return Err(EvalError::fatal("`each` has a value only in a block that sets for_each")),
             _ => {
                 let (declared, taken) = self.declared(names)?;
                 let is_call = declared.kind == "module";
@@ -263,7 +263,8 @@ impl Environment for Module<'_> {
         let configs = self.plan.configs.borrow();
         let folders = configs.keys().chain([&self.plan.folder]).chain(self.plan.settings.include_folders);
         // `try(file(...))` may allow for a missing file, but must not hide that we refused to read one.
-        confine(path, folders).map_err(|why| if path.exists() { Fault::unknown(why) } else { Fault::invalid(why) })
+        confine(path, folders)
+            .map_err(|why| if path.exists() { EvalError::unknown(why) } else { EvalError::invalid(why) })
     }
 
     fn note_gap(&self, gap: Gap) {

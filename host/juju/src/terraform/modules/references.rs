@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use hcl_edit::expr::Expression;
 use hcl_edit::visit::{Visit, visit_expr};
+use orchestrate_hcl::{Result, attribute_path};
 
 use super::{Declared, Module, Plan};
-use crate::terraform::language::{Result, attribute_path};
 
 /// A declaration in one use of a module: the index of that use, and the address in it.
 pub(crate) type Owner = (usize, String);

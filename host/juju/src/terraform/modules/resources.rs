@@ -4,11 +4,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use hcl_edit::structure::{Block, Body, Structure};
+use orchestrate_hcl::{Data, EvalError, Result, Scope, Value, attribute_path};
 
 use super::variables::require;
 use super::{Declared, Module};
 use crate::desired::naming::MOST_UNITS;
-use crate::terraform::language::{Data, Fault, Result, Scope, Value, attribute_path};
 use crate::terraform::schema::{Arguments, Schema, nested_arguments};
 
 const META_ARGUMENTS: [&str; 7] =
@@ -78,7 +78,7 @@ impl Module<'_> {
         mut each: impl FnMut(Scope, &Key) -> Result<T>,
     ) -> Result<Expansion<T>> {
         let (scope, budget) = (self.scope(declared), self.plan.budget);
-        let placed = |name: &'static str| move |fault: Fault| fault.within(name).at(|| declared.origin_of(name));
+        let placed = |name: &'static str| move |fault: EvalError| fault.within(name).at(|| declared.origin_of(name));
         let keys = match (declared.argument("count"), declared.argument("for_each")) {
             (None, None) => vec![Key::Single],
             (Some(count), None) => counted(&scope.evaluate(count)?).map_err(placed("count"))?,
@@ -101,7 +101,8 @@ impl Module<'_> {
         self.once(&self.instance.resources, declared, || {
             let Some(schema) = Schema::of(&declared.kind) else {
                 let verb = if declared.block.has_ident("resource") { "create" } else { "read" };
-                let unsupported = Fault::unknown(format!("orchestrate cannot {verb} {}", self.address_of(declared)));
+                let unsupported =
+                    EvalError::unknown(format!("orchestrate cannot {verb} {}", self.address_of(declared)));
                 let expansion = self.expand(declared, |_, _| Err(unsupported.clone()));
                 return expansion.map(Rc::new).map_err(|fault| if fault.is_unknown() { unsupported } else { fault });
             };
@@ -164,7 +165,7 @@ fn evaluate_body(scope: Scope, body: &Body, kind: &str, allowed: &[&str], skippe
             }
             Structure::Block(block) => block.ident.as_str(),
         };
-        let refused = |message: String| scope.place(Fault::fatal(message), part);
+        let refused = |message: String| scope.place(EvalError::fatal(message), part);
         let value = match part {
             _ if skipped.contains(&name) => continue,
             _ if !allowed.contains(&name) => {
@@ -190,13 +191,13 @@ fn evaluate_body(scope: Scope, body: &Body, kind: &str, allowed: &[&str], skippe
 fn blocks(scope: Scope, block: &Block, name: &str, allowed: &[&str]) -> Result<Vec<Value>> {
     let one = |scope: Scope, body: &Body| {
         let unset = allowed.iter().map(|name| ((*name).to_owned(), Value::null()));
-        Ok::<Value, Fault>(unset.chain(evaluate_body(scope, body, name, allowed, &[])?).collect())
+        Ok::<Value, EvalError>(unset.chain(evaluate_body(scope, body, name, allowed, &[])?).collect())
     };
     if !block.has_ident("dynamic") {
         return Ok(vec![one(scope, &block.body)?]);
     }
     let parts = block.body.get_attribute("for_each").zip(block.body.get_blocks("content").next());
-    let incomplete = || scope.place(Fault::fatal("a dynamic block needs for_each and content"), block);
+    let incomplete = || scope.place(EvalError::fatal("a dynamic block needs for_each and content"), block);
     let (collection, content) = parts.ok_or_else(incomplete)?;
     let iterator = block.body.get_attribute("iterator").and_then(|it| attribute_path(&it.value).pop()).unwrap_or(name);
     let pairs = scope.evaluate(&collection.value)?.pairs().map_err(|fault| scope.place(fault, &collection.value))?;

@@ -6,11 +6,11 @@ use std::path::Path;
 use hcl_edit::parser::parse_expr;
 use hcl_edit::structure::Block;
 use orchestrate_core::{Gap, Origin, Problem};
+use orchestrate_hcl::{Budget, Data, EvalError, File, Isolated, Result, Scope, Type, Value};
 
 use super::config::{Config, Declared, files_of};
 use super::{Module, json};
 use crate::terraform::Settings;
-use crate::terraform::language::{Budget, Data, Fault, File, Isolated, Result, Scope, Type, Value};
 
 fn isolated<'a>(budget: &'a Budget, file: Option<&'a File>) -> Scope<'a> {
     Scope { environment: &Isolated, budget, file, bindings: None }
@@ -72,14 +72,14 @@ fn parse_assigned(declared: &Declared, text: &str, scope: Scope) -> Result<Value
     if declared.argument("type").map_or(Ok(true), |kind| Type::parse(scope, kind).map(|kind| kind.is_primitive()))? {
         return Ok(text.into());
     }
-    let invalid = || Fault::invalid("the value given is not a constant in HCL, such as [\"a\"] or {a = 1}");
+    let invalid = || EvalError::invalid("the value given is not a constant in HCL, such as [\"a\"] or {a = 1}");
     Scope { file: None, ..scope }.evaluate(&parse_expr(text.trim()).map_err(|_| invalid())?).map_err(|_| invalid())
 }
 
 fn read_file(path: &Path, budget: &Budget, gaps: &mut Vec<Gap>) -> Result<Vec<(String, Value, Origin)>> {
     let file = File::load(path, budget)?;
     gaps.extend(Gap::if_blank(&file.source));
-    let hidden = |fault: Fault| Fault::from(fault.problem().without_snippet());
+    let hidden = |fault: EvalError| EvalError::from(fault.problem().without_snippet());
     if file.is_json() {
         let origin = Origin { source: file.source.clone(), line: 1, column: 1 };
         let values = Value::from(&json::value_of(&file).map_err(hidden)?);
@@ -88,7 +88,7 @@ fn read_file(path: &Path, budget: &Budget, gaps: &mut Vec<Gap>) -> Result<Vec<(S
     }
     let body = file.parse().map_err(hidden)?;
     if let Some(block) = body.blocks().next() {
-        return Err(hidden(Fault::fatal("a variable's value is written NAME = VALUE").at(|| file.origin(block))));
+        return Err(hidden(EvalError::fatal("a variable's value is written NAME = VALUE").at(|| file.origin(block))));
     }
     let value = |expression| isolated(budget, Some(&file)).evaluate(expression).map_err(hidden);
     body.attributes().map(|it| Ok((it.key.as_str().to_owned(), value(&it.value)?, file.origin(it)))).collect()
@@ -128,14 +128,14 @@ impl Module<'_> {
         argument.map(|value| caller.key.bind(parent.scope(&caller.call), |scope| scope.evaluate(value))).transpose()
     }
 
-    fn no_value(self, declared: &Declared) -> Fault {
+    fn no_value(self, declared: &Declared) -> EvalError {
         let name = &declared.name;
         if let Some(caller) = &self.instance.caller {
             let message = format!("{} needs a value for its variable `{name}`", caller.call.address);
-            return Fault::invalid(message).at(|| caller.call.origin.clone());
+            return EvalError::invalid(message).at(|| caller.call.origin.clone());
         }
         let message = format!("the variable `{name}` has no value");
-        let fault = if self.plan.is_lenient { Fault::unknown(message) } else { Fault::invalid(message) };
+        let fault = if self.plan.is_lenient { EvalError::unknown(message) } else { EvalError::invalid(message) };
         fault.hint(format!("give it with --var {name}=VALUE, --var-file or TF_VAR_{name}"))
     }
 
@@ -156,7 +156,7 @@ pub(super) fn require(scope: Scope, rule: &Block, subject: &str) -> Result<()> {
             let message = rule.body.get_attribute("error_message").and_then(|it| scope.evaluate(&it.value).ok());
             let message = message.filter(|text| !text.is_secret()).and_then(|text| text.text().ok());
             let message = format!("{subject}: {}", message.as_deref().unwrap_or("its condition does not hold").trim());
-            Err(scope.place(Fault::fatal(message), &condition.value))
+            Err(scope.place(EvalError::fatal(message), &condition.value))
         }
         Err(fault) if !fault.is_unknown() => Err(fault),
         _ => Ok(()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join};
 use serde_json::Value;
 
-use super::transport::{Call, Transport};
+use super::transport::{HttpRequest, Transport};
 use super::wire::Url;
 use crate::backend::api::{ApiResult, Discovery, ServedKind, Status};
 use crate::backend::refusal::patiently;
@@ -15,8 +15,9 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 pub(super) async fn discover(transport: &Transport) -> ApiResult<Discovery> {
-    let index =
-        |path| async move { transport.send(&Call { accept: AGGREGATED, ..Call::get(Url::root(path)) }).await?.json() };
+    let index = |path| async move {
+        transport.send(&HttpRequest { accept: AGGREGATED, ..HttpRequest::get(Url::root(path)) }).await?.json()
+    };
     let (core, named) = try_join(index("/api"), index("/apis")).await?;
     let mut found = Discovery::default();
     for index in [core, named] {
@@ -56,7 +57,7 @@ fn group_versions(index: &Value) -> Vec<(&str, &str)> {
 async fn ask_each(transport: &Transport, versions: Vec<(&str, &str)>, found: &mut Discovery) -> ApiResult<()> {
     let mut requests = Vec::new();
     for &(group, version) in &versions {
-        let call = Call::get(Url::group_version(group, version)?);
+        let call = HttpRequest::get(Url::group_version(group, version)?);
         // One fault among dozens of requests must not cost them all. A 503 means that the group is down.
         let ask = async move {
             let once = || async {

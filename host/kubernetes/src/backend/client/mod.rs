@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 pub use self::config::default_namespace;
 pub(super) use self::config::{Access, load};
-use self::transport::{Call, Transport};
+use self::transport::{HttpRequest, Transport};
 use self::wire::Url;
 use super::MANAGER;
 use super::api::{
@@ -33,11 +33,11 @@ impl Client {
         Transport::open(access, options.request_timeout).await.map(Self)
     }
 
-    async fn store(&self, call: Call, options: WriteOptions) -> ApiResult<Stored> {
+    async fn store(&self, call: HttpRequest, options: WriteOptions) -> ApiResult<Stored> {
         let url = call.url.with("fieldManager", MANAGER).with("fieldValidation", "Strict");
         let url = url.with_some("force", options.force.then_some("true"));
         let url = url.with_some("dryRun", options.dry_run.then_some("All"));
-        let reply = self.0.send(&Call { url, ..call }).await?;
+        let reply = self.0.send(&HttpRequest { url, ..call }).await?;
         Ok(Stored { object: Body::new(reply.json()?), created: reply.code == 201, warnings: reply.warnings })
     }
 }
@@ -49,7 +49,7 @@ impl Api for Client {
     }
 
     async fn get(&self, at: &Collection, name: &str) -> ApiResult<Body> {
-        self.0.send(&Call::get(Url::object(at, name)?)).await?.json().map(Body::new)
+        self.0.send(&HttpRequest::get(Url::object(at, name)?)).await?.json().map(Body::new)
     }
 
     async fn list(&self, at: &Collection, filter: &Filter, limit: Option<usize>) -> ApiResult<Listing> {
@@ -57,7 +57,7 @@ impl Api for Client {
         let mut listing = Listing::default();
         let mut next: Option<String> = None;
         loop {
-            let call = Call::get(url.clone().with_some("continue", next.as_deref()));
+            let call = HttpRequest::get(url.clone().with_some("continue", next.as_deref()));
             let mut page = self.0.send(&call).await?.json()?;
             next = page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
             listing.version = page["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
@@ -74,26 +74,27 @@ impl Api for Client {
         let url = Url::collection(at)?.filtered(filter).with("watch", "1").with("resourceVersion", version);
         let seconds = wire::WATCH_LENGTH.as_secs().to_string();
         let url = url.with("allowWatchBookmarks", "true").with("timeoutSeconds", &seconds);
-        Ok(wire::changes(self.0.stream(&Call::get(url)).await?))
+        Ok(wire::changes(self.0.stream(&HttpRequest::get(url)).await?))
     }
 
     async fn apply(&self, at: &Collection, name: &str, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
-        let call = Call::write(Method::PATCH, Url::object(at, name)?, "application/apply-patch+yaml", object);
+        let call = HttpRequest::write(Method::PATCH, Url::object(at, name)?, "application/apply-patch+yaml", object);
         self.store(call, options).await
     }
 
     async fn create(&self, at: &Collection, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
-        self.store(Call::write(Method::POST, Url::collection(at)?, "application/json", object), options).await
+        self.store(HttpRequest::write(Method::POST, Url::collection(at)?, "application/json", object), options).await
     }
 
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body> {
         let url = Url::object(at, name)?.with("fieldManager", MANAGER);
-        let call = Call::write(Method::PATCH, url, "application/merge-patch+json", patch);
+        let call = HttpRequest::write(Method::PATCH, url, "application/merge-patch+json", patch);
         self.0.send(&call).await?.json().map(Body::new)
     }
 
     async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored> {
-        let call = Call::write(Method::PATCH, Url::object(at, name)?, "application/json-patch+json", &edits.into());
+        let call =
+            HttpRequest::write(Method::PATCH, Url::object(at, name)?, "application/json-patch+json", &edits.into());
         self.store(call, options).await
     }
 
@@ -105,7 +106,7 @@ impl Api for Client {
         };
         let preconditions = json!({"uid": options.uid, "resourceVersion": options.version});
         let body = json!({"propagationPolicy": policy, "preconditions": preconditions});
-        let call = Call::write(Method::DELETE, Url::object(at, name)?, "application/json", &body);
+        let call = HttpRequest::write(Method::DELETE, Url::object(at, name)?, "application/json", &body);
         let reply = self.0.send(&call).await?.json()?;
         if reply["kind"] == "Status" && at.kind.group == super::projects::GROUP {
             // A Project is a view of a Namespace: the reply says that it is gone while it still terminates.
@@ -117,7 +118,7 @@ impl Api for Client {
     async fn try_deletion(&self, at: &Collection, name: &str) -> ApiResult<()> {
         // The server reads the options from the body alone, and its audit log shows only the address.
         let (url, body) = (Url::object(at, name)?.with("dryRun", "All"), json!({"dryRun": ["All"]}));
-        self.0.send(&Call::write(Method::DELETE, url, "application/json", &body)).await.map(drop)
+        self.0.send(&HttpRequest::write(Method::DELETE, url, "application/json", &body)).await.map(drop)
     }
 
     async fn logs(&self, source: &LogSource, lines: usize) -> ApiResult<String> {
@@ -126,7 +127,7 @@ impl Api for Client {
             .with("limitBytes", &LOG_BYTES.to_string())
             .with_some("container", source.container.as_deref())
             .with_some("previous", source.previous.then_some("true"));
-        let reply = self.0.send(&Call { accept: "*/*", ..Call::get(url) }).await?;
+        let reply = self.0.send(&HttpRequest { accept: "*/*", ..HttpRequest::get(url) }).await?;
         Ok(String::from_utf8_lossy(&reply.body).into_owned())
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Transport {
     time_limit: Duration,
 }
 
-pub(super) struct Call {
+pub(super) struct HttpRequest {
     pub(super) method: Method,
     pub(super) url: Url,
     pub(super) accept: &'static str,
@@ -42,7 +42,7 @@ pub(super) struct Reply {
     pub(super) warnings: Vec<String>,
 }
 
-impl Call {
+impl HttpRequest {
     pub(super) fn get(url: Url) -> Self {
         Self { method: Method::GET, url, accept: "application/json", content: None }
     }
@@ -79,7 +79,7 @@ impl Transport {
         Ok(Self { access, client: RwLock::new((client, 0)), throttle: Throttle::new(), time_limit })
     }
 
-    pub(super) async fn send(&self, call: &Call) -> ApiResult<Reply> {
+    pub(super) async fn send(&self, call: &HttpRequest) -> ApiResult<Reply> {
         self.limited(async {
             let (head, body) = self.respond(call).await?.into_parts();
             let body = body.collect_bytes().await.map_err(|error| self.unanswered(&error))?;
@@ -89,7 +89,7 @@ impl Transport {
     }
 
     /// Only the start of the reply has a time limit.
-    pub(super) async fn stream(&self, call: &Call) -> ApiResult<Body> {
+    pub(super) async fn stream(&self, call: &HttpRequest) -> ApiResult<Body> {
         self.limited(self.respond(call)).await.map(Response::into_body)
     }
 
@@ -107,7 +107,7 @@ impl Transport {
         result
     }
 
-    async fn respond(&self, call: &Call) -> ApiResult<Response<Body>> {
+    async fn respond(&self, call: &HttpRequest) -> ApiResult<Response<Body>> {
         let mut logins_left = LOGINS;
         loop {
             let (client, login) = self.client.read().await.clone();

@@ -1,6 +1,6 @@
 //! `yamlencode`, in Terraform's layout, so that an option which Terraform has set does not show as changed.
 
-use super::super::{Data, Result, TextBuilder, Value};
+use crate::{Data, Result, TextBuilder, Value};
 
 /// Terraform folds a quoted string at the first space beyond this column.
 const WIDTH: usize = 80;

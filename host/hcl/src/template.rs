@@ -34,7 +34,7 @@ impl Scope<'_> {
                 Element::Interpolation(interpolation) => {
                     let value = self.evaluate(&interpolation.expr)?;
                     text.push(&value)
-                        .map_err(|fault| self.place(fault.within("in a template"), &interpolation.expr))?;
+                        .map_err(|error| self.place(error.within("in a template"), &interpolation.expr))?;
                 }
                 Element::Directive(directive) => {
                     let before = text.weight();

@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 use hcl_edit::expr::FuncCall;
 
 use super::value::{HEAVIEST, too_large};
-use super::{Fault, Result, Scope, Value};
+use super::{EvalError, Result, Scope, Value};
 
 /// A name, how many arguments it takes, and what it does with them.
 type Function = (&'static str, RangeInclusive<usize>, fn(&[Value]) -> Result<Value>);
@@ -34,7 +34,7 @@ pub(super) fn call(scope: Scope, call: &FuncCall) -> Result<Value> {
         ("try", _) => return first_that_works(scope, call),
         ("can", Some(only)) if call.args.len() == 1 => {
             return match scope.evaluate(only) {
-                Err(fault) if fault.is_catchable() => Ok(false.into()),
+                Err(error) if error.is_catchable() => Ok(false.into()),
                 other => other.map(|_| true.into()),
             };
         }
@@ -50,7 +50,7 @@ pub(super) fn call(scope: Scope, call: &FuncCall) -> Result<Value> {
     let given: usize = arguments.iter().map(weight).sum();
     let result = if given > HEAVIEST { Err(too_large()) } else { apply(scope, &name, &arguments) };
     scope.budget.scan(given + result.as_ref().map_or(0, weight))?;
-    result.map_err(|fault| fault.within(format_args!("{name}()")))
+    result.map_err(|error| error.within(format_args!("{name}()")))
 }
 
 fn apply(scope: Scope, name: &str, arguments: &[Value]) -> Result<Value> {
@@ -64,11 +64,11 @@ fn apply(scope: Scope, name: &str, arguments: &[Value]) -> Result<Value> {
     } else if let Some(result) = files::call(scope, name, arguments) {
         result
     } else if ["timestamp", "plantimestamp", "uuid", "bcrypt"].contains(&name) {
-        Err(Fault::unknown(format!("{name}() differs on every run, so no run would converge")))
+        Err(EvalError::unknown(format!("{name}() differs on every run, so no run would converge")))
     } else {
         // In `formatdate(..., timestamp())`, the function that we lack is the lesser obstacle.
         arguments.iter().try_for_each(|argument| argument.known().map(drop))?;
-        Err(Fault::unknown(format!("orchestrate has no function {name}()")))
+        Err(EvalError::unknown(format!("orchestrate has no function {name}()")))
     }
 }
 
@@ -83,10 +83,10 @@ fn check_count(count: &RangeInclusive<usize>, arguments: &[Value]) -> Result<()>
 }
 
 fn first_that_works(scope: Scope, call: &FuncCall) -> Result<Value> {
-    let mut last = Fault::invalid("try() needs an argument");
+    let mut last = EvalError::invalid("try() needs an argument");
     for argument in call.args.iter() {
         match scope.evaluate(argument) {
-            Err(fault) if fault.is_catchable() => last = fault,
+            Err(error) if error.is_catchable() => last = error,
             other => return other,
         }
     }

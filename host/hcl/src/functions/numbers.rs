@@ -1,8 +1,8 @@
 //! Functions on numbers.
 
-use super::super::expression::decimal;
-use super::super::{Result, Value};
 use super::{Function, MANY};
+use crate::expression::decimal;
+use crate::{Result, Value};
 
 /// Terraform's own limit.
 const LONGEST_RANGE: usize = 1024;

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use orchestrate_core::{Origin, Problem};
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub type Result<T> = std::result::Result<T, EvalError>;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
+pub struct EvalError {
     kind: Kind,
     problem: Rc<Problem>,
 }
@@ -16,13 +16,13 @@ pub(crate) struct Fault {
 enum Kind {
     /// Terraform would refuse it too. `try` and `can` catch only these.
     Invalid,
-    /// A fault in the plan's structure, or a limit.
+    /// An error in the plan's structure, or a limit.
     Fatal,
     /// Terraform would have a value, and we have none. That matters only if something deployed needs it.
     Unknown,
 }
 
-impl Fault {
+impl EvalError {
     pub fn invalid(message: impl Into<String>) -> Self {
         Self { kind: Kind::Invalid, problem: Problem::error(message).into() }
     }
@@ -43,7 +43,7 @@ impl Fault {
         self.kind == Kind::Invalid
     }
 
-    /// The fault of a declaration is not caught by a `try` that only refers to it.
+    /// The error of a declaration is not caught by a `try` that only refers to it.
     pub fn uncatchable(self) -> Self {
         if self.is_catchable() { Self { kind: Kind::Fatal, ..self } } else { self }
     }
@@ -61,7 +61,7 @@ impl Fault {
         self
     }
 
-    /// Says what was being read, unless the fault lies somewhere else.
+    /// Says what was being read, unless the error lies somewhere else.
     pub fn within(mut self, subject: impl std::fmt::Display) -> Self {
         let subject = format!("{subject}: ");
         if self.problem.origin.is_none() && !self.is_unknown() && !self.message().starts_with(&subject) {
@@ -79,19 +79,19 @@ impl Fault {
     }
 }
 
-impl From<String> for Fault {
+impl From<String> for EvalError {
     fn from(message: String) -> Self {
         Self::invalid(message)
     }
 }
 
-impl From<&str> for Fault {
+impl From<&str> for EvalError {
     fn from(message: &str) -> Self {
         Self::invalid(message)
     }
 }
 
-impl From<Problem> for Fault {
+impl From<Problem> for EvalError {
     fn from(problem: Problem) -> Self {
         Self { kind: Kind::Fatal, problem: problem.into() }
     }

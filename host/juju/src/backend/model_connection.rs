@@ -15,7 +15,7 @@ use super::signs::Signs;
 use super::snapshot::Snapshot;
 use crate::client::{Controller, Lenient, ModelEntry, ModelName, RpcError, RpcResult, is_uuid, lock, tags};
 
-pub(super) struct Link {
+pub(super) struct ModelConnection {
     pub controller: Arc<Controller>,
     pub name: ModelName,
     pub identity: Arc<Identity>,
@@ -38,7 +38,7 @@ pub(super) struct OpenModel {
     pub lock: Arc<Lock>,
 }
 
-impl Link {
+impl ModelConnection {
     pub fn new(controller: Arc<Controller>, name: ModelName, identity: Identity) -> Self {
         let (signs, open, found, clock, dying, subordinates) = Default::default();
         Self { controller, name, identity: Arc::new(identity), signs, open, found, clock, dying, subordinates }

@@ -1,6 +1,6 @@
 //! Each bundled rule that answers a law of a backend is missed when it is switched off.
 //!
-//! An input in `teeth/` starts with comments: `without: RULE...`, and the edges that `rehearse` must then name.
+//! An input in `missing_rules/` starts with comments: `without: RULE...`, and the edges that `rehearse` must then name.
 
 use orchestrate_harness::{Orchestrate, repository};
 use rayon::prelude::*;
@@ -18,7 +18,7 @@ pub fn missing_edges(report: &Value) -> Vec<String> {
     faults.map(edge).collect()
 }
 
-fn lacks_teeth(path: &str) -> Option<String> {
+fn undetected(path: &str) -> Option<String> {
     let input = std::fs::read_to_string(path).unwrap();
     let mut comments = input.lines().map_while(|line| line.strip_prefix("# "));
     let rules = comments.next().and_then(|line| line.strip_prefix("without: ")).unwrap();
@@ -39,9 +39,9 @@ fn lacks_teeth(path: &str) -> Option<String> {
 
 #[test]
 fn rehearse_names_the_edge_of_each_rule_that_is_switched_off() {
-    let folder = std::fs::read_dir(repository().join("tests/offline/simulation/teeth")).unwrap();
+    let folder = std::fs::read_dir(repository().join("tests/offline/simulation/missing_rules")).unwrap();
     let inputs: Vec<String> = folder.map(|entry| entry.unwrap().path().display().to_string()).collect();
     assert!(!inputs.is_empty());
-    let faults: Vec<String> = inputs.par_iter().filter_map(|path| lacks_teeth(path)).collect();
+    let faults: Vec<String> = inputs.par_iter().filter_map(|path| undetected(path)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use orchestrate_input::limits::NESTING;
 
 use super::late::{self, Piece};
-use super::{Fault, Result};
+use super::{EvalError, Result};
 
 /// The most that one value may weigh: roughly its bytes, were nothing in it shared.
 pub(super) const HEAVIEST: usize = 64 << 20;
@@ -16,7 +16,7 @@ pub(super) const ITEM_WEIGHT: usize = 64;
 const MAP_WEIGHT: usize = 640;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Value {
+pub struct Value {
     pub data: Data,
     /// Set on scalars only. It plays no part in comparisons.
     secret: bool,
@@ -27,19 +27,19 @@ pub(crate) struct Value {
 
 /// Tuples are lists here, and objects are maps.
 #[derive(Clone, Debug)]
-pub(crate) enum Data {
+pub enum Data {
     Null,
     Bool(bool),
     Number(f64),
     Text(Rc<str>),
-    /// Text with at least one piece that Juju has yet to choose.
+    /// Text with at least one piece that is known only while deploying.
     Late(Rc<[Piece]>),
     List(Rc<[Value]>),
     /// Sorted, unless it holds late text.
     Set(Rc<[Value]>),
     Map(Rc<BTreeMap<String, Value>>),
-    /// It can be passed around inside a collection; looking at it gives the fault.
-    Unknown(Fault),
+    /// It can be passed around inside a collection; looking at it gives the error.
+    Unknown(EvalError),
 }
 
 impl From<Data> for Value {
@@ -50,7 +50,7 @@ impl From<Data> for Value {
             Data::Late(pieces) => pieces.iter().map(Piece::weight).fold(0, sum),
             Data::List(items) | Data::Set(items) => items.iter().map(|item| item.weight).fold(0, sum),
             Data::Map(entries) => entries.iter().map(|(key, item)| sum(key.len(), item.weight)).fold(MAP_WEIGHT, sum),
-            Data::Unknown(fault) => fault.message().len(),
+            Data::Unknown(error) => error.message().len(),
             _ => 0,
         };
         let below = match &data {
@@ -81,7 +81,7 @@ conversions! {
     &str => |value| Data::Text(value.into());
     String => |value| Data::Text(value.into());
     Piece => |value| Data::Late([value].into());
-    Fault => |value| Data::Unknown(value);
+    EvalError => |value| Data::Unknown(value);
     Vec<Value> => |value| Data::List(value.into());
     BTreeMap<String, Value> => |value| Data::Map(value.into());
 }
@@ -129,7 +129,7 @@ impl Value {
 
     /// Keeps an unknown as a value, for a place that may never be looked at.
     pub fn deferred(result: Result<Value>) -> Result<Value> {
-        result.or_else(|fault| if fault.is_unknown() { Ok(fault.into()) } else { Err(fault) })
+        result.or_else(|error| if error.is_unknown() { Ok(error.into()) } else { Err(error) })
     }
 
     pub fn weight(&self) -> usize {
@@ -139,7 +139,7 @@ impl Value {
     /// Every walk through a value relies on these limits, for its time and for its stack.
     pub(super) fn check_size(&self) -> Result<()> {
         if usize::from(self.height) > NESTING {
-            return Err(Fault::fatal(format!("this value is nested more than the limit of {NESTING} levels deep")));
+            return Err(EvalError::fatal(format!("this value is nested more than the limit of {NESTING} levels deep")));
         }
         if self.weight > HEAVIEST { Err(too_large()) } else { Ok(()) }
     }
@@ -205,7 +205,7 @@ impl Value {
 
     pub fn known(&self) -> Result<&Self> {
         match &self.data {
-            Data::Unknown(fault) => Err(fault.clone()),
+            Data::Unknown(error) => Err(error.clone()),
             _ => Ok(self),
         }
     }
@@ -220,10 +220,10 @@ impl Value {
         self.known()
     }
 
-    /// The fault for finding this value where `wanted` belongs. It never shows the value.
-    pub fn mismatch(&self, wanted: &str) -> Fault {
+    /// The error for finding this value where `wanted` belongs. It never shows the value.
+    pub fn mismatch(&self, wanted: &str) -> EvalError {
         let found = match &self.data {
-            Data::Unknown(fault) => return fault.clone(),
+            Data::Unknown(error) => return error.clone(),
             Data::Null => "null",
             Data::Bool(_) => "a bool",
             Data::Number(_) => "a number",
@@ -232,7 +232,7 @@ impl Value {
             Data::Set(_) => "a set",
             Data::Map(_) => "a map",
         };
-        Fault::invalid(format!("{wanted} is required, and this is {found}"))
+        EvalError::invalid(format!("{wanted} is required, and this is {found}"))
     }
 
     pub fn text(&self) -> Result<Rc<str>> {
@@ -313,7 +313,7 @@ impl Value {
     }
 
     pub fn attribute(&self, name: &str) -> Result<Value> {
-        let entries = self.entries().map_err(|fault| fault.within(format_args!("`.{name}`")))?;
+        let entries = self.entries().map_err(|error| error.within(format_args!("`.{name}`")))?;
         entries.get(name).ok_or_else(|| format!("this has no attribute `{name}`"))?.known().cloned()
     }
 
@@ -357,8 +357,8 @@ impl Value {
     }
 }
 
-pub(super) fn too_large() -> Fault {
-    Fault::fatal(format!("this value is larger than the limit of {} MiB", HEAVIEST >> 20))
+pub(super) fn too_large() -> EvalError {
+    EvalError::fatal(format!("this value is larger than the limit of {} MiB", HEAVIEST >> 20))
 }
 
 impl Ord for Value {

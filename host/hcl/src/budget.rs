@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 
-use super::{Fault, Result};
-use crate::limits::MEMORY;
+use super::{EvalError, Result};
+
+/// The memory that the plans of one input may take while they are read.
+pub const MEMORY: usize = 256 << 20;
 
 const STEPS: usize = 10_000_000;
 const DEPTH: usize = 1_000;
@@ -13,7 +15,7 @@ const STEP_WEIGHT: usize = 256;
 
 /// Memory is counted by the weights of values, and not measured, so a plan passes or fails alike everywhere.
 #[derive(Default)]
-pub(crate) struct Budget {
+pub struct Budget {
     steps: Cell<usize>,
     depth: Cell<usize>,
     /// Bytes that are needed until the evaluation around them ends.
@@ -54,7 +56,9 @@ impl Budget {
         self.spend(1)?;
         let (depth, held) = (self.depth.get(), self.held.get());
         if depth >= DEPTH {
-            return Err(Fault::fatal(format!("references and expressions nest more than the limit of {DEPTH} deep")));
+            return Err(EvalError::fatal(format!(
+                "references and expressions nest more than the limit of {DEPTH} deep"
+            )));
         }
         self.depth.set(depth + 1);
         let result = work();
@@ -78,6 +82,6 @@ impl Budget {
             return Ok(());
         };
         self.is_spent.set(true);
-        Err(Fault::fatal(message))
+        Err(EvalError::fatal(message))
     }
 }

@@ -10,7 +10,7 @@ use orchestrate_core::backend::{Backend, BackendError, BackendResult};
 use orchestrate_core::rules::{Answer, Capability, Context, Lookup, Plugin, PluginError, Query, Related, Reply, View};
 use orchestrate_core::{Problem, Resource, Target};
 
-use crate::retry::{next_sound, patiently};
+use crate::retry::{next_update, patiently};
 use crate::ruleset::Configured;
 use crate::session::{Session, Site};
 
@@ -21,24 +21,24 @@ const MOST_ROUNDS: usize = 8;
 const MOST_QUERIES: usize = 1_000;
 
 #[derive(Debug)]
-pub(crate) enum Fault {
+pub(crate) enum AskError {
     Plugin(PluginError),
     Backend(BackendError),
 }
 
-impl From<PluginError> for Fault {
+impl From<PluginError> for AskError {
     fn from(error: PluginError) -> Self {
         Self::Plugin(error)
     }
 }
 
-impl From<BackendError> for Fault {
+impl From<BackendError> for AskError {
     fn from(error: BackendError) -> Self {
         Self::Backend(error)
     }
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for AskError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Plugin(error) => error.fmt(f),
@@ -47,8 +47,8 @@ impl std::fmt::Display for Fault {
     }
 }
 
-impl From<Fault> for Vec<Problem> {
-    fn from(fault: Fault) -> Self {
+impl From<AskError> for Vec<Problem> {
+    fn from(fault: AskError) -> Self {
         vec![Problem::error(fault.to_string())]
     }
 }
@@ -56,7 +56,7 @@ impl From<Fault> for Vec<Problem> {
 type Updates = BoxStream<'static, BackendResult<Lookup<Resource>>>;
 
 /// The plugins as seen from one target, with the answers to their queries so far.
-pub(crate) struct Counsel<'s> {
+pub(crate) struct Judge<'s> {
     pub session: &'s Session,
     pub site: &'s Site,
     provider: &'static str,
@@ -67,7 +67,7 @@ pub(crate) struct Counsel<'s> {
     updates: Option<Vec<(Query, Updates)>>,
 }
 
-impl<'s> Counsel<'s> {
+impl<'s> Judge<'s> {
     /// Looks each query up once.
     pub fn new(session: &'s Session, target: &Target) -> Self {
         let (site, asked) = (&session.sites[target], vec![Vec::new(); session.rules.plugins.len()]);
@@ -96,9 +96,9 @@ impl<'s> Counsel<'s> {
         position: usize,
         capability: Capability,
         call: impl Fn(&dyn Plugin, &Context, &[Related]) -> Answer<T>,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, AskError> {
         let configured = &self.session.rules.plugins[position];
-        let fault = |message: String| Fault::from(configured.fault(capability.name(), message));
+        let fault = |message: String| AskError::from(configured.fault(capability.name(), message));
         for _ in 0..=MOST_ROUNDS {
             let related: Vec<_> = self.asked[position].iter().map(|query| self.related(configured, query)).collect();
             let queries = match call(&*configured.plugin, &self.site.contexts[position], &related)? {
@@ -191,7 +191,7 @@ impl<'s> Counsel<'s> {
 
 async fn first_of(backend: &dyn Backend, query: &Query) -> BackendResult<(Lookup<Resource>, Option<Updates>)> {
     let mut stream = backend.watch_related(query).fuse().boxed();
-    Ok((next_sound(&mut stream).await?, Some(stream)))
+    Ok((next_update(&mut stream).await?, Some(stream)))
 }
 
 /// With no backend, saved objects can still answer a query by name.

@@ -9,10 +9,10 @@ use hcl_edit::expr::{
 };
 use hcl_edit::{Decorated, Ident};
 
-use super::{Budget, Data, Fault, File, Result, Value, functions};
+use super::{Budget, Data, EvalError, File, Result, Value, functions};
 
 /// What the names in an expression mean.
-pub(crate) trait Environment {
+pub trait Environment {
     /// The value of a reference that starts with `names`, and how many of them it took. `then` is the first
     /// attribute that is read of whatever an index or a splat picks after them.
     fn resolve(&self, names: &[&str], then: Option<&str>) -> Result<(Value, usize)>;
@@ -31,11 +31,11 @@ pub(crate) trait Environment {
 }
 
 /// Where nothing can be named or read, as in a `.tfvars` file.
-pub(crate) struct Isolated;
+pub struct Isolated;
 
 impl Environment for Isolated {
     fn resolve(&self, names: &[&str], _: Option<&str>) -> Result<(Value, usize)> {
-        Err(Fault::fatal(format!("`{}` means nothing here", names[0])).hint("put text in quotes"))
+        Err(EvalError::fatal(format!("`{}` means nothing here", names[0])).hint("put text in quotes"))
     }
 
     fn folder(&self) -> &Path {
@@ -43,23 +43,23 @@ impl Environment for Isolated {
     }
 
     fn confine(&self, _: &Path) -> Result<PathBuf> {
-        Err(Fault::fatal("no file can be read here"))
+        Err(EvalError::fatal("no file can be read here"))
     }
 
     fn note_included(&self, _: &str) {}
 }
 
-pub(crate) struct Binding<'a> {
+pub struct Binding<'a> {
     pub name: &'a str,
     pub value: Value,
     pub outer: Option<&'a Binding<'a>>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Scope<'a> {
+pub struct Scope<'a> {
     pub environment: &'a dyn Environment,
     pub budget: &'a Budget,
-    /// None where the syntax has no true positions, so that a fault takes that of what is around it.
+    /// None where the syntax has no true positions, so that an error takes that of what is around it.
     pub file: Option<&'a File>,
     pub bindings: Option<&'a Binding<'a>>,
 }
@@ -80,13 +80,13 @@ impl Scope<'_> {
             self.budget.scan(if value.is_text() { value.weight() / 16 } else { 0 })?;
             Ok(value)
         });
-        value.map_err(|fault| self.place(fault, expression))
+        value.map_err(|error| self.place(error, expression))
     }
 
-    pub fn place(self, fault: Fault, syntax: &impl hcl_edit::Span) -> Fault {
+    pub fn place(self, error: EvalError, syntax: &impl hcl_edit::Span) -> EvalError {
         match self.file {
-            Some(file) => fault.at(|| file.origin(syntax)),
-            None => fault,
+            Some(file) => error.at(|| file.origin(syntax)),
+            None => error,
         }
     }
 
@@ -95,7 +95,7 @@ impl Scope<'_> {
     }
 
     pub fn condition(self, expression: &Expression) -> Result<bool> {
-        self.evaluate(expression)?.boolean().map_err(|fault| self.place(fault, expression))
+        self.evaluate(expression)?.boolean().map_err(|error| self.place(error, expression))
     }
 
     fn unplaced(self, expression: &Expression) -> Result<Value> {
@@ -201,8 +201,8 @@ impl Scope<'_> {
             return match self.condition(lhs_expr) {
                 Ok(left) if left == decisive => Ok(left.into()),
                 Ok(_) => self.condition(rhs_expr).map(Into::into),
-                Err(fault) if fault.is_unknown() && self.condition(rhs_expr)? == decisive => Ok(decisive.into()),
-                Err(fault) => Err(fault),
+                Err(error) if error.is_unknown() && self.condition(rhs_expr)? == decisive => Ok(decisive.into()),
+                Err(error) => Err(error),
             };
         }
         let (left, right) = (self.evaluate(lhs_expr)?, self.evaluate(rhs_expr)?);
@@ -233,7 +233,7 @@ impl Scope<'_> {
         collection: &Expression,
         mut work: impl FnMut(Scope) -> Result<()>,
     ) -> Result<()> {
-        let pairs = self.evaluate(collection)?.pairs().map_err(|fault| self.place(fault, collection))?;
+        let pairs = self.evaluate(collection)?.pairs().map_err(|error| self.place(error, collection))?;
         let key_name = names.0.map_or("", |name| name.as_str());
         self.budget.spend(pairs.len())?;
         for (key, item) in pairs {
@@ -256,7 +256,7 @@ impl Scope<'_> {
             };
             if key_expr.is_some() && !grouping && !group.is_empty() {
                 return Err(
-                    Fault::invalid("two items have the same key").hint("write `...` after the value to group them")
+                    EvalError::invalid("two items have the same key").hint("write `...` after the value to group them")
                 );
             }
             group.push(scope.deferred(value_expr)?);

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::late;
-use super::super::value::too_large;
-use super::super::{Data, Result, Type, Value};
 use super::{Function, MANY};
+use crate::late;
+use crate::value::too_large;
+use crate::{Data, Result, Type, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("alltrue", 1..=1, |args| Ok(truths(&args[0])?.iter().all(|truth| *truth).into())),

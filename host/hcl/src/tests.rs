@@ -21,13 +21,29 @@ fn guarded(expression: &str) -> String {
     format!("try(jsonencode(\n{expression}\n), \"error\")")
 }
 
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Id;
+
+impl Placeholder for Id {
+    fn describe(&self) -> String {
+        "an id".into()
+    }
+
+    fn foreseen(&self) -> Option<&str> {
+        None
+    }
+
+    fn may_hold_colon(&self) -> bool {
+        false
+    }
+}
+
 struct Here;
 
 impl Environment for Here {
     fn resolve(&self, names: &[&str], then: Option<&str>) -> Result<(Value, usize)> {
         if names == ["late"] {
-            let field = crate::desired::MachineField::Id;
-            return Ok((Piece::Machine { model: "m".into(), key: "a".into(), field, known: None }.into(), 1));
+            return Ok((Id.into(), 1));
         }
         Isolated.resolve(names, then)
     }
@@ -37,7 +53,7 @@ impl Environment for Here {
     }
 
     fn confine(&self, path: &std::path::Path) -> Result<std::path::PathBuf> {
-        orchestrate_input::included::confine(path, [&std::path::PathBuf::from(".")]).map_err(Fault::from)
+        orchestrate_input::included::confine(path, [&std::path::PathBuf::from(".")]).map_err(EvalError::from)
     }
 
     fn note_included(&self, _: &str) {}
@@ -71,7 +87,7 @@ fn terraforms(expressions: &[String]) -> Option<Vec<String>> {
 #[track_caller]
 fn assert_agree<'a>(cases: impl IntoIterator<Item = (&'a String, &'a str)>) {
     let difference = |(expression, expected): (&String, &str)| {
-        let found = ours(expression).unwrap_or_else(|fault| fault.message().into());
+        let found = ours(expression).unwrap_or_else(|error| error.message().into());
         (found != expected).then(|| format!("{expression}\n  ours: {found}\n  real: {expected}\n"))
     };
     let differences: String = cases.into_iter().filter_map(difference).collect();
@@ -208,8 +224,8 @@ proptest! {
     /// `try` catches what Terraform would refuse. That leaves the limits, and what we cannot know.
     #[test]
     fn no_expression_panics(expression in ill_typed()) {
-        if let Err(fault) = ours(&expression) {
-            prop_assert!(fault.is_unknown() || fault.message().contains("the limit of"), "{}", fault.message());
+        if let Err(error) = ours(&expression) {
+            prop_assert!(error.is_unknown() || error.message().contains("the limit of"), "{}", error.message());
         }
     }
 }

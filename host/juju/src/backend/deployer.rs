@@ -11,8 +11,8 @@ use orchestrate_core::{Name, Problem, Resource, Target};
 use tokio::sync::{OwnedMutexGuard, RwLock, watch};
 
 use super::ledger::Ledger;
-use super::link::Link;
 use super::machines::Order;
+use super::model_connection::ModelConnection;
 use super::monitor::Monitor;
 use super::reach::Reach;
 use super::records::{self, History, Membership, Notes};
@@ -21,11 +21,11 @@ use super::{Controllers, Options};
 use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
 use crate::desired::{Desired, Model};
 
-pub(super) struct Session {
+pub(super) struct Deployer {
     pub target: Target,
     pub options: Options,
     pub controllers: Arc<Controllers>,
-    pub link: Arc<Link>,
+    pub link: Arc<ModelConnection>,
     pub monitor: Monitor,
     pub ledger: Mutex<Ledger>,
     pub machine_orders: Batcher<Order, RpcResult<String>>,
@@ -41,10 +41,10 @@ pub(super) struct Session {
     turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
 }
 
-impl Session {
+impl Deployer {
     pub fn new(
         target: Target,
-        link: Link,
+        link: ModelConnection,
         controllers: Arc<Controllers>,
         options: Options,
         interval: Duration,

@@ -10,9 +10,9 @@ use hcl_edit::{Span, parser};
 use orchestrate_core::{Origin, Source};
 
 use super::template::dedented;
-use super::{Budget, Fault, Result, repeated};
+use super::{Budget, EvalError, Result, repeated};
 
-pub(crate) struct File {
+pub struct File {
     pub source: Arc<Source>,
     line_starts: Vec<usize>,
 }
@@ -45,7 +45,7 @@ impl File {
     pub fn load(path: &Path, budget: &Budget) -> Result<Self> {
         let source = orchestrate_input::load(path)?;
         let afford = budget.keep(tree_weight(&source.text)).and_then(|()| budget.spend(parsing_steps(&source.text)));
-        afford.map_err(|fault| fault.within(&source.name))?;
+        afford.map_err(|error| error.within(&source.name))?;
         Ok(Self::new(source))
     }
 
@@ -60,7 +60,7 @@ impl File {
 
     pub fn parse(&self) -> Result<Body> {
         let mut body = repeated::parse(&self.source.text).map_err(|error| {
-            Fault::fatal(format!("this is not valid HCL: {}", error.message()))
+            EvalError::fatal(format!("this is not valid HCL: {}", error.message()))
                 .at(|| self.at(error.location().offset()))
         })?;
         Dedent(&self.source.text).visit_body_mut(&mut body);
@@ -93,7 +93,7 @@ impl VisitMut for Dedent<'_> {
 }
 
 /// The names in `a.b[0].c`, without the indexes that are not literal strings. Empty for any other expression.
-pub(crate) fn attribute_path(expression: &Expression) -> Vec<&str> {
+pub fn attribute_path(expression: &Expression) -> Vec<&str> {
     match expression {
         Expression::Variable(name) => vec![name.as_str()],
         Expression::String(text) => text.split('.').collect(),

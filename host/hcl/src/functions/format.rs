@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::super::{Data, Fault, Result, TextBuilder, Value};
 use super::encoding;
+use crate::{Data, EvalError, Result, TextBuilder, Value};
 
 static VERB: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"%([-+# 0]*)([0-9]*)(?:\.([0-9]*))?(?:\[([0-9]+)\])?(.?)").expect("a fixed, valid pattern")
@@ -15,7 +15,7 @@ const WIDEST: usize = 10_000;
 
 pub(super) fn padding(filler: &str, width: usize) -> Result<String> {
     if width > WIDEST {
-        return Err(Fault::fatal(format!("the width is more than the limit of {WIDEST}")));
+        return Err(EvalError::fatal(format!("the width is more than the limit of {WIDEST}")));
     }
     Ok(filler.repeat(width))
 }

@@ -6,12 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use orchestrate_core::Source;
 use orchestrate_input::{Scalars, documents};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256, Sha512};
 
-use super::super::syntax::tree_weight;
-use super::super::value::{HEAVIEST, too_large};
-use super::super::{Data, Result, TextBuilder, Value};
 use super::{Function, yaml};
+use crate::syntax::tree_weight;
+use crate::value::{HEAVIEST, too_large};
+use crate::{Data, Result, TextBuilder, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("base64decode", 1..=1, base64decode),
@@ -32,14 +33,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// The digest function that `name` stands for, with or without `file` before it.
 pub(super) fn digest(name: &str) -> Option<fn(&[u8]) -> String> {
-    fn hex(bytes: &[u8]) -> String {
-        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-    }
     Some(match name {
-        "md5" => |bytes| hex(&<md5::Md5 as md5::Digest>::digest(bytes)),
-        "sha1" => |bytes| hex(&<sha1::Sha1 as sha1::Digest>::digest(bytes)),
-        "sha256" => |bytes| hex(&Sha256::digest(bytes)),
-        "sha512" => |bytes| hex(&Sha512::digest(bytes)),
+        "md5" => |bytes| hex::encode(<md5::Md5 as md5::Digest>::digest(bytes)),
+        "sha1" => |bytes| hex::encode(<sha1::Sha1 as sha1::Digest>::digest(bytes)),
+        "sha256" => |bytes| hex::encode(Sha256::digest(bytes)),
+        "sha512" => |bytes| hex::encode(Sha512::digest(bytes)),
         "base64sha256" => |bytes| STANDARD.encode(Sha256::digest(bytes)),
         "base64sha512" => |bytes| STANDARD.encode(Sha512::digest(bytes)),
         _ => return None,
@@ -56,12 +54,8 @@ fn base64decode(args: &[Value]) -> Result<Value> {
 }
 
 fn urlencode(args: &[Value]) -> Result<Value> {
-    let encoded = |byte: u8| match byte {
-        b' ' => "+".to_owned(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    Ok(args[0].text()?.bytes().map(encoded).collect::<String>().into())
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
+    Ok(utf8_percent_encode(&args[0].text()?, RESERVED).to_string().replace(' ', "+").into())
 }
 
 fn decodable(value: &Value) -> Result<Rc<str>> {
@@ -84,28 +78,18 @@ fn yamldecode(args: &[Value]) -> Result<Value> {
 }
 
 fn csvdecode(args: &[Value]) -> Result<Value> {
-    let mut rows = vec![vec![String::new()]];
-    let (mut is_quoted, mut previous) = (false, '\n');
-    for c in decodable(&args[0])?.replace("\r\n", "\n").chars() {
-        let row = rows.last_mut().expect("there is always a row");
-        is_quoted ^= c == '"';
-        match c {
-            '"' if !is_quoted || previous != '"' => {}
-            ',' if !is_quoted => row.push(String::new()),
-            '\n' if !is_quoted => rows.push(vec![String::new()]),
-            _ => row.last_mut().expect("there is always a cell").push(c),
-        }
-        previous = c;
+    let text = decodable(&args[0])?;
+    let invalid = |error: csv::Error| format!("this is not CSV: {error}");
+    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    let header = reader.headers().map_err(invalid)?.clone();
+    // The library reads an open quotation to the end of the text.
+    if header.is_empty() || text.matches('"').count() % 2 == 1 {
+        return Err("this is not CSV with a header line".into());
     }
-    let mut rows = rows.into_iter().filter(|row| row != &[""]);
-    let header = rows.next().filter(|_| !is_quoted).ok_or("this is not CSV with a header line")?;
-    let record = |row: Vec<String>| {
-        if row.len() != header.len() {
-            return Err("a line has more or fewer fields than the header".into());
-        }
-        Ok(header.iter().cloned().zip(row.into_iter().map(Value::from)).collect::<Value>())
+    let record = |row: csv::Result<csv::StringRecord>| {
+        Ok(header.iter().map(String::from).zip(row.map_err(invalid)?.iter().map(Value::from)).collect::<Value>())
     };
-    Value::bounded(rows.map(record)).map(Value::from)
+    Value::bounded(reader.records().map(record)).map(Value::from)
 }
 
 pub(super) fn json(value: &Value) -> Result<Value> {

@@ -1,33 +1,56 @@
-//! Strings that hold what Juju has yet to choose, such as `lxd:` and the id of a new machine.
+//! Strings that hold what a provider has yet to choose, such as a prefix and the id of a new resource.
 
+use std::any::Any;
+use std::cmp::Ordering;
+use std::fmt::Debug;
 use std::rc::Rc;
 
 use super::value::{HEAVIEST, ITEM_WEIGHT, too_large};
-use super::{Data, Fault, Result, Value};
-use crate::desired::MachineField;
+use super::{Data, EvalError, Result, Value};
+
+/// A provider's own account of a string that is known only while deploying.
+pub trait Placeholder: Any + Debug {
+    /// For messages.
+    fn describe(&self) -> String;
+
+    /// What it will be, where an earlier deployment tells.
+    fn foreseen(&self) -> Option<&str>;
+
+    /// A string may be split at a colon only where no placeholder holds one.
+    fn may_hold_colon(&self) -> bool;
+}
+
+/// A placeholder of any provider's.
+#[derive(Clone, Debug)]
+pub struct Late {
+    placeholder: Rc<dyn Placeholder>,
+    compare: fn(&dyn Any, &dyn Any) -> Ordering,
+}
+
+impl Ord for Late {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.compare)(&*self.placeholder, &*other.placeholder)
+    }
+}
+
+impl PartialOrd for Late {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Late {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Late {}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Piece {
+pub enum Piece {
     Text(Rc<str>),
-    /// `known` is the field's value in Terraform's state.
-    Machine {
-        model: Rc<str>,
-        key: Rc<str>,
-        field: MachineField,
-        known: Option<Rc<str>>,
-    },
-    /// Each of these holds the model's target.
-    ModelUuid(Rc<str>),
-    ModelName(Rc<str>),
-    OfferUrl {
-        model: Rc<str>,
-        name: Rc<str>,
-    },
-    /// What `data.juju_charm` would find in Charmhub.
-    NewestRevision {
-        charm: Rc<str>,
-        channel: Rc<str>,
-    },
+    Late(Late),
     /// The string that comes at `index` once all of `items` are known and sorted.
     Sorted {
         items: Rc<[Value]>,
@@ -35,38 +58,50 @@ pub(crate) enum Piece {
     },
 }
 
+impl<P: Placeholder + Ord> From<P> for Value {
+    fn from(placeholder: P) -> Self {
+        let compare =
+            |a: &dyn Any, b: &dyn Any| (a.type_id(), a.downcast_ref::<P>()).cmp(&(b.type_id(), b.downcast_ref()));
+        Piece::Late(Late { placeholder: Rc::new(placeholder), compare }).into()
+    }
+}
+
 impl Piece {
+    /// The placeholder that this is, if it is one of that type.
+    pub fn placeholder<P: Placeholder>(&self) -> Option<&P> {
+        let Self::Late(late) = self else { return None };
+        (&*late.placeholder as &dyn Any).downcast_ref()
+    }
+
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
+            Self::Late(_) => ITEM_WEIGHT,
             Self::Sorted { items, index } => items[*index].weight(),
-            _ => ITEM_WEIGHT,
         }
     }
 
     fn may_hold_colon(&self) -> bool {
-        matches!(self, Self::Machine { field: MachineField::InstanceId, .. } | Self::Sorted { .. })
+        match self {
+            Self::Text(_) => false,
+            Self::Late(late) => late.placeholder.may_hold_colon(),
+            Self::Sorted { .. } => true,
+        }
     }
 
     /// For messages and outputs.
     pub fn describe(&self) -> String {
         match self {
             Self::Text(text) => text.to_string(),
-            Self::Machine { key, field: MachineField::Id, .. } => format!("the id of machine/{key}"),
-            Self::Machine { key, field: MachineField::InstanceId, .. } => format!("the instance id of machine/{key}"),
-            Self::Machine { key, field: MachineField::Hostname, .. } => format!("the host name of machine/{key}"),
-            Self::ModelUuid(model) => format!("the uuid of the model {model}"),
-            Self::ModelName(model) => format!("the name of the model {model}"),
-            Self::OfferUrl { model, name } => format!("the URL of the offer {model}.{name}"),
-            Self::NewestRevision { charm, .. } => format!("the newest revision of {charm}"),
+            Self::Late(late) => late.placeholder.describe(),
             Self::Sorted { .. } => "one of several sorted ids".into(),
         }
     }
 }
 
-pub(super) fn not_yet(pieces: &[Piece]) -> Fault {
+pub(super) fn not_yet(pieces: &[Piece]) -> EvalError {
     let first = pieces.iter().find(|piece| !matches!(piece, Piece::Text(_))).map(Piece::describe).unwrap_or_default();
-    Fault::unknown(format!("{first} is not known while planning"))
+    EvalError::unknown(format!("{first} is not known while planning"))
         .hint("it can be joined, sorted and put in lists and templates, but not computed with or used as a key")
 }
 
@@ -74,8 +109,9 @@ pub(super) fn not_yet(pieces: &[Piece]) -> Fault {
 pub(super) fn sorted(items: &[Value]) -> Vec<Value> {
     let foreseen = |item: &Value| -> Option<String> {
         let text = |piece: &Piece| match piece {
-            Piece::Text(text) | Piece::Machine { known: Some(text), .. } => Some(text.to_string()),
-            _ => None,
+            Piece::Text(text) => Some(text.to_string()),
+            Piece::Late(late) => late.placeholder.foreseen().map(str::to_owned),
+            Piece::Sorted { .. } => None,
         };
         item.pieces().ok()?.iter().map(text).collect()
     };
@@ -92,8 +128,8 @@ pub(super) fn sorted(items: &[Value]) -> Vec<Value> {
 
 /// Takes sorted late strings in their declared order.
 ///
-/// Juju gives out ids in no promised order, so that is one of the ways in which they may sort. It serves
-/// wherever a machine is meant, and not the text of its id.
+/// Ids are given out in no promised order, so that is one of the ways in which they may sort. It serves
+/// wherever a resource is meant, and not the text of its id.
 pub(super) fn unsorted(value: &Value) -> Value {
     let Data::Late(pieces) = &value.data else { return value.clone() };
     let mut text = TextBuilder { secret: value.is_secret(), ..TextBuilder::default() };
@@ -117,9 +153,15 @@ impl Value {
         }
     }
 
-    /// The pieces of a string that names a machine.
-    pub fn placement_pieces(&self) -> Result<Vec<Piece>> {
+    /// The pieces of a string that names a resource.
+    pub fn unsorted_pieces(&self) -> Result<Vec<Piece>> {
         unsorted(self).pieces()
+    }
+
+    /// The placeholder that is the whole of this string.
+    pub fn placeholder<P: Placeholder>(&self) -> Option<&P> {
+        let Data::Late(pieces) = &self.data else { return None };
+        pieces.first().filter(|_| pieces.len() == 1)?.placeholder()
     }
 
     /// Splits a string at a separator that no id can hold.
@@ -174,7 +216,7 @@ impl Value {
 
 /// Joins text and values into a string that is late or sensitive if any of them is.
 #[derive(Default)]
-pub(crate) struct TextBuilder {
+pub struct TextBuilder {
     pieces: Vec<Piece>,
     tail: String,
     secret: bool,

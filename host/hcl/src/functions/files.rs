@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use globset::GlobBuilder;
 use hcl_edit::parser::parse_template;
 use orchestrate_core::{Gap, Problem};
 use orchestrate_input::included::read_plain;
-use regex::Regex;
 
-use super::super::syntax::{parsing_steps, tree_weight};
-use super::super::{Environment, Fault, Result, Scope, Value};
 use super::{PATTERN_STEPS, check_count, encoding};
+use crate::syntax::{parsing_steps, tree_weight};
+use crate::{Environment, EvalError, Result, Scope, Value};
 
 /// What opening or listing a file counts as.
 const FILE_STEPS: usize = 100;
@@ -19,7 +19,7 @@ const FILE_STEPS: usize = 100;
 /// None where `name` is none of these functions.
 pub(super) fn call(scope: Scope, name: &str, args: &[Value]) -> Option<Result<Value>> {
     let environment = scope.environment;
-    let path = || Ok::<_, Fault>(environment.folder().join(expanded(&args[0].text()?)));
+    let path = || Ok::<_, EvalError>(environment.folder().join(expanded(&args[0].text()?)));
     let bytes = || {
         let bytes = read_plain(&environment.confine(&path()?)?)?;
         if bytes.trim_ascii().is_empty() {
@@ -28,7 +28,7 @@ pub(super) fn call(scope: Scope, name: &str, args: &[Value]) -> Option<Result<Va
         }
         scope.budget.spend(FILE_STEPS).and_then(|()| scope.budget.scan(bytes.len())).map(|()| bytes)
     };
-    let text = || String::from_utf8(bytes()?).map_err(|_| Fault::invalid("the file is not text; use filebase64()"));
+    let text = || String::from_utf8(bytes()?).map_err(|_| EvalError::invalid("the file is not text; use filebase64()"));
     let included = |text: String| {
         environment.note_included(&text);
         Value::from(text)
@@ -80,18 +80,8 @@ fn fileset(scope: Scope, folder: &Path, pattern: &str) -> Result<Value> {
         return Ok(Value::set([]));
     }
     let folder = scope.environment.confine(folder)?;
-    let wildcards =
-        [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (r"\}", ")")];
-    let classes = [
-        (r"\[", "["),
-        (r"\]", "]"),
-        (r"\-", "-"),
-        (r"[\^", "[^"),
-        (",", if pattern.contains('{') { "|" } else { "," }),
-    ];
-    let escaped = regex::escape(&cleaned(pattern));
-    let translated = wildcards.iter().chain(&classes).fold(escaped, |text, (glob, regex)| text.replace(glob, regex));
-    let matcher = Regex::new(&format!("^{translated}$")).map_err(|_| "the pattern is not valid")?;
+    let glob = GlobBuilder::new(&cleaned(pattern)).literal_separator(true).build();
+    let matcher = glob.map_err(|_| "the pattern is not valid")?.compile_matcher();
     let (files, problems) = orchestrate_input::files_in(&folder);
     if let Some(unreadable) = problems.into_iter().find(Problem::is_error) {
         return Err(unreadable.into());

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use regex::{Captures, Regex};
 
-use super::super::value::{HEAVIEST, too_large};
-use super::super::{Fault, Result, TextBuilder, Value};
 use super::{Function, MANY, format};
+use crate::value::{HEAVIEST, too_large};
+use crate::{EvalError, Result, TextBuilder, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("basename", 1..=1, |args| Ok(split_path(&args[0].text()?).1.into())),
@@ -101,11 +101,13 @@ pub(super) fn compiles_a_pattern(name: &str, args: &[Value]) -> bool {
 fn compile(pattern: &str) -> Result<Regex> {
     const LONGEST: usize = 10_000;
     if pattern.len() > LONGEST {
-        return Err(Fault::fatal(format!("the regular expression is longer than the limit of {LONGEST} characters")));
+        return Err(EvalError::fatal(format!(
+            "the regular expression is longer than the limit of {LONGEST} characters"
+        )));
     }
     Regex::new(&from_go(pattern)).map_err(|error| match error {
         regex::Error::CompiledTooBig(limit) => {
-            Fault::fatal(format!("the regular expression needs more than the limit of {} MiB", limit >> 20))
+            EvalError::fatal(format!("the regular expression needs more than the limit of {} MiB", limit >> 20))
         }
         _ => "the regular expression is not valid".into(),
     })

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use hcl_edit::expr::{Expression, FuncCall, ObjectKey};
 
-use super::{Data, Fault, Result, Scope, Value};
+use super::{Data, EvalError, Result, Scope, Value};
 
 #[derive(Clone, Debug)]
-pub(crate) enum Type {
+pub enum Type {
     Any,
     String,
     Number,
@@ -36,7 +36,7 @@ impl Type {
                 _ => None,
             },
         };
-        parsed.ok_or_else(|| scope.place(Fault::fatal("this is not a type, such as `list(string)`"), expression))
+        parsed.ok_or_else(|| scope.place(EvalError::fatal("this is not a type, such as `list(string)`"), expression))
     }
 
     fn constructed(scope: Scope, call: &FuncCall) -> Result<Option<Self>> {
@@ -119,7 +119,7 @@ fn convert_object(
     let attribute = |(name, (kind, default)): (&String, &(Type, Option<Value>))| {
         let value = given.get(name).filter(|value| !value.is_null()).or(default.as_ref()).or(given.get(name));
         let value = value.ok_or_else(|| format!("the attribute `{name}` is required"))?;
-        kind.convert(value).map_err(|fault| fault.within(format_args!("`{name}`")))
+        kind.convert(value).map_err(|error| error.within(format_args!("`{name}`")))
     };
     Ok(attributes.keys().cloned().zip(Value::bounded(attributes.iter().map(attribute))?).collect())
 }
