@@ -1,44 +1,98 @@
 //! What every command shares: the console, the secrets, the project, the input and the plugins.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use orchestrate_core::backend::Connectors;
 use orchestrate_core::rules::{Operation, Plugin};
 use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets};
-use orchestrate_engine::{Connectors, RuleOptions, Ruleset, Scope, Session};
+use orchestrate_engine::simulation::virtual_runtime;
+use orchestrate_engine::{RuleOptions, Ruleset, Scope, Session};
+use orchestrate_plugins::Loader;
+use orchestrate_provider::{Flags, Input, Inputs, Invocation, PROJECT_FILE, Providers, Purpose};
+use orchestrate_sandbox::{Compiling, Sandbox};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::args::{GlobalArgs, InputArgs, SelectionArgs};
-use crate::config::{Config, FILE_NAME};
-use crate::destination::Elsewhere;
+use crate::args::{BackendArgs, GlobalArgs, InputArgs, SelectionArgs};
+use crate::config::Config;
 use crate::failure::Failure;
 use crate::output::Console;
-use crate::read::Input;
-use crate::{inputs, plugins, read};
+use crate::providers::BUNDLED;
 
 pub(crate) struct App {
     pub console: Console,
     pub secrets: Secrets,
+    pub providers: Providers,
     pub global: GlobalArgs,
+    pub flags: Flags,
     pub config: Config,
+    sandbox: Sandbox,
 }
 
 impl App {
+    pub fn new(
+        console: Console,
+        secrets: Secrets,
+        providers: Providers,
+        global: GlobalArgs,
+        flags: Flags,
+        config: Config,
+    ) -> Self {
+        Self { console, secrets, providers, sandbox: global.plugins.sandbox(report_compiling), global, flags, config }
+    }
+
+    /// `paths` and `-f`, or else the project's inputs.
+    pub fn inputs(
+        &self,
+        paths: &[PathBuf],
+        args: &InputArgs,
+        backend: Option<&BackendArgs>,
+    ) -> Result<Inputs, Problem> {
+        let (config, mut each) = (&self.config, Vec::new());
+        let (project, own): (Vec<_>, Vec<_>) =
+            paths.iter().chain(&args.files).cloned().partition(|it| config.is_meant_by(it));
+        for (number, entry) in (1..).zip(&config.inputs).filter(|_| own.is_empty() || !project.is_empty()) {
+            let paths = entry.path.items().iter().map(|path| config.folder().join(path)).collect();
+            let (keys, folder) = (entry.keys.clone(), config.folder().into());
+            let mut input = Input { paths, number: Some(number), keys, folder, ..Input::default() };
+            input.include_folders = input.take_paths("allow-include")?;
+            each.push(input);
+        }
+        each.extend((!own.is_empty()).then(|| Input { paths: own, ..Input::default() }));
+        each.iter_mut().for_each(|input| input.include_folders.extend(args.include_folders.iter().cloned()));
+        let invocation = Invocation {
+            flags: &self.flags,
+            secrets: &self.secrets,
+            has_real_backend: backend.is_some_and(|it| !it.simulate),
+            destroy_storage: backend.is_some_and(|it| it.destroy_storage),
+        };
+        Inputs::new(self.providers, &invocation, each)
+    }
+
+    /// The project's name, unless the run is about other files than the project's. Pruning under that name would take
+    /// everything that those files lack.
+    pub fn project_name(&self, inputs: &Inputs) -> Option<String> {
+        self.config.name.clone().filter(|_| self.config.inputs.is_empty() || inputs.are_the_projects())
+    }
+
     /// Reads `paths` and `-f`, or else the project's inputs, with no backend. Nothing is printed.
     pub fn read(&self, paths: &[PathBuf], input: &InputArgs) -> Result<Reading, Failure> {
-        let inputs = inputs::resolve(&self.config, paths, input, None)?;
-        let mut reading = self.read_inputs(&inputs.each)?;
-        // These commands take no name, so they cannot tell whether `-n` is there for a record.
-        let elsewhere = Elsewhere::of(inputs.namespace.as_deref(), &reading.resources);
-        reading.problems.extend(elsewhere.filter(|_| inputs.application.is_none()).map(|it| it.warning()));
+        self.read_offline(&self.inputs(paths, input, None)?)
+    }
+
+    pub fn read_offline(&self, inputs: &Inputs) -> Result<Reading, Failure> {
+        let mut reading = self.read_inputs(inputs)?;
+        let purpose = Purpose { operation: None, has_application: self.project_name(inputs).is_some() };
+        reading.problems.extend(inputs.check_destination(&reading.resources, purpose));
         Ok(reading)
     }
 
-    pub fn read_inputs(&self, inputs: &[Input]) -> Result<Reading, Failure> {
+    pub fn read_inputs(&self, inputs: &Inputs) -> Result<Reading, Failure> {
         if inputs.is_empty() {
             return Err(no_input().into());
         }
-        let mut reading = read::read(inputs, &self.secrets);
+        let mut reading = inputs.read();
         if reading.resources.is_empty() && !reading.problems.iter().any(Problem::is_error) {
             // A command that failed before a pipe looks just like this, and must not lead to a prune.
             reading.problems.push(Problem::error("the input is empty: it holds no resources"));
@@ -63,9 +117,9 @@ impl App {
         Ok(())
     }
 
-    pub fn plugin_request(&self) -> plugins::Request<'_> {
+    pub fn loader(&self) -> Loader<'_> {
         let (args, configured, folder) = (&self.global.plugins, &self.config.plugins[..], self.config.folder());
-        plugins::Request { args, configured, folder, reuse_instances: false }
+        Loader { args, configured, folder, bundled: BUNDLED, sandbox: &self.sandbox, reuse_instances: false, note }
     }
 
     /// The settings, disabled rules and waivers of the project and the command line.
@@ -84,7 +138,7 @@ impl App {
 
     /// Loads the run's plugins.
     pub fn rules(&self) -> Result<Ruleset, Failure> {
-        self.rules_of(plugins::load(&self.console, &self.plugin_request())?)
+        self.rules_of(self.loader().for_run()?)
     }
 
     pub fn rules_of(&self, plugins: Vec<Arc<dyn Plugin>>) -> Result<Ruleset, Failure> {
@@ -141,18 +195,25 @@ impl App {
 }
 
 pub(crate) fn no_input() -> Problem {
-    Problem::error("there is no input").hint(format!("give a file, a folder or -, or name the inputs in {FILE_NAME}"))
-}
-
-/// A runtime whose clock jumps to the next timer whenever nothing else can run.
-pub(crate) fn virtual_runtime() -> Result<Runtime, Problem> {
-    started(Builder::new_current_thread().enable_time().start_paused(true))
+    Problem::error("there is no input")
+        .hint(format!("give a file, a folder or -, or name the inputs in {PROJECT_FILE}"))
 }
 
 pub(crate) fn real_runtime() -> Result<Runtime, Problem> {
-    started(Builder::new_multi_thread().enable_all())
+    let runtime = Builder::new_multi_thread().enable_all().build();
+    runtime.map_err(|error| Problem::error(format!("cannot start the runtime: {error}")))
 }
 
-fn started(builder: &mut Builder) -> Result<Runtime, Problem> {
-    builder.build().map_err(|error| Problem::error(format!("cannot start the runtime: {error}")))
+/// Plugins are loaded before any secret is known.
+fn note(text: &str) {
+    Console::new(Secrets::default()).note(text);
+}
+
+fn report_compiling(compiling: &Compiling<'_>) {
+    // A component with an interpreter in it takes long enough to look like a hang in a log too.
+    const SLOW_BYTES: usize = 4 << 20;
+    if compiling.bytes > SLOW_BYTES || std::io::stderr().is_terminal() {
+        let (label, seconds) = (compiling.label, compiling.elapsed.as_secs());
+        note(&format!("compiling plugin {label}, which later runs take from the cache ({seconds}s)"));
+    }
 }

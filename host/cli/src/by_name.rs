@@ -3,40 +3,31 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use orchestrate_core::backend::{Application, Backend, Simulation};
+use orchestrate_core::backend::{Application, Backend, Connectors};
 use orchestrate_core::revision::{Outcome, Revision};
 use orchestrate_core::{Problem, Target};
-use orchestrate_engine::{Connectors, History};
+use orchestrate_engine::History;
+use orchestrate_provider::Inputs;
 
 use crate::app::App;
-use crate::args::{BackendArgs, InputArgs, TargetArgs};
-use crate::connect::{self, JUJU, KUBERNETES};
+use crate::args::{BackendArgs, InputArgs};
 use crate::failure::Failure;
-use crate::inputs;
-use crate::read::Input;
-
-const NO_DOWNGRADE: &str = "a charm cannot be downgraded safely";
 
 /// The clusters and models that the flags or the project point to.
 pub(crate) struct Places(pub Vec<(Target, Arc<dyn Backend>)>);
 
 impl Places {
-    pub async fn open(
-        app: &App,
-        connectors: &Connectors,
-        flags: &TargetArgs,
-        inputs: &[Input],
-    ) -> Result<Self, Vec<Problem>> {
-        connect::named_targets(connectors, flags, inputs, &app.console).await.map(Self)
+    pub async fn open(app: &App, inputs: &Inputs, connectors: &Connectors) -> Result<Self, Failure> {
+        let (open, problems) = inputs.open_targets(connectors).await;
+        app.report(problems).map(|()| Self(open))
     }
 
     /// For a command that has no files and runs no rule.
-    pub async fn of_flags(app: &App, target: &TargetArgs, backend: &BackendArgs) -> Result<Self, Failure> {
-        let input = InputArgs { target: target.clone(), ..InputArgs::default() };
-        let inputs = inputs::resolve(&app.config, &[], &input, Some(backend))?;
-        let simulation = backend.simulate.then(Simulation::default);
-        let connectors = connect::connectors(backend, inputs.namespace.as_deref(), simulation, &app.secrets);
-        Ok(Self::open(app, &connectors, target, &inputs.each).await?)
+    pub async fn of_flags(app: &App, backend: &BackendArgs) -> Result<Self, Failure> {
+        let inputs = app.inputs(&[], &InputArgs::default(), Some(backend))?;
+        let connectors =
+            if backend.simulate { inputs.simulators(Default::default()).connectors() } else { inputs.connectors() };
+        Self::open(app, &inputs, &connectors).await
     }
 
     pub async fn applications(&self) -> Result<Vec<(&Target, Application)>, Problem> {
@@ -50,9 +41,13 @@ impl Places {
 
     /// Also returns the targets that have a record of `name`. Failing that, the clusters: a deletion that was killed
     /// may have taken the record with its namespace, and left members that only their label gives away.
-    pub async fn to_delete_from(&self, name: &str) -> Result<(History, Vec<Target>), Problem> {
+    pub async fn to_delete_from(&self, inputs: &Inputs, name: &str) -> Result<(History, Vec<Target>), Problem> {
         let history = History::on(self.0.clone(), name).await?;
-        let clusters = self.0.iter().map(|(target, _)| target.clone()).filter(|target| target.provider == KUBERNETES);
+        let clusters = self
+            .0
+            .iter()
+            .map(|(target, _)| target.clone())
+            .filter(|target| inputs.traits(target.provider).labels_members);
         let targets = Some(history.targets()).filter(|holders| !holders.is_empty());
         Ok((history, targets.unwrap_or_else(|| clusters.collect())))
     }
@@ -78,29 +73,33 @@ pub(crate) fn not_recorded(name: &str) -> Problem {
 
 /// Leaves the targets that can be rolled back, and returns the revision to go to, with warnings about the rest.
 pub(crate) fn choose_rollback(
+    inputs: &Inputs,
     history: &mut History,
     name: &str,
     to: Option<u64>,
 ) -> Result<(Revision, Vec<Problem>), Problem> {
-    let mut models: BTreeSet<_> = history.leave_out(|target| target.provider == JUJU).into_iter().collect();
-    if history.targets().is_empty() {
-        let problem = Problem::error(format!("application {name} is on Juju, and is not rolled back: {NO_DOWNGRADE}"));
-        return Err(problem.hint("apply the earlier files, if you know their charms to allow that"));
+    let obstacle = |provider: &str| inputs.traits(provider).no_rollback;
+    let left_out = history.leave_out(|target| obstacle(target.provider).is_some());
+    let mut unmoved: BTreeSet<_> =
+        left_out.into_iter().filter_map(|(of, place)| Some((place, obstacle(of)?))).collect();
+    if let Some((place, reason)) = unmoved.first().filter(|_| history.targets().is_empty()) {
+        let problem = Problem::error(format!("application {name} is on {place}, and is not rolled back: {reason}"));
+        return Err(problem.hint("apply the earlier files, if you know that to be safe"));
     }
     let revision = history.choose(to)?;
     let (number, reached, mut warnings) = (revision.number, history.destinations(), Vec::new());
     let later = history.revisions().into_iter().filter(|each| each.number >= number);
     for (provider, place) in later.flat_map(|each| each.also_on).collect::<BTreeSet<_>>() {
-        if provider == JUJU {
-            models.insert(place);
+        if let Some(reason) = obstacle(&provider) {
+            unmoved.insert((place, reason));
         } else if !reached.contains(&place) {
             let problem =
                 Problem::warning(format!("application {name} is also on {place}, which this run leaves as it is"));
             warnings.push(problem.hint(format!("roll that back with its --context and --to {number}")));
         }
     }
-    let unmoved = |place| Problem::warning(format!("the members on {place} are not rolled back: {NO_DOWNGRADE}"));
-    warnings.extend(models.into_iter().map(unmoved));
+    let warning = |(place, reason)| Problem::warning(format!("the members on {place} are not rolled back: {reason}"));
+    warnings.extend(unmoved.into_iter().map(warning));
     let was_ready = revision.outcome == Outcome::Ready;
     warnings.extend((!was_ready).then(|| Problem::warning(format!("revision {number} was never seen to be ready"))));
     Ok((revision, warnings))

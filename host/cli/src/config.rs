@@ -5,12 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use orchestrate_core::{Origin, Problem, Source};
+use orchestrate_plugins::Versioned;
+use orchestrate_provider::PROJECT_FILE;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::versions::Versioned;
-
-pub(crate) const FILE_NAME: &str = "orchestrate.toml";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -34,12 +32,9 @@ pub(crate) struct Config {
 pub(crate) struct InputConfig {
     #[serde(alias = "paths")]
     pub path: Texts,
-    pub context: Option<String>,
-    pub namespace: Option<String>,
-    pub model: Option<String>,
-    /// The readers check these.
+    /// The providers check these.
     #[serde(flatten)]
-    pub reader_keys: toml::Table,
+    pub keys: toml::Table,
 }
 
 #[derive(Default, Deserialize)]
@@ -111,7 +106,7 @@ impl Config {
             let (first, other) = (first.display(), other.display());
             return Err(Problem::error(format!("a run has one project file, but here are {first} and {other}")));
         }
-        let Some(file) = file.or_else(|| file_at(Path::new(FILE_NAME))) else { return Self::guards_above(paths) };
+        let Some(file) = file.or_else(|| file_at(Path::new(PROJECT_FILE))) else { return Self::guards_above(paths) };
         for outer in files_above(&file).into_iter().filter(|_| named.is_none()) {
             if Self::load(outer.clone())?.has_guards() {
                 let (outer, file) = (outer.display(), file.display());
@@ -126,9 +121,9 @@ impl Config {
 
     /// A part of a project is no run of the whole, so it gets neither its name, its inputs nor its deletions.
     fn guards_above(paths: &[PathBuf]) -> Result<Self, Problem> {
-        let files = paths.iter().filter(|path| path.exists()).map(|path| path.join(FILE_NAME));
+        let files = paths.iter().filter(|path| path.exists()).map(|path| path.join(PROJECT_FILE));
         let mut seen = BTreeSet::new();
-        let outer = files.chain([FILE_NAME.into()]).flat_map(|file| files_above(&file));
+        let outer = files.chain([PROJECT_FILE.into()]).flat_map(|file| files_above(&file));
         for file in outer.filter(|file| seen.insert(file.clone())) {
             let mut config = Self::load(file)?;
             if config.has_guards() {
@@ -179,8 +174,11 @@ impl Config {
 }
 
 fn file_at(path: &Path) -> Option<PathBuf> {
-    let file =
-        if path.extension().is_some_and(|extension| extension == "toml") { path.into() } else { path.join(FILE_NAME) };
+    let file = if path.extension().is_some_and(|extension| extension == "toml") {
+        path.into()
+    } else {
+        path.join(PROJECT_FILE)
+    };
     file.is_file().then_some(file)
 }
 
@@ -190,13 +188,13 @@ fn files_above(file: &Path) -> Vec<PathBuf> {
     let written = std::path::absolute(file).ok().filter(|path| !path.components().any(|it| it == Component::ParentDir));
     // The file itself need not exist.
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let real = file.canonicalize().or_else(|_| folder.canonicalize().map(|folder| folder.join(FILE_NAME))).ok();
+    let real = file.canonicalize().or_else(|_| folder.canonicalize().map(|folder| folder.join(PROJECT_FILE))).ok();
     let mut files = Vec::new();
     for path in written.into_iter().chain(real) {
         for folder in path.ancestors().skip(1) {
             let is_beside = Some(folder) == path.parent();
             files.extend(
-                Some(folder.join(FILE_NAME)).filter(|it| !is_beside && it.is_file() && !is_same(it, Some(file))),
+                Some(folder.join(PROJECT_FILE)).filter(|it| !is_beside && it.is_file() && !is_same(it, Some(file))),
             );
             // A submodule's `.git` is a file.
             if folder.join(".git").is_dir() {

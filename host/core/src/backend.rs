@@ -4,6 +4,7 @@
 //! concurrently, and calls [`Backend::finish`] and [`Backend::unlock`]. A backend decides nothing about order or
 //! readiness. All waiting in one goes through `tokio::time`, so that a simulation runs in virtual time.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,19 +15,17 @@ use serde_json::Value;
 
 use crate::revision::{Revision, Revisions};
 use crate::rules::{Cascade, LogSource, Lookup, Operation, Query};
-use crate::{Body, Name, Problem, Resource, Target};
+use crate::{Body, Name, Problem, Resource};
 
 /// Opens the targets of one provider.
 #[async_trait]
 pub trait Connector: Send + Sync {
     /// `target` is a [`Target::name`]. A backend serves one run; a simulation's state outlives it.
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem>;
-
-    /// What a simulation has seen so far. None for a real provider.
-    fn simulation(&self) -> Option<SimulationReport> {
-        None
-    }
 }
+
+/// By provider.
+pub type Connectors = BTreeMap<&'static str, Arc<dyn Connector>>;
 
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -74,11 +73,6 @@ pub trait Backend: Send + Sync {
     /// resources, than the writes to those before this call. Items may be skipped, but for the last
     /// one before it vanishes. The stream mends its own connection, and may go on after an error.
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>>;
-
-    /// Whether this is a simulator with no model of the resource, which is then taken to be ready.
-    fn presumes_ready(&self, _live: &Body) -> bool {
-        false
-    }
 
     /// Answers a plugin's query once. Each resource found has a live body.
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>>;
@@ -316,29 +310,4 @@ impl BackendError {
     pub fn fatal(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Final, message: message.into() }
     }
-}
-
-/// How a simulator behaves.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Simulation {
-    /// With a seed: random delays, late controllers and passing faults. Without: typical, fixed delays.
-    pub seed: Option<u64>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct SimulationReport {
-    /// How many resources it has no model of, and so took to become ready.
-    pub assumed: usize,
-    pub refusals: Vec<Refusal>,
-}
-
-/// A law of the backend that the order of a run broke, even if a retry healed it.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub subject: (Target, Name),
-    /// What should have been applied, or deleted, before the subject.
-    pub awaited: (Target, Name),
-    /// How far that should have come.
-    pub gate: crate::rules::Gate,
-    pub message: String,
 }

@@ -21,7 +21,9 @@ pub mod revision;
 pub mod rules;
 pub mod schedule;
 mod secrets;
+pub mod simulation;
 mod source;
+mod words;
 
 pub use body::Body;
 pub use credentials::{credentials_in, is_credential, is_credential_name};
@@ -34,3 +36,4 @@ pub use problem::{Level, Problem};
 pub use resource::{Intent, Name, Reading, Resource, Target};
 pub use secrets::{MASK, Secrets};
 pub use source::{Origin, Source};
+pub use words::{count, level_name, state_name};

@@ -7,9 +7,10 @@ use futures::StreamExt;
 use futures::future::{join_all, poll_fn};
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{Backend, BackendError, BackendResult};
-use orchestrate_core::rules::{Answer, Capability, Context, Lookup, Plugin, PluginError, Query, Related, Reply, View};
+use orchestrate_core::rules::{Capability, Context, Lookup, PluginError, Query, Related, Reply, View};
 use orchestrate_core::{Problem, Resource, Target};
 
+use crate::answers::Answered;
 use crate::retry::{next_update, patiently};
 use crate::ruleset::Configured;
 use crate::session::{Session, Site};
@@ -91,17 +92,16 @@ impl<'s> Judge<'s> {
         })
     }
 
-    pub async fn ask<T>(
+    pub async fn ask<T: Answered>(
         &mut self,
         position: usize,
-        capability: Capability,
-        call: impl Fn(&dyn Plugin, &Context, &[Related]) -> Answer<T>,
+        call: impl Fn(&Context, &[Related]) -> Result<Reply<T>, PluginError>,
     ) -> Result<T, AskError> {
         let configured = &self.session.rules.plugins[position];
-        let fault = |message: String| AskError::from(configured.fault(capability.name(), message));
+        let fault = |message: String| AskError::from(configured.fault(T::CAPABILITY.name(), message));
         for _ in 0..=MOST_ROUNDS {
             let related: Vec<_> = self.asked[position].iter().map(|query| self.related(configured, query)).collect();
-            let queries = match call(&*configured.plugin, &self.site.contexts[position], &related)? {
+            let queries = match call(&self.site.contexts[position], &related)? {
                 Reply::Answer(answer) => return Ok(answer),
                 Reply::Ask(queries) => queries,
             };

@@ -3,6 +3,7 @@
 //! This crate knows no provider and does no I/O of its own: it works through the core's `Plugin` and
 //! `Backend` traits, and waits only on tokio's clock, which a simulation pauses.
 
+mod answers;
 mod drive;
 mod entries;
 mod inspect;
@@ -15,6 +16,7 @@ mod revisions;
 mod ruleset;
 mod session;
 mod settings;
+pub mod simulation;
 mod verdicts;
 
 pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
@@ -22,4 +24,4 @@ pub use inspect::{Difference, Status};
 pub use recall::{History, Recalled};
 pub use records::forget;
 pub use ruleset::{RuleOptions, Ruleset};
-pub use session::{Connectors, Scope, Session};
+pub use session::{Scope, Session};

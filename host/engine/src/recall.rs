@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use orchestrate_core::backend::Connectors;
 use orchestrate_core::backend::{Backend, BackendError, BackendResult};
 use orchestrate_core::revision::{self, Entry, Outcome, Revision, Role};
 use orchestrate_core::rules::Operation;
@@ -10,7 +11,7 @@ use orchestrate_core::{Action, Intent, Name, Problem, Resource, Secrets, Target}
 
 use crate::retry::patiently;
 use crate::ruleset::Ruleset;
-use crate::session::{Connectors, Scope, Session};
+use crate::session::{Scope, Session};
 
 /// What a run by name knows beside its resources.
 #[derive(Clone, Debug, Default)]
@@ -100,8 +101,9 @@ impl History {
     }
 
     /// Drops some targets, and returns them as the backends name them.
-    pub fn leave_out(&mut self, unwanted: impl Fn(&Target) -> bool) -> Vec<String> {
-        self.records.extract_if(.., |record| unwanted(&record.target)).map(|record| record.backend.describe()).collect()
+    pub fn leave_out(&mut self, unwanted: impl Fn(&Target) -> bool) -> Vec<(&'static str, String)> {
+        let left_out = self.records.extract_if(.., |record| unwanted(&record.target));
+        left_out.map(|record| (record.target.provider, record.backend.describe())).collect()
     }
 
     /// Oldest first. All targets of a run give its revision the same number.

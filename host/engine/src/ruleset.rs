@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use orchestrate_core::rules::{Descriptor, Plugin, PluginError};
+use orchestrate_core::rules::{Context, Descriptor, Plugin, PluginError, Reply};
 use orchestrate_core::{Problem, similar_ids};
 use serde_json::Value;
 
+use crate::answers::Answered;
 use crate::settings;
 
 #[derive(Clone, Debug, Default)]
@@ -104,6 +105,14 @@ impl Configured {
 
     pub fn descriptor(&self) -> &Descriptor {
         self.plugin.descriptor()
+    }
+
+    pub fn ask<T: Answered>(&self, context: &Context, about: T::About<'_>) -> Result<Reply<T>, PluginError> {
+        let mismatch = || self.fault(T::CAPABILITY.name(), "it answered another question".into());
+        match self.plugin.ask(context, T::question(about))? {
+            Reply::Ask(queries) => Ok(Reply::Ask(queries)),
+            Reply::Answer(answer) => T::from_answer(answer).map(Reply::Answer).ok_or_else(mismatch),
+        }
     }
 
     pub fn rule_id(&self, local: &str) -> String {

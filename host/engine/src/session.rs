@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use orchestrate_core::backend::{Backend, Connector, Request, Survey};
+use orchestrate_core::backend::{Backend, Connectors, Request, Survey};
 use orchestrate_core::directives::{self, Directives};
 use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::{Context, Operation};
@@ -14,9 +14,6 @@ use crate::recall::Recalled;
 use crate::records::{lock, unlock};
 use crate::retry::patiently;
 use crate::ruleset::{Ruleset, suggestion};
-
-/// By provider.
-pub type Connectors = BTreeMap<&'static str, Arc<dyn Connector>>;
 
 /// What a run is about.
 #[derive(Clone, Debug)]
@@ -130,6 +127,12 @@ impl Session {
             }
         }
         problems
+    }
+
+    /// [`Self::check_input`] for those who need ids and intents before a session is opened, which finds the warnings again.
+    pub fn checked(mut resources: Vec<Resource>, scope: &Scope) -> Result<Vec<Resource>, Vec<Problem>> {
+        let problems = Self::check_input(&mut resources, scope);
+        if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok(resources) }
     }
 
     /// A session for judging saved objects, which may well share names.

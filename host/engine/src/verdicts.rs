@@ -5,11 +5,10 @@ use std::time::Duration;
 use orchestrate_core::backend::Handling;
 use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::link::HOST;
-use orchestrate_core::rules::{
-    Answer, Capability, Cause, Clock, Context, Decision, Health, Observation, Plugin, Ruling, StepFacts, Verdict, View,
-};
+use orchestrate_core::rules::{Cause, Clock, Decision, Health, Observation, Ruling, StepFacts, Verdict, View};
 use orchestrate_core::{Body, Resource};
 
+use crate::answers::Answered;
 use crate::judge::{AskError, Judge};
 
 /// An observation, less the answers to queries.
@@ -38,8 +37,7 @@ pub(crate) fn left_fields(handling: &Handling) -> &[String] {
 impl Judge<'_> {
     /// The plugins' joint verdict, with full rule ids. None where no rule has an opinion.
     pub async fn assess(&mut self, sample: Sample<'_>) -> Result<Option<Verdict>, AskError> {
-        let mut verdicts =
-            self.gather(Capability::Readiness, sample, |p, c, o| p.assess(c, o), |v| &mut v.rule).await?;
+        let mut verdicts = self.gather(sample, |v: &mut Verdict| &mut v.rule).await?;
         if verdicts.iter().any(|verdict| !verdict.generic) {
             verdicts.retain(|verdict| !verdict.generic);
         }
@@ -59,7 +57,7 @@ impl Judge<'_> {
         if let Some(reason) = is_marked.then(|| format!("it is marked {KEEP}")).or_else(claim) {
             return Ok(host_ruling(Decision::Keep, "keep", reason));
         }
-        let rulings = self.gather(Capability::Deletion, sample, |p, c, o| p.review(c, o), |r| &mut r.rule).await?;
+        let rulings = self.gather(sample, |r: &mut Ruling| &mut r.rule).await?;
         let ruling = rulings.into_iter().reduce(|first, second| {
             let (mut ruling, other) = if second.decision > first.decision { (second, first) } else { (first, second) };
             ruling.companions.extend(other.companions);
@@ -72,20 +70,24 @@ impl Judge<'_> {
     }
 
     pub async fn diagnose(&mut self, sample: Sample<'_>) -> Result<Vec<Cause>, AskError> {
-        self.gather(Capability::Diagnosis, sample, |p, c, o| p.diagnose(c, o), |cause| &mut cause.rule).await
+        self.gather(sample, |cause: &mut Cause| &mut cause.rule).await
     }
 
     async fn gather<T>(
         &mut self,
-        capability: Capability,
         Sample { subject, written_generation, last_seen, clock, step }: Sample<'_>,
-        call: fn(&dyn Plugin, &Context, &Observation<'_>) -> Answer<Option<T>>,
         rule_of: fn(&mut T) -> &mut String,
-    ) -> Result<Vec<T>, AskError> {
-        let mut opinions = Vec::new();
+    ) -> Result<Vec<T>, AskError>
+    where
+        Option<T>: for<'a> Answered<About<'a> = Observation<'a>>,
+    {
+        let (capability, mut opinions) = (<Option<T>>::CAPABILITY, Vec::new());
         for (position, configured) in self.interested(capability, subject) {
-            let opinion = self.ask(position, capability, |plugin, context, related| {
-                call(plugin, context, &Observation { subject, written_generation, last_seen, clock, related, step })
+            let opinion = self.ask(position, |context, related| {
+                configured.ask::<Option<T>>(
+                    context,
+                    Observation { subject, written_generation, last_seen, clock, related, step },
+                )
             });
             let Some(mut opinion) = opinion.await? else { continue };
             let rule = rule_of(&mut opinion);

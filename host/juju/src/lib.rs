@@ -7,8 +7,11 @@ pub mod bundle;
 mod client;
 mod desired;
 mod limits;
+mod provider;
 pub mod simulator;
 pub mod terraform;
+
+pub use provider::JujuProvider;
 
 /// This provider's name in targets and to plugins.
 pub const PROVIDER: &str = "juju";

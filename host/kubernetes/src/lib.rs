@@ -4,8 +4,11 @@
 
 pub mod backend;
 mod object;
+mod provider;
 pub mod read;
 pub mod simulator;
+
+pub use provider::Kubernetes;
 
 /// This provider's name in targets and to plugins.
 pub const PROVIDER: &str = "kubernetes";

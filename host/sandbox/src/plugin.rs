@@ -3,16 +3,13 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use orchestrate_core::Problem;
-use orchestrate_core::rules::{
-    Answer, Batch, Capability, Cause, Context, Descriptor, Instruction, Observation, Order, Plugin, PluginError,
-    Remark, Reply, Ruling, Verdict,
-};
+use orchestrate_core::rules::{Answer, Capability, Context, Descriptor, Plugin, PluginError, Question, Reply};
 use wasmtime::component::{Lift, Lower};
 
 use crate::compile::Bytes;
 use crate::limits::{self, Budget};
 use crate::program::{Program, Running};
-use crate::wire::{self, Answers, Question};
+use crate::wire::{self, Answers};
 use crate::{Refusal, Sandbox, binary};
 
 /// A loaded plugin. Each call runs in a fresh instance, so none can affect another.
@@ -91,21 +88,18 @@ impl SandboxedPlugin {
         program.get_or_init(compile).as_ref()
     }
 
-    fn ask<Q: Question, R: Lift + 'static, T>(
+    fn put<Q: wire::Question, R: Lift + 'static, T>(
         &self,
         capability: Capability,
         context: &Context,
         question: &Q,
         read: impl FnOnce(&Answers<'_>, R) -> Result<Reply<T>, String>,
-    ) -> Answer<T> {
+        answer: fn(T) -> Answer,
+    ) -> Result<Reply<Answer>, String> {
         let budget = wire::budget(context, question);
         let reply = self.call(capability, (&wire::context(context), &question.to_wire()), budget);
         let answers = Answers { descriptor: self.descriptor(), budget, resources: question.resources() };
-        reply.and_then(|reply| read(&answers, reply)).map_err(|message| PluginError {
-            plugin: self.loaded.descriptor.name.clone(),
-            function: capability.name(),
-            message,
-        })
+        Ok(read(&answers, reply?)?.map(answer))
     }
 
     fn call<Q: Lower + 'static, R: Lift + 'static>(
@@ -134,27 +128,18 @@ impl Plugin for SandboxedPlugin {
         &self.loaded.descriptor
     }
 
-    fn order(&self, context: &Context, batch: &Batch<'_>) -> Answer<Order> {
-        self.ask(Capability::Ordering, context, batch, |answers, reply| answers.order(reply))
-    }
-
-    fn handle(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Instruction>> {
-        self.ask(Capability::Handling, context, batch, |answers, reply| answers.instructions(reply))
-    }
-
-    fn check(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>> {
-        self.ask(Capability::Policy, context, batch, |answers, reply| answers.remarks(reply))
-    }
-
-    fn assess(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Verdict>> {
-        self.ask(Capability::Readiness, context, observation, |answers, reply| answers.verdict(reply))
-    }
-
-    fn review(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Ruling>> {
-        self.ask(Capability::Deletion, context, observation, |answers, reply| answers.ruling(reply))
-    }
-
-    fn diagnose(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Cause>> {
-        self.ask(Capability::Diagnosis, context, observation, |answers, reply| answers.cause(reply))
+    fn ask(&self, context: &Context, question: Question<'_>) -> Result<Reply<Answer>, PluginError> {
+        let of = question.capability();
+        let reply = match &question {
+            Question::Ordering(it) => self.put(of, context, it, |wire, reply| wire.order(reply), Answer::Ordering),
+            Question::Handling(it) => {
+                self.put(of, context, it, |wire, reply| wire.instructions(reply), Answer::Handling)
+            }
+            Question::Policy(it) => self.put(of, context, it, |wire, reply| wire.remarks(reply), Answer::Policy),
+            Question::Readiness(it) => self.put(of, context, it, |wire, reply| wire.verdict(reply), Answer::Readiness),
+            Question::Deletion(it) => self.put(of, context, it, |wire, reply| wire.ruling(reply), Answer::Deletion),
+            Question::Diagnosis(it) => self.put(of, context, it, |wire, reply| wire.cause(reply), Answer::Diagnosis),
+        };
+        reply.map_err(|message| PluginError { plugin: self.descriptor().name.clone(), function: of.name(), message })
     }
 }

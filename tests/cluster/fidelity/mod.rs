@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use orchestrate_core::backend::{Backend, Deletion, Handling, Request, Simulation};
+use orchestrate_core::backend::{Backend, Deletion, Handling, Request};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Name, Resource, Secrets, Target};
 use orchestrate_harness::cluster::{Cluster, User, documents};
@@ -117,7 +117,8 @@ struct Simulated {
 impl Simulated {
     fn holding(resources: &[Resource]) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        let connector = orchestrate_kubernetes::simulator::connector(Simulation::default(), &Secrets::default());
+        let connector =
+            orchestrate_kubernetes::simulator::connector(Default::default(), Default::default(), &Secrets::default());
         let backend = runtime.block_on(async {
             let backend = connector.connect("").await.unwrap();
             let request = Request::new(Operation::Apply);

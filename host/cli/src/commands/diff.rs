@@ -11,7 +11,8 @@ use crate::args::{BackendArgs, Format, InputArgs, PathArgs, SelectionArgs};
 use crate::failure::{Exit, Outcome};
 use crate::live::Live;
 use crate::output::fields::{FieldChange, changed_fields};
-use crate::output::{count, style};
+use crate::output::style;
+use orchestrate_core::count;
 
 /// A new resource's fields are in the input already, and some have thousands.
 const MOST_NEW_FIELDS: usize = 30;

@@ -9,7 +9,9 @@ use crate::app::{App, no_input};
 use crate::args::InputArgs;
 use crate::failure::{Exit, Outcome};
 use crate::output::plan_text::wait_for;
-use crate::output::{Console, count, position, style};
+use crate::output::{Console, style};
+use orchestrate_core::count;
+use orchestrate_report::text::position;
 
 /// Finding a line costs a pass over its object, and a namespace may have thousands of followers.
 const MOST_LISTED: usize = 200;

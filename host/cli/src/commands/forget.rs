@@ -1,10 +1,10 @@
 //! `orchestrate forget`.
 
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, TargetArgs};
+use crate::args::BackendArgs;
 use crate::by_name::{Places, not_recorded};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::count;
+use orchestrate_core::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -18,15 +18,13 @@ pub(crate) struct ForgetArgs {
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
     backend: BackendArgs,
 }
 
 pub(crate) fn run(app: &App, args: &ForgetArgs) -> Outcome {
     let name = &args.name;
     real_runtime()?.block_on(async {
-        let places = Places::of_flags(app, &args.target, &args.backend).await?;
+        let places = Places::of_flags(app, &args.backend).await?;
         let holders = places.history(name).await?.targets();
         let mut is_forgotten = false;
         for (_, backend) in places.0.iter().filter(|(target, _)| holders.contains(target)) {

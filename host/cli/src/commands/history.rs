@@ -6,10 +6,10 @@ use orchestrate_core::revision::Revision;
 use serde_json::{Value, json};
 
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, Format, TargetArgs};
+use crate::args::{BackendArgs, Format};
 use crate::by_name::Places;
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::table;
+use orchestrate_report::text::table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -23,15 +23,13 @@ pub(crate) struct HistoryArgs {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
     backend: BackendArgs,
 }
 
 pub(crate) fn run(app: &App, args: &HistoryArgs) -> Outcome {
     let name = app.application(&args.name)?;
     let revisions = real_runtime()?.block_on(async {
-        let places = Places::of_flags(app, &args.target, &args.backend).await?;
+        let places = Places::of_flags(app, &args.backend).await?;
         Ok::<_, Failure>(places.history(&name).await?.revisions())
     })?;
     match args.output {

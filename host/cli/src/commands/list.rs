@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::history::age;
 use crate::app::{App, real_runtime};
-use crate::args::{BackendArgs, Format, TargetArgs};
+use crate::args::{BackendArgs, Format};
 use crate::by_name::Places;
 use crate::failure::{Exit, Outcome};
-use crate::output::table;
+use orchestrate_report::text::table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -20,14 +20,12 @@ pub(crate) struct ListArgs {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
     backend: BackendArgs,
 }
 
 pub(crate) fn run(app: &App, args: &ListArgs) -> Outcome {
     let runtime = real_runtime()?;
-    let places = runtime.block_on(Places::of_flags(app, &args.target, &args.backend))?;
+    let places = runtime.block_on(Places::of_flags(app, &args.backend))?;
     let records = runtime.block_on(places.applications())?;
     match args.output {
         Format::Json => {

@@ -2,12 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
 use clap_mangen::Man;
 use orchestrate_core::Problem;
 
 use crate::app::App;
-use crate::args::Cli;
 use crate::failure::{Exit, Outcome};
 
 #[derive(clap::Args)]
@@ -28,15 +26,15 @@ pub(crate) struct ManArgs {
     folder: Option<PathBuf>,
 }
 
-pub(crate) fn completions(app: &App, args: &CompletionsArgs) -> Outcome {
+pub(crate) fn completions(app: &App, mut cli: clap::Command, args: &CompletionsArgs) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "orchestrate", &mut script);
+    clap_complete::generate(args.shell, &mut cli, "orchestrate", &mut script);
     app.console.print_raw(&String::from_utf8_lossy(&script));
     Ok(Exit::Done)
 }
 
-pub(crate) fn man(app: &App, args: &ManArgs) -> Outcome {
-    let mut cli = Cli::command().disable_help_subcommand(true);
+pub(crate) fn man(app: &App, cli: clap::Command, args: &ManArgs) -> Outcome {
+    let mut cli = cli.disable_help_subcommand(true);
     cli.build();
     match &args.folder {
         None => app.console.print_raw(&page(&cli)),

@@ -7,7 +7,6 @@ pub(crate) mod forget;
 pub(crate) mod history;
 pub(crate) mod list;
 pub(crate) mod manual;
-pub(crate) mod migrate;
 pub(crate) mod plan;
 pub(crate) mod plugin;
 pub(crate) mod rehearse;

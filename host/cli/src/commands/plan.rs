@@ -8,7 +8,6 @@ use crate::app::App;
 use crate::args::{Format, InputArgs, PathArgs, SelectionArgs};
 use crate::failure::{Exit, Outcome};
 use crate::output::{plan_json, plan_text};
-use crate::pictures;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -64,8 +63,8 @@ fn print(app: &App, plan: &Plan, format: PlanFormat) {
     match format {
         PlanFormat::Text => console.print_raw(&plan_text::render(console, plan, false)),
         PlanFormat::Json => console.print_json_text(&plan_json::render(plan, &secrets.sparing_words())),
-        PlanFormat::Dot => console.print_verbatim(&pictures::dot(plan, secrets)),
-        PlanFormat::Mermaid => console.print_verbatim(&pictures::mermaid(plan, secrets)),
-        PlanFormat::Html => console.print_verbatim(&pictures::html(plan, None, secrets)),
+        PlanFormat::Dot => console.print_verbatim(&orchestrate_report::dot(plan, secrets)),
+        PlanFormat::Mermaid => console.print_verbatim(&orchestrate_report::mermaid(plan, secrets)),
+        PlanFormat::Html => console.print_verbatim(&orchestrate_report::html(plan, None, secrets)),
     }
 }

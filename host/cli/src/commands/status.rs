@@ -7,12 +7,13 @@ use orchestrate_core::rules::{Health, Operation};
 use orchestrate_engine::{Scope, Session, Status};
 use serde_json::json;
 
-use crate::app::{App, no_input, virtual_runtime};
+use crate::app::{App, no_input};
 use crate::args::{BackendArgs, Format, InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::live::Live;
-use crate::output::{state_name, style};
-use crate::{inputs, read};
+use crate::output::style;
+use orchestrate_core::state_name;
+use orchestrate_engine::simulation::virtual_runtime;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -63,8 +64,7 @@ fn of_saved(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {
     if args.paths.paths.is_empty() && args.input.files.is_empty() {
         return Err(no_input().hint("give the saved objects, or the saved `juju status`").into());
     }
-    let inputs = inputs::resolve(&app.config, &args.paths.paths, &args.input, None)?;
-    let reading = read::read_observed(&inputs.each, &app.secrets);
+    let reading = app.inputs(&args.paths.paths, &args.input, None)?.read_observed();
     app.report(reading.problems)?;
     if reading.resources.is_empty() {
         app.report(vec![Problem::warning("the input holds nothing to judge")])?;

@@ -1,12 +1,19 @@
 //! The two output streams. Text from files, servers and plugins reaches them only through here.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, OnceLock};
 
+use annotate_snippets::{AnnotationKind, Group, Level as Severity, Renderer, Snippet};
 use anstyle::Style;
-use orchestrate_core::{Problem, Secrets};
+use orchestrate_core::{Level, Origin, Problem, Secrets};
+use orchestrate_input::may_show_secret;
+use orchestrate_report::text::{defuse, defuse_json, position};
 use serde_json::Value;
+
+use super::style;
+
+/// A longer line is generated, and could hold anything.
+const LONGEST_SNIPPET: usize = 400;
 
 #[derive(Clone)]
 pub(crate) struct Console {
@@ -95,85 +102,50 @@ impl Console {
         // Finding a line costs a pass over its file, and nobody reads a thousand snippets.
         const MOST_SNIPPETS: usize = 100;
         for (number, problem) in problems.iter().enumerate() {
-            self.note_raw(&super::problem::render(self, problem, number < MOST_SNIPPETS));
+            self.note_raw(&self.render(problem, number < MOST_SNIPPETS));
         }
+    }
+
+    /// A problem as clean text, with the line of input that it is about.
+    pub fn render(&self, problem: &Problem, may_quote: bool) -> String {
+        let mut text = match problem.level {
+            Level::Error => self.paint(style::BAD, "error"),
+            Level::Warning => self.paint(style::BUSY.bold(), "warning"),
+        };
+        let console = &self.quoting();
+        text += &format!(": {}", console.clean(&problem.message));
+        if let Some(origin) = position(problem.origin.as_ref(), problem.field.as_deref()) {
+            let quoted =
+                (may_quote && problem.is_error() && !problem.sensitive).then(|| console.snippet(&origin)).flatten();
+            let place = || console.clean(&format!("  --> {origin}:{}", origin.column));
+            text += &format!("\n{}", quoted.unwrap_or_else(place));
+        }
+        for detail in &problem.details {
+            let origin = position(detail.origin.as_ref(), detail.field.as_deref());
+            let place = origin.map_or(String::new(), |origin| format!("{origin}: "));
+            text += &console.clean(&format!("\n  - {place}{}", detail.message));
+        }
+        if let Some(hint) = &problem.hint {
+            text += &format!("\n  {}: {}", console.paint(style::STRONG, "hint"), console.clean(hint));
+        }
+        text
+    }
+
+    fn snippet(&self, origin: &Origin) -> Option<String> {
+        let number = origin.line as usize;
+        let line = origin.source.text.lines().nth(number.checked_sub(1)?)?;
+        if line.len() > LONGEST_SNIPPET || may_show_secret(&origin.source.text, number) || self.clean(line) != line {
+            return None;
+        }
+        let start =
+            line.char_indices().nth((origin.column as usize).saturating_sub(1)).map_or(line.len(), |(at, _)| at);
+        let span = AnnotationKind::Primary.span(start..line.trim_end().len().max(start));
+        let snippet = Snippet::source(line).line_start(number).path(self.clean(&origin.source.name)).annotation(span);
+        Some(Renderer::styled().render(&[Group::with_level(Severity::ERROR).element(snippet)]))
     }
 
     /// Whether a person is watching standard error.
     pub fn is_interactive(&self) -> bool {
         io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-    }
-}
-
-fn is_unsafe(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || (character.is_control() && character != '\n' && character != '\t')
-}
-
-/// CI runners obey these anywhere in a line.
-const LOG_COMMANDS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
-
-fn defuse(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for line in text.split_inclusive('\n') {
-        // GitHub obeys a line that starts with two colons.
-        let indent = line.len() - line.trim_start().len();
-        let colon = line[indent..].starts_with("::").then_some(indent + 1);
-        for (position, character) in line.char_indices() {
-            if Some(position) == colon {
-                safe.push(' ');
-            }
-            match character {
-                '\r' if line[position..].starts_with("\r\n") => {}
-                _ if is_unsafe(character) => safe.extend(character.escape_default()),
-                _ => safe.push(character),
-            }
-        }
-    }
-    replace_log_commands(safe, "# #")
-}
-
-/// The same for JSON, whose value must not change: only inside strings can any of this occur.
-fn defuse_json(json: &str) -> Cow<'_, str> {
-    // A large plan seldom has anything to defuse. JSON has escaped the other ASCII controls.
-    if json.is_ascii() && !json.contains('\u{7f}') && !json.contains('#') {
-        return json.into();
-    }
-    let mut safe = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            _ if is_unsafe(character) => safe.push_str(&format!("\\u{:04x}", u32::from(character))),
-            _ => safe.push(character),
-        }
-    }
-    replace_log_commands(safe, "#\\u0023").into()
-}
-
-/// Writes the two number signs of each log command as `signs`.
-fn replace_log_commands(mut text: String, signs: &str) -> String {
-    for command in LOG_COMMANDS {
-        if text.contains(command) {
-            text = text.replace(command, &command.replace("##", signs));
-        }
-    }
-    text
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escapes_and_log_commands_become_plain_text() {
-        let text = "a\u{1b}[2J\rb\r\n  ::error::x ##[group] ###vso[y \u{9b}";
-        assert_eq!(defuse(text), "a\\u{1b}[2J\\rb\n  : :error::x # #[group] ## #vso[y \\u{9b}");
-    }
-
-    #[test]
-    fn json_keeps_its_value() {
-        let value = Value::from("###[group] \u{9b} \u{202e}");
-        let safe = defuse_json(&value.to_string()).into_owned();
-        assert!(safe.is_ascii() && !safe.contains("##["), "{safe}");
-        assert_eq!(serde_json::from_str::<Value>(&safe).unwrap(), value);
     }
 }

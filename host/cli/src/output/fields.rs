@@ -7,7 +7,8 @@ use serde_json::Value;
 use similar::{Algorithm, capture_diff_slices};
 
 use super::lines::{self, Line};
-use super::{Console, style};
+use super::style;
+use crate::output::console::Console;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct FieldChange {

@@ -60,7 +60,7 @@ pub(crate) fn render<'a>(plan: &'a Plan, secrets: &Secrets) -> String {
     });
     let findings = plan.findings.par_iter().map(|finding| Finding {
         id: &finding.id,
-        level: super::level_name(finding.level),
+        level: orchestrate_core::level_name(finding.level),
         rule: &finding.why.rule,
         message: secrets.mask(&finding.why.reason),
     });

@@ -6,7 +6,9 @@ use orchestrate_core::backend::Change;
 use orchestrate_core::rules::Gate;
 use orchestrate_core::{Action, Intent, Link, Plan, Step};
 
-use super::{Console, count, style};
+use super::style;
+use crate::output::console::Console;
+use orchestrate_core::count;
 
 /// `explain` has the rest.
 const MOST_LINKS: usize = 8;

@@ -6,8 +6,11 @@ use orchestrate_core::{Action, EventKind, Plan, Problem};
 use orchestrate_engine::Summary;
 
 use super::progress::Record;
-use super::{Console, count, duration, style};
+use super::style;
 use crate::args::Format;
+use crate::output::console::Console;
+use orchestrate_core::count;
+use orchestrate_report::text::duration;
 
 /// The events above the summary name every one.
 const MOST_NAMED: usize = 10;

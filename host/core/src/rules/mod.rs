@@ -25,15 +25,43 @@ pub struct PluginError {
     pub message: String,
 }
 
-pub type Answer<T> = Result<Reply<T>, PluginError>;
-
-/// One loaded plugin. The host calls only the capabilities that its descriptor lists.
+/// One loaded plugin. The host asks only about the capabilities that its descriptor lists.
 pub trait Plugin: Send + Sync {
     fn descriptor(&self) -> &Descriptor;
-    fn order(&self, context: &Context, batch: &Batch<'_>) -> Answer<Order>;
-    fn handle(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Instruction>>;
-    fn check(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>>;
-    fn assess(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Verdict>>;
-    fn review(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Ruling>>;
-    fn diagnose(&self, context: &Context, observation: &Observation<'_>) -> Answer<Option<Cause>>;
+    fn ask(&self, context: &Context, question: Question<'_>) -> Result<Reply<Answer>, PluginError>;
+}
+
+/// One for each capability.
+#[derive(Clone, Copy, Debug)]
+pub enum Question<'a> {
+    Ordering(Batch<'a>),
+    Handling(Batch<'a>),
+    Policy(Batch<'a>),
+    Readiness(Observation<'a>),
+    Deletion(Observation<'a>),
+    Diagnosis(Observation<'a>),
+}
+
+impl Question<'_> {
+    pub fn capability(&self) -> Capability {
+        match self {
+            Self::Ordering(_) => Capability::Ordering,
+            Self::Handling(_) => Capability::Handling,
+            Self::Policy(_) => Capability::Policy,
+            Self::Readiness(_) => Capability::Readiness,
+            Self::Deletion(_) => Capability::Deletion,
+            Self::Diagnosis(_) => Capability::Diagnosis,
+        }
+    }
+}
+
+/// To the question of the same name. A plugin that has no opinion on a resource says None.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Ordering(Order),
+    Handling(Vec<Instruction>),
+    Policy(Vec<Remark>),
+    Readiness(Option<Verdict>),
+    Deletion(Option<Ruling>),
+    Diagnosis(Option<Cause>),
 }

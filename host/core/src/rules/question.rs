@@ -139,3 +139,12 @@ pub enum Reply<T> {
     Ask(Vec<Query>),
     Answer(T),
 }
+
+impl<T> Reply<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reply<U> {
+        match self {
+            Self::Ask(queries) => Reply::Ask(queries),
+            Self::Answer(answer) => Reply::Answer(convert(answer)),
+        }
+    }
+}

@@ -47,6 +47,8 @@ pub struct RunOptions {
     pub is_agreed: bool,
     /// Ask for the cause of a stall while waiting, and not only at the deadline.
     pub diagnose: bool,
+    /// What a simulator has no model of counts as ready.
+    pub is_simulated: bool,
     /// Whom the revision is by.
     pub user: String,
 }
@@ -61,6 +63,7 @@ impl Default for RunOptions {
             fail_fast: false,
             is_agreed: false,
             diagnose: true,
+            is_simulated: false,
             user: String::new(),
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use orchestrate_core::backend::{Change, Written};
 use orchestrate_core::link::HOST;
 use orchestrate_core::rules::{Gate, Health, Operation, Verdict};
+use orchestrate_core::simulation::is_assumed;
 use orchestrate_core::{Action, EventKind};
 use tokio::time::{Instant, timeout_at};
 
@@ -121,7 +122,7 @@ impl<'a> Task<'a> {
         if !watch.has_been_seen() {
             return Ok(own(Health::Progressing, "it does not exist yet"));
         }
-        if watch.live.as_ref().is_some_and(|live| self.backend().presumes_ready(live)) {
+        if self.shared.options.is_simulated && watch.live.as_ref().is_some_and(is_assumed) {
             return Ok(own(Health::Ready, "taken to be ready, since the simulator has no model of it"));
         }
         let exists = watch.live.is_some();

@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 
 use orchestrate_core::link::Contribution;
 use orchestrate_core::rules::{
-    Answer, Batch, Capability, Context, Instruction, Node, Order, Phase, Plugin, Related, Remark, Reply, View,
+    Batch, Capability, Context, Instruction, Node, Order, Phase, Related, Remark, Reply, View,
 };
 use orchestrate_core::{Finding, Target, Why};
 use rayon::prelude::*;
 
 use super::Draft;
+use crate::answers::Answered;
 use crate::judge::{AskError, Judge};
 use crate::ruleset::{Configured, Ruleset};
 use crate::session::Session;
@@ -18,7 +19,7 @@ use crate::session::Session;
 impl Session {
     pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), AskError> {
         let mut treatments = HashMap::<_, Vec<_>>::new();
-        for (call, mut instructions) in self.call_all(Capability::Handling, drafts, |p, c, b| p.handle(c, b)).await? {
+        for (call, mut instructions) in self.call_all::<Vec<Instruction>>(drafts).await? {
             call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
             for instruction in instructions {
                 let rule = call.configured.rule_id(&instruction.rule);
@@ -30,7 +31,7 @@ impl Session {
     }
 
     pub(super) async fn gather_orders(&self, drafts: &[Draft]) -> Result<Vec<Contribution>, AskError> {
-        let answers = self.call_all(Capability::Ordering, drafts, |p, c, b| p.order(c, b)).await?;
+        let answers = self.call_all::<Order>(drafts).await?;
         let contribution = |(call, order): (BatchCall, Order)| {
             let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
             Ok(Contribution { plugin, target, order: call.sift_order(order)? })
@@ -40,7 +41,7 @@ impl Session {
 
     pub(super) async fn gather_findings(&self, drafts: &[Draft]) -> Result<Vec<Finding>, AskError> {
         let mut all = Vec::new();
-        for (call, mut remarks) in self.call_all(Capability::Policy, drafts, |p, c, b| p.check(c, b)).await? {
+        for (call, mut remarks) in self.call_all::<Vec<Remark>>(drafts).await? {
             call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
             all.extend(remarks.into_iter().map(|remark| (call.configured.descriptor().name.clone(), remark)));
         }
@@ -48,13 +49,11 @@ impl Session {
     }
 
     /// Calls each plugin for each target that has something it wants.
-    async fn call_all<'a, T: Send>(
+    async fn call_all<'a, T: for<'b> Answered<About<'b> = Batch<'b>>>(
         &'a self,
-        capability: Capability,
         drafts: &'a [Draft],
-        function: fn(&dyn Plugin, &Context, &Batch<'_>) -> Answer<T>,
     ) -> Result<Vec<(BatchCall<'a>, T)>, AskError> {
-        let mut calls = Vec::new();
+        let (capability, mut calls) = (T::CAPABILITY, Vec::new());
         for (position, configured) in self.rules.plugins.iter().enumerate() {
             for target in self.sites.keys() {
                 let views = drafts.iter().filter(|draft| draft.resource.target == *target).map(|draft| &draft.view);
@@ -73,7 +72,7 @@ impl Session {
         }
         let call_with = |call: &BatchCall, related: &[Related]| {
             let context = &self.sites[call.target].contexts[call.position];
-            function(&*call.configured.plugin, context, &Batch { resources: &call.views, related })
+            call.configured.ask::<T>(context, Batch { resources: &call.views, related })
         };
         // Most plugins answer at once, so the first round runs side by side.
         let first_replies: Vec<_> = calls.par_iter().map(|call| call_with(call, &[])).collect();
@@ -82,11 +81,11 @@ impl Session {
             let answer = match reply? {
                 Reply::Answer(answer) => answer,
                 Reply::Ask(queries) => {
-                    let round = |_: &dyn Plugin, _: &Context, related: &[Related]| match related {
+                    let round = |_: &Context, related: &[Related]| match related {
                         [] => Ok(Reply::Ask(queries.clone())),
                         _ => call_with(&call, related),
                     };
-                    Judge::new(self, call.target).ask(call.position, capability, round).await?
+                    Judge::new(self, call.target).ask(call.position, round).await?
                 }
             };
             answers.push((call, answer));

@@ -8,10 +8,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::StreamExt;
 use futures::stream::BoxStream;
+use orchestrate_core::backend::Connectors;
 use orchestrate_core::backend::*;
 use orchestrate_core::rules::*;
 use orchestrate_core::{Body, EventKind, Level, Name, Plan, Problem, Resource, Secrets, Target};
-use orchestrate_engine::{Connectors, RuleOptions, Ruleset, RunOptions, Scope, Session, Summary};
+use orchestrate_engine::{RuleOptions, Ruleset, RunOptions, Scope, Session, Summary};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -280,7 +281,22 @@ impl Plugin for Script {
         &self.0
     }
 
-    fn order(&self, _: &Context, batch: &Batch<'_>) -> Answer<Order> {
+    fn ask(&self, _: &Context, question: Question<'_>) -> Replied<Answer> {
+        Ok(match &question {
+            Question::Ordering(batch) => Self::order(batch)?.map(Answer::Ordering),
+            Question::Handling(batch) => Self::handle(batch)?.map(Answer::Handling),
+            Question::Policy(batch) => Self::check(batch)?.map(Answer::Policy),
+            Question::Readiness(seen) => Self::assess(seen)?.map(Answer::Readiness),
+            Question::Deletion(seen) => Self::review(seen)?.map(Answer::Deletion),
+            Question::Diagnosis(seen) => Self::diagnose(seen)?.map(Answer::Diagnosis),
+        })
+    }
+}
+
+type Replied<T> = Result<Reply<T>, PluginError>;
+
+impl Script {
+    fn order(batch: &Batch<'_>) -> Replied<Order> {
         let mut edges = Vec::new();
         for (view, script) in batch.resources.iter().map(|view| (view, script(view))) {
             for (key, gate, holds) in
@@ -303,7 +319,7 @@ impl Plugin for Script {
         Ok(Reply::Answer(Order { edges, ..Order::default() }))
     }
 
-    fn handle(&self, _: &Context, batch: &Batch<'_>) -> Answer<Vec<Instruction>> {
+    fn handle(batch: &Batch<'_>) -> Replied<Vec<Instruction>> {
         let of = |view: &&View| {
             let treatments = match script(view)["hook"].as_str() {
                 Some("each-run") => vec![Treatment::Recreate, Treatment::RemoveOnSuccess],
@@ -321,7 +337,7 @@ impl Plugin for Script {
         Ok(Reply::Answer(batch.resources.iter().flat_map(of).collect()))
     }
 
-    fn check(&self, _: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>> {
+    fn check(batch: &Batch<'_>) -> Replied<Vec<Remark>> {
         let remark = |view: &&View| {
             let message = text(&script(view)["deny"])?;
             Some(Remark { id: view.id.clone(), level: Level::Error, rule: "r".into(), message, field: None })
@@ -330,7 +346,7 @@ impl Plugin for Script {
     }
 
     /// `state` is the verdict, which `follows` takes from another object. With neither there is no opinion.
-    fn assess(&self, _: &Context, seen: &Observation<'_>) -> Answer<Option<Verdict>> {
+    fn assess(seen: &Observation<'_>) -> Replied<Option<Verdict>> {
         let mut body = seen.last_seen.map_or_else(|| live(seen.subject), |json| serde_json::from_str(json).unwrap());
         match (text(&body["follows"]), seen.related.first().map(|related| &related.lookup)) {
             (Some(name), None) => {
@@ -363,7 +379,7 @@ impl Plugin for Script {
         })))
     }
 
-    fn review(&self, _: &Context, seen: &Observation<'_>) -> Answer<Option<Ruling>> {
+    fn review(seen: &Observation<'_>) -> Replied<Option<Ruling>> {
         let body = live(seen.subject);
         let decision = match body["deletion"].as_str() {
             Some("keep") => Decision::Keep,
@@ -385,7 +401,7 @@ impl Plugin for Script {
         })))
     }
 
-    fn diagnose(&self, _: &Context, seen: &Observation<'_>) -> Answer<Option<Cause>> {
+    fn diagnose(seen: &Observation<'_>) -> Replied<Option<Cause>> {
         let body = live(seen.subject);
         let logs =
             vec![LogSource { kind: "T".into(), namespace: None, name: "a".into(), container: None, previous: false }];

@@ -63,7 +63,7 @@ use tokio::sync::watch;
 
 pub(crate) use offers::split_url;
 pub use options::{MachineMap, Options};
-pub use saved::read_status;
+pub use saved::{is_status, read_status};
 
 use self::deployer::{Deployer, is_existing, updated_if};
 use self::lock::Identity;

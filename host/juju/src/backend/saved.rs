@@ -6,11 +6,20 @@ use serde_json::{Map, Value, json};
 use super::snapshot::Snapshot;
 use crate::client::Lenient;
 
+pub fn is_status(document: &Value) -> bool {
+    status_in(document).is_some()
+}
+
+fn status_in(document: &Value) -> Option<&Value> {
+    let status = document.get("response").unwrap_or(document);
+    status.get("applications").or(status.get("machines"))?;
+    status["model"]["name"].is_string().then_some(status)
+}
+
 /// The model's resources with their live bodies. None when `document` is not Juju's status.
 pub fn read_status(document: &Value, origin: &Origin) -> Option<Vec<Resource>> {
-    let status = document.get("response").unwrap_or(document);
-    let model = status.get("model").filter(|model| model["name"].is_string())?;
-    status.get("applications").or(status.get("machines"))?;
+    let status = status_in(document)?;
+    let model = &status["model"];
     let snapshot = match model.get("cloud-tag") {
         Some(_) => Snapshot::of(status, "", |_| None),
         None => Snapshot::of(&full_status(status), "", |_| None),

@@ -8,11 +8,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Refusal, Request, Simulation,
-    SimulationReport, Survey, Written,
+    self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{Gate, LogSource, Lookup, Query};
+use orchestrate_core::simulation::{self, Refusal, Simulation, SimulationReport};
 use orchestrate_core::{Body, Name, Problem, Resource, Target};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -33,22 +33,21 @@ const SLOWEST_STATUS: Duration = Duration::from_secs(15);
 const DROP_RATE: f64 = 0.01;
 
 /// A simulated controller in which every model, charm and offer that the input names exists.
-pub fn connector(simulation: Simulation) -> Arc<dyn Connector> {
+pub fn connector(simulation: Simulation, options: Options) -> Arc<dyn simulation::Simulator> {
     let (missing_images, added_clouds) = (Vec::new(), Vec::new());
     let settings =
         Settings { seed: simulation.seed, largest_pod: u64::MAX, missing_images, added_clouds, ..Settings::default() };
-    Simulator::new(settings).connector()
+    Simulator::new(settings).connector(options)
 }
 
 impl Simulator {
     /// Drives this simulator with no socket between.
-    pub fn connector(&self) -> Arc<dyn Connector> {
+    pub fn connector(&self, options: Options) -> Arc<dyn simulation::Simulator> {
         let settings = self.world().settings.clone();
         let random = settings.seed.map(|seed| Arc::new(Mutex::new(StdRng::seed_from_u64(seed))));
         let account = Account { user: USER.into(), password: settings.password.clone().into() };
         let transport = Arc::new(InProcess { simulator: self.clone(), random });
         let controller = Arc::new(Controller::new("the simulator".into(), transport, account));
-        let options = Options { destroy_storage: true, ..Options::default() };
         let juju = Juju::new(Controllers::Single(controller, CURRENT_MODEL), options);
         Arc::new(Simulated { juju, run: Arc::new(Observer { simulator: self.clone(), seen: Mutex::default() }) })
     }
@@ -138,10 +137,12 @@ impl Connector for Simulated {
         let inner = self.juju.connect(target).await?;
         Ok(Arc::new(Watched { inner, run: self.run.clone(), target: Target::new(crate::PROVIDER, target) }))
     }
+}
 
-    fn simulation(&self) -> Option<SimulationReport> {
+impl simulation::Simulator for Simulated {
+    fn report(&self) -> SimulationReport {
         let seen = lock(&self.run.seen);
-        Some(SimulationReport { assumed: seen.assumed.len(), refusals: seen.refusals.clone() })
+        SimulationReport { assumed: seen.assumed.len(), refusals: seen.refusals.clone() }
     }
 }
 

@@ -89,10 +89,6 @@ impl Backend for Simulated {
         self.real.watch(resource)
     }
 
-    fn presumes_ready(&self, live: &Body) -> bool {
-        live.value()["status"]["assumed"] == true
-    }
-
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
         self.real.lookup(query).await
     }

@@ -24,28 +24,31 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use orchestrate_core::backend::{Backend, Connector, Refusal, Simulation, SimulationReport};
+use orchestrate_core::backend::{Backend, Connector};
+use orchestrate_core::simulation::{Refusal, Simulation, SimulationReport, Simulator};
 use orchestrate_core::{Problem, Secrets, Target};
 
 use self::backend::Simulated;
 use self::server::{Server, State};
 use crate::PROVIDER;
+use crate::backend::Options;
 
 /// Opens one simulated cluster for each target name. A cluster outlives the runs on it.
 ///
 /// Delays go through `tokio::time`, so they take no real time on a paused runtime.
-pub fn connector(simulation: Simulation, secrets: &Secrets) -> Arc<dyn Connector> {
-    Arc::new(Simulator { simulation, secrets: secrets.clone(), clusters: Mutex::default() })
+pub fn connector(simulation: Simulation, options: Options, secrets: &Secrets) -> Arc<dyn Simulator> {
+    Arc::new(Clusters { simulation, options, secrets: secrets.clone(), clusters: Mutex::default() })
 }
 
-struct Simulator {
+struct Clusters {
     simulation: Simulation,
+    options: Options,
     secrets: Secrets,
     clusters: Mutex<BTreeMap<Target, Arc<Mutex<State>>>>,
 }
 
 #[async_trait]
-impl Connector for Simulator {
+impl Connector for Clusters {
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
         let description = match target {
             "" => "a simulated cluster".to_owned(),
@@ -55,12 +58,14 @@ impl Connector for Simulator {
         let seed = self.simulation.seed.map(|seed| timing::digest((seed, &target.name)));
         let state = lock(&self.clusters).entry(target.clone()).or_insert_with(|| State::shared(seed)).clone();
         let server = Arc::new(Server::start(state));
-        let options = crate::backend::Options { seed: Some(seed.unwrap_or_default()), ..Default::default() };
+        let options = Options { seed: Some(seed.unwrap_or_default()), ..self.options.clone() };
         let real = crate::backend::over(server.clone(), target, description, "default", &self.secrets, options);
         Ok(Arc::new(Simulated { real, server }))
     }
+}
 
-    fn simulation(&self) -> Option<SimulationReport> {
+impl Simulator for Clusters {
+    fn report(&self) -> SimulationReport {
         let mut report = SimulationReport::default();
         for (target, state) in lock(&self.clusters).iter() {
             let cluster = &lock(state).cluster;
@@ -72,7 +77,7 @@ impl Connector for Simulator {
                 message: message.into(),
             }));
         }
-        Some(report)
+        report
     }
 }
 

@@ -102,7 +102,7 @@ async fn shortest_deployment(path: &Path) -> Outcome<f64> {
     let is_kubernetes = bodies(&resources, "application").any(|(_, body)| body["kubernetes"] == true);
     let socket = simulator.converse(Some(&simulator.add_model(MODEL, is_kubernetes)));
     // A survey makes the simulator take the same charms for subordinates as it does under `--simulate`.
-    let backend = simulator.connector().connect("").await.map_err(|problem| problem.message)?;
+    let backend = simulator.connector(Default::default()).connect("").await.map_err(|problem| problem.message)?;
     backend.survey(resources.clone(), &Request::new(Operation::Apply)).await?;
 
     let call = async |facade: &str, version: u64, method: &str, params: Value| {

@@ -11,10 +11,13 @@ use orchestrate_core::{Finding, Level, Origin, Plan, Problem, Secrets};
 use orchestrate_engine::Session;
 use serde_json::{Value, json};
 
-use crate::app::{App, virtual_runtime};
+use crate::app::App;
 use crate::args::{InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::{count, level_name, position, render};
+use orchestrate_core::count;
+use orchestrate_core::level_name;
+use orchestrate_engine::simulation::virtual_runtime;
+use orchestrate_report::text::position;
 
 /// The rule of a problem that no plugin found.
 const INPUT_RULE: &str = "orchestrate/input";
@@ -174,7 +177,7 @@ fn examine(
 fn print_text(app: &App, plan: &Plan, problems: &[Problem]) {
     app.console.problems(problems);
     for (number, finding) in plan.findings.iter().enumerate() {
-        app.console.print_raw(&render(&app.console, &finding.into(), number < MOST_SNIPPETS));
+        app.console.print_raw(&app.console.render(&finding.into(), number < MOST_SNIPPETS));
     }
     for (finding, reason) in &plan.waived {
         app.console.print(&format!("waived: {} for {}: {reason}", finding.why.rule, finding.id));

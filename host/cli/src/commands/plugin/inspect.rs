@@ -5,18 +5,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use orchestrate_core::Problem;
 use orchestrate_core::rules::{
-    Answer, Batch, Capability, Cause, Context, Descriptor, Instruction, KindPattern, Observation, Operation, Order,
-    Plugin, Remark, Reply, Ruling, Verdict,
+    Answer, Capability, Context, Descriptor, KindPattern, Operation, Plugin, PluginError, Question, Reply,
 };
 use orchestrate_engine::Ruleset;
 use orchestrate_sandbox::digest;
 use serde_json::{Value, json};
 
-use crate::app::{App, virtual_runtime};
+use super::description::Description;
+use crate::app::App;
 use crate::args::{Format, InputArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use crate::output::table;
-use crate::plugins::{self, Description, Loaded, Loader};
+use orchestrate_engine::simulation::virtual_runtime;
+use orchestrate_plugins::Loaded;
+use orchestrate_plugins::recording::batch_json;
+use orchestrate_report::text::table;
 
 const REFERENCE_HEAD: &str = "# Rules
 
@@ -55,7 +57,7 @@ pub(super) struct InspectArgs {
 }
 
 pub(super) fn list(app: &App, args: &ListArgs) -> Outcome {
-    let loaded = Loader::new(&app.console, &app.plugin_request()).all()?;
+    let loaded = app.loader().all()?;
     let descriptions = loaded.iter().map(Description::of);
     match args.output {
         ListFormat::Text => app.console.print(&overview(&loaded)),
@@ -70,7 +72,7 @@ pub(super) fn list(app: &App, args: &ListArgs) -> Outcome {
 
 /// What `orchestrate --plugin PLUGIN` prints when there is nothing to plan.
 pub(crate) fn describe_named(app: &App, format: Format) -> Result<(), Failure> {
-    let named = Loader::new(&app.console, &app.plugin_request()).named()?;
+    let named = app.loader().named()?;
     if format == Format::Json {
         app.console.print_json(document(named.values().map(Description::of)));
         return Ok(());
@@ -118,9 +120,8 @@ pub(super) fn inspect(app: &App, args: &InspectArgs) -> Outcome {
 }
 
 fn choose(app: &App, name: Option<&str>) -> Result<Loaded, Failure> {
-    let request = app.plugin_request();
-    let loader = Loader::new(&app.console, &request);
-    let spec = match (name, &request.args.plugins[..]) {
+    let loader = app.loader();
+    let spec = match (name, &loader.args.plugins[..]) {
         (Some(name), _) => name,
         (None, [only]) => only,
         (None, _) => {
@@ -169,28 +170,10 @@ impl Plugin for Witness {
         &self.descriptor
     }
 
-    fn check(&self, context: &Context, batch: &Batch<'_>) -> Answer<Vec<Remark>> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).push(plugins::batch_json(context, batch));
-        Ok(Reply::Answer(Vec::new()))
-    }
-
-    fn order(&self, _: &Context, _: &Batch<'_>) -> Answer<Order> {
-        Ok(Reply::Answer(Order::default()))
-    }
-
-    fn handle(&self, _: &Context, _: &Batch<'_>) -> Answer<Vec<Instruction>> {
-        Ok(Reply::Answer(Vec::new()))
-    }
-
-    fn assess(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Verdict>> {
-        Ok(Reply::Answer(None))
-    }
-
-    fn review(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Ruling>> {
-        Ok(Reply::Answer(None))
-    }
-
-    fn diagnose(&self, _: &Context, _: &Observation<'_>) -> Answer<Option<Cause>> {
-        Ok(Reply::Answer(None))
+    fn ask(&self, context: &Context, question: Question<'_>) -> Result<Reply<Answer>, PluginError> {
+        if let Question::Policy(batch) = question {
+            self.seen.lock().unwrap_or_else(PoisonError::into_inner).push(batch_json(context, &batch));
+        }
+        Ok(Reply::Answer(Answer::Policy(Vec::new())))
     }
 }

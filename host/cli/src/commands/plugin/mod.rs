@@ -1,14 +1,9 @@
 //! `orchestrate plugin`.
 
-mod build;
-mod expectation;
+mod author;
+mod description;
 mod inspect;
-mod new;
-mod project;
 mod registry;
-mod replay;
-mod templates;
-mod test;
 
 pub(crate) use self::inspect::describe_named;
 use crate::app::App;
@@ -32,11 +27,11 @@ enum PluginCommand {
     /// Show a plugin's rules, settings and imports, and what it would be given
     Inspect(Box<inspect::InspectArgs>),
     /// Start a plugin in Rust, Python or JavaScript
-    New(new::NewArgs),
+    New(author::NewArgs),
     /// Build a plugin's project into NAME.wasm
-    Build(build::BuildArgs),
+    Build(author::BuildArgs),
     /// Run folders with an expect.txt, and replay recordings
-    Test(test::TestArgs),
+    Test(author::TestArgs),
     /// Publish a plugin to an OCI registry
     Push(registry::PushArgs),
     /// Fetch plugins from OCI registries, and pin them in orchestrate.lock
@@ -47,9 +42,9 @@ pub(crate) fn run(app: &App, args: &PluginCommandArgs) -> Outcome {
     match &args.command {
         PluginCommand::List(args) => inspect::list(app, args),
         PluginCommand::Inspect(args) => inspect::inspect(app, args),
-        PluginCommand::New(args) => new::run(app, args),
-        PluginCommand::Build(args) => build::run(app, args),
-        PluginCommand::Test(args) => test::run(app, args),
+        PluginCommand::New(args) => author::new(app, args),
+        PluginCommand::Build(args) => author::build(app, args),
+        PluginCommand::Test(args) => author::test(app, args),
         PluginCommand::Push(args) => registry::push(app, args),
         PluginCommand::Pull(args) => registry::pull(app, args),
     }

@@ -7,7 +7,7 @@ use orchestrate_core::rules::Plugin;
 
 use crate::app::App;
 use crate::failure::{Exit, Outcome};
-use crate::plugins::{self, Address, Loader};
+use orchestrate_plugins::{Address, write_component};
 
 #[derive(clap::Args)]
 pub(super) struct PushArgs {
@@ -38,14 +38,14 @@ fn address(reference: &str) -> Result<Address, Problem> {
 }
 
 pub(super) fn push(app: &App, args: &PushArgs) -> Outcome {
-    let (address, request) = (address(&args.reference)?, app.plugin_request());
-    if request.args.offline {
+    let (address, loader) = (address(&args.reference)?, app.loader());
+    if loader.args.offline {
         return Err(Problem::error("--offline forbids connecting to a registry").into());
     }
     if address.digest().is_some() {
         return Err(Problem::error(format!("{address} has a digest")).hint("push to a tag").into());
     }
-    let loaded = Loader::new(&app.console, &request).one(&args.file, Path::new(""))?;
+    let loaded = loader.one(&args.file, Path::new(""))?;
     let digest = address.push(&loaded.plugin)?;
     app.console.note(&format!("pushed {} {}", loaded.name(), loaded.plugin.descriptor().version));
     app.console.print(&format!("{address}@{digest}"));
@@ -53,8 +53,7 @@ pub(super) fn push(app: &App, args: &PushArgs) -> Outcome {
 }
 
 pub(super) fn pull(app: &App, args: &PullArgs) -> Outcome {
-    let request = app.plugin_request();
-    let loader = Loader::new(&app.console, &request);
+    let loader = app.loader();
     let addresses = match &args.references[..] {
         [] => loader.addresses()?,
         references => references.iter().map(|reference| address(reference)).collect::<Result<_, _>>()?,
@@ -70,7 +69,7 @@ pub(super) fn pull(app: &App, args: &PullArgs) -> Outcome {
     for address in addresses {
         let (loaded, digest) = loader.pull(&address)?;
         if let Some(path) = &args.output {
-            plugins::write_component(path, loaded.plugin.bytes())?;
+            write_component(path, loaded.plugin.bytes())?;
         }
         let pinned = if address.digest().is_some() { address.to_string() } else { format!("{address}@{digest}") };
         app.console.print(&pinned);

@@ -7,7 +7,8 @@ use orchestrate_engine::Ruleset;
 
 use crate::app::App;
 use crate::failure::{Exit, Failure};
-use crate::output::{count, style};
+use crate::output::style;
+use orchestrate_core::count;
 
 pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool) -> Result<(), Failure> {
     let exists =
@@ -58,7 +59,9 @@ pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool)
 
 fn missing_protections(app: &App, rules: &Ruleset) -> Vec<Problem> {
     let is_loaded = |name: &str| rules.descriptors().any(|descriptor| descriptor.name == name);
-    let plugins = crate::plugins::bundled_names()
+    let plugins = app
+        .loader()
+        .bundled_names()
         .into_iter()
         .filter(|name| app.global.plugins.no_bundled_plugins && !is_loaded(name));
     let (plugins, rules) = (plugins.collect::<Vec<_>>().join(", "), rules.disabled_protections().join(", "));

@@ -6,7 +6,6 @@ use orchestrate_core::{Event, Plan, Problem};
 use orchestrate_engine::Summary;
 
 use crate::app::App;
-use crate::pictures;
 
 pub(super) struct Report<'a> {
     file: &'a Path,
@@ -34,8 +33,8 @@ impl<'a> Report<'a> {
 
     pub fn write(self, app: &App, title: &str, plan: &Plan, summary: &Summary) -> Result<(), Problem> {
         let critical_path: Vec<_> = summary.critical_path.iter().map(|&(step, _)| step).collect();
-        let run = pictures::Trace { title, events: &self.events, critical_path: &critical_path };
-        std::fs::write(self.file, pictures::html(plan, Some(&run), &app.secrets))
+        let run = orchestrate_report::Trace { title, events: &self.events, critical_path: &critical_path };
+        std::fs::write(self.file, orchestrate_report::html(plan, Some(&run), &app.secrets))
             .map_err(|error| self.cannot_write(&error))
     }
 

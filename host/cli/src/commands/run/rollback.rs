@@ -5,9 +5,8 @@ use orchestrate_core::revision::{self, Revision};
 use orchestrate_core::rules::Operation;
 use orchestrate_engine::Scope;
 
-use super::{ApplyArgs, ChangeArgs, RunArgs, execute, plan_and_drive};
+use super::drive::{ChangeArgs, RunArgs, execute, plan_and_drive};
 use crate::app::App;
-use crate::args::{InputArgs, TargetArgs};
 use crate::failure::{Exit, Outcome};
 use crate::live::Live;
 
@@ -28,23 +27,26 @@ pub(crate) struct RollbackArgs {
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
     run: RunArgs,
 }
 
 pub(crate) fn rollback(app: &App, args: &RollbackArgs) -> Outcome {
     let application = Some(app.application(&args.name)?);
     let scope = args.change.onto(Scope { application, recreate: args.recreate, ..app.scope(Operation::Apply) });
-    let input = InputArgs { target: args.target.clone(), ..InputArgs::default() };
-    let live = Live::of_rollback(app, &input, &args.run.backend, scope, args.to)?;
+    let live = Live::of_rollback(app, &args.run.backend, scope, args.to)?;
     execute(app, live, &args.run, |live| Ok(plan_and_drive(app, live, &args.run, &args.change)?.0))
 }
 
 /// Says how it went. The update has failed in any case.
-pub(super) fn after_failure(app: &App, live: &mut Live<'_>, args: &ApplyArgs, failed: &Revision) -> Exit {
+pub(super) fn after_failure(
+    app: &App,
+    live: &mut Live<'_>,
+    run: &RunArgs,
+    change: &ChangeArgs,
+    failed: &Revision,
+) -> Exit {
     let number = failed.number;
-    match go_back(app, live, args, failed) {
+    match go_back(app, live, run, change, failed) {
         Ok(Exit::Done) => app.console.note(&format!("Revision {number} failed, and is rolled back.")),
         Ok(Exit::Interrupted) => return Exit::Interrupted,
         Ok(_) => app.console.problems(&[Problem::error(format!("revision {number} failed, and so did its rollback"))]),
@@ -56,7 +58,7 @@ pub(super) fn after_failure(app: &App, live: &mut Live<'_>, args: &ApplyArgs, fa
     Exit::Failed
 }
 
-fn go_back(app: &App, live: &mut Live<'_>, args: &ApplyArgs, failed: &Revision) -> Outcome {
+fn go_back(app: &App, live: &mut Live<'_>, run: &RunArgs, change: &ChangeArgs, failed: &Revision) -> Outcome {
     let history = live.history_on(&live.homes)?;
     let revisions = history.revisions();
     if let Some(newer) = revisions.last().filter(|newest| newest.number != failed.number) {
@@ -66,8 +68,8 @@ fn go_back(app: &App, live: &mut Live<'_>, args: &ApplyArgs, failed: &Revision) 
         let problem = Problem::error(format!("revision {}, the last that was ready, has the same input", same.number));
         return Err(problem.hint("`orchestrate rollback --to` goes further back").into());
     }
-    live.turn_to_rollback(history, None, &args.files.input)?;
+    live.turn_to_rollback(history, None)?;
     // The flag is the answer to the question. It prunes only what failed revisions created, and data keeps its guard.
-    let change = ChangeArgs { yes: true, ..args.change };
-    Ok(plan_and_drive(app, live, &args.run, &change)?.0)
+    let change = ChangeArgs { yes: true, ..*change };
+    Ok(plan_and_drive(app, live, run, &change)?.0)
 }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use orchestrate_core::rules::Gate;
 use orchestrate_core::{Action, Event, EventKind, Plan, StepIndex};
 
-use crate::output::Console;
+use crate::output::console::Console;
 use crate::output::plan_text::wait_for;
 
 /// So that the board fits a small terminal.

@@ -6,8 +6,10 @@ use orchestrate_core::{Action, Event, EventKind, Plan};
 use serde::Serialize;
 
 use self::board::Board;
-use super::{Console, duration, style};
+use super::style;
 use crate::args::Format;
+use crate::output::console::Console;
+use orchestrate_report::text::duration;
 
 /// What the summary needs to know of one step.
 #[derive(Clone, Default)]

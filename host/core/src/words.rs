@@ -1,0 +1,24 @@
+//! Wording that all messages share.
+
+use crate::Level;
+use crate::rules::Health;
+
+/// The public name of a finding's level.
+pub fn level_name(level: Level) -> &'static str {
+    if level == Level::Error { "deny" } else { "warn" }
+}
+
+/// The public name of a resource's state. It has none when it is not there.
+pub fn state_name(health: Option<Health>) -> &'static str {
+    match health {
+        Some(Health::Ready) => "ready",
+        Some(Health::Progressing) => "progressing",
+        Some(Health::Failed) => "failed",
+        None => "missing",
+    }
+}
+
+/// `1 step`, `2 steps`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
