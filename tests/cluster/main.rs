@@ -8,6 +8,7 @@ mod fidelity;
 #[cfg(unix)]
 mod histories;
 mod inputs;
+mod juju_inside;
 mod leaks;
 mod manual;
 mod providers;

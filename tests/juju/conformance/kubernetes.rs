@@ -1,6 +1,7 @@
 //! Images, bases and pods.
 
 use orchestrate_harness::conformance::{Site, both_ways, case};
+use serde_json::json;
 
 use super::{IMPATIENT, NONE, pods};
 
@@ -127,14 +128,16 @@ fn k8s_misleading_words_for_a_missing_image() {
 }
 
 #[test]
-fn k8s_misleading_words_for_a_model_with_no_credential() {
-    case(&["2.9", "3.6", "kubernetes"], |site| {
+fn k8s_a_model_on_an_added_cloud_finds_its_credential() {
+    case(&["kubernetes"], |site| {
         let (model, cloud) = (site.future_model(), site.has("kubernetes").unwrap());
         model.input(&format!(
             "resource \"juju_model\" \"it\" {{\nname = \"$MODEL\"\ncloud {{ name = \"{cloud}\" }}\n}}"
         ));
-        model.run("apply .").exits(1).says("set `credential`");
-        assert_eq!(model.uuid(), None);
+        model.run("apply .").succeeds();
+        let entities = json!({"entities": [{"tag": super::model_tag(&model)}]});
+        let details = &site.call("ModelManager.ModelInfo", entities)["results"][0]["result"];
+        assert_eq!(details["cloud-credential-tag"], format!("cloudcred-{cloud}_{}_{cloud}", site.admin.user));
     });
 }
 

@@ -7,6 +7,7 @@ mod charms;
 mod kubernetes;
 mod life_cycle;
 mod locks;
+mod logins;
 mod machines;
 mod models;
 mod moves;

@@ -1,13 +1,16 @@
 //! Bundles against the simulated controller.
 
+mod accounts;
 mod adoption;
 mod charms;
 mod convergence;
 mod corpus;
+mod credentials;
 mod faults;
 mod laws;
 mod libjuju;
 mod login;
+mod logs;
 mod observed;
 mod previews;
 mod readiness;

@@ -59,6 +59,10 @@ impl Guarded {
         self.connection.major_version().await
     }
 
+    pub async fn log(&self, tag: &str, count: usize) -> RpcResult<Vec<Value>> {
+        self.connection.log(tag, count).await
+    }
+
     pub async fn is_admin(&self) -> RpcResult<bool> {
         self.connection.is_admin().await
     }

@@ -9,6 +9,7 @@ mod charms;
 mod checks;
 mod claims;
 mod consumers;
+mod credentials;
 mod deployer;
 mod drift;
 mod endpoints;
@@ -20,6 +21,7 @@ mod keys;
 mod ledger;
 mod live;
 mod lock;
+mod logs;
 mod machines;
 mod marks;
 mod matching;
@@ -94,6 +96,13 @@ pub(crate) enum Controllers {
 }
 
 impl Controllers {
+    fn secrets(&self) -> Secrets {
+        match self {
+            Self::Configured(configuration, _) => configuration.secrets.clone(),
+            Self::Single(..) => Secrets::default(),
+        }
+    }
+
     fn open(&self, model: ModelName) -> Result<(Arc<Controller>, ModelName), Problem> {
         match self {
             Self::Single(controller, current) if model.name.is_empty() => {
@@ -130,6 +139,7 @@ impl Juju {
 impl Connector for Juju {
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
         let (controller, model) = self.controllers.open(ModelName::parse(target))?;
+        controller.log_in(&self.controllers.secrets()).await.map_err(|error| Problem::error(error.to_string()))?;
         let interval = match &*self.controllers {
             Controllers::Configured(configuration, _) => configuration.status_interval()?,
             Controllers::Single(..) => None,
@@ -256,8 +266,7 @@ impl Backend for ModelBackend {
     }
 
     async fn logs(&self, source: &LogSource) -> BackendResult<String> {
-        let (name, model) = (&source.name, self.0.link.full_name());
-        Err(BackendError::fatal(format!("see `juju debug-log -m {model} --replay --include {name}`")))
+        Ok(logs::of_unit(&*self.0.link.model().await?, &source.name, &self.0.controllers.secrets()).await?)
     }
 
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {

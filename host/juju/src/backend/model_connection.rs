@@ -49,8 +49,13 @@ impl ModelConnection {
         match self.found.get() {
             Some(model) => format!("{}/{}", model.owner, model.name),
             None if is_uuid(&self.name.name) => self.name.name.clone(),
-            None => format!("{}/{}", self.name.owner.as_deref().unwrap_or(self.controller.user()), self.name.name),
+            None => format!("{}/{}", self.owner(), self.name.name),
         }
+    }
+
+    /// Whose model the name means.
+    pub fn owner(&self) -> &str {
+        self.name.owner.as_deref().unwrap_or(self.controller.user())
     }
 
     /// The time on the controller, or a moment earlier.

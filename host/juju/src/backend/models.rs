@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use orchestrate_core::Resource;
-use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
+use orchestrate_core::backend::{BackendResult, Change, Written};
 use serde_json::json;
 
+use super::credentials::Credentials;
 use super::deployer::{Deployer, notes_for, updated_if, written};
 use super::model_connection::OpenModel;
 use super::records::{self, Given};
@@ -65,7 +66,7 @@ impl Deployer {
 
     async fn create_model(&self, wanted: &Model) -> BackendResult<()> {
         let controller = &self.link.controller;
-        let owner = self.link.name.owner.as_deref().unwrap_or(controller.user());
+        let owner = self.link.owner();
         let mut config = wanted.config.clone();
         if controller.connection.major_version().await? >= 4 {
             config.remove(keys::SETTING);
@@ -76,18 +77,10 @@ impl Deployer {
         } else {
             params["owner-tag"] = tags::user(owner).into();
         }
-        params["cloud-tag"] = wanted.cloud.as_ref().map(|cloud| format!("cloud-{cloud}")).into();
-        if let Some(credential) = &wanted.credential {
-            let cloud = wanted.cloud.as_ref().ok_or_else(|| BackendError::fatal("a credential needs a cloud"))?;
-            let parts = [cloud, owner, credential].map(|part| part.replace('_', "%5f"));
-            params["credential"] = format!("cloudcred-{}", parts.join("_")).into();
-        }
-        match controller.connection.call("ModelManager", "CreateModel", params).await {
-            Err(error) if wanted.credential.is_none() && error.says("auth-type") => Err(BackendError::fatal(format!(
-                "{error}; this cloud needs a credential, so set `credential` to one that `juju credentials` lists"
-            ))),
-            outcome => Ok(outcome.map(drop)?),
-        }
+        let (cloud, credential) =
+            Credentials { link: &self.link, controllers: &self.controllers }.choose(wanted).await?;
+        (params["cloud-tag"], params["credential"]) = (cloud.into(), credential.into());
+        Ok(controller.connection.call("ModelManager", "CreateModel", params).await.map(drop)?)
     }
 
     /// `wanted`, with the live value in each field that differs and can be changed in place, and with the settings

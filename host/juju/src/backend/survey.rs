@@ -12,6 +12,7 @@ use orchestrate_core::{Intent, Name, Problem, Resource};
 use serde_json::{Map, Value, json};
 
 use super::claims::Claims;
+use super::credentials::Credentials;
 use super::deployer::{Deployer, is_existing};
 use super::extras::Extras;
 use super::input::Input;
@@ -85,6 +86,8 @@ impl Deployer {
         }
         if request.operation == Operation::Apply {
             problems.extend(self.check_endpoints(&resources, &snapshot).await?);
+            let credentials = Credentials { link: &self.link, controllers: &self.controllers };
+            problems.extend(credentials.check(&resources, &snapshot).await);
         }
         let release = controller.connection.release().await?;
         if release.0 >= 4 && request.operation == Operation::Apply {

@@ -7,17 +7,15 @@ use std::time::Duration;
 use orchestrate_core::{Problem, Secrets};
 use orchestrate_input::Scalars;
 use secrecy::SecretString;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Controller, Lenient, ModelEntry, Websockets};
-
-pub(super) const PASSWORD_HINT: &str = "orchestrate logs in with a password only: set JUJU_USERNAME and \
-    JUJU_PASSWORD to those of a local user of the controller (see `juju add-user` and `juju change-user-password`)";
-
-pub(crate) struct Account {
-    pub user: String,
-    pub password: SecretString,
-}
+use super::account::{Credential, is_local, without_domain};
+use super::cookies::Jar;
+use super::dialer::{Dialer, Location};
+use super::port_forward::PortForward;
+use super::proxy::Proxy;
+use super::websocket::Websockets;
+use super::{Account, Controller, Lenient, ModelEntry};
 
 /// `[controller:][owner/]name`, where the name may be a uuid, or empty for the current model.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +37,7 @@ type Variables = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 pub(crate) struct Configuration {
     variables: Box<Variables>,
-    secrets: Secrets,
+    pub secrets: Secrets,
 }
 
 impl Configuration {
@@ -81,25 +79,28 @@ impl Configuration {
 
     /// With no name, the one that the Terraform provider's variables describe.
     pub fn controller(&self, name: Option<&str>) -> Result<Controller, Problem> {
-        let (name, addresses, authority, account) = match name {
-            Some(name) => {
-                let controllers = self.file("controllers.yaml")?;
-                let entry = &controllers["controllers"][name];
-                check_entry(name, entry, &controllers)?;
-                let addresses = entry["api-endpoints"].items().iter().map(|address| address.text().into()).collect();
-                let authority = entry["ca-cert"].as_str().filter(|pem| !pem.is_empty()).map(String::from);
-                (name.to_owned(), addresses, authority, self.file("accounts.yaml")?["controllers"][name].clone())
-            }
-            None => {
-                let list = self.variable("JUJU_CONTROLLER_ADDRESSES").unwrap_or_default();
-                let addresses: Vec<String> = list.split(',').map(|address| address.trim().into()).collect();
-                (addresses[0].clone(), addresses, self.variable("JUJU_CA_CERT"), Value::Null)
-            }
+        let entry = match name {
+            Some(name) => self.entry(name)?,
+            None => json!({"api-endpoints": self.addresses(None)?, "ca-cert": self.variable("JUJU_CA_CERT")}),
         };
-        let account = self.account(&name, &account)?;
-        let transport = Websockets::new(addresses, authority.as_deref())
-            .map_err(|cause| Problem::error(format!("cannot use the Juju controller {name}: {cause}")))?;
-        let mut controller = Controller::new(name, Arc::new(transport), account);
+        let addresses: Vec<String> = entry["api-endpoints"].items().iter().map(|it| it.text().into()).collect();
+        let (name, account) = match name {
+            Some(name) => (name.to_owned(), self.saved_account(name, &entry)?),
+            None => (addresses[0].clone(), self.given_account(&addresses[0])),
+        };
+        let unusable = |cause| Problem::error(format!("cannot use the Juju controller {name}: {cause}"));
+        let proxy = Proxy::of(|name| self.variable(name), &self.secrets);
+        let forward = entry.get("proxy-config").filter(|it| it.is_object());
+        let forward = forward.map(|it| PortForward::new(it, proxy.as_ref(), &self.secrets)).transpose();
+        let dialer = Dialer::new(Location {
+            addresses,
+            authority: field(&entry, "ca-cert"),
+            public_name: field(&entry, "public-hostname"),
+            forward: forward.map_err(unusable)?,
+            proxy: proxy.map(Arc::new),
+        });
+        let transport = Arc::new(Websockets(dialer.map_err(unusable)?));
+        let mut controller = Controller::new(name, transport, account);
         controller.remembered = self.remembered_models(&controller.name);
         Ok(controller)
     }
@@ -107,18 +108,30 @@ impl Configuration {
     /// Every address by which the controller is known. With no name, as for [`Self::controller`].
     pub fn addresses(&self, name: Option<&str>) -> Result<Vec<String>, Problem> {
         let Some(name) = name else {
-            return Ok(self
-                .variable("JUJU_CONTROLLER_ADDRESSES")
-                .unwrap_or_default()
-                .split(',')
-                .map(Into::into)
-                .collect());
+            let list = self.variable("JUJU_CONTROLLER_ADDRESSES").unwrap_or_default();
+            return Ok(list.split(',').map(|address| address.trim().into()).collect());
         };
-        let controllers = self.file("controllers.yaml")?;
-        let entry = &controllers["controllers"][name];
-        check_entry(name, entry, &controllers)?;
+        let entry = self.entry(name)?;
         let listed = ["api-endpoints", "unresolved-api-endpoints"].into_iter().flat_map(|key| entry[key].items());
         Ok(listed.chain([&entry["public-hostname"]]).filter_map(Value::as_str).map(Into::into).collect())
+    }
+
+    /// The name of the credential that `juju add-model` would take from the client's files.
+    pub fn default_credential(&self, cloud: &str) -> Result<Option<String>, Problem> {
+        let file = self.file("credentials.yaml")?;
+        let entry = &file["credentials"][cloud];
+        let names: Vec<_> = entry.entries().filter(|(_, it)| it.is_object()).map(|(name, _)| name.as_str()).collect();
+        let only = names.first().copied().filter(|_| names.len() == 1);
+        Ok(field(entry, "default-credential").or(only).map(Into::into))
+    }
+
+    fn entry(&self, name: &str) -> Result<Value, Problem> {
+        let controllers = &self.file("controllers.yaml")?["controllers"];
+        controllers.get(name).filter(|entry| !entry.is_null()).cloned().ok_or_else(|| {
+            let known: Vec<&str> = controllers.entries().map(|(name, _)| name.as_str()).collect();
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            Problem::error(format!("the Juju client knows no controller {name}")).hint(format!("it knows {known}"))
+        })
     }
 
     /// The file is only a cache, so a damaged one is as good as none.
@@ -130,16 +143,74 @@ impl Configuration {
         self.file("models.yaml").unwrap_or_default()["controllers"][controller]["models"].entries().map(entry).collect()
     }
 
-    fn account(&self, controller: &str, saved: &Value) -> Result<Account, Problem> {
-        let field = |name: &str| saved[name].as_str().filter(|text| !text.is_empty()).map(String::from);
-        // The variables stand in for a missing password, and never replace one that `juju` would use.
-        let given = || self.variable("JUJU_USERNAME").or_else(|| field("user")).zip(self.variable("JUJU_PASSWORD"));
-        let (user, password) = field("user").zip(field("password")).or_else(given).ok_or_else(|| {
-            Problem::error(format!("there is no user with a password for the Juju controller {controller}"))
-                .hint(PASSWORD_HINT)
-        })?;
-        self.secrets.add(&password);
-        Ok(Account { user, password: password.into() })
+    /// What `juju` would log in with, and after that the password in the variables.
+    fn saved_account(&self, controller: &str, entry: &Value) -> Result<Account, Problem> {
+        let saved = &self.file("accounts.yaml")?["controllers"][controller];
+        let user = field(saved, "user");
+        let state = match user {
+            Some(user) => format!("the login of {user} to the Juju controller {controller} has expired"),
+            None => format!("you are not logged in to the Juju controller {controller}"),
+        };
+        let advice = |variables: &str| format!("{state}; run `juju login -c {controller}`{variables}");
+        if entry["oidc-login"].is_true() || entry["oidc-login"] == "true" {
+            let token = || field(saved, "access-token").map(|token| Credential::SessionToken(self.secret(token)));
+            let credentials = Vec::from_iter(self.client_credentials().or_else(token)).into();
+            let advice = advice(", or set JUJU_CLIENT_ID and JUJU_CLIENT_SECRET");
+            return Ok(Account { credentials, advice, ..Account::default() });
+        }
+        let path = self.folder().unwrap_or_default().join("cookies").join(format!("{controller}.json"));
+        let jar =
+            |host: Option<&str>| Some(Jar { path: path.clone(), host: host?.into(), secrets: self.secrets.clone() });
+        let named = self.variable("JUJU_USERNAME");
+        let mut local_user = user.or(named.as_deref()).filter(|user| is_local(user)).map(String::from);
+        let given = self.password(named.as_deref().or(user), self.variable("JUJU_PASSWORD").as_deref());
+        let is_another = named.as_deref().zip(user).is_some_and(|(a, b)| without_domain(a) != without_domain(b));
+        let credentials = match (self.password(user, field(saved, "password")), given) {
+            (Some(stored), _) => vec![stored],
+            // With an address beside them, the variables are meant for that controller in the first place.
+            (None, Some(given)) if is_another && self.variable("JUJU_CONTROLLER_ADDRESSES").is_none() => {
+                local_user = named;
+                vec![given]
+            }
+            (None, given) => {
+                let jar = jar(field(entry, "public-hostname").or(field(entry, "uuid"))).filter(|_| saved.is_object());
+                jar.map(|jar| Credential::Cookies { user: local_user.clone(), jar }).into_iter().chain(given).collect()
+            }
+        };
+        let variables = if user.is_none_or(is_local) { ", or set JUJU_USERNAME and JUJU_PASSWORD" } else { "" };
+        Ok(Account {
+            credentials: credentials.into(),
+            local_user,
+            advice: advice(variables),
+            after_redirect: jar(field(entry, "uuid")).map(|jar| Credential::Cookies { user: None, jar }),
+            ..Account::default()
+        })
+    }
+
+    /// What the Terraform provider would log in with.
+    fn given_account(&self, address: &str) -> Account {
+        let local_user = self.variable("JUJU_USERNAME");
+        let password = self.password(local_user.as_deref(), self.variable("JUJU_PASSWORD").as_deref());
+        let credentials = Vec::from_iter(password.or_else(|| self.client_credentials())).into();
+        let advice = format!(
+            "there is no login for the Juju controller at {address}; set JUJU_USERNAME and JUJU_PASSWORD, or for JAAS \
+             JUJU_CLIENT_ID and JUJU_CLIENT_SECRET"
+        );
+        Account { credentials, local_user, advice, ..Account::default() }
+    }
+
+    fn password(&self, user: Option<&str>, password: Option<&str>) -> Option<Credential> {
+        Some(Credential::Password { user: user?.into(), password: self.secret(password?) })
+    }
+
+    fn client_credentials(&self) -> Option<Credential> {
+        let (id, secret) = self.variable("JUJU_CLIENT_ID").zip(self.variable("JUJU_CLIENT_SECRET"))?;
+        Some(Credential::Client { id, secret: self.secret(&secret) })
+    }
+
+    fn secret(&self, value: &str) -> SecretString {
+        self.secrets.add(value);
+        value.into()
     }
 
     fn current_controller(&self) -> Result<String, Problem> {
@@ -180,19 +251,8 @@ impl Configuration {
     }
 }
 
-fn check_entry(name: &str, entry: &Value, controllers: &Value) -> Result<(), Problem> {
-    if entry.is_null() {
-        let known: Vec<&str> = controllers["controllers"].entries().map(|(name, _)| name.as_str()).collect();
-        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-        return Err(
-            Problem::error(format!("the Juju client knows no controller {name}")).hint(format!("it knows {known}"))
-        );
-    }
-    if entry["proxy-config"].is_object() && entry["api-endpoints"].items().is_empty() {
-        return Err(Problem::error(format!("the Juju controller {name} is reached only through Kubernetes"))
-            .hint("forward its port 17070 with kubectl, and set JUJU_CONTROLLER_ADDRESSES and JUJU_CA_CERT"));
-    }
-    Ok(())
+fn field<'a>(entry: &'a Value, name: &str) -> Option<&'a str> {
+    entry[name].as_str().filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]

@@ -2,27 +2,26 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::config::PASSWORD_HINT;
 use super::error::EXPIRED;
-use super::{Account, Batcher, Lenient, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock, tags};
+use super::login::{self, Admission};
+use super::{Account, Batcher, Lenient, RpcError, RpcResult, Transport, Upload, Uploaded, lock};
 
 /// The versions of each facade that this client speaks.
-const FACADES: [(&str, RangeInclusive<u64>); 12] = [
+const FACADES: &[(&str, RangeInclusive<u64>)] = &[
     ("AllWatcher", 1..=3),
     ("Annotations", 2..=2),
     ("Application", 15..=22),
     ("ApplicationOffers", 4..=6),
     ("Charms", 5..=7),
     ("Client", 6..=8),
+    ("Cloud", 7..=7),
     ("KeyManager", 1..=1),
     ("MachineManager", 9..=11),
     ("ModelConfig", 3..=4),
@@ -31,8 +30,6 @@ const FACADES: [(&str, RangeInclusive<u64>); 12] = [
     ("Storage", 6..=7),
 ];
 
-/// The newest facades that were checked date from this version. No supported controller acts on it.
-const CLIENT_VERSION: &str = "3.6.21";
 /// Pings find a dead socket sooner. This is for a reply that never comes on a live one.
 const REPLY_LIMIT: Duration = Duration::from_secs(180);
 const UPLOAD_LIMIT: Duration = Duration::from_secs(1800);
@@ -61,8 +58,7 @@ pub(crate) struct Connection {
 }
 
 struct Login {
-    socket: Arc<dyn Socket>,
-    last_id: AtomicU64,
+    admission: Admission,
     /// It has expired, or left a request unanswered.
     spent: AtomicBool,
     server_version: String,
@@ -143,12 +139,19 @@ impl Connection {
     }
 
     pub async fn upload(&self, mut upload: Upload) -> RpcResult<Uploaded> {
-        let credentials = format!("{}:{}", tags::user(&self.account.user), self.account.password.expose_secret());
-        upload.headers.push(("authorization", format!("Basic {}", BASE64_STANDARD.encode(credentials))));
-        let reply = timeout(UPLOAD_LIMIT, self.transport.upload(upload)).await;
+        let login = self.login().await?;
+        upload.headers.extend(login.admission.headers.iter().cloned());
+        let reply = timeout(UPLOAD_LIMIT, login.admission.transport.upload(upload)).await;
         let reply = reply.map_err(|_| RpcError::Lost("the controller did not finish taking an upload".into()))??;
         if (200..300).contains(&reply.status) {
             return Ok(reply);
+        }
+        if reply.status == 401 {
+            // A socket outlives the cookie that opened it. A new login finds a new cookie, or says what to do.
+            login.spent.store(true, Ordering::Relaxed);
+            if self.login().await?.admission.headers != login.admission.headers {
+                return Err(RpcError::refused(EXPIRED, "the login expired during an upload"));
+            }
         }
         let error = &reply.body["error"];
         let cause = error.as_str().unwrap_or(error["message"].text());
@@ -156,11 +159,22 @@ impl Connection {
         Err(RpcError::refused(code, &format!("the upload was refused with status {}: {cause}", reply.status)))
     }
 
+    /// The last `count` records that an entity has sent to the model's log.
+    pub async fn log(&self, tag: &str, count: usize) -> RpcResult<Vec<Value>> {
+        let (login, model) = (self.login().await?, self.model.as_deref().unwrap_or_default());
+        let path = format!("/model/{model}/log?includeEntity={tag}&backlog={count}&noTail=true");
+        let mut frames = login.admission.transport.read_stream(&path, login.admission.headers.clone()).await?;
+        let records = frames.split_off(frames.len().min(1));
+        frames.iter().try_for_each(|first| RpcError::check(&first["error"])).map(|()| records)
+    }
+
     async fn login(&self) -> RpcResult<Arc<Login>> {
         let asked = Instant::now();
         let mut last = self.login.lock().await;
         match &*last {
-            Some((Ok(login), _)) if !login.socket.is_closed() && !login.spent.load(Ordering::Relaxed) => {
+            Some((Ok(login), _))
+                if !login.admission.channel.socket.is_closed() && !login.spent.load(Ordering::Relaxed) =>
+            {
                 return Ok(login.clone());
             }
             // Those who waited for an attempt share its failure, or each would wait out a dial of its own in turn.
@@ -174,28 +188,15 @@ impl Connection {
     }
 
     async fn log_in(&self) -> RpcResult<Login> {
-        let mut login = Login {
-            socket: self.transport.dial(self.model.as_deref()).await?,
-            last_id: 0.into(),
-            spent: false.into(),
-            server_version: String::new(),
-            is_admin: false,
-            facades: HashMap::new(),
-        };
-        let Account { user, password } = &*self.account;
-        let params = json!({
-            "auth-tag": tags::user(user), "credentials": password.expose_secret(), "client-version": CLIENT_VERSION,
-        });
-        let request = json!({"type": "Admin", "version": 3, "request": "Login", "params": params});
-        let reply = login.exchange(request).await.map_err(|error| explain_login(user, error))?;
-        if reply["discharge-required"].is_object() || reply["bakery-discharge-required"].is_object() {
-            return Err(RpcError::Unusable(format!("the controller wants {user} to use macaroons; {PASSWORD_HINT}")));
-        }
-        login.server_version = reply["server-version"].text().to_owned();
+        let (admission, reply) = login::log_in(&self.transport, &self.account, self.model.as_deref()).await?;
         let user = &reply["user-info"];
-        login.is_admin = user["model-access"] == "admin" || user["controller-access"] == "superuser";
-        login.facades = negotiate(&reply["facades"]);
-        Ok(login)
+        Ok(Login {
+            admission,
+            spent: false.into(),
+            server_version: reply["server-version"].text().into(),
+            is_admin: user["model-access"] == "admin" || user["controller-access"] == "superuser",
+            facades: negotiate(&reply["facades"]),
+        })
     }
 }
 
@@ -209,15 +210,8 @@ impl Login {
         })
     }
 
-    async fn exchange(&self, mut frame: Value) -> RpcResult<Value> {
-        frame["request-id"] = (self.last_id.fetch_add(1, Ordering::Relaxed) + 1).into();
-        tracing::debug!("{}.{}", frame["type"].text(), frame["request"].text());
-        let mut reply = self.socket.exchange(frame).await?;
-        match reply["error"].text() {
-            "" => Ok(reply.get_mut("response").map(Value::take).filter(Value::is_object).unwrap_or(json!({}))),
-            _ if reply["error-code"] == "redirection required" => Err(moved(&reply["error-info"])),
-            message => Err(RpcError::refused(reply["error-code"].text(), message)),
-        }
+    async fn exchange(&self, frame: Value) -> RpcResult<Value> {
+        self.admission.channel.exchange(frame).await
     }
 }
 
@@ -228,28 +222,6 @@ fn negotiate(offered: &Value) -> HashMap<&'static str, u64> {
         Some((*name, versions.filter(|version| spoken.contains(version)).max()?))
     };
     FACADES.iter().filter_map(best).collect()
-}
-
-fn explain_login(user: &str, error: RpcError) -> RpcError {
-    if error.is_denied() { RpcError::Unusable(format!("cannot log in as {user}: {error}")) } else { error }
-}
-
-/// A redirect is not followed, since the password is for this controller alone.
-fn moved(info: &Value) -> RpcError {
-    let servers = info["servers"].items().iter().flat_map(Lenient::items);
-    let addresses: Vec<String> = servers.map(|it| format!("{}:{}", it["value"].text(), it["port"])).collect();
-    if addresses.is_empty() {
-        return RpcError::Moved(
-            "the controller sends its clients on to another, as JAAS does; log in to the one that hosts the model"
-                .into(),
-        );
-    }
-    let alias = Some(info["controller-alias"].text()).filter(|alias| !alias.is_empty());
-    RpcError::Moved(format!(
-        "the model has migrated to {} at {}; log in there with `juju login`, and name it with -m CONTROLLER:MODEL",
-        alias.map_or("a controller".into(), |alias| format!("the controller {alias}")),
-        addresses.join(", ")
-    ))
 }
 
 /// The items of a bulk call's reply, each with its own error. A few methods write the key with a capital.

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use orchestrate_core::Secrets;
 use serde_json::{Value, json};
 
-use super::{Account, Connection, Lenient, ModelName, RpcError, RpcResult, Transport, is_uuid, tags};
+use super::account::Credential;
+use super::{Account, Connection, Lenient, ModelName, RpcError, RpcResult, Transport, is_uuid, prompt, tags};
 
 pub(crate) struct Controller {
     /// As the user knows it: its name in the client's files, or its address.
@@ -14,6 +16,8 @@ pub(crate) struct Controller {
     pub remembered: Vec<ModelEntry>,
     transport: Arc<dyn Transport>,
     account: Arc<Account>,
+    /// Whether the user was asked for a password.
+    has_asked: tokio::sync::Mutex<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,12 +52,27 @@ impl Controller {
     pub fn new(name: String, transport: Arc<dyn Transport>, account: Account) -> Self {
         let account = Arc::new(account);
         let connection = Connection::new(transport.clone(), account.clone(), None);
-        Self { name, connection, remembered: Vec::new(), transport, account }
+        Self { name, connection, remembered: Vec::new(), transport, account, has_asked: false.into() }
     }
 
     pub fn user(&self) -> &str {
-        // Juju lists the owners of models without the domain of its local users.
-        self.account.user.strip_suffix("@local").unwrap_or(&self.account.user)
+        self.account.user()
+    }
+
+    /// The first login. Where a password would help, it asks for one on the terminal, once in a run.
+    pub async fn log_in(&self, secrets: &Secrets) -> RpcResult<()> {
+        let mut has_asked = self.has_asked.lock().await;
+        let (error, user) = match (self.connection.release().await, self.account.local_user.clone()) {
+            (Err(error @ RpcError::LoggedOut(_)), Some(user)) if !*has_asked => (error, user),
+            (outcome, _) => return outcome.map(drop),
+        };
+        *has_asked = true;
+        let (name, controller) = (user.clone(), self.name.clone());
+        let typed = tokio::task::spawn_blocking(move || prompt::password(&name, &controller)).await;
+        let password = typed.ok().flatten().ok_or(error)?;
+        secrets.add(&password);
+        self.account.replace_credentials(Credential::Password { user, password: password.into() });
+        self.connection.release().await.map(drop)
     }
 
     pub fn connection_to(&self, model: &ModelEntry) -> Connection {

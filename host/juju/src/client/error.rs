@@ -18,6 +18,9 @@ pub(crate) enum RpcError {
     /// The two sides cannot work together: a bad certificate, login or version.
     #[error("{0}")]
     Unusable(String),
+    /// There is no login, or it has expired.
+    #[error("{0}")]
+    LoggedOut(String),
     /// The model is on another controller.
     #[error("{0}")]
     Moved(String),

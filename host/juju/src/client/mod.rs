@@ -1,21 +1,28 @@
 //! Juju's RPC protocol, for controllers of version 2.9, 3.6 and 4.0.
 
+mod account;
 mod batch;
 mod config;
 mod connection;
 mod controller;
+mod cookies;
+mod dialer;
 mod error;
+mod login;
+mod port_forward;
+mod prompt;
+mod proxy;
 pub(crate) mod tags;
 mod transport;
 mod websocket;
 
+pub(crate) use account::Account;
 pub(crate) use batch::Batcher;
-pub(crate) use config::{Account, Configuration, ModelName};
+pub(crate) use config::{Configuration, ModelName};
 pub(crate) use connection::{Bulk, Connection};
 pub(crate) use controller::{Controller, ModelEntry};
 pub(crate) use error::{RpcError, RpcResult};
-pub(crate) use transport::{Socket, Transport, Upload, Uploaded};
-pub(crate) use websocket::Websockets;
+pub(crate) use transport::{Headers, Socket, Transport, Upload, Uploaded};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

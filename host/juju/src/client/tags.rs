@@ -4,6 +4,14 @@ pub(crate) fn application(name: &str) -> String {
     format!("application-{name}")
 }
 
+pub(crate) fn cloud(name: &str) -> String {
+    format!("cloud-{name}")
+}
+
+pub(crate) fn credential(cloud: &str, owner: &str, name: &str) -> String {
+    format!("cloudcred-{}", [cloud, owner, name].map(|part| part.replace('_', "%5f")).join("_"))
+}
+
 pub(crate) fn machine(id: &str) -> String {
     format!("machine-{}", id.replace('/', "-"))
 }

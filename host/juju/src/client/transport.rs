@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::RpcResult;
+use super::{RpcError, RpcResult};
+
+pub(crate) type Headers = Vec<(&'static str, String)>;
 
 #[async_trait]
 pub(crate) trait Transport: Send + Sync {
@@ -14,6 +16,14 @@ pub(crate) trait Transport: Send + Sync {
     async fn dial(&self, model: Option<&str>) -> RpcResult<Arc<dyn Socket>>;
 
     async fn upload(&self, request: Upload) -> RpcResult<Uploaded>;
+
+    /// All the frames of a websocket on which only the controller speaks, such as that of a log.
+    async fn read_stream(&self, path: &str, headers: Headers) -> RpcResult<Vec<Value>>;
+
+    /// The way to another controller, to which this one sends its clients on.
+    fn redirected(&self, _addresses: Vec<String>, _authority: Option<&str>) -> RpcResult<Arc<dyn Transport>> {
+        Err(RpcError::Unusable("no other controller can be reached from here".into()))
+    }
 }
 
 #[async_trait]
@@ -28,7 +38,7 @@ pub(crate) trait Socket: Send + Sync {
 pub(crate) struct Upload {
     pub method: &'static str,
     pub path: String,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Headers,
     pub body: Bytes,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::logins::Logins;
 use super::settings::{USER, Version};
 use super::{Answer, not_found, refuse};
 use crate::client::Lenient;
@@ -71,17 +72,17 @@ pub(super) struct Users {
     pub controller: Grants,
     /// By the cloud's name.
     pub clouds: BTreeMap<String, Grants>,
+    pub logins: Logins,
+    /// The names of the cloud credentials, by user and cloud, where a test has chosen them.
+    pub credentials: BTreeMap<(String, String), Vec<String>>,
 }
 
 impl Users {
     pub fn new(password: &str) -> Self {
         let mut controller = Grants::default();
         controller.set(USER, "superuser");
-        Self { passwords: [(USER.into(), password.into())].into(), controller, clouds: BTreeMap::new() }
-    }
-
-    pub fn knows(&self, user: &str, password: &str) -> bool {
-        self.passwords.get(user).is_some_and(|known| known == password)
+        let (clouds, logins, credentials) = Default::default();
+        Self { passwords: [(USER.into(), password.into())].into(), controller, clouds, logins, credentials }
     }
 
     pub fn is_superuser(&self, user: &str) -> bool {

@@ -21,7 +21,9 @@ use serde_json::Value;
 use super::settings::USER;
 use super::{Conversation, Settings, Simulator, laws};
 use crate::backend::{Controllers, Juju, Options, split_url};
-use crate::client::{Account, Controller, ModelName, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock};
+use crate::client::{
+    Account, Controller, Headers, ModelName, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock,
+};
 use crate::desired::{Application, Desired, Saas};
 
 const CURRENT_MODEL: &str = "default";
@@ -45,7 +47,7 @@ impl Simulator {
     pub fn connector(&self, options: Options) -> Arc<dyn simulation::Simulator> {
         let settings = self.world().settings.clone();
         let random = settings.seed.map(|seed| Arc::new(Mutex::new(StdRng::seed_from_u64(seed))));
-        let account = Account { user: USER.into(), password: settings.password.clone().into() };
+        let account = Account::with_password(USER, &settings.password);
         let transport = Arc::new(InProcess { simulator: self.clone(), random });
         let controller = Arc::new(Controller::new("the simulator".into(), transport, account));
         let juju = Juju::new(Controllers::Single(controller, CURRENT_MODEL), options);
@@ -76,6 +78,10 @@ impl Transport for InProcess {
     async fn upload(&self, request: Upload) -> RpcResult<Uploaded> {
         let (status, body) = self.simulator.upload(request.method, &request.path, &request.body);
         Ok(Uploaded { status, charm_url: None, body })
+    }
+
+    async fn read_stream(&self, path: &str, _: Headers) -> RpcResult<Vec<Value>> {
+        Ok(self.simulator.log(Some(USER), path))
     }
 }
 

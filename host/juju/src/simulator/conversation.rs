@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::access::user_in;
 use super::contention::Write;
 use super::facades::{self, Call};
 use super::settings::{Reach, Version};
@@ -76,7 +75,7 @@ impl Conversation {
     }
 
     fn admit(&self, facade: &str, version: u64, method: &str) -> Answer<()> {
-        if (facade, version) == ("Admin", 3) {
+        if facade == "Admin" {
             return Ok(());
         }
         let world = self.simulator.world();
@@ -122,7 +121,7 @@ impl Conversation {
         };
         let (before, ends) = (changes(world), world.now + length);
         let answer = match (facade, method) {
-            ("Admin", "Login") => self.log_in(world, params),
+            ("Admin", _) => self.log_in(world, version, method, params),
             ("Client", "WatchAll") => self.start_watcher(world),
             _ => facades::dispatch(facade, method, Call { world, model, user: &user, version, params, collided, ends }),
         };
@@ -155,16 +154,12 @@ impl Conversation {
         Ok(status)
     }
 
-    fn log_in(&self, world: &World, params: &Value) -> Answer {
+    fn log_in(&self, world: &World, version: u64, method: &str, params: &Value) -> Answer {
         let model = self.model.as_ref().map(|uuid| world.model(uuid)).transpose()?;
-        if params["credentials"].text().is_empty() {
+        let Some(user) = &world.users.authenticate(version, method, params)? else {
             let macaroon = json!({});
             return Ok(json!({"discharge-required": macaroon, "discharge-required-error": "invalid login macaroon"}));
-        }
-        let user = user_in(&params["auth-tag"]);
-        if !world.users.knows(user, params["credentials"].text()) {
-            return refuse("unauthorized access", "invalid entity name or password");
-        }
+        };
         // A superuser with no grant is called an admin of the model, and yet is refused most calls.
         let by_rank = world.users.is_superuser(user).then_some("admin");
         let model_access = model.map_or(Some(""), |model| model.access.level(user).or(by_rank));

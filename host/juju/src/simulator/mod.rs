@@ -11,6 +11,8 @@ mod contention;
 mod conversation;
 mod facades;
 mod laws;
+mod log;
+mod logins;
 mod model;
 mod presumption;
 mod settings;
@@ -79,10 +81,6 @@ impl Simulator {
     /// A new socket, on the model with this uuid or else on the controller.
     pub fn converse(&self, model: Option<&str>) -> Conversation {
         Conversation::new(self.clone(), model)
-    }
-
-    pub fn knows(&self, user: &str, password: &str) -> bool {
-        self.world().users.knows(user, password)
     }
 
     /// Takes a charm or a resource from `admin`.

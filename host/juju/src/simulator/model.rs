@@ -19,6 +19,8 @@ pub(super) struct Model {
     pub owner: String,
     pub uuid: String,
     pub cloud: String,
+    /// Its tag.
+    pub credential: Option<String>,
     pub region: String,
     pub kubernetes: bool,
     /// Nobody described it, so every space, pool, store and user that a call names is taken to exist.
@@ -61,6 +63,7 @@ pub(super) struct Model {
     pub journal: Vec<Entity>,
     /// Each unit and hook that has run.
     pub hooks: Vec<(String, String)>,
+    pub log: Vec<Value>,
     pub clock: Clock,
     pub sequences: HashMap<String, u64>,
 }

@@ -125,6 +125,12 @@ impl Cluster {
         new_user(&self.control_plane, self.files.path(), &self.namespace, role, group)
     }
 
+    /// The API server's URL, and its CA certificate in PEM.
+    pub fn server(&self) -> (String, String) {
+        let read = |name| std::fs::read_to_string(self.control_plane.join(name)).expect("the control plane's files");
+        (read("address"), read("ca.crt"))
+    }
+
     /// A bearer token of a cluster admin.
     pub fn token(&self) -> String {
         let (namespace, binding) = (&self.namespace, self.unique("token"));

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha384};
+use tempfile::TempDir;
 use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
 
 use super::{items, text};
@@ -24,11 +26,26 @@ pub struct Account {
     pub(super) password: String,
     /// The controller's entry in `controllers.yaml`.
     pub controller: Value,
+    /// The client's files, where they hold more than the password.
+    pub(super) files: Option<Arc<TempDir>>,
 }
 
 impl Account {
     pub fn tag(&self) -> String {
         format!("user-{}", self.user)
+    }
+
+    /// Its entry in `accounts.yaml`.
+    pub(super) fn with_password(&self) -> Value {
+        json!({"user": self.user, "password": self.password})
+    }
+
+    pub(super) fn write_files(&self, folder: &Path, login: Value) {
+        std::fs::create_dir_all(folder).expect("a writable folder");
+        for (name, entry) in [("controllers.yaml", &self.controller), ("accounts.yaml", &login)] {
+            let content = json!({"controllers": {"test": entry}, "current-controller": "test"});
+            std::fs::write(folder.join(name), content.to_string()).expect("a writable file");
+        }
     }
 
     pub(super) fn reach(&self) -> Fallible<TcpStream> {

@@ -4,6 +4,7 @@ mod api;
 mod catalogue;
 mod model;
 mod plan;
+mod registration;
 mod relay;
 mod site;
 mod stand_ins;

@@ -120,12 +120,9 @@ impl<'a> Model<'a> {
 
     /// With nothing of the developer's set-up, and logged in as `account`.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, account: &Account) -> Command {
-        let files = self.folder.path().join(&account.user);
-        std::fs::create_dir_all(&files).expect("a writable folder");
-        let login = json!({"user": account.user, "password": account.password});
-        for (name, entry) in [("controllers.yaml", &account.controller), ("accounts.yaml", &login)] {
-            let content = json!({"controllers": {"test": entry}, "current-controller": "test"});
-            std::fs::write(files.join(name), content.to_string()).expect("a writable file");
+        let files = account.files.as_ref().map_or(self.folder.path().join(&account.user), |it| it.path().into());
+        if account.files.is_none() {
+            account.write_files(&files, account.with_password());
         }
         let mut command = Command::new(program);
         command.current_dir(self.file("")).stdin(Stdio::null()).env_clear();

@@ -28,7 +28,7 @@ static REAL: LazyLock<Option<Account>> = LazyLock::new(|| {
         content["controllers"].get(&name).unwrap_or_else(|| panic!("{file} has no controller {name}")).clone()
     });
     let password = account["password"].as_str().expect("accounts.yaml has a password").into();
-    Some(Account { user: text(&account["user"]).into(), password, controller })
+    Some(Account { user: text(&account["user"]).into(), password, controller, files: None })
 });
 
 static STORE: LazyLock<Arc<Store>> = LazyLock::new(|| {
@@ -112,8 +112,7 @@ impl Site {
         let simulated = REAL.is_none().then(|| Controller::with(settings));
         let admin = simulated.as_ref().map(|it| {
             catalogue().iter().for_each(|release| it.simulator.publish(release.simulated()));
-            let controller = json!({"api-endpoints": [it.address], "ca-cert": it.authority});
-            Account { user: "admin".into(), password: PASSWORD.into(), controller }
+            Account { user: "admin".into(), password: PASSWORD.into(), controller: it.entry(), files: None }
         });
         let admin = admin.or(REAL.clone()).expect("one or the other");
         let connection = Connection::open(&admin, None).expect("a login");
@@ -210,11 +209,15 @@ impl Site {
 
     /// A user who may log in, and no more.
     pub fn user(&self) -> Account {
+        let account = self.new_account();
+        let user = json!({"username": account.user, "display-name": "", "password": account.password});
+        self.call("UserManager.AddUser", json!({"users": [user]}));
+        account
+    }
+
+    /// For a user who is about to be added, and whom the test removes at its end.
+    pub(super) fn new_account(&self) -> Account {
         let (user, password) = (self.name(), format!("{:032x}", rand::random::<u128>()));
-        self.call(
-            "UserManager.AddUser",
-            json!({"users": [{"username": user, "display-name": "", "password": password}]}),
-        );
         let account = Account { user, password, ..self.admin.clone() };
         self.users.borrow_mut().push(account.tag());
         account

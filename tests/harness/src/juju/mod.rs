@@ -3,6 +3,7 @@
 //! Where the corpus is present, every request and reply is checked against the facade schemas of the simulated
 //! version, and a [`Controller`] that saw a violation fails its test when it is dropped.
 
+mod logins;
 mod schema;
 mod server;
 
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use logins::{Proxy, write_cookies};
 pub use orchestrate_juju::simulator::{Behaviour, Charm, Conversation, Settings, Simulator, Timing, Version};
 pub use schema::Schemas;
 use serde_json::{Value, json};
@@ -23,6 +25,8 @@ pub const QUICK: [&str; 2] = ["--set", "juju.quiet-period=0s"];
 /// The model of machines that every controller starts with, and that is the current one.
 pub const MODEL: &str = "default";
 pub const PASSWORD: &str = "correct-horse-battery";
+/// Every controller's, in the client's files.
+pub const UUID: &str = "c0ffee00-0000-4000-8000-000000000000";
 
 /// What becomes of one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +66,9 @@ pub struct Write {
 }
 
 pub fn is_write(name: &str) -> bool {
-    !["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve"].iter().any(|word| name.contains(word))
+    !["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve", "Cloud.Cloud", "UserCredentials"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 type Faults = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -77,6 +83,8 @@ struct Record {
     /// The HTTP statuses for the next dials, last first.
     refused_dials: Vec<u16>,
     path_prefix: String,
+    /// Where the clients of models are sent.
+    redirect: Option<Value>,
 }
 
 struct Shared {
@@ -116,14 +124,21 @@ impl Controller {
     }
 
     pub fn with(mut settings: Settings) -> Self {
+        Self::serving(Schemas::of(settings.version), |store_url| {
+            settings.password = PASSWORD.into();
+            settings.model_config.push(("charmhub-url".into(), store_url));
+            let simulator = Simulator::new(settings);
+            (simulator.clone(), simulator.add_model(MODEL, false))
+        })
+    }
+
+    /// `simulate` gives the simulator and the uuid of its model.
+    fn serving(schemas: Option<&'static Schemas>, simulate: impl FnOnce(String) -> (Simulator, String)) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.expect("a runtime");
         let listeners = runtime.block_on(server::Listeners::bind());
         let (address, authority) = (listeners.address(), listeners.authority.clone());
-        settings.password = PASSWORD.into();
-        settings.model_config.push(("charmhub-url".into(), listeners.store_url()));
-        let (schemas, simulator) = (Schemas::of(settings.version), Simulator::new(settings));
-        let model_uuid = simulator.add_model(MODEL, false);
+        let (simulator, model_uuid) = simulate(listeners.store_url());
         let restarts = tokio::sync::watch::Sender::new(());
         let shared = Arc::new(Shared { simulator: simulator.clone(), schemas, record: Mutex::default(), restarts });
         runtime.spawn(listeners.serve(shared.clone()));
@@ -139,13 +154,18 @@ impl Controller {
             others.iter().chain([&("test", self)]).map(|(name, controller)| (*name, entry(controller))).collect()
         };
         for (name, entries) in [
-            ("controllers.yaml", entries(|it| json!({"api-endpoints": [it.address], "ca-cert": it.authority}))),
+            ("controllers.yaml", entries(Self::entry)),
             ("accounts.yaml", entries(|_| json!({"user": "admin", "password": PASSWORD}))),
             ("models.yaml", entries(|_| json!({"current-model": format!("admin/{MODEL}")}))),
         ] {
             let text = format!("controllers: {entries}\ncurrent-controller: test\n");
             std::fs::write(self.client_files().join(name), text).expect("a writable file");
         }
+    }
+
+    /// Its entry in `controllers.yaml`.
+    pub fn entry(&self) -> Value {
+        json!({"uuid": UUID, "api-endpoints": [self.address], "ca-cert": self.authority})
     }
 
     /// What `JUJU_DATA` points at.

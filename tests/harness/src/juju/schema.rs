@@ -43,7 +43,8 @@ impl Schemas {
     fn check(&self, request: &Value, frame: &Value, keys: &[&str], body: &str, part: &str) -> Vec<String> {
         let (name, version, method) =
             (&request["type"], &request["version"], request["request"].as_str().unwrap_or(""));
-        if UNCHECKED_FACADES.iter().any(|facade| name == facade) {
+        // Admin v4 is JAAS's, which has no schemas.
+        if UNCHECKED_FACADES.iter().any(|facade| name == facade) || (name == "Admin" && version == 4) {
             return Vec::new();
         }
         let path = format!("{}.{method} v{version} {body}", name.as_str().unwrap_or_default());

@@ -25,6 +25,8 @@ use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 
 use super::{Fault, MODEL, Shared, Write, is_write};
 
+type Socket = WebSocketStream<TokioIo<Upgraded>>;
+
 pub(super) struct Listeners {
     api: TcpListener,
     store: TcpListener,
@@ -108,26 +110,35 @@ async fn respond(mut request: Request<Incoming>, shared: Arc<Shared>) -> Respons
     let Some(below) = below else { return refusal(404) };
     *request.uri_mut() = below;
     let path = request.uri().path().to_owned();
-    let (status, body) =
-        match (&path.split('/').skip(1).collect::<Vec<_>>()[..], request.headers().get("sec-websocket-key")) {
-            (route @ (["api"] | ["model", _, "api"]), Some(key)) => {
-                let accept = derive_accept_key(key.as_bytes());
-                let conversation = shared.simulator.converse(route.get(1).copied()).with_races();
-                tokio::spawn(async move {
-                    if let Ok(upgraded) = hyper::upgrade::on(request).await {
-                        let socket = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None).await;
-                        talk(socket, &conversation, &shared).await;
-                    }
-                });
-                let reply =
-                    Response::builder().status(101).header("upgrade", "websocket").header("connection", "upgrade");
-                return reply.header("sec-websocket-accept", accept).body(Full::default()).expect("valid headers");
-            }
-            (["v2", "charms", "info", name], _) => {
-                (200, json!({"default-release": {"revision": {"subordinate": shared.simulator.is_subordinate(name)}}}))
-            }
-            _ => upload(request, &shared).await,
-        };
+    let is_upgrade = request.headers().contains_key("sec-websocket-key");
+    let (status, body) = match &path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        route @ (["api"] | ["model", _, "api"]) if is_upgrade => {
+            let conversation = shared.simulator.converse(route.get(1).copied()).with_races();
+            let redirect = route.get(1).and(shared.record().redirect.clone());
+            return upgrade(request, move |socket| async move {
+                match redirect {
+                    Some(target) => send_on(socket, target).await,
+                    None => talk(socket, &conversation, &shared).await,
+                }
+            });
+        }
+        _ if shared.record().redirect.is_some() => return refusal(404),
+        ["model", _, "log"] if is_upgrade => {
+            let (user, path) = (sender(request.headers(), &shared), request.uri().to_string());
+            return upgrade(request, move |mut socket| async move {
+                for frame in shared.simulator.log(user.as_deref(), &path) {
+                    socket.send(Message::text(format!("{frame}\n"))).await.ok();
+                }
+                if !path.contains("noTail=true") {
+                    socket.next().await;
+                }
+            });
+        }
+        ["v2", "charms", "info", name] => {
+            (200, json!({"default-release": {"revision": {"subordinate": shared.simulator.is_subordinate(name)}}}))
+        }
+        _ => upload(request, &shared).await,
+    };
     let mut reply = Response::builder().status(status).header("content-type", "application/json");
     let mut body = body.to_string();
     // Juju 4 gives the URL of an uploaded charm in a header only.
@@ -138,22 +149,53 @@ async fn respond(mut request: Request<Incoming>, shared: Arc<Shared>) -> Respons
     reply.body(body.into()).expect("valid headers")
 }
 
+fn upgrade<F: Future + Send>(
+    request: Request<Incoming>,
+    serve: impl FnOnce(Socket) -> F + Send + 'static,
+) -> Response<Full<Bytes>> {
+    let accept = derive_accept_key(request.headers()["sec-websocket-key"].as_bytes());
+    tokio::spawn(async move {
+        if let Ok(upgraded) = hyper::upgrade::on(request).await {
+            serve(WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None).await).await;
+        }
+    });
+    let reply = Response::builder().status(101).header("upgrade", "websocket").header("connection", "upgrade");
+    reply.header("sec-websocket-accept", accept).body(Full::default()).expect("valid headers")
+}
+
+/// Refuses the login, and says where to go only when it is asked.
+async fn send_on(mut socket: Socket, target: Value) {
+    while let Some(Ok(Message::Text(text))) = socket.next().await {
+        let request: Value = serde_json::from_str(&text).unwrap_or_default();
+        let mut reply = match request["request"] == "RedirectInfo" {
+            true => json!({"response": target}),
+            false => json!({"error": "redirection required", "error-code": "redirection required", "response": {}}),
+        };
+        reply["request-id"] = request["request-id"].clone();
+        socket.send(Message::text(reply.to_string())).await.ok();
+    }
+}
+
 fn charm_url(body: &str) -> Option<String> {
     serde_json::from_str::<Value>(body).ok()?["charm-url"].as_str().map(Into::into)
 }
 
-/// The user's name and the password.
-fn credentials(headers: &http::HeaderMap) -> Option<(String, String)> {
-    let encoded = headers.get("authorization")?.to_str().ok()?.strip_prefix("Basic ")?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
-    let (user, password) = decoded.strip_prefix("user-")?.split_once(':')?;
-    Some((user.into(), password.into()))
+/// Whom a request beside the sockets proves to be from.
+fn sender(headers: &http::HeaderMap, shared: &Shared) -> Option<String> {
+    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let login = BASE64_STANDARD.decode(header("authorization").strip_prefix("Basic ").unwrap_or_default()).ok()?;
+    let login = String::from_utf8(login).ok()?;
+    let (name, password) = login.split_once(':').unwrap_or_default();
+    let macaroons = |cookie: &str| {
+        let (_, value) = cookie.strip_prefix("macaroon-")?.split_once('=')?;
+        serde_json::from_slice(&BASE64_STANDARD.decode(value).ok()?).ok()
+    };
+    shared.simulator.sender(name, password, &Vec::from_iter(header("cookie").split("; ").filter_map(macaroons)))
 }
 
 async fn upload(request: Request<Incoming>, shared: &Shared) -> (u16, Value) {
     let (head, body) = request.into_parts();
-    let Some((user, _)) = credentials(&head.headers).filter(|(user, password)| shared.simulator.knows(user, password))
-    else {
+    let Some(user) = sender(&head.headers, shared) else {
         return (401, json!({"error": "no credentials provided"}));
     };
     let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
@@ -163,7 +205,7 @@ async fn upload(request: Request<Incoming>, shared: &Shared) -> (u16, Value) {
 }
 
 /// Answers requests side by side, as Juju does, until either end hangs up.
-async fn talk(mut socket: WebSocketStream<TokioIo<Upgraded>>, conversation: &Conversation, shared: &Shared) {
+async fn talk(mut socket: Socket, conversation: &Conversation, shared: &Shared) {
     let expired = AtomicBool::new(false);
     let (mut answering, mut restarts) = (FuturesUnordered::new(), shared.restarts.subscribe());
     loop {
@@ -216,7 +258,7 @@ async fn answer(request: Value, conversation: &Conversation, expired: &AtomicBoo
         Fault::Moved => {
             let mut reply = refusal("redirection required", "redirection to alternative server required");
             let servers = json!([[{"value": "127.0.0.1", "port": 17070}]]);
-            reply["error-info"] = json!({"servers": servers, "controller-alias": "elsewhere"});
+            reply["error-info"] = json!({"servers": servers, "ca-cert": "PEM", "controller-alias": "elsewhere"});
             return Some(reply);
         }
         Fault::Overtaken => _ = conversation.answer(&request).await,

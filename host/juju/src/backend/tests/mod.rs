@@ -17,7 +17,9 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{Controllers, Juju, Options};
-use crate::client::{Account, Controller, Lenient, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock};
+use crate::client::{
+    Account, Controller, Headers, Lenient, RpcError, RpcResult, Socket, Transport, Upload, Uploaded, lock,
+};
 use crate::desired::{Application, Desired, Machine, Offer, Relation, Saas, Unit};
 use crate::simulator::{Conversation, Settings, Simulator, Version};
 
@@ -70,6 +72,10 @@ impl Transport for Site {
         let (status, body) = self.simulator.upload(request.method, &request.path, &request.body);
         Ok(Uploaded { status, charm_url: None, body })
     }
+
+    async fn read_stream(&self, path: &str, _: Headers) -> RpcResult<Vec<Value>> {
+        Ok(self.simulator.log(Some("admin"), path))
+    }
 }
 
 #[async_trait]
@@ -119,7 +125,7 @@ impl Site {
     }
 
     async fn connect(&self) -> BackendResult<Arc<dyn Backend>> {
-        let account = Account { user: "admin".into(), password: Settings::default().password.into() };
+        let account = Account::with_password("admin", &Settings::default().password);
         let controller = Arc::new(Controller::new("test".into(), Arc::new(self.clone()), account));
         let juju = Juju::new(Controllers::Single(controller, MODEL), Options::default());
         juju.connect("").await.map_err(|problem| BackendError::retry(problem.message))

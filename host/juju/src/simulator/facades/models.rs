@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::clouds::{credential_tag, is_kubernetes, provider_type};
+use super::clouds::{credentials_of, is_kubernetes, provider_type};
 use super::{Call, blocks, model_config, name_in, non_empty, terms};
 use crate::client::{Lenient, tags};
 use crate::simulator::access::{self, user_in};
@@ -35,7 +35,7 @@ fn details(call: &Call, model: &Model) -> Value {
     details["provider-type"] = provider_type(model.kubernetes).into();
     details["cloud-tag"] = format!("cloud-{}", model.cloud).into();
     details["cloud-region"] = model.region.as_str().into();
-    details["cloud-credential-tag"] = credential_tag(&model.cloud, &model.owner).into();
+    details["cloud-credential-tag"] = model.credential.clone().into();
     details["life"] = model.life.name().into();
     details["status"] = json!({"status": model.status.name, "info": "", "since": model.status.since.map(timestamp)});
     details["users"] = users.map(user).collect();
@@ -82,7 +82,11 @@ pub(super) fn create(call: Call) -> Answer {
         return refuse("already exists", message);
     }
     let is_added = call.world.settings.added_clouds.iter().any(|it| Some(it.as_str()) == cloud);
-    if is_added && non_empty(&params["credential"]).is_none() {
+    let credential = non_empty(&params["credential"]).map(String::from);
+    let is_missing = |tag: &&String| is_added && !credentials_of(&call, owner, cloud.unwrap_or(CLOUD)).contains(tag);
+    if let Some(tag) = credential.as_ref().filter(is_missing) {
+        return Err(not_found(format!("cloud credential \"{tag}\"")).during("getting credential"));
+    } else if is_added && credential.is_none() {
         let context = "failed to create config: provider config preparation failed: validating cloud spec";
         return refuse("not supported", format!("{context}: \"empty\" auth-type not supported"));
     }
@@ -90,7 +94,7 @@ pub(super) fn create(call: Call) -> Answer {
         .map_err(|it| it.during(format!("setting model config for model \"{name}\"")))?;
     let expected = call.world.expected_types.get(name).copied();
     let model = call.world.add_model(name, owner, None, cloud.map_or(expected == Some(true), is_kubernetes));
-    model.presumes = expected.is_some();
+    (model.presumes, model.credential) = (expected.is_some(), credential);
     cloud.into_iter().for_each(|cloud| model.cloud = cloud.into());
     non_empty(&params["region"]).into_iter().for_each(|region| model.region = region.into());
     model.configure(config);

@@ -227,6 +227,7 @@ impl Model {
     fn fail(&mut self, name: &str, hook: Hook) {
         let failures = self.units[name].uniter.failures;
         self.units.entry(name.into()).and_modify(|unit| unit.uniter.failures = failures.saturating_add(1));
+        self.log_failure(name, &hook.name);
         self.set_agent(name, "error", &format!("hook failed: \"{}\"", hook.name));
         // Juju waits twice as long after each failure, up to about five minutes.
         let pause = self.timing().hook / 2 * (1 << failures.min(6));

@@ -3,6 +3,7 @@
 //! The server is told to tunnel them all through one local socket. So no test needs a privileged port, and no
 //! manifest can make the server dial another machine.
 
+mod port_forward;
 mod projects;
 mod services;
 
@@ -74,7 +75,7 @@ impl Gateway {
         // A kept connection would go on answering after the Service's pods had gone.
         let mut server = hyper::server::conn::http1::Builder::new();
         server.keep_alive(!matches!(backend, Backend::Service));
-        server.serve_connection(TokioIo::new(stream), answer).await.map_err(std::io::Error::other)
+        server.serve_connection(TokioIo::new(stream), answer).with_upgrades().await.map_err(std::io::Error::other)
     }
 
     /// Who listens at an address, and the name on its certificate.
@@ -100,6 +101,9 @@ impl Gateway {
     }
 
     async fn answer(self, backend: Backend, request: Request<Incoming>) -> Answer {
+        if matches!(backend, Backend::Kubelet) && request.uri().path().starts_with("/portForward/") {
+            return self.forward_port(request);
+        }
         let (head, body) = request.into_parts();
         let body = body.collect().await.map(|body| parse(&body.to_bytes())).unwrap_or_default();
         match backend {

@@ -1,0 +1,28 @@
+//! What a unit's charm logged before its hook failed.
+
+use orchestrate_core::Secrets;
+use serde_json::Value;
+
+use super::model_connection::OpenModel;
+use crate::client::{Lenient, RpcResult, tags};
+
+/// A unit's agent writes far more than its charm, and some of that after the failure.
+const RECORDS_READ: usize = 200;
+const LINES_SHOWN: usize = 20;
+
+pub(super) async fn of_unit(model: &OpenModel, unit: &str, secrets: &Secrets) -> RpcResult<String> {
+    let records = model.connection.log(&tags::unit(unit), RECORDS_READ).await?;
+    // Masked while it is whole, since a secret of several lines would not be known by its end.
+    let text = secrets.mask(&last_attempt(&records).join("\n")).into_owned();
+    let lines: Vec<_> = text.lines().collect();
+    Ok(lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n"))
+}
+
+/// Juju retries a hook, so the log has the same lines several times, and may end in the middle of another attempt.
+fn last_attempt(records: &[Value]) -> Vec<&str> {
+    let is_failure = |it: &Value| it["mod"] == "juju.worker.uniter.operation" && it["sev"] == "ERROR";
+    let end = records.iter().rposition(is_failure).map_or(records.len(), |last| last + 1);
+    let start = records[..end.saturating_sub(1)].iter().rposition(is_failure).map_or(0, |before| before + 1);
+    let is_shown = |it: &&Value| it["mod"].text().starts_with("unit.") || it["sev"] == "ERROR";
+    records[start..end].iter().filter(is_shown).map(|it| it["msg"].text().trim_end()).collect()
+}
