@@ -1,5 +1,6 @@
 //! Builds the components that the binary embeds, and tells whether they are up to date.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -55,8 +56,8 @@ fn bundled(root: &Path, name: &str, extension: &str) -> PathBuf {
 }
 
 fn sources_digest(root: &Path, name: &str) -> Result<String> {
-    // A plugin's descriptor carries the workspace's version.
-    let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+    let mut hash = Sha256::new();
+    locked_dependencies(root, format!("orchestrate-rules-{name}"))?.iter().for_each(|line| hash.update(line));
     for folder in [&format!("plugins/{name}"), "plugins/sdk", "wit"] {
         for entry in WalkDir::new(root.join(folder)).sort_by_file_name().into_iter().filter_entry(is_compiled) {
             let entry = entry?;
@@ -70,7 +71,30 @@ fn sources_digest(root: &Path, name: &str) -> Result<String> {
             }
         }
     }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(hash.finalize()))
+}
+
+/// The locked version and checksum of all that `package` depends on. The host's own dependencies are left out, so that
+/// they can change without a new component.
+fn locked_dependencies(root: &Path, package: String) -> Result<BTreeSet<String>> {
+    let lock: toml::Table = fs::read_to_string(root.join("Cargo.lock"))?.parse()?;
+    let packages = lock.get("package").and_then(toml::Value::as_array).context("Cargo.lock has no packages")?;
+    let text =
+        |entry: &toml::Value, key: &str| entry.get(key).and_then(|it| it.as_str()).unwrap_or_default().to_owned();
+    let (mut found, mut wanted) = (BTreeSet::new(), vec![package]);
+    while let Some(name) = wanted.pop() {
+        for entry in packages {
+            // A name is followed by its version where the lock has several.
+            let versioned = format!("{} {}", text(entry, "name"), text(entry, "version"));
+            if (name == versioned || name == text(entry, "name"))
+                && found.insert(format!("{versioned} {}", text(entry, "checksum")))
+            {
+                let dependencies = entry.get("dependencies").and_then(toml::Value::as_array).into_iter().flatten();
+                wanted.extend(dependencies.filter_map(|it| it.as_str()).map(String::from));
+            }
+        }
+    }
+    Ok(found)
 }
 
 fn is_compiled(entry: &walkdir::DirEntry) -> bool {
@@ -92,12 +116,22 @@ mod tests {
         };
         let sources = ["plugins/gcp/src/lib.rs", "plugins/sdk/src/lib.rs", "wit/world.wit"];
         sources.iter().for_each(|path| write(path, "first\n"));
+        let lock = |serde: &str, clap: &str| {
+            let package =
+                |name, version, rest| format!("[[package]]\nname = '{name}'\nversion = '{version}'\n{rest}\n");
+            let rules = package("orchestrate-rules-gcp", "1", "dependencies = ['serde']");
+            write("Cargo.lock", &[rules, package("serde", serde, ""), package("clap", clap, "")].concat());
+        };
+        lock("1", "1");
         write("host/cli/bundled/gcp.wasm", "");
         write("host/cli/bundled/gcp.sources", &sources_digest(root, "gcp").unwrap());
 
         write("plugins/gcp/tests/more.rs", "");
         write("plugins/juju/src/lib.rs", "");
         write("wit/world.wit", "first\r\n");
+        lock("2", "1");
+        assert!(check(root, &["gcp"]).is_err());
+        lock("1", "2");
         assert!(check(root, &["gcp"]).is_ok());
         for path in sources {
             write(path, "second\n");

@@ -8,7 +8,7 @@ use orchestrate_core::backend::Connectors;
 use orchestrate_core::rules::{Operation, Plugin};
 use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets};
 use orchestrate_engine::simulation::virtual_runtime;
-use orchestrate_engine::{RuleOptions, Ruleset, Scope, Session};
+use orchestrate_engine::{RuleOptions, Ruleset, Scope, Session, Waivers};
 use orchestrate_plugins::Loader;
 use orchestrate_provider::{Flags, Input, Inputs, Invocation, PROJECT_FILE, Providers, Purpose};
 use orchestrate_sandbox::{Compiling, Sandbox};
@@ -132,7 +132,7 @@ impl App {
         RuleOptions {
             settings,
             disabled: self.config.disable_rules.iter().chain(&self.global.disabled_rules).cloned().collect(),
-            waivers: waived.map(|(id, resource)| (id.clone(), resource.waive.clone())).collect(),
+            waivers: Waivers(waived.map(|(id, resource)| (id.clone(), resource.waive.clone())).collect()),
         }
     }
 

@@ -51,6 +51,12 @@ pub trait Backend: Send + Sync {
     /// the id is of no kind that this backend has.
     async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>>;
 
+    /// Learns what the rules say that steps bring about, and returns what the input needs beyond that and the backend
+    /// lacks. It is called for an apply, once the plan is linked and again before it is run.
+    fn expect(&self, _provided: &Provided) -> Vec<Problem> {
+        Vec::new()
+    }
+
     /// Records membership and intent, so that a killed run can be finished by another.
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()>;
 
@@ -113,6 +119,9 @@ pub trait Backend: Send + Sync {
         None
     }
 }
+
+/// The resources of one target that provide each key.
+pub type Provided = BTreeMap<String, Vec<Name>>;
 
 #[derive(Clone, Debug)]
 pub struct Request {

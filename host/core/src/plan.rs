@@ -1,11 +1,12 @@
 //! A linked schedule: what happens, and what each step waits for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::{Change, Handling};
+use crate::backend::{Change, Handling, Provided};
 use crate::rules::{Gate, Strength};
-use crate::{Level, Origin, Problem, Resource};
+use crate::{Level, Origin, Problem, Resource, Target};
 
 /// A position in [`Plan::steps`].
 pub type StepIndex = usize;
@@ -19,6 +20,8 @@ pub struct Plan {
     pub findings: Vec<Finding>,
     /// The findings that the user waived, each with the reason given.
     pub waived: Vec<(Finding, String)>,
+    /// The keys that the rules say the input brings about.
+    pub provided: BTreeMap<Target, Provided>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

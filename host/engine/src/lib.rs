@@ -18,6 +18,7 @@ mod session;
 mod settings;
 pub mod simulation;
 mod verdicts;
+mod waivers;
 
 pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
 pub use inspect::{Difference, Status};
@@ -25,3 +26,4 @@ pub use recall::{History, Recalled};
 pub use records::forget;
 pub use ruleset::{RuleOptions, Ruleset};
 pub use session::{Scope, Session};
+pub use waivers::Waivers;

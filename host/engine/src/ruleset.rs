@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::answers::Answered;
 use crate::settings;
+use crate::waivers::Waivers;
 
 #[derive(Clone, Debug, Default)]
 pub struct RuleOptions {
@@ -16,15 +17,14 @@ pub struct RuleOptions {
     pub settings: BTreeMap<String, BTreeMap<String, Value>>,
     /// Rules, as `PLUGIN/RULE`.
     pub disabled: Vec<String>,
-    /// Rules that do not apply to one resource: by its id, then by rule, with the user's reason.
-    pub waivers: BTreeMap<String, BTreeMap<String, String>>,
+    pub waivers: Waivers,
 }
 
 #[derive(Clone)]
 pub struct Ruleset {
     /// Sorted by name, so that nothing depends on the order of loading.
     pub(crate) plugins: Vec<Configured>,
-    pub(crate) waivers: BTreeMap<String, BTreeMap<String, String>>,
+    pub(crate) waivers: Waivers,
 }
 
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl Ruleset {
             problems.push(Problem { hint: suggestion(plugin, names.iter().copied()), ..problem });
         }
         let rules: Vec<_> = ruleset.descriptors().flat_map(rule_ids).collect();
-        let waived = options.waivers.values().flat_map(BTreeMap::keys);
+        let waived = options.waivers.0.values().flat_map(BTreeMap::keys);
         for rule in options.disabled.iter().chain(waived).filter(|rule| !rules.contains(rule)) {
             let hint = suggestion(rule, rules.iter().map(String::as_str))
                 .unwrap_or_else(|| "`orchestrate plugin inspect PLUGIN` lists a plugin's rules".into());
@@ -78,15 +78,6 @@ impl Ruleset {
         };
         self.plugins.iter().flat_map(of_plugin).collect()
     }
-
-    /// Whether what a plugin's `rule` says of the resource `id` counts. A rule that it never declared is an error.
-    pub(crate) fn counts(&self, plugin: &Configured, rule: &str, id: &str) -> Result<bool, String> {
-        if !plugin.declared.contains(rule) {
-            return Err(format!("it used the rule {rule:?}, which it does not declare"));
-        }
-        let is_waived = self.waivers.get(id).is_some_and(|waived| waived.contains_key(&plugin.rule_id(rule)));
-        Ok(!is_waived && !plugin.disabled.iter().any(|disabled| disabled == rule))
-    }
 }
 
 impl Configured {
@@ -113,6 +104,15 @@ impl Configured {
             Reply::Ask(queries) => Ok(Reply::Ask(queries)),
             Reply::Answer(answer) => T::from_answer(answer).map(Reply::Answer).ok_or_else(mismatch),
         }
+    }
+
+    /// Whether what its `rule` says of the resource `id` counts. A rule that it never declared is an error.
+    pub fn counts(&self, waivers: &Waivers, rule: &str, id: &str) -> Result<bool, String> {
+        if !self.declared.contains(rule) {
+            return Err(format!("it used the rule {rule:?}, which it does not declare"));
+        }
+        let is_waived = waivers.0.contains_key(id) && waivers.reason(id, &self.rule_id(rule)).is_some();
+        Ok(!is_waived && !self.disabled.iter().any(|disabled| disabled == rule))
     }
 
     pub fn rule_id(&self, local: &str) -> String {

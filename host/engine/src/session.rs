@@ -14,6 +14,7 @@ use crate::recall::Recalled;
 use crate::records::{lock, unlock};
 use crate::retry::patiently;
 use crate::ruleset::{Ruleset, suggestion};
+use crate::waivers::Waivers;
 
 /// What a run is about.
 #[derive(Clone, Debug)]
@@ -63,6 +64,8 @@ impl Scope {
 
 pub struct Session {
     pub(crate) rules: Arc<Ruleset>,
+    /// Those of the rules, under the ids of this run.
+    pub(crate) waivers: Waivers,
     pub(crate) secrets: Secrets,
     pub(crate) scope: Scope,
     pub(crate) sites: BTreeMap<Target, Site>,
@@ -88,8 +91,8 @@ pub(crate) struct Site {
 
 impl Session {
     fn new(rules: Arc<Ruleset>, secrets: Secrets, scope: Scope, resources: Vec<Resource>) -> Self {
-        let (sites, warnings, dry_runs) = Default::default();
-        Self { rules, secrets, scope, sites, resources, warnings, dry_runs }
+        let (waivers, sites, warnings, dry_runs) = Default::default();
+        Self { rules, waivers, secrets, scope, sites, resources, warnings, dry_runs }
     }
 
     /// Checks the resources and, given connectors, reads their live state. It changes nothing.
@@ -107,7 +110,7 @@ impl Session {
         problems.extend(
             unmatched_overrides(&session.resources, &session.scope).into_iter().filter(|_| connectors.is_none()),
         );
-        session.disclose_names();
+        session.note_ids();
         session.sort_out(problems)?;
         match connectors {
             Some(connectors) => session.survey(connectors).await?,
@@ -140,7 +143,7 @@ impl Session {
         let mut session = Self::new(rules, secrets, scope, resources);
         override_annotations(&mut session.resources, &session.scope);
         session.add_offline_sites();
-        session.disclose_names();
+        session.note_ids();
         session
     }
 
@@ -272,7 +275,7 @@ impl Session {
         // The backends may have corrected names, and added what is to be pruned.
         problems.extend(merge_duplicates(&mut self.resources));
         assign_ids(&mut self.resources);
-        self.disclose_names();
+        self.note_ids();
         self.add_recalled_annotations();
         override_annotations(&mut self.resources, &self.scope);
         problems.extend(unmatched_overrides(&self.resources, &self.scope).into_iter().filter(|_| has_files));
@@ -300,7 +303,9 @@ impl Session {
         }
     }
 
-    fn disclose_names(&self) {
+    /// Called whenever the resources have been given ids.
+    fn note_ids(&mut self) {
+        self.waivers = self.rules.waivers.resolved(&self.resources);
         let origins = self.resources.iter().filter_map(|resource| resource.origin.as_ref());
         let files: BTreeSet<_> = origins.map(|origin| origin.source.name.as_str()).collect();
         self.secrets.disclose(self.resources.iter().map(|resource| resource.id.as_str()).chain(files));

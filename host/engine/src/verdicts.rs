@@ -91,7 +91,7 @@ impl Judge<'_> {
             });
             let Some(mut opinion) = opinion.await? else { continue };
             let rule = rule_of(&mut opinion);
-            let counts = self.session.rules.counts(configured, rule, &subject.id);
+            let counts = configured.counts(&self.session.waivers, rule, &subject.id);
             if counts.map_err(|message| configured.fault(capability.name(), message))? {
                 *rule = configured.rule_id(rule);
                 opinions.push(opinion);

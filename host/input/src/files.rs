@@ -8,7 +8,6 @@ use std::sync::Arc;
 use orchestrate_core::{Problem, Source};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::decode::{NotText, decode};
 use crate::limits::{FILE_BYTES, MIB};
 
 /// Reads and decodes one file.
@@ -37,12 +36,17 @@ fn read(name: String, path: Option<PathBuf>, input: impl Read, size: u64) -> Res
     if bytes.len() > FILE_BYTES {
         return Err(too_large());
     }
-    match decode(bytes) {
-        Ok(text) => Ok(Arc::new(Source { name, path, text })),
-        Err(NotText { line, reason }) => {
-            Err(Problem::error(format!("{name}:{line}: the file {reason}")).hint("save it as UTF-8 text"))
-        }
-    }
+    // A byte order mark, as PowerShell writes, chooses UTF-16.
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let (at, cause) = match text.find('\0') {
+        Some(at) => (at, "holds zero bytes, as binary data does, or UTF-16 with no byte order mark".into()),
+        None if is_malformed => (text.find('\u{fffd}').unwrap_or(0), format!("is not valid {}", encoding.name())),
+        // Positions count line feeds, so a file that has only carriage returns gets those in their place.
+        None if !text.contains('\n') => return Ok(Arc::new(Source { name, path, text: text.replace('\r', "\n") })),
+        None => return Ok(Arc::new(Source { name, path, text: text.into() })),
+    };
+    let line = 1 + text[..at].matches('\n').count();
+    Err(Problem::error(format!("{name}:{line}: the file {cause}")).hint("save it as UTF-8 text"))
 }
 
 fn unreadable(name: &str, error: &io::Error) -> Problem {
@@ -104,6 +108,18 @@ mod tests {
         let (files, problems) = files_in(root.path());
         assert_eq!(files, ["a/z.YML", "b.yaml", "c.yaml"].map(|file| root.path().join(file)));
         assert!(matches!(&problems[..], [only] if !only.is_error() && only.message.contains("a/up")));
+    }
+
+    #[test]
+    fn a_byte_order_mark_chooses_the_encoding_and_other_bytes_are_refused_with_their_cause() {
+        let read = |bytes: &[u8]| read("f".into(), None, bytes, 0).map(|it| it.text.clone()).map_err(|it| it.message);
+        let (text, marked) = ("name: café 😀\n", "\u{feff}name: café 😀\n");
+        let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+        for bytes in [text.into(), marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)] {
+            assert_eq!(read(&bytes).as_deref(), Ok(text));
+        }
+        assert_eq!(read(b"a: 1\nb: caf\xe9\n").unwrap_err(), "f:2: the file is not valid UTF-8");
+        assert!(read(&utf16(text, u16::to_le_bytes)).unwrap_err().ends_with("UTF-16 with no byte order mark"));
     }
 
     #[test]

@@ -5,7 +5,6 @@
 
 mod allowance;
 mod credentials;
-mod decode;
 mod document;
 mod files;
 pub mod included;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use wasm_encoder::{CustomSection, Section};
 use wasmparser::{BinaryReader, ComponentInstance, Parser, Payload};
 
 use crate::Refusal;
@@ -91,18 +92,9 @@ pub(crate) fn without_stamp(bytes: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn with_stamp(bytes: &[u8], json: &[u8]) -> Vec<u8> {
-    let content = [&leb128(STAMP.len()), STAMP.as_bytes(), json].concat();
-    [without_stamp(bytes), &[CUSTOM_SECTION], &leb128(content.len()), &content].concat()
-}
-
-fn leb128(mut value: usize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
-    bytes
+    let mut stamped = without_stamp(bytes).to_vec();
+    CustomSection { name: STAMP.into(), data: json.into() }.append_to(&mut stamped);
+    stamped
 }
 
 #[cfg(test)]

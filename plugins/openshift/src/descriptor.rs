@@ -38,6 +38,7 @@ const ORDERING: &[(&str, &str)] = &[
     ("operator-group", "A Subscription needs the OperatorGroup of its namespace"),
     ("catalog", "A Subscription needs its CatalogSource to be ready"),
     ("subscription", "Kinds that nothing in the input defines wait for the Subscriptions"),
+    ("installer", "A kind or namespace that the cluster lacks is waited for where something in the input may bring it"),
     ("prune-last", "All that is applied is ready before anything is pruned"),
     ("address-in-use", "What is removed gives up its host, port, claim or target before its successor asks for it"),
     ("quota-in-use", "What is removed goes first where a quota has no room for both it and what is applied"),

@@ -103,6 +103,8 @@ impl Session {
         on_event: impl FnMut(Event),
         interrupt: impl Future<Output = ()>,
     ) -> Result<Summary, Problem> {
+        // A rehearsal runs a plan that another session made.
+        self.announce_provisions(plan);
         let begun = match self.begin(plan).await {
             Ok(begun) => begun,
             Err(problem) => {

@@ -13,8 +13,9 @@ use rayon::prelude::*;
 use super::Draft;
 use crate::answers::Answered;
 use crate::judge::{AskError, Judge};
-use crate::ruleset::{Configured, Ruleset};
+use crate::ruleset::Configured;
 use crate::session::Session;
+use crate::waivers::Waivers;
 
 impl Session {
     pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), AskError> {
@@ -65,8 +66,8 @@ impl Session {
                 let checks_settings = configured.has_settings && capability == Capability::Ordering;
                 if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability))
                 {
-                    let (rules, ids) = (&*self.rules, OnceLock::new());
-                    calls.push(BatchCall { rules, capability, position, configured, target, views, ids });
+                    let (waivers, ids) = (&self.waivers, OnceLock::new());
+                    calls.push(BatchCall { waivers, capability, position, configured, target, views, ids });
                 }
             }
         }
@@ -95,7 +96,7 @@ impl Session {
 }
 
 struct BatchCall<'a> {
-    rules: &'a Ruleset,
+    waivers: &'a Waivers,
     capability: Capability,
     position: usize,
     configured: &'a Configured,
@@ -123,7 +124,7 @@ impl BatchCall<'_> {
             }
             for stage in &mut sequence.stages {
                 stage.members.iter().try_for_each(|id| self.check_known(id))?;
-                stage.members.retain(|id| self.rules.counts(self.configured, &sequence.rule, id) == Ok(true));
+                stage.members.retain(|id| self.configured.counts(self.waivers, &sequence.rule, id) == Ok(true));
             }
         }
         Ok(order)
@@ -134,7 +135,9 @@ impl BatchCall<'_> {
         let counts = |item: &T| {
             let (rule, ids) = subject(item);
             ids.iter().flatten().try_for_each(|id| self.check_known(id))?;
-            self.rules.counts(self.configured, rule, ids[0].map_or("", String::as_str)).map_err(|text| self.fault(text))
+            self.configured
+                .counts(self.waivers, rule, ids[0].map_or("", String::as_str))
+                .map_err(|text| self.fault(text))
         };
         let mut counts = items.iter().map(counts).collect::<Result<Vec<_>, _>>()?.into_iter();
         items.retain(|_| counts.next() == Some(true));

@@ -7,13 +7,14 @@ mod removals;
 mod twins;
 mod updates;
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use orchestrate_core::backend::{Handling, Ownership};
+use orchestrate_core::backend::{Handling, Ownership, Provided};
 use orchestrate_core::directives::Directives;
 use orchestrate_core::link::{self, Contribution, HOST};
 use orchestrate_core::rules::{Instruction, Operation, Treatment, View};
-use orchestrate_core::{Action, Directory, Finding, Intent, Plan, Problem, Resource, Step, Why};
+use orchestrate_core::{Action, Directory, Finding, Intent, Plan, Problem, Resource, Step, Target, Why};
 use rayon::prelude::*;
 
 pub(crate) use self::updates::DryRuns;
@@ -53,6 +54,7 @@ impl Session {
         }
         self.add_outsiders(&mut drafts, &contributions).await?;
 
+        let provided = provided(&drafts, &contributions);
         let options = link::Options { operation: self.scope.operation, keep_order: self.scope.keep_order };
         let steps = drafts.into_par_iter().map(|draft| draft.into_step(self)).collect();
         let mut plan = link::link(steps, contributions, options).map_err(|mut problems| {
@@ -60,7 +62,8 @@ impl Session {
             problems
         })?;
         findings.append(&mut plan.findings);
-        let mut plan = self.narrow(Plan { findings, waived, ..plan })?;
+        let mut plan = Plan { provided, ..self.narrow(Plan { findings, waived, ..plan })? };
+        self.sort_out(self.announce_provisions(&plan))?;
         let (mut problems, mut dry_runs) = self.review_updates(&mut plan).await?;
         let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
         problems.extend(deletions.filter_map(|step| refusals.remove(&step.id)));
@@ -72,8 +75,16 @@ impl Session {
         Ok(plan)
     }
 
+    /// Tells each backend of an apply what the steps bring about, and returns what is needed and will not be there.
+    pub(crate) fn announce_provisions(&self, plan: &Plan) -> Vec<Problem> {
+        let backends = self.backends().filter(|_| self.scope.operation == Operation::Apply);
+        backends
+            .flat_map(|(target, backend)| backend.expect(plan.provided.get(target).unwrap_or(&Provided::new())))
+            .collect()
+    }
+
     fn take_waived(&self, findings: &mut Vec<Finding>) -> Vec<(Finding, String)> {
-        let excuse = |finding: &Finding| self.rules.waivers.get(&finding.id)?.get(&*finding.why.rule).cloned();
+        let excuse = |finding: &Finding| self.waivers.reason(&finding.id, &finding.why.rule).map(String::from);
         let waived = findings.extract_if(.., |finding| excuse(finding).is_some());
         waived.filter_map(|finding| excuse(&finding).map(|excuse| (finding, excuse))).collect()
     }
@@ -121,6 +132,20 @@ impl Session {
         }
         if problems.is_empty() { Ok(plan.only(&wanted)) } else { Err(problems) }
     }
+}
+
+/// What the resources that are to be there provide, by target.
+fn provided(drafts: &[Draft], contributions: &[Contribution]) -> BTreeMap<Target, Provided> {
+    let present = drafts.iter().map(|draft| &draft.resource).filter(|resource| resource.intent == Intent::Present);
+    let names: HashMap<_, _> = present.map(|resource| (&resource.id, &resource.name)).collect();
+    let mut provided = BTreeMap::<_, Provided>::new();
+    for Contribution { target, order, .. } in contributions {
+        let keys = provided.entry(target.clone()).or_default();
+        for (provision, name) in order.provisions.iter().filter_map(|it| Some((it, *names.get(&it.id)?))) {
+            keys.entry(provision.key.clone()).or_default().push(name.clone());
+        }
+    }
+    provided
 }
 
 impl Draft {

@@ -29,7 +29,7 @@ async fn an_unknown_step_or_rule_is_the_plugins_fault() {
 async fn a_rule_can_be_switched_off_or_waived_for_one_resource() {
     let resources = || vec![thing("a", json!({"uses": "b", "deny": "bad"})), thing("b", json!({"deny": "bad too"}))];
     let mut world = World::default();
-    world.rule_options.waivers.insert("T/a".into(), [("p/r".into(), "it is old".into())].into());
+    world.rule_options.waivers.0.insert("T/a".into(), [("p/r".into(), "it is old".into())].into());
     let waived = plan(&world, Operation::Apply, resources()).await.unwrap();
     assert_eq!(actions(&waived), [("a", Action::Apply), ("b", Action::Apply)]);
     assert_eq!((&*waived.findings[0].id, &*waived.waived[0].0.id, &*waived.waived[0].1), ("T/b", "T/a", "it is old"));

@@ -7,7 +7,6 @@ use std::borrow::Cow;
 
 use saphyr_parser::{Event, Marker, Parser, ScanError};
 
-use super::simple;
 use crate::limits::{self, MIB};
 use crate::split::Position;
 
@@ -28,15 +27,6 @@ pub(crate) trait Receiver {
 
 /// Feeds `text` to a receiver from `fresh`, which is returned with all that came before any fault.
 pub(crate) fn parse<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<SyntaxError>) {
-    let mut receiver = fresh();
-    if simple::scan(text, &mut receiver).is_some() {
-        return (receiver, None);
-    }
-    drop(receiver);
-    parse_fully(text, fresh)
-}
-
-pub(super) fn parse_fully<R: Receiver>(text: &str, fresh: impl Fn() -> R) -> (R, Option<SyntaxError>) {
     let mut text = Cow::from(text);
     if !text.ends_with('\n') {
         text.to_mut().push('\n');

@@ -2,7 +2,6 @@
 
 mod events;
 mod scalar;
-mod simple;
 mod tree;
 
 pub(crate) use events::{Receiver, SyntaxError, parse};

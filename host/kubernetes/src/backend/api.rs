@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+pub(crate) use kube::core::response::StatusCause as Cause;
 use orchestrate_core::Body;
 use orchestrate_core::rules::{Cascade, LogSource};
 use serde_json::Value;
@@ -162,13 +163,6 @@ pub(crate) struct Status {
     pub(crate) message: String,
     pub(crate) causes: Vec<Cause>,
     pub(crate) retry_after: Option<Duration>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Cause {
-    pub(crate) reason: String,
-    pub(crate) field: String,
-    pub(crate) message: String,
 }
 
 impl Status {

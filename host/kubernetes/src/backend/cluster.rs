@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
+    Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Operation, Query};
-use orchestrate_core::{Body, Name, Resource};
+use orchestrate_core::{Body, Name, Problem, Resource};
 
+use super::absences::Absences;
 use super::api::Collection;
 use super::companions::Memo;
 use super::history::Listed;
@@ -19,7 +20,6 @@ use super::instances::Instances;
 use super::lease::{Lease, Unavailable, locked_out};
 use super::metadata::Object;
 use super::ownership::Owner;
-use super::prospects::Prospects;
 use super::record::{self, Contents, Record};
 use super::server::Server;
 use super::snapshot::Packed;
@@ -60,7 +60,7 @@ pub(super) struct RunState {
     pub(super) is_first: bool,
     pub(super) history: Vec<Listed>,
     pub(super) memo: Option<Memo>,
-    pub(super) prospects: Prospects,
+    pub(super) absences: Absences,
     /// Every resource that the survey returned.
     pub(super) surveyed: BTreeSet<Name>,
     /// What another application owns and this one wants just as it is.
@@ -220,6 +220,10 @@ impl Backend for Cluster {
         let Some((name, at)) = self.parse_id(id) else { return Ok(None) };
         let live = self.server.read(&at, &name.name).await?.map(|live| self.server.resource(&live));
         Ok(Some(live.unwrap_or_else(|| Resource::new(self.server.target.clone(), name))))
+    }
+
+    fn expect(&self, provided: &Provided) -> Vec<Problem> {
+        self.run().absences.expect(provided)
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {

@@ -33,7 +33,7 @@ impl Update<'_> {
         let mut nulls = if self.is_built_in() { Vec::new() } else { null_fields(self.wanted()) };
         nulls.retain(|pointer| object.pointer(pointer).is_some() && !pointer.starts_with("/metadata/"));
         let text = format!("{}{}", self.digested(), json!([self.handling.leave_fields, nulls]));
-        Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&Sha256::digest(text)[..16])
     }
 
     pub(super) fn was_applied_to(&self, live: &Body) -> bool {

@@ -149,7 +149,7 @@ impl Revisions for Cluster {
         let old: Vec<_> = contents.history.extract_if(.., |listed| !kept.contains(&listed.revision.number)).collect();
         record.discard_revisions(server, &old).await?;
         // The server is slow to say that a namespace is missing.
-        let is_missing = |namespace: &String| *namespace != record.namespace && run.prospects.is_yet_to_come(namespace);
+        let is_missing = |namespace: &String| *namespace != record.namespace && run.absences.is_yet_to_come(namespace);
         let mut unstored: Packed = packed.extract_if(.., |namespace, _| is_missing(namespace)).collect();
         for namespace in &Vec::from_iter(packed.keys().cloned()) {
             if !self.make_room(record, namespace, &mut contents.history, entries).await? {

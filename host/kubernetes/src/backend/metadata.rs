@@ -117,5 +117,5 @@ pub(super) fn content(object: &Value) -> Value {
 /// A short digest that fits in a name or a label.
 pub(super) fn digest(text: &str) -> String {
     use sha2::{Digest, Sha256};
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..8])
 }

@@ -3,6 +3,7 @@
 //! `api` is the seam: `client` speaks it over HTTP, the simulator answers it in memory, and the rest is the
 //! same for both.
 
+mod absences;
 pub(crate) mod api;
 mod apply;
 mod catalog;
@@ -31,7 +32,6 @@ mod ownership;
 mod position;
 mod preview;
 mod projects;
-mod prospects;
 mod quantity;
 mod record;
 mod refusal;

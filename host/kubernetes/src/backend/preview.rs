@@ -103,7 +103,7 @@ impl Update<'_> {
     async fn judge(&self, status: Status, is_of_replacement: bool) -> BackendResult<Foreseen> {
         let (cluster, name, run) = (self.cluster, &self.resource.name, self.cluster.run());
         let as_it_is = self.live.as_ref().map(|live| Foreseen::Stored(live.value().clone()));
-        let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| run.prospects.is_yet_to_come(name));
+        let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| run.absences.is_yet_to_come(name));
         let error = match status.sorted_for(self.resource) {
             Refusal::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
                 return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
@@ -112,7 +112,7 @@ impl Update<'_> {
                 return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
             }
             Refusal::Denied if is_in_new_namespace => return Ok(Foreseen::Unknown),
-            Refusal::Missing { kind, name } if run.prospects.may_appear(kind, name) && !is_of_replacement => {
+            Refusal::Missing { kind, name } if run.absences.may_appear(kind, name) && !is_of_replacement => {
                 return Ok(Foreseen::Unknown);
             }
             Refusal::Unserved => return Ok(Foreseen::Unknown),

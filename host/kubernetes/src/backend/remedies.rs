@@ -7,11 +7,11 @@ use orchestrate_core::backend::{Pending, Remedy};
 use orchestrate_core::{Body, Name};
 use serde_json::Value;
 
+use super::absences::runs_pods;
 use super::api::{Collection, Filter, Status};
 use super::catalog::is_built_in;
 use super::metadata::{Object, items, mapping_at};
 use super::projects;
-use super::prospects::runs_pods;
 use super::record::PART_OF;
 use super::refusal::{OVER_QUOTA, Refusal};
 use super::write::Update;
@@ -86,7 +86,7 @@ impl Update<'_> {
         let versions_differ = |it: &Pending<'_>| it.before["spec"]["versions"] != it.after["spec"]["versions"];
         [
             unless_later(move |it| it.name.name == definition && versions_differ(it)),
-            if_awaited(move |it| run.prospects.may_redefine(&own, it.name, it.after) && is_substantial(it)),
+            if_awaited(move |it| run.absences.may_redefine(&own, it.name) && is_substantial(it)),
         ]
     }
 

@@ -7,6 +7,7 @@ use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
 use serde_json::{Map, Value, json};
 
+use super::absences::{Absences, promised_kinds};
 use super::api::{ApiResult, Collection, WriteOptions};
 use super::catalog::group_kind;
 use super::cluster::{Cluster, RunState};
@@ -15,7 +16,6 @@ use super::inventory::Inventory;
 use super::members::Members;
 use super::metadata::{Object, items, mapping_at};
 use super::ownership::note_keep_mark;
-use super::prospects::{Prospects, promised_kinds};
 use super::record::{self, Contents, PART_OF, Record};
 use super::{history, instances, mismatch, projects};
 use crate::object::name_of;
@@ -58,11 +58,9 @@ impl Cluster {
         if cluster_wide.filter_map(|resource| resource.live.as_ref()).any(Object::is_terminating) {
             server.journal.doubt_survey();
         }
-        run.prospects = Prospects::of(&survey.resources, inventory.missing_namespaces());
-        if request.operation == Operation::Apply {
-            survey.problems.extend(run.prospects.problems(&survey.resources, &server.catalog));
-        }
+        run.absences = Absences::of(&survey.resources, inventory.missing_namespaces(), &server.catalog);
         survey.facts = self.facts(&survey.resources, run.record.as_ref());
+        survey.facts.insert("missingNamespaces".into(), inventory.missing_namespaces().into_iter().collect());
         survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
         let is_rollback = request.operation == Operation::Apply && request.is_recalled;
         survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));

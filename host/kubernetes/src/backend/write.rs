@@ -101,7 +101,7 @@ impl Cluster {
 
     pub(super) fn explain(&self, resource: &Resource, status: Status) -> BackendError {
         match status.sorted_for(resource) {
-            Refusal::Missing { kind, name } if self.run().prospects.may_appear(kind, name) => {
+            Refusal::Missing { kind, name } if self.run().absences.may_appear(kind, name) => {
                 BackendError::retry(status.message.clone())
             }
             Refusal::Missing { kind: kind @ ("Role" | "ClusterRole"), name } => {

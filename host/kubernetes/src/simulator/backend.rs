@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{
-    Application, Backend, BackendResult, Deletion, Handling, Preview, Request, Survey, Written,
+    Application, Backend, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query};
-use orchestrate_core::{Body, Name, Resource};
+use orchestrate_core::{Body, Name, Problem, Resource};
 use serde_json::json;
 
 use super::controllers::operators::assumed_status;
@@ -45,6 +45,10 @@ impl Backend for Simulated {
 
     async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>> {
         self.real.resolve(id).await
+    }
+
+    fn expect(&self, provided: &Provided) -> Vec<Problem> {
+        self.real.expect(provided)
     }
 
     /// Only now is it known what the run leaves out, which is then taken to exist like all that it only names.

@@ -299,7 +299,10 @@ impl From<Denial> for Status {
             _ => "InternalError",
         };
         let cause = denial.detail.filter(|_| denial.code == 403);
-        let causes = cause.map(|reason| Cause { reason: reason.into(), ..Cause::default() }).into_iter().collect();
+        let causes = cause
+            .map(|reason| Cause { reason: reason.into(), field: String::new(), message: String::new() })
+            .into_iter()
+            .collect();
         Self { causes, ..Self::new(denial.code, reason, denial.obstacle.message) }
     }
 }

@@ -7,6 +7,7 @@ mod declared;
 mod definitions;
 mod graph;
 mod input;
+mod installers;
 mod namespaces;
 mod operators;
 mod quotas;
@@ -36,6 +37,7 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
     twins::add(graph);
     namespaces::add(graph);
     definitions::add(graph);
+    installers::add(graph);
     storage::add(graph);
     rights::add(graph);
     operators::add(graph);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::Level;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Entry;
@@ -64,11 +65,7 @@ fn result(entry: &Entry) -> Value {
 }
 
 fn uri(file: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'/' | b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if file.starts_with('/') { "file://" } else { "" };
-    scheme.to_owned() + &file.bytes().map(encode).collect::<String>()
+    format!("{scheme}{}", utf8_percent_encode(file, RESERVED))
 }

@@ -140,7 +140,7 @@ fn given(app: &App, args: &InspectArgs, descriptor: &Descriptor) -> Result<Vec<V
     let mut options = app.rule_options();
     options.settings.retain(|plugin, _| *plugin == descriptor.name);
     options.disabled.retain(|rule| rule.split('/').next() == Some(&descriptor.name));
-    options.waivers.clear();
+    options.waivers.0.clear();
     let witness = Arc::new(Witness::new(descriptor));
     let (rules, scope) = (Arc::new(Ruleset::new(vec![witness.clone()], &options)?), app.scope(Operation::Apply));
     let resources = app.accept(app.read(&args.paths, &args.input)?, &scope)?;

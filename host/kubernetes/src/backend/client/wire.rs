@@ -1,6 +1,5 @@
 //! The API's URLs, and the formats of its requests and replies.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -8,17 +7,21 @@ use http::HeaderMap;
 use http::header::{RETRY_AFTER, WARNING};
 use http_body_util::BodyExt;
 use orchestrate_core::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::backend::api::{ApiResult, Cause, Changes, Collection, Filter, Observed, ServedKind, Status, WatchEvent};
+use crate::backend::api::{ApiResult, Changes, Collection, Filter, Observed, ServedKind, Status, WatchEvent};
 use crate::object::text_at;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 pub(super) const WATCH_LENGTH: Duration = Duration::from_secs(50);
 const SILENCE: Duration = Duration::from_secs(60);
 
-/// A path with its query.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
+
+/// A path with its query. kube's own builder puts names into a path unescaped.
 #[derive(Clone)]
 pub(super) struct Url(String);
 
@@ -81,13 +84,7 @@ impl Url {
     }
 
     fn escaped(mut self, text: &str) -> Self {
-        for byte in text.bytes() {
-            if byte.is_ascii_alphanumeric() || b"-._~:".contains(&byte) {
-                self.0.push(byte.into());
-            } else {
-                let _ = write!(self.0, "%{byte:02X}");
-            }
-        }
+        self.0.extend(utf8_percent_encode(text, RESERVED));
         self
     }
 
@@ -141,19 +138,11 @@ pub(super) fn refusal(head: &http::response::Parts, body: &[u8]) -> Status {
 }
 
 fn status_of(status: &Value) -> Status {
-    let details = &status["details"];
-    let cause = |cause: &Value| Cause {
-        reason: text_at(cause, "/reason").into(),
-        field: text_at(cause, "/field").into(),
-        message: text_at(cause, "/message").into(),
-    };
-    Status {
-        code: status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500),
-        reason: text_at(status, "/reason").into(),
-        message: text_at(status, "/message").into(),
-        causes: details["causes"].as_array().into_iter().flatten().map(cause).collect(),
-        retry_after: details["retryAfterSeconds"].as_u64().map(|seconds| Duration::from_secs(seconds.min(3600))),
-    }
+    let kube::core::Status { code, reason, message, details, .. } =
+        Deserialize::deserialize(status).unwrap_or_default();
+    let (causes, seconds) = details.map(|details| (details.causes, details.retry_after_seconds)).unwrap_or_default();
+    let retry_after = (seconds > 0).then(|| Duration::from_secs(seconds.min(3600).into()));
+    Status { code: if code == 0 { 500 } else { code }, reason, message, causes, retry_after }
 }
 
 /// The events of a watch, one to a line. A broken connection simply ends them.

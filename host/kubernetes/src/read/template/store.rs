@@ -97,5 +97,5 @@ fn instance(template: &Value, given: &Parameters) -> String {
         return String::new();
     }
     let digest = Sha256::digest(json!(renaming).to_string());
-    format!("-{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2])
+    format!("-{}", hex::encode(&digest[..3]))
 }
