@@ -33,7 +33,7 @@ const CONTROLLER: &str = "
 
 #[test]
 fn client_files_with_a_proxy_config_lead_through_a_port_forward() {
-    let cluster = Cluster::shared().expect("a control plane");
+    let cluster = Cluster::shared();
     let site = Site::open(Version::V3);
     cluster.apply(&CONTROLLER.replace("ADDRESS", text(&site.admin.controller["api-endpoints"][0])));
     cluster.wait_until("the controller runs", || {

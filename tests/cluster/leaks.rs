@@ -30,7 +30,7 @@ spec:
 
 #[test]
 fn no_secret_or_command_gets_out() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let token = cluster.token();
     let user = Orchestrate::new().env("KUBECONFIG", cluster.kubeconfig_with(json!({"token": token})));
     user.write("app.yaml", APP.replace("COMMANDS", COMMANDS));
@@ -54,7 +54,7 @@ fn assert_clean(text: &str) {
 
 #[test]
 fn credentials_in_their_ordinary_forms_show_nowhere_and_the_rest_of_a_change_does() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, group) = (cluster.orchestrate(), format!("{}.example.test", cluster.unique("leaks")));
     cluster.define(&format!("{group}/v1"), "Wrapper");
     let run = |command: &str| user.run(&Vec::from_iter(command.split(' ').chain(["-vv", "--name", "app", "app.yaml"])));
@@ -88,7 +88,7 @@ fn credentials_in_their_ordinary_forms_show_nowhere_and_the_rest_of_a_change_doe
 
 #[test]
 fn a_short_password_that_the_server_repeats_is_masked() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i, env: ENV}]}}";
     let outcome =
         cluster.orchestrate().run_with_input(&["apply", "-"], pod.replace("ENV", "{DB_PASSWORD: zq4p, X: z}"));
@@ -97,7 +97,7 @@ fn a_short_password_that_the_server_repeats_is_masked() {
 
 #[test]
 fn so_are_the_old_and_the_new_one_where_it_refuses_a_change() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let apply = |password: &str| {
         let env = format!("[{{name: DB_PASSWORD, value: {password}}}, {{name: DB, value: 'a://b:{password}url@c'}}]");
         let spec = format!("{{containers: [{{name: c, image: i, env: {env}}}]}}");
@@ -110,7 +110,7 @@ fn so_are_the_old_and_the_new_one_where_it_refuses_a_change() {
 
 #[test]
 fn a_secret_that_holds_a_label_silences_no_diagnosis() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let app = "
 {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {tenant: north-2, password: Team_7f3a9c}}
 ---
@@ -130,7 +130,7 @@ spec:
 
 #[test]
 fn a_secret_that_holds_a_storage_class_hides_it_from_no_rule() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     // In no input, so that its name is in no id.
     let class = cluster.unique("fast-ssd-2");
     cluster.apply(&format!(

@@ -3,7 +3,7 @@ use orchestrate_harness::{Outcome, repository};
 
 #[test]
 fn the_steps_of_getting_started_deploy_and_delete() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let page = std::fs::read_to_string(repository().join("docs/getting-started.md")).unwrap();
     let page = page.replace("-n parks", &format!("-n {}", cluster.namespace()));
     let user = cluster.namespace_admin().orchestrate();

@@ -22,7 +22,7 @@ fn site(database: Behaviour) -> (Controller, Orchestrate) {
     (controller, user)
 }
 
-fn start(user: &Orchestrate, arguments: &str) -> Option<Terminal> {
+fn start(user: &Orchestrate, arguments: &str) -> Terminal {
     Terminal::run(user, &format!("{} {arguments}", QUICK.join(" ")))
 }
 
@@ -31,22 +31,22 @@ fn a_deletion_asks_first_and_only_yes_goes_ahead() {
     let (controller, user) = site(Behaviour::Active);
     controller.run(&user, &["apply", "bundle.yaml"]).succeeds();
     controller.calls();
-    let asked = |arguments| Some(start(&user, arguments)?.shows("application/db").shows(" resources? [y/N] "));
+    let asked = |arguments| start(&user, arguments).shows("application/db").shows(" resources? [y/N] ");
     for answer in ["n\n", "\n", "yesterday\n"] {
-        let Some(terminal) = asked("delete bundle.yaml") else { return };
+        let terminal = asked("delete bundle.yaml");
         terminal.types(answer).ends().exits(1).says("Nothing was changed.");
     }
     controller.run(&user, &["delete", "bundle.yaml"]).exits(2).says("add --yes");
     assert_eq!(controller.writes(), [""; 0]);
 
-    asked("delete - < bundle.yaml").unwrap().types("y\n").ends().succeeds().says(" gone in ");
+    asked("delete - < bundle.yaml").types("y\n").ends().succeeds().says(" gone in ");
     assert!(controller.is_empty(MODEL));
 }
 
 #[test]
 fn the_board_shows_each_wait_and_ctrl_c_says_what_is_in_flight() {
     let (controller, user) = site(Behaviour::Blocked("no licence yet".into()));
-    let Some(terminal) = start(&user, "apply bundle.yaml") else { return };
+    let terminal = start(&user, "apply bundle.yaml");
     let terminal = terminal.shows("application/web: starts once application/db is ready").shows("1 of 3 done");
     let Outcome { stdout, .. } =
         terminal.shows("application/db: db/0 is blocked: no licence yet").types(CTRL_C).ends().exits(130);
@@ -65,7 +65,7 @@ fn a_second_ctrl_c_does_not_wait_for_a_request() {
         true => sent.send(()).map_or(Fault::None, |()| Fault::Silence),
         false => Fault::None,
     });
-    let Some(terminal) = start(&user, "apply bundle.yaml") else { return };
+    let terminal = start(&user, "apply bundle.yaml");
     deployment.recv_timeout(Duration::from_secs(120)).unwrap();
     let outcome = terminal.types(CTRL_C).shows("Interrupt again to end at once").types(CTRL_C).ends();
     outcome.exits(130).never_says("skipped");
@@ -77,11 +77,11 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
     user.write("bundle.yaml", BUNDLE);
     let commands = ["plan bundle.yaml", "apply --simulate bundle.yaml", "plan missing.yaml", "--help"];
     for command in commands {
-        let Some(terminal) = Terminal::run(&user, command) else { return };
+        let terminal = Terminal::run(&user, command);
         terminal.ends().says("\x1b[0m");
     }
     let user = user.env("NO_COLOR", "1");
     for command in commands {
-        Terminal::run(&user, command).unwrap().shows("\n").ends().never_says("\x1b");
+        Terminal::run(&user, command).shows("\n").ends().never_says("\x1b");
     }
 }

@@ -9,13 +9,13 @@ use orchestrate_harness::{Orchestrate, Outcome, repository};
 use crate::support::{config_map, tool, words};
 
 /// An empty folder outside the checkout, with a toolchain on the path.
-fn author(toolchain: &str) -> Option<Orchestrate> {
+fn author(toolchain: &str) -> Orchestrate {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([tool(toolchain)?].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+    let path = std::env::join_paths([tool(toolchain)].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
     // Cargo needs the developer's home and registry settings. The cache stays the tests' own.
     let variables = std::env::vars().filter(|(name, _)| name != "XDG_CACHE_HOME" && !name.ends_with("RUSTFLAGS"));
     let author = variables.fold(Orchestrate::new(), |author, (name, value)| author.env(&name, value));
-    Some(author.env("PATH", path).env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins")))
+    author.env("PATH", path).env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins"))
 }
 
 /// `cargo test`, in the environment of the author's other commands.
@@ -82,7 +82,7 @@ fn line_of(source: &str, text: &str) -> usize {
 #[test]
 fn rust_as_the_guide_says_and_its_example() {
     // One after the other, since they share a target folder.
-    let Some((first, second)) = author("rust").zip(author("rust")) else { return };
+    let (first, second) = (author("rust"), author("rust"));
     follow_the_guide(&first, "rust");
     test_natively(&first);
     test_example(&second, "databases");
@@ -91,12 +91,12 @@ fn rust_as_the_guide_says_and_its_example() {
 
 #[test]
 fn python_as_the_guide_says() {
-    author("python").inspect(|author| follow_the_guide(author, "python"));
+    follow_the_guide(&author("python"), "python");
 }
 
 #[test]
 fn javascript_as_the_guide_says_and_testing_builds_what_has_changed() {
-    let Some(author) = author("node") else { return };
+    let author = author("node");
     follow_the_guide(&author, "js");
     let rules = std::fs::read_to_string(author.folder().join("rules.js")).unwrap();
     author
@@ -109,17 +109,17 @@ fn javascript_as_the_guide_says_and_testing_builds_what_has_changed() {
 
 #[test]
 fn the_python_example() {
-    author("python").inspect(|author| test_example(author, "consumers"));
+    test_example(&author("python"), "consumers");
 }
 
 #[test]
 fn the_javascript_example() {
-    author("node").inspect(|author| test_example(author, "images"));
+    test_example(&author("node"), "images");
 }
 
 #[test]
 fn python_has_every_capability_reports_exceptions_and_reaches_nothing() {
-    let (Some(author), source) = (author("python"), include_str!("fixture/everything.py")) else { return };
+    let (author, source) = (author("python"), include_str!("fixture/everything.py"));
     build_fixture(&author, "rules.py", source);
     let thrown =
         format!("failed in policy: ValueError at rules.py:{}: the fixture was told to", line_of(source, "raise "));
@@ -133,7 +133,7 @@ fn python_has_every_capability_reports_exceptions_and_reaches_nothing() {
 
 #[test]
 fn javascript_has_every_capability_reports_exceptions_and_reaches_nothing() {
-    let (Some(author), source) = (author("node"), include_str!("fixture/everything.js")) else { return };
+    let (author, source) = (author("node"), include_str!("fixture/everything.js"));
     build_fixture(&author, "rules.js", source);
     let thrown =
         format!("failed in policy: RangeError at rules.js:{}: the fixture was told to", line_of(source, "throw new"));

@@ -21,19 +21,19 @@ struct Registry {
 }
 
 impl Registry {
-    fn start(with_login: bool) -> Option<Self> {
+    fn start(with_login: bool) -> Self {
         let files = Orchestrate::new();
         let auth = if with_login { "auth: {htpasswd: {realm: test, path: htpasswd}}" } else { "" };
         let config = "version: 0.1\nlog: {accesslog: {disabled: true}}\n\
             storage: {filesystem: {rootdirectory: data}}\nhttp: {addr: '127.0.0.1:0'}\n";
         files.write("config.yml", format!("{config}{auth}")).write("htpasswd", HTPASSWD);
-        let mut command = Command::new(tool("registry")?.join("docker-registry"));
+        let mut command = Command::new(tool("registry").join("docker-registry"));
         command.args(["serve", "config.yml"]).current_dir(files.folder()).env_clear();
         let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let host = log.find_map(|line| Some(line.split_once("listening on ")?.1.split('"').next()?.to_owned()));
         std::thread::spawn(|| log.count());
-        Some(Self { process, host: host.expect("the registry starts"), files })
+        Self { process, host: host.expect("the registry starts"), files }
     }
 
     fn reference(&self) -> String {
@@ -83,7 +83,7 @@ fn lock(client: &Orchestrate) -> String {
 
 #[test]
 fn a_pushed_plugin_has_the_standard_layout_and_comes_back_the_same() {
-    let Some(registry) = Registry::start(false) else { return };
+    let registry = Registry::start(false);
     let pushed = registry.push(FIXTURE);
     let manifest = registry.get("manifests/1");
     assert_eq!(digest(manifest.as_bytes()), pushed);
@@ -104,7 +104,7 @@ fn a_pushed_plugin_has_the_standard_layout_and_comes_back_the_same() {
 
 #[test]
 fn the_lock_holds_when_a_tag_moves() {
-    let Some(registry) = Registry::start(false) else { return };
+    let registry = Registry::start(false);
     let (first, user) = (registry.push(&tiny(1)), client());
     user.write("orchestrate.toml", format!("plugins = ['{}']", registry.reference()));
     user.run(&words("plugin inspect tiny --locked")).exits(2).says("orchestrate.lock does not pin");
@@ -128,7 +128,7 @@ fn the_lock_holds_when_a_tag_moves() {
 
 #[test]
 fn offline_takes_only_what_is_cached_and_intact() {
-    let Some(registry) = Registry::start(false) else { return };
+    let registry = Registry::start(false);
     let (pushed, reference, user) = (registry.push(&tiny(1)), registry.reference(), client());
     let by_digest = format!("{reference}@{pushed}");
     let offline = |reference: &str| user.run(&["plugin", "inspect", reference, "--offline"]);
@@ -150,7 +150,7 @@ fn offline_takes_only_what_is_cached_and_intact() {
 
 #[test]
 fn content_that_does_not_match_its_digest_is_refused() {
-    let Some(registry) = Registry::start(false) else { return };
+    let registry = Registry::start(false);
     registry.push(&tiny(1));
     let hex = digest(&tiny(1)).replace("sha256:", "");
     registry.files.write(&format!("data/docker/registry/v2/blobs/sha256/{}/{hex}/data", &hex[..2]), tiny(2));
@@ -162,7 +162,7 @@ fn content_that_does_not_match_its_digest_is_refused() {
 
 #[test]
 fn dockers_stored_login_is_used_and_never_printed() {
-    let Some(registry) = Registry::start(true) else { return };
+    let registry = Registry::start(true);
     let (user, reference) = (client(), registry.reference());
     let push = ["-vv", "plugin", "push", "p.wasm", &reference];
     let store = |login: &str| {

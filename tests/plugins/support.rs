@@ -1,6 +1,5 @@
 //! The components and tools that these tests share.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -95,16 +94,8 @@ pub fn inspect(bytes: &[u8]) -> orchestrate_harness::Outcome {
     Orchestrate::new().write("tiny.wasm", bytes).run(&["plugin", "inspect", "tiny.wasm"])
 }
 
-/// The folder of a tool's programs, installed on first use. Where it cannot be, this says so and the test
-/// should return, except under CI.
-pub fn tool(name: &str) -> Option<PathBuf> {
+/// The folder of a tool's programs, installed on first use.
+pub fn tool(name: &str) -> PathBuf {
     let output = Command::new("bash").arg(repository().join("tests/plugins/tool")).arg(name).output().unwrap();
-    if output.status.success() {
-        return Some(String::from_utf8_lossy(&output.stdout).trim().into());
-    }
-    let reason = format!("`tests/plugins/tool {name}` failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
-    // Written directly, since the test runner hides what a passing test prints.
-    let _ = writeln!(std::io::stderr(), "not run: {reason}");
-    None
+    orchestrate_harness::Outcome::from(output).succeeds().stdout.trim().into()
 }

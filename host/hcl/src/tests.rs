@@ -65,23 +65,18 @@ fn ours(expression: &str) -> Result<String> {
     Ok(scope.evaluate(&file.parse()?.get_attribute("x").unwrap().value)?.text()?.to_string())
 }
 
-/// None where Terraform is not installed.
-fn terraforms(expressions: &[String]) -> Option<Vec<String>> {
+fn terraforms(expressions: &[String]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     let all: String = expressions.iter().map(|expression| guarded(expression) + ",\n").collect();
     std::fs::write(folder.path().join("main.tf"), format!("locals {{\n  all = [{all}]\n}}\n")).unwrap();
     let mut command = Command::new("terraform");
     command.arg("console").current_dir(&folder).env("HOME", folder.path()).env("CHECKPOINT_DISABLE", "1");
-    let Ok(mut console) = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() else {
-        assert!(std::env::var_os("CI").is_none(), "terraform is not on the PATH");
-        let _ = writeln!(std::io::stderr(), "not run: a test needs terraform on the PATH");
-        return None;
-    };
+    let mut console = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     console.stdin.take().unwrap().write_all(b"base64encode(jsonencode(local.all))").unwrap();
     let output = console.wait_with_output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     let encoded = printed.lines().last().unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)));
-    Some(serde_json::from_slice(&STANDARD.decode(encoded.trim_matches('"')).unwrap()).unwrap())
+    serde_json::from_slice(&STANDARD.decode(encoded.trim_matches('"')).unwrap()).unwrap()
 }
 
 #[track_caller]
@@ -147,12 +142,13 @@ fn well_typed(kind: char, depth: usize) -> BoxedStrategy<String> {
 }
 
 #[test]
+#[ignore = "needs terraform on the PATH"]
 fn recorded_and_random_expressions_agree_with_the_real_terraform() {
     let mut runner = TestRunner::new(config());
     let kinds = "NSL".chars().cycle().take(450).enumerate();
     let random = kinds.map(|(index, kind)| well_typed(kind, 1 + index / 150).new_tree(&mut runner).unwrap().current());
     let expressions: Vec<_> = recorded().into_iter().map(|(expression, _)| expression).chain(random).collect();
-    let Some(real) = terraforms(&expressions) else { return };
+    let real = terraforms(&expressions);
     assert!(real.iter().filter(|result| *result != "error").count() > expressions.len() / 2);
     assert_agree(expressions.iter().zip(real.iter().map(String::as_str)));
 }

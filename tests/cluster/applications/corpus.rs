@@ -11,6 +11,7 @@ use super::trial::Trial;
 macro_rules! each {
     ($check:ident: $($name:ident $arguments:tt,)*) => {
         $(#[test]
+        #[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
         fn $name() {
             $check $arguments;
         })*
@@ -79,8 +80,8 @@ fn given_image(application: &str, stream: &str, tag: &str) {
 }
 
 fn as_namespace_admin(application: &str, flags: &str, fixtures: &str) {
-    let Some(path) = corpus(&format!("k8s/apps/{application}")) else { return };
-    let Some(cluster) = Cluster::shared() else { return };
+    let path = corpus(&format!("k8s/apps/{application}"));
+    let cluster = Cluster::shared();
     cluster.apply(fixtures);
     Trial::of_path(&cluster, &path).with(flags).by(&cluster.namespace_admin()).round_trip("apply");
     let pods: Vec<_> = cluster.list("Pod").iter().map(|pod| pod["metadata"]["name"].clone()).collect();
@@ -89,8 +90,8 @@ fn as_namespace_admin(application: &str, flags: &str, fixtures: &str) {
 
 /// `namespace` is one that the application's instructions have the user create.
 fn cluster_wide(application: &str, namespace: &str, apply: &str) {
-    let Some(path) = corpus(&format!("k8s/apps/{application}")) else { return };
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let path = corpus(&format!("k8s/apps/{application}"));
+    let cluster = Cluster::exclusive();
     let mut trial = Trial::of_path(&cluster, &path);
     if !namespace.is_empty() {
         cluster.create_namespace(namespace);
@@ -100,8 +101,8 @@ fn cluster_wide(application: &str, namespace: &str, apply: &str) {
 }
 
 fn through_olm(kustomizations: &[&str]) {
-    let (Some(top), Some(kustomize)) = (corpus("k8s/apps"), tool("kustomize")) else { return };
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let (top, kustomize) = (corpus("k8s/apps"), tool("kustomize"));
+    let cluster = Cluster::exclusive();
     cluster.install_olm();
     let compliance =
         ["compliance.openshift.io/v1alpha1/ScanSetting", "compliance.openshift.io/v1alpha1/ScanSettingBinding"];
@@ -117,9 +118,10 @@ fn through_olm(kustomizations: &[&str]) {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn a_revision_of_kube_prometheus_is_stored_and_rolled_back_to() {
-    let Some(path) = corpus("k8s/apps/kube-prometheus") else { return };
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let path = corpus("k8s/apps/kube-prometheus");
+    let cluster = Cluster::exclusive();
     let user = cluster.orchestrate();
     let run = |line: &str| {
         user.run(&format!("{line} --name watch --yes --no-wait --timeout 120s").split(' ').collect::<Vec<_>>())
@@ -140,9 +142,10 @@ fn a_revision_of_kube_prometheus_is_stored_and_rolled_back_to() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn knative_is_refused_for_its_old_autoscaler_and_deploys_once_that_is_updated() {
-    let Some(path) = corpus("k8s/apps/knative/knative.yaml") else { return };
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let path = corpus("k8s/apps/knative/knative.yaml");
+    let cluster = Cluster::exclusive();
     let unedited = Trial::of_path(&cluster, &path);
     unedited.run("apply").exits(2).says("autoscaling/v2beta2");
     unedited.assert_wrote_nothing();

@@ -15,7 +15,7 @@ fn names(cluster: &Cluster, kind: &str) -> Vec<String> {
 
 #[test]
 fn nothing_is_deleted_without_consent() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[config_map("settings", "")]);
     trial.apply();
     trial.run("delete").exits(2).says("--yes");
@@ -24,7 +24,7 @@ fn nothing_is_deleted_without_consent() {
 
 #[test]
 fn every_keep_marker_holds_in_the_file_and_on_the_live_object() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[
@@ -46,7 +46,7 @@ fn every_keep_marker_holds_in_the_file_and_on_the_live_object() {
 
 #[test]
 fn a_kept_claim_keeps_its_namespace_and_the_workload_still_goes() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[deployment("shop-$NS/web", "", &mounting_claim("data")), claim("shop-$NS/data", KEEP), namespace("shop-$NS")],
@@ -61,7 +61,7 @@ fn a_kept_claim_keeps_its_namespace_and_the_workload_still_goes() {
 
 #[test]
 fn a_claim_goes_once_its_pods_have() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = deployment("web", "stand-in/stop-after: 1s", &mounting_claim("data"));
     let trial = Trial::of(&cluster, &[web, claim("data", "")]);
     trial.apply();
@@ -72,13 +72,13 @@ fn a_claim_goes_once_its_pods_have() {
 
 #[test]
 fn a_claim_that_no_pod_uses_does_not_hang_the_run() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     Trial::of(&cluster, &[claim("spare", "")]).by(&cluster.namespace_admin()).round_trip("apply");
 }
 
 #[test]
 fn a_namespace_is_not_deleted_over_something_kept_in_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let shop = cluster.unique("shop");
     let trial = Trial::of(&cluster, &[namespace(&shop)]);
     trial.apply();
@@ -89,7 +89,7 @@ fn a_namespace_is_not_deleted_over_something_kept_in_it() {
 
 #[test]
 fn a_namespace_is_not_deleted_over_another_application() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let owner = Trial::of(&cluster, &[namespace("shop-$NS")]).with("--name owner");
     owner.apply();
     Trial::of(&cluster, &[config_map("shop-$NS/settings", "")]).with("--name lodger").apply();
@@ -99,7 +99,7 @@ fn a_namespace_is_not_deleted_over_another_application() {
 
 #[test]
 fn the_claims_that_a_namespace_takes_with_it_are_named_first() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[namespace("shop-$NS")]);
     trial.apply();
     cluster.apply(&claim(&format!("{}/orders", cluster.unique("shop")), ""));
@@ -108,7 +108,7 @@ fn the_claims_that_a_namespace_takes_with_it_are_named_first() {
 
 #[test]
 fn a_definition_is_not_deleted_over_a_kept_object() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = format!("{}.test", cluster.namespace());
     let trial = Trial::of(&cluster, &[widget_definition(&group, "")]);
     trial.apply();
@@ -120,7 +120,7 @@ fn a_definition_is_not_deleted_over_a_kept_object() {
 
 #[test]
 fn the_new_is_ready_before_the_old_is_pruned() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = |map: &str| {
         deployment("web", "stand-in/start-after: 1s", &format!("volumes: [{{name: map, configMap: {{name: {map}}}}}]"))
     };
@@ -136,7 +136,7 @@ fn the_new_is_ready_before_the_old_is_pruned() {
 
 #[test]
 fn an_empty_input_prunes_nothing() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[config_map("settings", "")]).with("--name shop");
     trial.apply();
     trial.edit(&["# the generator failed"]);
@@ -146,7 +146,7 @@ fn an_empty_input_prunes_nothing() {
 
 #[test]
 fn what_another_application_owns_is_not_deleted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     Trial::of(&cluster, &[config_map("settings", "")]).with("--name owner").apply();
     Trial::of(&cluster, &[config_map("settings", "")]).with("--name stranger").run("delete --yes").says("owner");
     assert_eq!(names(&cluster, "ConfigMap"), ["settings"]);
@@ -154,7 +154,7 @@ fn what_another_application_owns_is_not_deleted() {
 
 #[test]
 fn an_absent_object_goes_unless_something_present_still_uses_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let using = deployment("web", "", "volumes: [{name: map, configMap: {name: settings}}]");
     let absent = config_map("settings", "orchestrate/ensure: absent");
     let trial = Trial::of(&cluster, &[using.clone(), config_map("settings", "")]);

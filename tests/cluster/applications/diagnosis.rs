@@ -18,13 +18,13 @@ fn times_out(cluster: &Cluster, manifests: &[String]) -> Outcome {
 
 #[test]
 fn an_image_that_cannot_be_pulled_is_named() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     fails_early(&cluster, &[deployment("web", "stand-in/fail: image-pull", "")]).says("example.test/app:1");
 }
 
 #[test]
 fn a_crash_loop_shows_the_last_lines_of_the_log_with_secrets_masked() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = deployment("web", "stand-in/fail: crash, stand-in/log: cannot log in with swordfish-1234", "");
     let secret = object("v1", "Secret", "login", "", "stringData: {password: swordfish-1234}");
     fails_early(&cluster, &[web, secret]).says("cannot log in with").never_says("swordfish-1234");
@@ -32,7 +32,7 @@ fn a_crash_loop_shows_the_last_lines_of_the_log_with_secrets_masked() {
 
 #[test]
 fn a_failure_skips_only_what_depends_on_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let manifests = [
         job("migrate", "", "stand-in/fail: crash"),
         config_map("dependent", "orchestrate/after: Job/$NS/migrate"),
@@ -45,7 +45,7 @@ fn a_failure_skips_only_what_depends_on_it() {
 
 #[test]
 fn a_failed_build_shows_its_log() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let read = |file| std::fs::read_to_string(repository().join("examples/parks").join(file)).unwrap();
     let steering = "metadata:\n  annotations: {stand-in/fail: crash, stand-in/log: no such base image}";
     let manifests =
@@ -55,14 +55,14 @@ fn a_failed_build_shows_its_log() {
 
 #[test]
 fn an_exceeded_quota_is_named() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "tight", "", "spec: {hard: {pods: '0'}}");
     times_out(&cluster, &[deployment("web", "", ""), quota]).says("exceeded quota: tight");
 }
 
 #[test]
 fn a_pod_that_admission_refuses_is_explained() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}});
     cluster.patch("Namespace", cluster.namespace(), restricted);
     times_out(&cluster, &[deployment("web", "", "hostNetwork: true")]).says("violates PodSecurity");
@@ -70,20 +70,20 @@ fn a_pod_that_admission_refuses_is_explained() {
 
 #[test]
 fn a_missing_secret_is_named() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = deployment("web", "", "volumes: [{name: tls, secret: {secretName: forgotten}}]");
     times_out(&cluster, &[web]).says("Deployment/").says("forgotten");
 }
 
 #[test]
 fn a_pod_that_fits_no_node_is_explained() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     times_out(&cluster, &[deployment("web", "", "nodeSelector: {disk: punched-card}")]).says("node affinity/selector");
 }
 
 #[test]
 fn a_route_whose_host_is_taken_fails() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let spec = format!("spec: {{host: {}.example.test, to: {{kind: Service, name: web}}}}", cluster.namespace());
     let route = |name| object("route.openshift.io/v1", "Route", name, "", &spec);
     Trial::of(&cluster, &[route("first")]).apply();
@@ -92,7 +92,7 @@ fn a_route_whose_host_is_taken_fails() {
 
 #[test]
 fn a_stuck_deletion_names_the_finalizer_and_leaves_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[config_map("held", "")]);
     trial.apply();
     cluster.patch("ConfigMap", "held", json!({"metadata": {"finalizers": ["example.test/archive"]}}));

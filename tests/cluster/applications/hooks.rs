@@ -13,7 +13,7 @@ fn uid(cluster: &Cluster, job: &str) -> serde_json::Value {
 
 #[test]
 fn helm_hooks_run_by_weight_around_the_release() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[
@@ -53,7 +53,7 @@ fn helm_hooks_run_by_weight_around_the_release() {
 
 #[test]
 fn a_failed_hook_stops_the_release_and_shows_its_log() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let hook =
         job("migrate", "argocd.argoproj.io/hook: PreSync", "stand-in/fail: crash, stand-in/log: column exists already");
     Trial::of(&cluster, &[deployment("web", "", ""), hook]).run("apply").exits(1).says("column exists already");
@@ -62,7 +62,7 @@ fn a_failed_hook_stops_the_release_and_shows_its_log() {
 
 #[test]
 fn a_failed_delete_hook_keeps_the_application() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[config_map("data", ""), job("backup", "helm.sh/hook: pre-delete", "stand-in/fail: crash")],
@@ -74,7 +74,7 @@ fn a_failed_delete_hook_keeps_the_application() {
 
 #[test]
 fn argo_cd_waves_go_up_on_apply_and_down_on_delete() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[
@@ -92,7 +92,7 @@ fn argo_cd_waves_go_up_on_apply_and_down_on_delete() {
 
 #[test]
 fn a_hook_with_a_generated_name_runs_once_in_each_apply() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let hook =
         job("migrate", "argocd.argoproj.io/hook: PreSync", "").replace("name: migrate", "generateName: migrate-");
     let trial = Trial::of(&cluster, &[config_map("settings", ""), hook]);
@@ -107,7 +107,7 @@ fn a_hook_with_a_generated_name_runs_once_in_each_apply() {
 
 #[test]
 fn a_job_that_deletes_itself_counts_as_done() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let passing = job("seed", "", "").replace("backoffLimit: 0", "ttlSecondsAfterFinished: 0");
     let trial = Trial::of(&cluster, &[config_map("after", "orchestrate/after: Job/$NS/seed"), passing]);
     assert_events(

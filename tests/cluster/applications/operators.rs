@@ -18,16 +18,16 @@ fn operator_group() -> String {
     object("operators.coreos.com/v1", "OperatorGroup", "group", "", "spec: {targetNamespaces: [$NS]}")
 }
 
-fn with_olm() -> Option<Cluster> {
-    let cluster = Cluster::exclusive()?;
+fn with_olm() -> Cluster {
+    let cluster = Cluster::exclusive();
     cluster.install_olm();
     cluster.publish_operator("gadgets", &["gadgets.test/v1/Gadget"]);
-    Some(cluster)
+    cluster
 }
 
 #[test]
 fn custom_resources_are_gone_before_their_operator_its_rights_and_their_definition() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = format!("{}.test", cluster.namespace());
     let trial = Trial::of(
         &cluster,
@@ -70,7 +70,7 @@ fn custom_resources_are_gone_before_their_operator_its_rights_and_their_definiti
 
 #[test]
 fn a_kind_that_a_subscription_brings_waits_for_it_and_the_operator_goes_with_it() {
-    let Some(cluster) = with_olm() else { return };
+    let cluster = with_olm();
     let gadget = object("gadgets.test/v1", "Gadget", "one", "stand-in/stop-after: 500ms", "");
     let trial = Trial::of(&cluster, &[gadget, subscription("gadgets", ""), operator_group()]);
     trial.run("diff").exits(1).says("Gadget");
@@ -96,7 +96,7 @@ fn a_kind_that_a_subscription_brings_waits_for_it_and_the_operator_goes_with_it(
 
 #[test]
 fn a_pending_approval_is_pointed_out_and_the_run_goes_on_once_it_is_given() {
-    let Some(cluster) = with_olm() else { return };
+    let cluster = with_olm();
     let trial = Trial::of(&cluster, &[subscription("gadgets", "installPlanApproval: Manual"), operator_group()]);
     trial.run("apply --timeout 5s").exits(1).says("approv").says("install-gadgets");
     cluster.patch("InstallPlan", "install-gadgets", json!({"spec": {"approved": true}}));
@@ -105,14 +105,14 @@ fn a_pending_approval_is_pointed_out_and_the_run_goes_on_once_it_is_given() {
 
 #[test]
 fn a_package_that_no_catalog_has_is_named() {
-    let Some(cluster) = with_olm() else { return };
+    let cluster = with_olm();
     let trial = Trial::of(&cluster, &[subscription("gadgtes", ""), operator_group()]);
     trial.run("apply --timeout 5s").exits(1).says("no operators found in package gadgtes");
 }
 
 #[test]
 fn a_kind_that_nothing_brings_is_refused_before_any_write() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[config_map("settings", ""), object("nowhere.test/v1", "Gizmo", "one", "", "")]);
     trial.run("apply").exits(2).says("Gizmo");
     trial.assert_wrote_nothing();

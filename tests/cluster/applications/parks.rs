@@ -51,19 +51,19 @@ fn deploys_and_deletes(cluster: &Cluster, trial: &Trial) {
 
 #[test]
 fn becomes_ready_with_no_refused_request_and_leaves_nothing() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     deploys_and_deletes(&cluster, &parks(&cluster).with("--plugin openshift.wasm"));
 }
 
 #[test]
 fn needs_no_more_than_a_namespace_admin() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     deploys_and_deletes(&cluster, &parks(&cluster).by(&cluster.namespace_admin()));
 }
 
 #[test]
 fn without_plugins_the_files_go_in_their_own_order() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = parks(&cluster).with("--no-bundled-plugins");
     trial.first_try("apply --concurrency 1");
     trial.assert_order(&[
@@ -77,7 +77,7 @@ fn without_plugins_the_files_go_in_their_own_order() {
 
 #[test]
 fn only_one_step_brings_what_it_needs() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     parks(&cluster).first_try(&format!("apply --only BuildConfig/{}/web", cluster.namespace()));
     assert!(cluster.get("ImageStream", "web").is_some());
     assert!(cluster.get("Build", "web-1").is_some());
@@ -86,7 +86,7 @@ fn only_one_step_brings_what_it_needs() {
 
 #[test]
 fn a_named_application_is_listed_and_deleted_without_its_files() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = parks(&cluster).by(&cluster.namespace_admin());
     trial.first_try("apply --name parks");
     let made = trial.written();

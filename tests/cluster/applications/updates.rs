@@ -19,7 +19,7 @@ objects:
 
 #[test]
 fn a_rollout_is_awaited_and_not_mistaken_for_the_old_one() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = deployment("web", "stand-in/start-after: 1s", "");
     let trial = Trial::of(&cluster, &[&web]);
     trial.apply();
@@ -34,7 +34,7 @@ fn a_rollout_is_awaited_and_not_mistaken_for_the_old_one() {
 
 #[test]
 fn an_edited_deployment_config_keeps_the_image_that_its_trigger_set() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let read = |file| std::fs::read_to_string(repository().join("examples/parks").join(file)).unwrap();
     let mut manifests = ["2-deployments.yaml", "3-build.yaml", "4-image-stream.yaml"].map(read);
     let trial = Trial::of(&cluster, &manifests);
@@ -51,7 +51,7 @@ fn an_edited_deployment_config_keeps_the_image_that_its_trigger_set() {
 
 #[test]
 fn replicas_are_left_to_an_autoscaler() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = deployment("web", "", "").replace("spec: {selector", "spec: {replicas: 1, selector");
     let spec = "spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}";
     let autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "", spec);
@@ -65,7 +65,7 @@ fn replicas_are_left_to_an_autoscaler() {
 
 #[test]
 fn a_serving_certificate_and_an_injected_bundle_arrive_and_stay() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(
         &cluster,
         &[
@@ -89,7 +89,7 @@ fn a_serving_certificate_and_an_injected_bundle_arrive_and_stay() {
 
 #[test]
 fn a_job_with_a_new_template_is_replaced_only_on_request() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let seed = job("seed", "", "");
     let trial = Trial::of(&cluster, &[&seed]);
     trial.apply();
@@ -102,7 +102,7 @@ fn a_job_with_a_new_template_is_replaced_only_on_request() {
 
 #[test]
 fn a_generated_password_is_made_once_and_never_printed() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let trial = Trial::of(&cluster, &[template("")]).by(&cluster.namespace_admin());
     let first = trial.first_try("apply -vv");
     let password = cluster.get("Secret", "login").unwrap()["data"]["password"].clone();
@@ -116,7 +116,7 @@ fn a_generated_password_is_made_once_and_never_printed() {
 
 #[test]
 fn a_generated_password_outlives_a_delete_that_keeps_the_data() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let data = "  - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, annotations: {orchestrate/keep: 'true'}}, \
                 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
     let trial = Trial::of(&cluster, &[template(data)]);
@@ -129,7 +129,7 @@ fn a_generated_password_outlives_a_delete_that_keeps_the_data() {
 
 #[test]
 fn a_developer_who_may_not_make_namespaces_gets_a_project() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     for (api_version, kind) in
         [("v1", "Namespace"), ("project.openshift.io/v1", "Project"), ("project.openshift.io/v1", "ProjectRequest")]
     {

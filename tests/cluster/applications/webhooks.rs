@@ -29,7 +29,7 @@ fn backend(pod_annotations: &str) -> [String; 2] {
 
 #[test]
 fn intercepted_objects_wait_for_the_backend_and_leave_before_it() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let [deployment, service] = backend(SLOW);
     let trial = Trial::of(&cluster, &[config_map("guarded", ""), configuration("configmaps"), deployment, service]);
     let expected = ["Deployment/guard ready", "ConfigMap/guarded started"];
@@ -46,7 +46,7 @@ fn intercepted_objects_wait_for_the_backend_and_leave_before_it() {
 
 #[test]
 fn without_the_rules_the_server_refuses_the_same_input() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let [deployment, service] = backend("stand-in/start-after: 3s");
     let trial = Trial::of(&cluster, &[configuration("configmaps"), deployment, service]).with("--no-bundled-plugins");
     trial.apply();
@@ -58,7 +58,7 @@ fn without_the_rules_the_server_refuses_the_same_input() {
 
 #[test]
 fn a_webhook_that_intercepts_its_own_pods_comes_after_them() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let [guard, service] = backend(SLOW);
     let trial = Trial::of(&cluster, &[configuration("pods"), deployment("web", "", ""), guard, service]);
     let expected = ["Deployment/guard ready", "ValidatingWebhookConfiguration/guard started", "Deployment/web started"];
@@ -69,7 +69,7 @@ fn a_webhook_that_intercepts_its_own_pods_comes_after_them() {
 
 #[test]
 fn a_backend_may_need_its_configuration_before_it_is_ready() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let guard = deployment("guard", "", "volumes: [{name: tls, secret: {secretName: guard-tls}}]");
     let trial =
         Trial::of(&cluster, &[configuration("configmaps"), config_map("guarded", ""), guard, service("guard", "")]);
@@ -88,7 +88,7 @@ fn a_backend_may_need_its_configuration_before_it_is_ready() {
 
 #[test]
 fn a_denial_fails_at_once_in_the_webhooks_words() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let [deployment, service] = backend(SLOW);
     let denied = config_map("guarded", "stand-in/deny: green is not allowed");
     let trial = Trial::of(&cluster, &[denied, configuration("configmaps"), deployment, service]);
@@ -98,7 +98,7 @@ fn a_denial_fails_at_once_in_the_webhooks_words() {
 
 #[test]
 fn objects_that_need_conversion_wait_for_the_converter() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let definition = format!(
         "{}
     - {{name: v2, served: true, storage: false, schema: {ANY_FIELDS}}}
@@ -116,7 +116,7 @@ fn objects_that_need_conversion_wait_for_the_converter() {
 
 #[test]
 fn an_aggregated_api_is_available_at_the_end_and_goes_before_its_backend() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let spec = "spec: {group: readings.test, version: v1, groupPriorityMinimum: 100, versionPriority: 100, \
                 service: {namespace: $NS, name: guard}}";
     let [deployment, service] = backend(SLOW);
@@ -131,7 +131,7 @@ fn an_aggregated_api_is_available_at_the_end_and_goes_before_its_backend() {
 
 #[test]
 fn a_broken_aggregated_api_does_not_stop_other_applications() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let spec = "spec: {group: broken.test, version: v1, groupPriorityMinimum: 100, versionPriority: 100, \
                 service: {namespace: default, name: nowhere}}";
     cluster.apply(&object("apiregistration.k8s.io/v1", "APIService", "v1.broken.test", "", spec));

@@ -44,7 +44,7 @@ fn a_server_that_drops_connections_is_tried_for_longer_than_one_that_is_not_ther
 
 #[test]
 fn a_token_works_and_is_never_shown() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let token = cluster.token();
     let user = Orchestrate::new().env("KUBECONFIG", cluster.kubeconfig_with(json!({"token": token})));
     run_as(&user, "apply -vvv", &settings()).succeeds().says("PATCH /api/v1/").never_says(&token);
@@ -56,7 +56,7 @@ fn a_token_works_and_is_never_shown() {
 
 #[test]
 fn a_token_file_works_and_its_token_is_never_shown() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (holder, token) = (Orchestrate::new(), cluster.token());
     holder.write("token", format!("{token}\n"));
     let kubeconfig = cluster.kubeconfig_with(json!({"tokenFile": holder.folder().join("token")}));
@@ -68,7 +68,7 @@ fn a_token_file_works_and_its_token_is_never_shown() {
 
 #[test]
 fn a_credential_plugin_is_run_again_when_its_token_is_rejected() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, token) = (Orchestrate::new(), cluster.token());
     let plugin = user.folder().join("login");
     let script = r#"#!/bin/sh
@@ -88,7 +88,7 @@ fn a_credential_plugin_is_run_again_when_its_token_is_rejected() {
 
 #[test]
 fn a_namespace_admin_runs_a_named_application_that_declares_its_namespace() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.namespace_admin().orchestrate();
     let objects = [namespace(cluster.namespace()), deployment("web"), config_map("old", json!({}))];
     run_as(&user, "apply --name shop", &objects).succeeds();
@@ -103,7 +103,7 @@ fn a_namespace_admin_runs_a_named_application_that_declares_its_namespace() {
 
 #[test]
 fn a_user_who_may_not_watch_or_list_is_served_by_polling() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.user_without_rights();
     let rules =
         json!([{"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "create", "patch", "delete"]}]);
@@ -125,7 +125,7 @@ fn a_user_who_may_not_watch_or_list_is_served_by_polling() {
 
 #[test]
 fn a_developer_gets_a_project_by_request_however_it_is_declared() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.developer().orchestrate();
     let projects = "project.openshift.io/v1";
     let kinds = [("v1", "Namespace"), (projects, "Project"), (projects, "ProjectRequest")];
@@ -145,7 +145,7 @@ fn a_developer_gets_a_project_by_request_however_it_is_declared() {
 
 #[test]
 fn a_project_gets_its_labels_only_from_a_user_who_may_set_them() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let name = cluster.unique("labelled");
     let project = [object("project.openshift.io/v1", "Project", &name, json!({"metadata": {"labels": {"team": "a"}}}))];
     run_as(&cluster.developer().orchestrate(), "apply", &project).succeeds().says("labels and annotations are not set");
@@ -157,7 +157,7 @@ fn a_project_gets_its_labels_only_from_a_user_who_may_set_them() {
 
 #[test]
 fn an_old_server_is_discovered_group_by_group() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (proxy, user) = (super::proxy::Proxy::old_server(&cluster), Orchestrate::new());
     user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
     run_as(&user, "apply -vv", &[deployment("web"), config_map("a", json!({}))])

@@ -12,7 +12,7 @@ fn delete_shop(cluster: &Cluster, namespace: &str) -> Outcome {
 
 #[test]
 fn a_prune_removes_only_former_members_and_the_record_follows() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     cluster.apply(&empty("stranger").to_string());
     let kept = with(empty("kept"), &["metadata", "annotations", "orchestrate/keep"], "true");
     let account = object("v1", "ServiceAccount", "old", json!({}));
@@ -40,7 +40,7 @@ fn a_prune_removes_only_former_members_and_the_record_follows() {
 /// The objects are spelt out as version 1 of the format stores them, and must stay readable.
 #[test]
 fn records_in_the_first_format_are_read_and_later_ones_are_refused() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let id = "applyset-zcLLNc3OBlZ_ibg03XhIoB5Ssxc_4kUgVtRtLXIhxxo-v1";
     let member =
         |object| inside("released", with(object, &["metadata", "labels", "applyset.kubernetes.io/part-of"], id));
@@ -73,14 +73,14 @@ fn records_in_the_first_format_are_read_and_later_ones_are_refused() {
 
 #[test]
 fn kubectl_reads_the_record_as_an_apply_set_of_another_tool() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     user.write("a.json", empty("a").to_string()).run(&["apply", "--name", "shop", "a.json"]).succeeds();
     // kubectl checks the id only once the tooling is its own.
     let tooling = json!({"applyset.kubernetes.io/tooling": "kubectl/v1.34"});
     cluster.patch("Secret", "orchestrate-shop", json!({"metadata": {"annotations": tooling}}));
     user.write("b.json", empty("b").to_string());
-    let mut kubectl = cluster.admin().command(&orchestrate_harness::cluster::tool("kubectl").unwrap());
+    let mut kubectl = cluster.admin().command(&orchestrate_harness::cluster::tool("kubectl"));
     kubectl.env("KUBECTL_APPLYSET", "true").args([
         "apply",
         "--prune",
@@ -95,7 +95,7 @@ fn kubectl_reads_the_record_as_an_apply_set_of_another_tool() {
 
 #[test]
 fn what_another_application_owns_is_neither_changed_nor_deleted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let common = |value: &str| config_map("common", json!({"a": value}));
     run(&cluster, "apply --name first", &[common("1")]).succeeds();
     run(&cluster, "apply --name second", &[common("2")]).exits(2).says("belongs to application first");
@@ -110,7 +110,7 @@ fn what_another_application_owns_is_neither_changed_nor_deleted() {
 
 #[test]
 fn the_record_may_live_in_a_namespace_that_the_application_makes() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let home = cluster.unique("home");
     let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", &home, json!({}));
     let objects = [empty("a"), namespace(&home), role];
@@ -131,7 +131,7 @@ fn the_record_may_live_in_a_namespace_that_the_application_makes() {
 
 #[test]
 fn a_second_run_is_turned_away_while_the_first_is_alive() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let waiting = with(empty("a"), &["metadata", "annotations", "orchestrate/after"], "ConfigMap/NS/go");
     let user = cluster.orchestrate();
     user.write("a.json", waiting.to_string().replace("NS", cluster.namespace()));
@@ -149,7 +149,7 @@ fn a_second_run_is_turned_away_while_the_first_is_alive() {
 
 #[test]
 fn the_lease_of_a_killed_run_expires() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     // A clock that is ahead must not keep it alive.
     let spec =
         json!({"holderIdentity": "killed", "leaseDurationSeconds": 2, "renewTime": "2999-01-01T00:00:00.000000Z"});
@@ -160,7 +160,7 @@ fn the_lease_of_a_killed_run_expires() {
 
 #[test]
 fn a_companion_that_outlives_its_parent_is_found_by_the_next_run() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     cluster.install_olm();
     cluster.publish_operator("gears", &[]);
     let spec = json!({"name": "gears", "channel": "stable", "source": "catalog", "sourceNamespace": "olm"});
@@ -183,7 +183,7 @@ fn a_companion_that_outlives_its_parent_is_found_by_the_next_run() {
 
 #[test]
 fn a_namespace_that_holds_the_record_of_another_application_is_kept() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let home = cluster.unique("records");
     run(&cluster, "apply --name shop", &[namespace(&home)]).succeeds();
     run(&cluster, &format!("apply --name other -n {home}"), &[inside(cluster.namespace(), empty("a"))]).succeeds();
@@ -193,7 +193,7 @@ fn a_namespace_that_holds_the_record_of_another_application_is_kept() {
 
 #[test]
 fn a_repeated_delete_clears_the_lease_and_spares_a_namesake_elsewhere() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (name, elsewhere) = (cluster.unique("shop"), cluster.unique("production"));
     let delete = || cluster.orchestrate().run(&["delete", "--name", &name, "--yes"]);
     let spec = json!({"holderIdentity": "killed", "leaseDurationSeconds": 1});

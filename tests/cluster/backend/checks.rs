@@ -71,7 +71,7 @@ spec:
 
 #[test]
 fn every_refusal_is_named_with_its_line_and_no_version_is_mixed() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, text) =
         (cluster.orchestrate(), |version| APP.replace("V'", version).replace("V\n", "2\n").replace("-V", "-a"));
     user.write("app.yaml", text("1'")).run(&["apply", "app.yaml"]).succeeds();
@@ -86,7 +86,7 @@ fn every_refusal_is_named_with_its_line_and_no_version_is_mixed() {
 
 #[test]
 fn only_what_an_update_would_write_costs_a_dry_run() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let mut objects: Vec<_> = (0..40).map(|index| config_map(&format!("c{index}"), json!({"a": "1"}))).collect();
     for command in ["apply", "apply", "apply --recreate"] {
         run(&cluster, command, &objects).succeeds();
@@ -100,7 +100,7 @@ fn only_what_an_update_would_write_costs_a_dry_run() {
 
 #[test]
 fn a_preview_checks_a_first_installation_too() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let hook = with(job("migrate"), &["metadata", "annotations", "helm.sh/hook"], "pre-install");
     let objects = [settings("1"), with(hook, &["spec", "backoffLimit"], -1)];
     for command in ["diff", "apply --dry-run"] {
@@ -110,7 +110,7 @@ fn a_preview_checks_a_first_installation_too() {
 
 #[test]
 fn diff_dry_run_and_apply_tell_the_same_changes_apart() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, "apply", &[settings("1"), config_map("same", json!({"a": "1"})), job("seed")]).succeeds();
     let objects = [
         settings("2"),
@@ -145,7 +145,7 @@ fn diff_dry_run_and_apply_tell_the_same_changes_apart() {
 
 #[test]
 fn a_lack_of_rights_is_found_first() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = |pods: &str| object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"pods": pods}}}));
     let binding = |account: &str| {
         let fields = json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [{"kind": "ServiceAccount", "name": account}]});
@@ -161,7 +161,7 @@ fn a_lack_of_rights_is_found_first() {
 
 #[test]
 fn a_policy_counts_unless_the_run_changes_it_or_its_parameters() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let name = cluster.unique("images");
     let rules = json!([{"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments"]}]);
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace()}});
@@ -199,7 +199,7 @@ fn a_policy_counts_unless_the_run_changes_it_or_its_parameters() {
 
 #[test]
 fn a_webhook_counts_unless_it_is_down_or_the_run_changes_it() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let service =
         object("v1", "Service", "guard", json!({"spec": {"selector": {"app": "guard"}, "ports": [{"port": 443}]}}));
     let webhook = json!({"name": "guard.example.test", "admissionReviewVersions": ["v1"], "sideEffects": "None",
@@ -225,7 +225,7 @@ fn a_webhook_counts_unless_it_is_down_or_the_run_changes_it() {
 
 #[test]
 fn what_needs_an_earlier_step_is_not_held_against_an_update() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (home, group) = (cluster.unique("next"), cluster.unique("fields") + ".test");
     let schema =
         |fields: Value| json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
@@ -263,7 +263,7 @@ fn what_needs_an_earlier_step_is_not_held_against_an_update() {
 
 #[test]
 fn a_quota_counts_unless_the_run_raises_it_or_makes_room_first() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota =
         |most: &str| object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/deployments.apps": most}}}));
     let spare = config_map("spare", json!({}));
@@ -279,7 +279,7 @@ fn a_quota_counts_unless_the_run_raises_it_or_makes_room_first() {
 
 #[test]
 fn a_node_port_counts_as_taken_unless_the_run_frees_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let service =
         |name, port: Value| object("v1", "Service", name, json!({"spec": {"type": "NodePort", "ports": [port]}}));
     run(&cluster, "apply --name shop", &[settings("1"), service("old", json!({"port": 80}))]).succeeds();
@@ -298,7 +298,7 @@ fn a_node_port_counts_as_taken_unless_the_run_frees_it() {
 
 #[test]
 fn a_pod_is_judged_by_the_labels_that_its_namespace_will_have() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let home = cluster.unique("strict");
     let level =
         |level: &str| with(namespace(&home), &["metadata", "labels", "pod-security.kubernetes.io/enforce"], level);
@@ -317,7 +317,7 @@ fn a_pod_is_judged_by_the_labels_that_its_namespace_will_have() {
 
 #[test]
 fn an_immutable_field_does_not_count_where_an_earlier_hook_deletes_the_object() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let sealed = |value: &str| with(config_map("sealed", json!({"a": value})), &["immutable"], true);
     run(&cluster, "apply", &[sealed("1")]).succeeds();
     let objects = |verb: &str| {

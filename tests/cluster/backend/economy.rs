@@ -12,7 +12,7 @@ fn count(cluster: &Cluster, verb: &str, resource: &str) -> usize {
 
 #[test]
 fn an_unchanged_apply_writes_nothing_and_reads_a_kind_with_one_list() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let rbac = "rbac.authorization.k8s.io/v1";
     let subjects = json!([{"kind": "ServiceAccount", "name": "a", "apiGroup": ""}, {"kind": "User", "name": "u"}]);
     let env =
@@ -39,7 +39,7 @@ fn an_unchanged_apply_writes_nothing_and_reads_a_kind_with_one_list() {
 
 #[test]
 fn what_the_server_fills_in_or_leaves_out_of_a_whole_list_is_no_change() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = |seconds: Value| {
         let mut set = deployment("db");
         let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}});
@@ -70,7 +70,7 @@ fn what_the_server_fills_in_or_leaves_out_of_a_whole_list_is_no_change() {
 #[test]
 fn a_new_object_takes_one_request_and_an_unchanged_one_none() {
     for command in ["apply --no-wait", "apply --no-wait --name app"] {
-        let Some(cluster) = Cluster::shared() else { return };
+        let cluster = Cluster::shared();
         let objects = |first: &str| {
             let spelt = |index: usize| {
                 let (name, subjects) = (format!("member-{index}"), json!([{"kind": "User", "name": "u"}]));
@@ -101,7 +101,7 @@ fn a_new_object_takes_one_request_and_an_unchanged_one_none() {
 
 #[test]
 fn objects_among_many_others_are_all_found() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     cluster.apply(&list(&config_maps("a-neighbour", 340)));
     let objects = config_maps("ours", 33);
     run(&cluster, "apply", &objects).succeeds();
@@ -115,7 +115,7 @@ fn objects_among_many_others_are_all_found() {
 
 #[test]
 fn workloads_share_one_watch_and_nothing_is_listed_across_the_cluster() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, "apply", &["a", "b", "c", "d"].map(deployment)).succeeds();
     assert_eq!((count(&cluster, "list", "deployments"), count(&cluster, "watch", "deployments")), (1, 1));
     let is_wide = |request: &&orchestrate_harness::cluster::Request| {

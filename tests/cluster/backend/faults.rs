@@ -147,7 +147,7 @@ fn assert_order(cluster: &Cluster, stage: &Stage, context: &str) {
 
 /// Returns how often each fault struck.
 fn run_seed(seed: u64, clean_states: &[BTreeMap<String, Value>]) -> BTreeMap<Fault, usize> {
-    let cluster = Cluster::shared().unwrap();
+    let cluster = Cluster::shared();
     let (proxy, user) = (Proxy::faulty(&cluster, seed), Orchestrate::new());
     user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
     for (stage, clean_state) in stages().iter().zip(clean_states) {
@@ -170,7 +170,7 @@ fn run_seed(seed: u64, clean_states: &[BTreeMap<String, Value>]) -> BTreeMap<Fau
 
 #[test]
 fn killed_and_disturbed_runs_end_like_clean_ones() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let clean_states = stages().map(|stage| {
         let user = cluster.orchestrate();
         write_input(&user, &stage, &cluster);

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_diff_shows_changed_fields_masks_secrets_and_writes_nothing() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = |replicas: u32, password: &str| {
         let secret = object("v1", "Secret", "login", json!({"stringData": {"password": password}}));
         [with(deployment("web"), &["spec", "replicas"], replicas), secret]
@@ -25,7 +25,7 @@ fn a_diff_shows_changed_fields_masks_secrets_and_writes_nothing() {
 
 #[test]
 fn a_diff_works_before_the_namespace_and_the_kind_exist() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (home, group) = (cluster.unique("new"), cluster.unique("new") + ".test");
     let widget = object(&format!("{group}/v1"), "Widget", "a", json!({"spec": {"size": 3}}));
     let objects =

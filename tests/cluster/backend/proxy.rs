@@ -85,7 +85,7 @@ impl Proxy {
     }
 
     fn start(cluster: &Cluster, seed: Option<u64>, is_old: bool) -> Self {
-        let mut kubectl = cluster.admin().command(&tool("kubectl").expect("it comes with the control plane"));
+        let mut kubectl = cluster.admin().command(&tool("kubectl"));
         kubectl.args(["proxy", "--address=127.0.0.1", "--port=0"]).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut upstream = kubectl.spawn().unwrap();
         let greeting = BufReader::new(upstream.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();

@@ -20,7 +20,7 @@ fn dependant(cluster: &Cluster, kind: &str, name: &str) -> Value {
 
 #[test]
 fn a_stateful_set_is_rolled_back_only_once_its_pods_are() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let set = |image, partition: u32| {
         let set = with(workload("StatefulSet", image, "300ms"), &["spec", "replicas"], 3);
         [with(set, &["spec", "updateStrategy", "rollingUpdate", "partition"], partition)]
@@ -36,7 +36,7 @@ fn a_stateful_set_is_rolled_back_only_once_its_pods_are() {
 
 #[test]
 fn a_stuck_revert_names_the_pod_in_the_way() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (command, set) = ("apply --set openshift.grace=1s", |image| [workload("StatefulSet", image, "0s")]);
     run(&cluster, command, &set("app:1")).succeeds();
     let fault = ["spec", "template", "metadata", "annotations", "stand-in/fail"];
@@ -50,7 +50,7 @@ fn a_stuck_revert_names_the_pod_in_the_way() {
 
 #[test]
 fn a_retry_outlasts_the_progress_deadline_of_an_earlier_try() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let needs = json!([{"configMapRef": {"name": "late"}}]);
     let web = with(deployment("web"), &["spec", "template", "spec", "containers", "0", "envFrom"], needs);
     let with_deadline = |seconds: u32| [with(web.clone(), &["spec", "progressDeadlineSeconds"], seconds)];
@@ -63,7 +63,7 @@ fn a_retry_outlasts_the_progress_deadline_of_an_earlier_try() {
 
 #[test]
 fn an_updated_custom_resource_releases_nothing_on_its_old_status() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = cluster.unique("stale") + ".test";
     let defined =
         with(definition(&group, "Namespaced"), &["spec", "versions", "0", "subresources"], json!({"status": {}}));
@@ -96,7 +96,7 @@ fn an_updated_custom_resource_releases_nothing_on_its_old_status() {
 
 #[test]
 fn a_suspended_job_releases_nothing_that_waits_for_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let suspended = with(job("migrate"), &["spec", "suspend"], true);
     let in_wave =
         with(config_map("later", json!({})), &["metadata", "annotations", "argocd.argoproj.io/sync-wave"], "1");
@@ -111,7 +111,7 @@ fn a_suspended_job_releases_nothing_that_waits_for_it() {
 
 #[test]
 fn what_was_scaled_down_by_hand_is_not_ready_unless_an_autoscaler_decides() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let web = with(deployment("web"), &["spec", "replicas"], 2);
     let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
     let scaler = object(

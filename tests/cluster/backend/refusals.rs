@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn what_the_cluster_lacks_is_named_before_any_write() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = [
         config_map("fine", json!({})),
         with(deployment("old"), &["apiVersion"], "apps/v1beta2"),
@@ -23,7 +23,7 @@ fn what_the_cluster_lacks_is_named_before_any_write() {
 
 #[test]
 fn a_bad_object_is_sent_once() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let pod = json!({"spec": {"serviceAccountName": "nobody", "containers": [{"name": "a", "image": "a"}]}});
     let limits = ["spec", "template", "spec", "containers", "0", "resources", "limits", "cpu"];
     let objects = [
@@ -40,7 +40,7 @@ fn a_bad_object_is_sent_once() {
 
 #[test]
 fn without_rules_what_comes_too_early_is_retried() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (home, group) = (cluster.unique("early"), cluster.unique("early") + ".test");
     let objects = [
         inside(&home, object(&format!("{group}/v1"), "Widget", "a", json!({}))),
@@ -54,7 +54,7 @@ fn without_rules_what_comes_too_early_is_retried() {
 
 #[test]
 fn the_server_decides_the_scope_of_a_kind() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = cluster.unique("scope") + ".test";
     run(&cluster, "apply", &[definition(&group, "Cluster")]).succeeds();
     let widget = [object(&format!("{group}/v1"), "Widget", "wide", json!({}))];
@@ -65,7 +65,7 @@ fn the_server_decides_the_scope_of_a_kind() {
 
 #[test]
 fn an_object_that_is_being_deleted_is_not_taken_for_applied() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let wanted = config_map("held", json!({"a": "1"}));
     cluster.apply(&with(wanted.clone(), &["metadata", "finalizers"], json!(["example.test/hold"])).to_string());
     cluster.delete("ConfigMap", "held");
@@ -75,7 +75,7 @@ fn an_object_that_is_being_deleted_is_not_taken_for_applied() {
 
 #[test]
 fn a_deleted_object_is_gone_even_if_a_controller_makes_another() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let uid = || cluster.get("ServiceAccount", "default").map(|account| account["metadata"]["uid"].clone());
     let before = uid();
     run(&cluster, "delete --yes --no-bundled-plugins", &[object("v1", "ServiceAccount", "default", json!({}))])
@@ -85,7 +85,7 @@ fn a_deleted_object_is_gone_even_if_a_controller_makes_another() {
 
 #[test]
 fn a_binding_waits_only_for_a_role_that_the_input_has() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, rbac) = (cluster.namespace_admin().orchestrate(), "rbac.authorization.k8s.io/v1");
     let binding = object(rbac, "RoleBinding", "binding", json!({"roleRef": {"kind": "Role", "name": "reader"}}));
     let objects = [binding, object(rbac, "Role", "reader", json!({}))];
@@ -96,7 +96,7 @@ fn a_binding_waits_only_for_a_role_that_the_input_has() {
 
 #[test]
 fn what_goes_with_a_terminating_namespace_is_made_again() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let home = cluster.unique("going");
     let objects = [namespace(&home), inside(&home, config_map("a", json!({"a": "1"})))];
     run(&cluster, "apply", &objects).succeeds();
@@ -107,7 +107,7 @@ fn what_goes_with_a_terminating_namespace_is_made_again() {
 
 #[test]
 fn an_unknown_field_is_left_out_when_it_is_null_or_on_request() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let spec = json!({"portalIP": null, "ports": [{"port": 80}]});
     let service = [object("v1", "Service", "web", json!({"spec": spec}))];
     run(&cluster, "apply", &service).succeeds();
@@ -123,7 +123,7 @@ fn an_unknown_field_is_left_out_when_it_is_null_or_on_request() {
 
 #[test]
 fn an_object_whose_api_is_down_does_not_pass_for_deleted() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let service = json!({"namespace": "default", "name": "nowhere"});
     let spec = json!({"group": "down.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": service});
     cluster

@@ -8,7 +8,7 @@ fn data(cluster: &Cluster, name: &str) -> Value {
 
 #[test]
 fn what_was_edited_by_hand_or_deleted_is_repaired() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let wanted = json!({"a": "1", "b": "2"});
     let objects = ["changed", "trimmed", "deleted", "untouched"].map(|name| config_map(name, wanted.clone()));
     run(&cluster, "apply", &objects).succeeds();
@@ -26,7 +26,7 @@ fn what_was_edited_by_hand_or_deleted_is_repaired() {
 
 #[test]
 fn a_field_that_leaves_the_file_leaves_the_object() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects =
         |data: Value| [config_map("a", data.clone()), object("v1", "Secret", "a", json!({"stringData": data}))];
     run(&cluster, "apply", &objects(json!({"a": "1", "b": "2"}))).succeeds();
@@ -37,7 +37,7 @@ fn a_field_that_leaves_the_file_leaves_the_object() {
 
 #[test]
 fn text_arrives_as_it_was_written() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let text = json!({"a": "next\u{85}line \u{2028} \u{7f} \u{feff} \u{1f680} \u{1b}[0m \t</>"});
     let input = config_map("a", text.clone()).to_string();
     cluster.orchestrate().write("a.json", input).run(&["apply", "a.json"]).succeeds();
@@ -46,7 +46,7 @@ fn text_arrives_as_it_was_written() {
 
 #[test]
 fn a_field_of_another_tool_is_taken_only_by_force() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     cluster.apply(&config_map("a", json!({"a": "theirs"})).to_string());
     let ours = [config_map("a", json!({"a": "ours"}))];
     run(&cluster, "apply", &ours).exits(2).says(".data.a by fixture").says("--force-conflicts");
@@ -57,7 +57,7 @@ fn a_field_of_another_tool_is_taken_only_by_force() {
 
 #[test]
 fn a_client_side_apply_is_taken_over_with_its_dropped_fields() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     user.write("old.json", config_map("a", json!({"changed": "1", "dropped": "2"})).to_string());
     cluster.admin().kubectl(&["apply", "-f", user.folder().join("old.json").to_str().unwrap()]).succeeds();
@@ -72,7 +72,7 @@ fn a_client_side_apply_is_taken_over_with_its_dropped_fields() {
 
 #[test]
 fn an_autoscalers_replicas_are_left_alone() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
     let scaler = object(
         "autoscaling/v2",
@@ -95,7 +95,7 @@ fn an_autoscalers_replicas_are_left_alone() {
 
 #[test]
 fn an_immutable_field_is_named_and_replaced_only_on_request() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let image = ["spec", "template", "spec", "containers", "0", "image"];
     let secret = |kind: &str| object("v1", "Secret", "typed", json!({"type": kind}));
     run(&cluster, "apply", &[job("once"), secret("example.test/a")]).succeeds();
@@ -109,7 +109,7 @@ fn an_immutable_field_is_named_and_replaced_only_on_request() {
 
 #[test]
 fn each_apply_makes_one_instance_of_a_generated_name_and_delete_removes_them_all() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = [with(job(""), &["metadata"], json!({"generateName": "migrate-"}))];
     for count in 1..=2 {
         run(&cluster, "apply", &objects).succeeds().says("named migrate-");
@@ -122,7 +122,7 @@ fn each_apply_makes_one_instance_of_a_generated_name_and_delete_removes_them_all
 
 #[test]
 fn a_job_that_deletes_itself_is_judged_by_its_last_state() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let vanishing = |name| with(with(job(name), &["spec", "ttlSecondsAfterFinished"], 0), &["spec", "backoffLimit"], 0);
     let failing = with(vanishing("bad"), &["spec", "template", "metadata", "annotations", "stand-in/fail"], "crash");
     let events = run(&cluster, "apply -o json", &[vanishing("good"), failing]).exits(1).events();
@@ -132,7 +132,7 @@ fn a_job_that_deletes_itself_is_judged_by_its_last_state() {
 
 #[test]
 fn a_deleted_converter_is_repaired_although_its_objects_cannot_be_read() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let mut widgets = definition("repaired.test", "Namespaced");
     let second = with(with(widgets["spec"]["versions"][0].clone(), &["name"], "v2"), &["storage"], false);
     widgets["spec"]["versions"].as_array_mut().unwrap().push(second);

@@ -43,7 +43,7 @@ fn refusals(cluster: &Cluster) -> Vec<String> {
 /// One test, since the kinds take seconds to install.
 #[test]
 fn a_disk_is_refused_only_without_the_plugin() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     cluster.install_config_connector();
     let trial = Trial::of(&cluster, &[disk("boot", ""), instance("")]);
     trial.round_trip("apply");
@@ -76,9 +76,10 @@ fn a_disk_is_refused_only_without_the_plugin() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn every_sample_deploys_and_deletes_with_no_refused_deletion() {
-    let Some(top) = corpus("k8s/apps/config-connector") else { return };
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let top = corpus("k8s/apps/config-connector");
+    let cluster = Cluster::exclusive();
     cluster.install_config_connector();
     let samples: Vec<_> = entries(&top).iter().flat_map(|product| entries(product)).collect();
     assert!(!samples.is_empty());

@@ -108,9 +108,6 @@ impl Batch<'_> {
 
 #[test]
 fn every_history_ends_as_a_first_deployment_would() {
-    if ["etcd", "kube-apiserver", "kube-controller-manager"].map(tool).contains(&None) {
-        return;
-    }
     let binary = std::env::var_os("ORCHESTRATE_UPDATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_orchestrate").into());
     let binary: PathBuf = std::fs::canonicalize(binary).expect("a binary to test");
     let seeds = std::env::var("ORCHESTRATE_UPDATE_SEEDS").unwrap_or(QUICK_SHARE.into());

@@ -40,7 +40,7 @@ fn orders() -> u64 {
 
 #[test]
 fn both_refuse_the_same_requests() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let real = Real::on(&cluster);
     let all: BTreeSet<String> = LAWS.iter().map(|(law, _)| law.to_string()).collect();
     let mut broken = BTreeSet::new();
@@ -57,7 +57,7 @@ fn both_refuse_the_same_requests() {
 
 #[test]
 fn both_refuse_the_example_only_for_its_namespace() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let real = Real::on(&cluster);
     let files = std::fs::read_dir(repository().join("examples/parks")).unwrap().map(|entry| entry.unwrap().path());
     let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|it| it == "yaml")).collect();

@@ -82,11 +82,7 @@ fn try_seed(seed: u64, control_plane: &ControlPlane, programs: &Programs) -> His
 
 #[test]
 fn no_history_loses_what_must_survive() {
-    let [Some(helm), Some(_), Some(_), Some(_)] =
-        ["helm", "etcd", "kube-apiserver", "kube-controller-manager"].map(tool)
-    else {
-        return;
-    };
+    let helm = tool("helm");
     let binary = std::env::var_os("ORCHESTRATE_HISTORY_BINARY").unwrap_or(env!("CARGO_BIN_EXE_orchestrate").into());
     let programs = Programs { orchestrate: std::fs::canonicalize(binary).expect("a binary to test"), helm };
     let seeds = std::env::var("ORCHESTRATE_HISTORY_SEEDS").unwrap_or(format!("0..{}", EVENTS.len()));

@@ -25,7 +25,7 @@ fn prune(user: &Orchestrate, paths: &[&str]) -> Outcome {
 
 #[test]
 fn a_damaged_or_skipped_file_stops_the_prune() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = deployed(&cluster);
     let (ledger, other) = (config_map("ledger"), config_map("other"));
     let damaged = [
@@ -79,7 +79,7 @@ fn a_damaged_or_skipped_file_stops_the_prune() {
 
 #[test]
 fn so_does_a_link_a_folder_or_one_input_of_several() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = deployed(&cluster);
     let vendor = user.folder().join("m/vendor");
     symlink("../gone", &vendor).unwrap();
@@ -112,7 +112,7 @@ fn so_does_a_link_a_folder_or_one_input_of_several() {
 
 #[test]
 fn ordinary_neighbours_do_not() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = deployed(&cluster);
     let (whole, example) = (config_map("own") + "---\n" + &config_map("ledger"), config_map("example"));
     for (name, text) in [

@@ -10,7 +10,7 @@ fn config_map_in(namespace: &str, name: &str) -> String {
 
 #[test]
 fn a_namespace_in_which_nothing_lands_is_refused() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, own, name) = (cluster.orchestrate(), cluster.namespace(), cluster.unique("settings"));
     user.write("rendered.yaml", config_map_in("default", &name));
     for command in [&["apply"][..], &["apply", "--name", "shop"], &["diff"]] {
@@ -26,7 +26,7 @@ fn a_namespace_in_which_nothing_lands_is_refused() {
 
 #[test]
 fn the_namespace_may_hold_only_the_record_or_only_some_objects() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (user, own, records) = (cluster.orchestrate(), cluster.namespace(), cluster.unique("records"));
     cluster.create_namespace(&records);
     user.write("a.yaml", config_map_in(own, "a"));

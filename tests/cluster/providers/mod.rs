@@ -13,7 +13,7 @@ fn position(events: &[Value], id_ending: &str, kind: &str) -> usize {
 
 #[test]
 fn a_database_under_juju_and_its_web_tier_come_and_go_in_one_command() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let controller = Controller::start(Version::V3);
     let user = controller.configure(cluster.orchestrate());
     for name in ["orchestrate.toml", "database.yaml", "web/storefront.yaml"] {

@@ -1,7 +1,6 @@
 //! Runs the `orchestrate` binary in a folder of its own, with nothing of the developer's set-up.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -15,14 +14,16 @@ pub fn repository() -> PathBuf {
     top.expect("tests run inside the checkout").to_owned()
 }
 
-/// A path in the corpus of real inputs. Without `ORCHESTRATE_CORPUS` it says so, and the test should return.
-pub fn corpus(path: &str) -> Option<PathBuf> {
-    let top = std::env::var_os("ORCHESTRATE_CORPUS").map(PathBuf::from).filter(|top| top.is_dir());
-    if top.is_none() {
-        // Written directly, since the test runner hides what a passing test prints.
-        let _ = writeln!(std::io::stderr(), "not run: a test needs {path} from ORCHESTRATE_CORPUS, which is absent");
-    }
-    top.map(|top| top.join(path))
+/// The folder of real inputs that `ORCHESTRATE_CORPUS` names.
+pub fn corpus_folder() -> Option<PathBuf> {
+    std::env::var_os("ORCHESTRATE_CORPUS").map(PathBuf::from).filter(|top| top.is_dir())
+}
+
+/// A path in the corpus. A test that calls this is ignored where `cfg(corpus)` is not set.
+pub fn corpus(path: &str) -> PathBuf {
+    let path = corpus_folder().expect("ORCHESTRATE_CORPUS names a folder, as docs/corpus.md describes").join(path);
+    assert!(path.exists(), "the corpus lacks {}", path.display());
+    path
 }
 
 pub struct Orchestrate {

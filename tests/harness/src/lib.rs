@@ -7,4 +7,4 @@ pub mod juju;
 pub mod leaks;
 pub mod terminal;
 
-pub use command::{Orchestrate, Outcome, corpus, repository};
+pub use command::{Orchestrate, Outcome, corpus, corpus_folder, repository};

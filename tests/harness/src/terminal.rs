@@ -5,7 +5,6 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use crate::cluster::{not_run, on_path};
 use crate::{Orchestrate, Outcome};
 
 pub const CTRL_C: &str = "\x03";
@@ -19,12 +18,9 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// `arguments` pass through a shell. Without `script` this says so, and the test should return.
-    pub fn run(user: &Orchestrate, arguments: &str) -> Option<Self> {
-        let Some(program) = on_path("script").filter(|_| cfg!(target_os = "linux")) else {
-            not_run("it needs util-linux's `script`");
-            return None;
-        };
+    /// `arguments` pass through a shell.
+    pub fn run(user: &Orchestrate, arguments: &str) -> Self {
+        let program = which::which("script").expect("util-linux's `script` is on the PATH");
         let binary = user.command(&[]);
         let mut script = Command::new(program)
             .args(["--quiet", "--flush", "--return", "--command"])
@@ -44,7 +40,7 @@ impl Terminal {
                 let _ = sender.send(buffer[..length].to_vec());
             }
         });
-        Some(Self { script, output, shown: Vec::new() })
+        Self { script, output, shown: Vec::new() }
     }
 
     #[track_caller]

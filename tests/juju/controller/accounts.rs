@@ -120,7 +120,7 @@ fn a_terminal_asks_for_the_password_and_does_not_show_it() {
     site.controller.simulator.expire_logins();
     let arguments = format!("{APPLY} {} $(tty >tty)", QUICK.join(" "));
     let answer = |keys: &str| {
-        let terminal = Terminal::run(&site.user, &arguments).expect("util-linux's `script`");
+        let terminal = Terminal::run(&site.user, &arguments);
         let terminal = terminal.shows("Password for bob on test: ");
         let tty = std::fs::read_to_string(site.user.folder().join("tty")).unwrap();
         let modes = || std::process::Command::new("stty").args(["-a", "-F", tty.trim()]).output().unwrap().stdout;
@@ -133,7 +133,7 @@ fn a_terminal_asks_for_the_password_and_does_not_show_it() {
     assert_eq!(site.controller.units(MODEL, "tool").len(), 1);
 
     let unasked = |site: &Site, arguments: &str| {
-        Terminal::run(&site.user, arguments).unwrap().ends().exits(2).says("juju login").never_says("Password for");
+        Terminal::run(&site.user, arguments).ends().exits(2).says("juju login").never_says("Password for");
     };
     unasked(&site, &format!("{APPLY} </dev/null"));
     unasked(&site.with("CI", "true"), APPLY);

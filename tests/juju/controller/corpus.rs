@@ -112,7 +112,7 @@ fn offer_what_it_consumes(consumer: &Controller, bundle: &Value) -> Option<Contr
 
 /// Each bundle meets one version, or all three with `ORCHESTRATE_ALL_VERSIONS` set.
 fn every_bundle(version: Version) {
-    let Some(top) = corpus("juju") else { return };
+    let top = corpus("juju");
     let all = std::env::var_os("ORCHESTRATE_ALL_VERSIONS").is_some();
     let bundles = folders(&top.join("bundles"));
     assert!(bundles.len() >= 24);
@@ -124,23 +124,27 @@ fn every_bundle(version: Version) {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_bundles_deploy_and_delete_on_juju_2() {
     every_bundle(Version::V2);
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_bundles_deploy_and_delete_on_juju_3() {
     every_bundle(Version::V3);
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_bundles_deploy_and_delete_on_juju_4() {
     every_bundle(Version::V4);
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_metadata_decides_which_relations_there_can_be() {
-    let Some(top) = corpus("juju") else { return };
+    let top = corpus("juju");
     let controller = with_real_charms(Version::V3, &top);
     let user = controller.user();
     user.write(
@@ -152,8 +156,9 @@ fn real_metadata_decides_which_relations_there_can_be() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn the_schema_check_finds_what_go_would_let_pass() {
-    let (Some(old), Some(new)) = (Schemas::of(Version::V2), Schemas::of(Version::V3)) else { return };
+    let [old, new] = [Version::V2, Version::V3].map(|version| Schemas::of(version).expect("the corpus"));
     let request = |version: u64, unit| json!({"type": "Application", "version": version, "request": "DestroyUnit", "params": {"units": [unit]}});
     let dry_run = json!({"unit-tag": "unit-a-0", "dry-run": true});
     assert_eq!(new.check_request(&request(22, dry_run.clone())), [""; 0]);

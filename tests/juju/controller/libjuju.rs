@@ -1,6 +1,5 @@
 //! The real python-libjuju against the simulator, as a check on the simulator by a client that we did not write.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -13,8 +12,8 @@ use super::{SHOP, Site};
 
 const VERSION: &str = "3.6.1.3";
 
-/// Installs it on first use. Where it cannot be, that is a failure in CI and a notice elsewhere.
-fn python() -> Option<&'static PathBuf> {
+/// Installs it on first use.
+fn python() -> &'static PathBuf {
     static PYTHON: OnceLock<Option<PathBuf>> = OnceLock::new();
     let install = || {
         let home = || std::env::home_dir().unwrap_or_default().join(".cache");
@@ -27,26 +26,21 @@ fn python() -> Option<&'static PathBuf> {
                 && passes(Command::new(&python).args(["-m", "pip", "install", &format!("juju=={VERSION}")])));
         ready.then_some(python)
     };
-    let python = PYTHON.get_or_init(install).as_ref();
-    if python.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "python-libjuju {VERSION} could not be installed");
-        let _ = writeln!(std::io::stderr(), "not run: a test needs python3 with venv, to install python-libjuju");
-    }
-    python
+    PYTHON.get_or_init(install).as_ref().expect("python3 with venv is there to install python-libjuju")
 }
 
 /// The model as python-libjuju sees it once it is idle, after deploying if `action` says so.
-fn seen_by_libjuju(site: &Site, action: &str) -> Option<Value> {
+fn seen_by_libjuju(site: &Site, action: &str) -> Value {
     let controller = &site.controller;
     controller.set_foreign_client(true);
-    let output = Command::new(python()?)
+    let output = Command::new(python())
         .arg(repository().join("tests/juju/controller/libjuju_client.py"))
         .args([action, &controller.address, &controller.model_uuid, PASSWORD, &controller.authority])
         .env_clear()
         .env("HOME", site.user.folder())
         .output();
     controller.set_foreign_client(false);
-    Some(Outcome::from(output.unwrap()).succeeds().json())
+    Outcome::from(output.unwrap()).succeeds().json()
 }
 
 #[test]
@@ -57,7 +51,7 @@ applications: {db: {charm: db, num_units: 1, to: ["7"], options: {size: 5}}, web
 relations: [[web, db], [agent, web]]"#;
     let model_config = vec![("default-base".into(), "ubuntu@22.04".into())];
     let site = Site::on(Controller::with(Settings { model_config, ..Controller::settings(Version::V3) }), bundle);
-    let Some(seen) = seen_by_libjuju(&site, "deploy") else { return };
+    let seen = seen_by_libjuju(&site, "deploy");
     assert_eq!(seen["units"]["db/0"], json!({"machine": "0", "workload": "active"}));
     assert_eq!(seen["units"].as_object().unwrap().len(), 5);
     site.assert_nothing_refused();
@@ -70,7 +64,7 @@ relations: [[web, db], [agent, web]]"#;
 fn libjuju_sees_what_orchestrate_deployed() {
     let site = Site::new(SHOP);
     site.apply();
-    let Some(seen) = seen_by_libjuju(&site, "look") else { return };
+    let seen = seen_by_libjuju(&site, "look");
     assert_eq!(seen["machines"], json!(site.controller.machines(MODEL)));
     assert_eq!(seen["relations"], json!(["agent:host web:juju-info", "db:cluster", "web:database db:database"]));
     assert_eq!([&seen["exposed"], &seen["size"]], [&json!(["web"]), &json!(5)]);

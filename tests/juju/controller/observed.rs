@@ -12,9 +12,9 @@ fn states(outcome: &Outcome) -> BTreeMap<String, String> {
     outcome.json()["resources"].as_array().unwrap().iter().map(|it| (text(&it["id"]), text(&it["state"]))).collect()
 }
 
-fn observe(file: &str) -> Option<Outcome> {
-    let path = corpus(&format!("juju/status/{file}"))?;
-    Some(Orchestrate::new().run(&["status", "--observed", "-o", "json", path.to_str().unwrap()]))
+fn observe(file: &str) -> Outcome {
+    let path = corpus(&format!("juju/status/{file}"));
+    Orchestrate::new().run(&["status", "--observed", "-o", "json", path.to_str().unwrap()])
 }
 
 #[test]
@@ -30,24 +30,26 @@ fn a_saved_status_is_judged_as_the_live_model_is() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn every_real_status_is_read() {
-    let Some(folder) = corpus("juju/status") else { return };
+    let folder = corpus("juju/status");
     for entry in std::fs::read_dir(folder).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let outcome = observe(&name).unwrap();
+        let outcome = observe(&name);
         assert!(matches!(outcome.code, Some(0 | 1)), "{name}: {}", outcome.stderr);
         assert!(states(&outcome).keys().any(|id| id.starts_with("model/")), "{name}");
     }
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_failures_and_subordinates_are_seen() {
-    let Some(large) = observe("cli-2.9-openstack-large-containers.json") else { return };
+    let large = observe("cli-2.9-openstack-large-containers.json");
     large.exits(1).says(r#"hook failed: \"leader-elected\""#);
-    let subordinate = states(&observe("fullstatus-3.6-subordinate.json").unwrap().succeeds());
+    let subordinate = states(&observe("fullstatus-3.6-subordinate.json").succeeds());
     assert_eq!([&subordinate["application/ntp"], &subordinate["relation/ntp+ubuntu"]], ["ready", "ready"]);
-    let consumer = states(&observe("cli-3.1-cross-model-consumer.json").unwrap().succeeds());
+    let consumer = states(&observe("cli-3.1-cross-model-consumer.json").succeeds());
     assert!(consumer.contains_key("saas/alertmanager") && consumer.contains_key("relation/alertmanager+trfk"));
-    let broken = states(&observe("cli-status-error-fields.json").unwrap().exits(1));
+    let broken = states(&observe("cli-status-error-fields.json").exits(1));
     assert!(broken.values().all(|state| state == "failed"), "{broken:?}");
 }

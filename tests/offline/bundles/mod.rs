@@ -85,8 +85,9 @@ fn a_kept_application_keeps_its_units_and_their_machines() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn every_overlay_in_the_corpus_goes_over_its_bundle() {
-    let Some(bundles) = corpus("juju/bundles") else { return };
+    let bundles = corpus("juju/bundles");
     let mut count = 0;
     for name in ["cos-lite", "charmed-kubernetes-1.35"] {
         let bundle = bundles.join(name).join("bundle.yaml");

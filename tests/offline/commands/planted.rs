@@ -109,8 +109,9 @@ fn in_simulated_runs() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn in_real_applications_and_their_recorded_states() {
-    let Some(top) = corpus("k8s") else { return };
+    let top = corpus("k8s");
     let applications = ["cert-manager", "ingress-nginx", "kpt-depends-on", "olm-install", "redis-kapp-ordering"];
     assert_same(&applications.map(|name| top.join("apps").join(name)), &PLANS);
     let states = ["parks", "build-failed.json", "deploymentconfig-failed.json", "imagestream-imported.json"];

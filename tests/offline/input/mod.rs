@@ -62,8 +62,9 @@ fn a_template_can_be_stored_instead() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn every_nulecule_sample_plans_once_its_parameters_are_given() {
-    let Some(samples) = corpus("k8s/apps/nulecule") else { return };
+    let samples = corpus("k8s/apps/nulecule");
     let run = Orchestrate::new();
     let names =
         "db_user db_pass db_name root_pass mongodb_user mongodb_password mongodb_database mongodb_admin_password";

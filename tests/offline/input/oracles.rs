@@ -82,7 +82,7 @@ fn output(program: &Path, arguments: &[&str], input: &str) -> Value {
 
 #[test]
 fn yaml_is_read_as_kubectl_reads_it() {
-    let Some(kubectl) = tool("kubectl") else { return };
+    let kubectl = tool("kubectl");
     let (mut ours, problems) = documents(&Source::from_text("input", SCALARS), Scalars::Typed);
     assert!(problems.is_empty(), "{problems:?}");
     ours[0].value["metadata"]["labels"]["a"] = "b".into();
@@ -132,13 +132,14 @@ fn assert_processed_alike(oc: &Path, template: &str) {
 
 #[test]
 fn a_template_is_processed_as_oc_processes_it() {
-    let Some(oc) = tool("oc") else { return };
+    let oc = tool("oc");
     assert_processed_alike(&oc, TEMPLATE);
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn so_is_every_template_of_the_corpus() {
-    let (Some(oc), Some(apps)) = (tool("oc"), corpus("k8s/apps")) else { return };
+    let (oc, apps) = (tool("oc"), corpus("k8s/apps"));
     for folder in ["template-django", "template-mlbparks", "template-nodejs"] {
         for file in apps.join(folder).read_dir().unwrap() {
             assert_processed_alike(&oc, &std::fs::read_to_string(file.unwrap().path()).unwrap());

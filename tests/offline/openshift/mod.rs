@@ -22,8 +22,9 @@ fn the_ordering_rules_hold() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn real_applications_plan_both_ways_with_no_warning_and_no_dropped_edge() {
-    let Some(apps) = corpus("k8s/apps") else { return };
+    let apps = corpus("k8s/apps");
     let entries = |folder: &Path| folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
     let applications = entries(&apps).into_iter().flat_map(|app| match app.file_name().unwrap().to_str().unwrap() {
         name if name.starts_with("template-") => entries(&app),

@@ -34,8 +34,9 @@ fn agreement(title: &str, cases: &[Case], statuses: &[Value]) -> (f64, f64) {
 
 /// The verdicts are Argo CD's, on the objects of its own tests. Only totals are shown, so that no rule is fitted to one.
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn readiness_agrees_with_the_health_corpus() {
-    let Some(folder) = corpus("k8s/health") else { return };
+    let folder = corpus("k8s/health");
     let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
     let judged = rows(&table).into_iter().filter(|row| matches!(row[1], "Healthy" | "Progressing" | "Degraded"));
     let cases: Vec<Case> = judged.map(|row| (folder.join(row[0]), row[1] == "Healthy")).collect();
@@ -61,8 +62,9 @@ fn readiness_agrees_with_the_health_corpus() {
 
 /// Each field gets its own namespace, with its target and a decoy of the same name.
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn every_listed_config_connector_reference_is_an_edge_to_its_own_kind() {
-    let Some(path) = corpus("k8s/crds/config-connector-references.tsv") else { return };
+    let path = corpus("k8s/crds/config-connector-references.tsv");
     let table = std::fs::read_to_string(path).unwrap();
     let (mut objects, mut expected) = (Vec::new(), BTreeSet::new());
     for (index, row) in rows(&table).iter().enumerate().filter(|(_, row)| row[4] != "-") {

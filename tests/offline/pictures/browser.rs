@@ -27,13 +27,10 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// None where there is no Chromium, which under CI is a failure.
-    pub fn open(page: &Path) -> Option<Self> {
+    pub fn open(page: &Path) -> Self {
         let runs = |name: &&str| Command::new(name).arg("--version").output().is_ok_and(|it| it.status.success());
-        let Some(program) = ["chromium", "chromium-browser", "google-chrome"].into_iter().find(runs) else {
-            orchestrate_harness::cluster::not_run("it needs Chromium");
-            return None;
-        };
+        let program =
+            ["chromium", "chromium-browser", "google-chrome"].into_iter().find(runs).expect("Chromium is installed");
         let mut process = Command::new("sh")
             // The pipe is descriptors 3 and 4.
             .args(["-c", r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh", program])
@@ -56,7 +53,7 @@ impl Browser {
         browser.evaluate(
             "new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', () => done()))",
         );
-        Some(browser)
+        browser
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {

@@ -1,15 +1,16 @@
 use super::browser::Browser;
 use super::*;
 
-fn open_plan(orchestrate: &Orchestrate, input: &str) -> Option<Browser> {
+fn open_plan(orchestrate: &Orchestrate, input: &str) -> Browser {
     let page = orchestrate.run(&["plan", "-o", "html", input]).succeeds().never_says("hunter2").stdout;
     Browser::open(&orchestrate.write("plan.html", page).folder().join("plan.html"))
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_click_shows_the_reasons_and_markup_stays_text() {
     let orchestrate = marked_up();
-    let Some(mut page) = open_plan(&orchestrate, "roles.yaml") else { return };
+    let mut page = open_plan(&orchestrate, "roles.yaml");
     page.click(".step[data-step='1']");
     assert_eq!(page.texts("#details h3"), ["ClusterRoleBinding/all"]);
     assert_eq!(page.texts("#details p"), [format!("roleRef names ClusterRole {MARKUP}")]);
@@ -21,11 +22,12 @@ fn a_click_shows_the_reasons_and_markup_stays_text() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn five_hundred_steps_do_not_overlap_and_can_be_searched_and_zoomed() {
     let orchestrate = Orchestrate::new();
     let copies = (0..125).map(|n| SHOP.replace("shop", &format!("shop{n}")).replace("yard", &format!("yard{n}")));
     orchestrate.write("many.yaml", copies.collect::<Vec<_>>().join("---\n"));
-    let Some(mut page) = open_plan(&orchestrate, "many.yaml") else { return };
+    let mut page = open_plan(&orchestrate, "many.yaml");
     let contains = |outer: [f64; 4], it: [f64; 4]| {
         outer[0] <= it[0] && outer[1] <= it[1] && it[2] <= outer[2] && it[3] <= outer[3]
     };
@@ -50,6 +52,7 @@ fn five_hundred_steps_do_not_overlap_and_can_be_searched_and_zoomed() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_report_has_the_timeline_the_critical_path_and_the_failures() {
     let orchestrate = marked_up();
     let hurried = SHOP.replacen("namespace: shop}", "namespace: shop, annotations: {orchestrate/timeout: 1s}}", 1);
@@ -57,7 +60,7 @@ fn a_report_has_the_timeline_the_critical_path_and_the_failures() {
     orchestrate.write("shop.yaml", hurried);
     orchestrate.write("orchestrate.toml", format!("[resource.'{role}']\nafter = 'Deployment/shop/web'"));
     orchestrate.run(&["apply", "--simulate", "--report", "run.html", "shop.yaml", "roles.yaml"]).exits(1);
-    let Some(mut page) = Browser::open(&orchestrate.folder().join("run.html")) else { return };
+    let mut page = Browser::open(&orchestrate.folder().join("run.html"));
     assert_eq!(page.texts("#failures button"), ["Deployment/shop/web"]);
     assert!(page.texts("#failures p")[0].contains("0 of 1 replicas available"));
     assert_eq!(page.texts("#critical-path button"), ["Namespace/shop", "Secret/shop/login", "Deployment/shop/web"]);

@@ -1,12 +1,12 @@
 //! Real applications and bundles, on the simulators.
 //!
-//! `ORCHESTRATE_REHEARSALS` sets how many runs each gets, and brings in the largest models.
+//! `ORCHESTRATE_REHEARSALS` sets how many runs each gets.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use orchestrate_harness::cluster::{documents, tool};
-use orchestrate_harness::{Orchestrate, corpus};
+use orchestrate_harness::{Orchestrate, Outcome, corpus};
 use rayon::prelude::*;
 use regex::Regex;
 
@@ -30,7 +30,11 @@ fn all_pass(applications: &[PathBuf], prepare: impl Fn(&Orchestrate, &Path) -> V
     let fault = |application: &PathBuf| {
         let orchestrate = Orchestrate::new();
         let input = prepare(&orchestrate, application);
-        let commands = [&["apply", "--simulate"][..], &["delete", "--simulate"], &["rehearse", "--runs", &runs]];
+        let commands = [
+            &["apply", "--simulate"][..],
+            &["delete", "--simulate", "--destroy-storage"],
+            &["rehearse", "--runs", &runs],
+        ];
         commands.into_iter().find_map(|command| {
             let arguments: Vec<&str> = command.iter().copied().chain(input.iter().map(String::as_str)).collect();
             let outcome = orchestrate.run(&arguments);
@@ -52,8 +56,9 @@ fn with_parameters<'a>(path: &Path, names: impl Iterator<Item = &'a str>) -> Vec
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn manifests() {
-    let Some(apps) = corpus("k8s/apps") else { return };
+    let apps = corpus("k8s/apps");
     let is_plain = |path: &PathBuf| {
         let name = path.file_name().unwrap().to_string_lossy();
         name == "olm-install"
@@ -63,8 +68,9 @@ fn manifests() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn templates() {
-    let Some(apps) = corpus("k8s/apps") else { return };
+    let apps = corpus("k8s/apps");
     let folders = entries(&apps).into_iter().filter(|path| path.to_string_lossy().contains("/template-"));
     all_pass(&folders.flat_map(|folder| entries(&folder)).collect::<Vec<_>>(), |_, path| {
         let template = documents(&std::fs::read_to_string(path).unwrap()).remove(0);
@@ -76,8 +82,9 @@ fn templates() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn nulecules() {
-    let Some(top) = corpus("k8s/apps/nulecule") else { return };
+    let top = corpus("k8s/apps/nulecule");
     all_pass(&entries(&top), |_, path| {
         let nulecule = documents(&std::fs::read_to_string(path.join("Nulecule")).unwrap()).remove(0);
         let items = nulecule["graph"].as_array().into_iter().flatten().chain([&nulecule]);
@@ -87,21 +94,23 @@ fn nulecules() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn kustomizations() {
-    let Some((apps, kustomize)) = corpus("k8s/apps").and_then(|apps| Some((apps, tool("kustomize")?))) else { return };
+    let (apps, kustomize) = (corpus("k8s/apps"), tool("kustomize"));
     let build = |folder: &Path| Command::new(&kustomize).arg("build").arg(folder).output().unwrap();
     let mut folders = folders_below(&apps);
-    // A few name bases that the corpus lacks.
-    folders.retain(|folder| folder.join("kustomization.yaml").exists() && build(folder).status.success());
+    folders.retain(|folder| folder.join("kustomization.yaml").exists());
+    assert_eq!(folders.len(), 13);
     all_pass(&folders, |orchestrate, folder| {
-        orchestrate.write("built.yaml", build(folder).stdout);
+        orchestrate.write("built.yaml", Outcome::from(build(folder)).succeeds().stdout);
         vec!["built.yaml".into()]
     });
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn config_connector_samples() {
-    let Some(top) = corpus("k8s/apps/config-connector") else { return };
+    let top = corpus("k8s/apps/config-connector");
     let placeholder = Regex::new(r"\$\{\w+\?\}").unwrap();
     let mut samples = folders_below(&top);
     samples.retain(|folder| entries(folder).iter().all(|path| path.is_file()));
@@ -114,26 +123,39 @@ fn config_connector_samples() {
     });
 }
 
-/// Some are fragments, or need files or variables that the corpus lacks.
-fn those_that_plan(mut applications: Vec<PathBuf>) -> Vec<PathBuf> {
-    let most_steps = if std::env::var_os(RUNS).is_some() { usize::MAX } else { 100 };
-    applications.retain(|path| {
-        let plan = Orchestrate::new().run(&["plan", "-o", "json", path.to_str().unwrap()]);
-        plan.code == Some(0) && plan.json()["steps"].as_array().unwrap().len() <= most_steps
-    });
-    applications
+/// The corpus's other four bundles name charm files that it lacks. The `juju` suite deploys all, with stand-ins.
+const BUNDLES: [&str; 17] = [
+    "canonical-k8s-ceph",
+    "charmed-kubernetes-1.16-services",
+    "charmed-kubernetes-1.24",
+    "charmed-kubernetes-1.35",
+    "cos-lite",
+    "cos-lite-exported",
+    "cross-model-saas",
+    "easyrsa-include-file",
+    "hadoop-kafka-services",
+    "hadoop-processing-services",
+    "kubeflow-1.10",
+    "kubeflow-lite-1.4",
+    "kubernetes-converged-fragment",
+    "kubernetes-core-fragment",
+    "lxd-placement",
+    "multi-document",
+    "telegraf-subordinate",
+];
+
+fn bundles_pass(names: &[&str]) {
+    all_pass(&Vec::from_iter(names.iter().map(|name| corpus(&format!("juju/bundles/{name}/bundle.yaml")))), as_it_is);
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn bundles() {
-    let Some(top) = corpus("juju/bundles") else { return };
-    all_pass(&those_that_plan(entries(&top).iter().map(|folder| folder.join("bundle.yaml")).collect()), as_it_is);
+    bundles_pass(&BUNDLES);
 }
 
 #[test]
-fn terraform_modules() {
-    let Some(top) = corpus("juju/terraform") else { return };
-    let mut modules = folders_below(&top);
-    modules.retain(|folder| entries(folder).iter().any(|path| path.extension().is_some_and(|it| it == "tf")));
-    all_pass(&those_that_plan(modules), as_it_is);
+#[ignore = "takes minutes, and needs ORCHESTRATE_CORPUS"]
+fn bundles_of_hundreds_of_steps() {
+    bundles_pass(&["openstack-ha-lxd-yoga-jammy", "openstack-jammy-yoga", "openstack-noble-caracal"]);
 }

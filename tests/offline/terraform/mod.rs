@@ -77,8 +77,9 @@ fn a_sensitive_value_is_in_no_message() {
 const MODEL_UUID: &str = "machine_model_uuid=0a1b2c3d-0000-4000-8000-000000000001";
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn these_corpus_plans_deploy_and_delete() {
-    let Some(plans) = corpus("juju/terraform") else { return };
+    let plans = corpus("juju/terraform");
     let offers =
         ["keystone-offer-url=admin/o.keystone", "rabbitmq-offer-url=admin/o.rabbit", "nova-offer-url=admin/o.nova"];
     let sets: [(&str, &[&str]); 12] = [
@@ -97,10 +98,14 @@ fn these_corpus_plans_deploy_and_delete() {
     ];
     for (name, variables) in sets {
         let path = plans.join(name);
-        for (command, ending) in [("apply", "ready"), ("delete", "gone")] {
-            let mut arguments = vec![command, "--simulate", "-o", "json", "-m", "m", path.to_str().unwrap()];
+        let run = |command: &[&str]| {
+            let mut arguments = [command, &["-o", "json", "-m", "m", path.to_str().unwrap()]].concat();
             arguments.extend(variables.iter().flat_map(|variable| ["--var", variable]));
-            let events = Orchestrate::new().run(&arguments).succeeds().events();
+            Orchestrate::new().run(&arguments).succeeds()
+        };
+        run(&["rehearse", "--runs", "1"]);
+        for (command, ending) in [("apply", "ready"), ("delete", "gone")] {
+            let events = run(&[command, "--simulate", "--destroy-storage"]).events();
             let ended = events.iter().filter(|event| event["event"] == ending);
             assert!(ended.filter_map(|event| event["id"].as_str()).any(|id| id.contains("application/")), "{name}");
             assert!(!events.iter().any(|event| event["event"] == "retrying"), "{name}: {events:#?}");
@@ -109,8 +114,9 @@ fn these_corpus_plans_deploy_and_delete() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn the_other_corpus_plans_are_refused_by_name() {
-    let Some(plans) = corpus("juju/terraform") else { return };
+    let plans = corpus("juju/terraform");
     let runners = ["model=m", r#"github_runners=[{app_name="r"}]"#, "github_runner_image_builder={}"];
     let sets: [(&str, &[&str], &str); 10] = [
         (

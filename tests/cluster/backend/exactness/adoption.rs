@@ -9,7 +9,7 @@ fn privileged() -> Value {
 
 #[test]
 fn a_field_of_an_earlier_deployer_goes_at_once_or_when_the_file_drops_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     for deployer in ["create", "create --field-manager=helm", "apply", "apply --server-side"] {
         kubectl_with(&cluster, deployer, &privileged());
         let versions = [&["A", "B"][..], &["A"]].map(|names| [with_main(deployment("web"), "env", env(names))]);
@@ -30,7 +30,7 @@ fn a_field_of_an_earlier_deployer_goes_at_once_or_when_the_file_drops_it() {
 
 #[test]
 fn a_field_that_an_unknown_tool_made_goes_once_the_file_has_had_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let probed = with_main(privileged(), "livenessProbe", json!({"httpGet": {"port": 80}}));
     kubectl_with(&cluster, "create --field-manager=script", &with_main(probed.clone(), "args", json!(["theirs"])));
     run(&cluster, APPLY, &[probed]).succeeds();
@@ -43,7 +43,7 @@ fn a_field_that_an_unknown_tool_made_goes_once_the_file_has_had_it() {
 
 #[test]
 fn an_adopted_release_leaves_only_its_keep_mark() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let kept = json!({"helm.sh/resource-policy": "keep"});
     for mode in ["--server-side=true", "--server-side=false"] {
         helm(
@@ -67,7 +67,7 @@ fn an_adopted_release_leaves_only_its_keep_mark() {
 
 #[test]
 fn what_a_file_leaves_open_is_inherited() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let claim = object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}));
     kubectl_with(&cluster, "create", &with(claim.clone(), &["spec", "storageClassName"], "immediate"));
@@ -79,7 +79,7 @@ fn what_a_file_leaves_open_is_inherited() {
 
 #[test]
 fn a_rewrite_that_was_cut_short_is_finished_whatever_the_next_file_says() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     for next in [privileged(), deployment("web")] {
         // After the first request of a rewrite, one plain write of ours holds every field.
         kubectl_with(&cluster, "create --field-manager=orchestrate", &privileged());

@@ -6,7 +6,7 @@ const DIGEST: &str = "/metadata/annotations/orchestrate~1applied";
 
 #[test]
 fn a_users_key_means_nothing_even_if_a_field_has_its_name() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let versions = [
         [json!({"default": "1.1", "max": "1000", "min": "7"}), json!({"default": "1.10", "max": "1k", "min": "007"})],
         [json!({"strategy": "canary", "labels": "a=b"}), json!({"strategy": "", "labels": ""})],
@@ -27,7 +27,7 @@ fn a_users_key_means_nothing_even_if_a_field_has_its_name() {
 
 #[test]
 fn what_changes_while_a_step_waits_is_repaired() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let gate = format!("ConfigMap/{}/go", cluster.namespace());
     let held = |object| with(object, &["metadata", "annotations", "orchestrate/after"], gate.as_str());
     let mut objects: Vec<_> = (0..10).map(|index| held(config_map(&format!("m{index}"), json!({"a": "1"})))).collect();
@@ -53,7 +53,7 @@ fn what_changes_while_a_step_waits_is_repaired() {
 
 #[test]
 fn the_digest_tells_nothing_of_a_secret_and_is_not_shown() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = |password: &str| {
         let secret = object("v1", "Secret", "login", json!({"stringData": {"pin": password}}));
         [secret, with_main(deployment("web"), "env", json!([{"name": "DB_PASSWORD", "value": password}]))]
@@ -70,7 +70,7 @@ fn the_digest_tells_nothing_of_a_secret_and_is_not_shown() {
 
 #[test]
 fn a_copy_does_not_pass_for_applied_by_its_digest() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let file = [config_map("a", json!({"a": "1"}))];
     run(&cluster, APPLY, &file).succeeds();
     let copy = with(cluster.get("ConfigMap", "a").unwrap(), &["data", "a"], "2");
@@ -84,7 +84,7 @@ fn a_copy_does_not_pass_for_applied_by_its_digest() {
 
 #[test]
 fn what_was_applied_without_a_digest_is_unchanged_and_is_not_written() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let untidy =
         |image| with_main(with_main(deployment("web"), "resources", json!({"limits": {"cpu": 0.5}})), "image", image);
     // The pull policy that followed from the first image is still there.

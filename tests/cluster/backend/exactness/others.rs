@@ -11,7 +11,7 @@ fn webhooks(cluster: &Cluster, kind: &str, fields: Value) -> Value {
 
 #[test]
 fn hand_edits_are_undone_in_one_step_and_operations_are_not() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let ports = json!([{"name": "stats", "containerPort": 7000}]);
     let workload =
         with_main(with_main(deployment("web"), "ports", ports), "livenessProbe", json!({"tcpSocket": {"port": 1}}));
@@ -46,7 +46,7 @@ fn hand_edits_are_undone_in_one_step_and_operations_are_not() {
 
 #[test]
 fn a_start_value_is_left_to_the_controller_that_replaces_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let kind = "ValidatingWebhookConfiguration";
     let objects = |seconds: u32| {
         let check = webhooks(&cluster, kind, json!({"failurePolicy": "Ignore", "timeoutSeconds": seconds}));
@@ -66,7 +66,7 @@ fn a_start_value_is_left_to_the_controller_that_replaces_it() {
 
 #[test]
 fn a_controllers_setting_goes_with_the_choice_that_it_belongs_to() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[with_main(deployment("web"), "livenessProbe", json!({"tcpSocket": {"port": 1}}))])
         .succeeds();
     cluster.patch("Deployment", "web", json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 3}}}}));
@@ -80,7 +80,7 @@ fn a_controllers_setting_goes_with_the_choice_that_it_belongs_to() {
 
 #[test]
 fn a_value_that_the_objects_own_controller_replaces_is_left_while_the_file_is_the_same() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = |seconds: u32| [with(deployment("web"), &["spec", "minReadySeconds"], seconds)];
     run(&cluster, APPLY, &objects(1)).succeeds();
     kubectl(&cluster, r#"patch deployment web --field-manager=tuner -p {"spec":{"minReadySeconds":7}}"#);
@@ -94,7 +94,7 @@ fn a_value_that_the_objects_own_controller_replaces_is_left_while_the_file_is_th
 
 #[test]
 fn the_project_file_and_an_annotation_name_fields_to_leave_alone() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     let fields = "['spec.template.spec.containers[name=main].image', 'spec.template.spec.containers[*].env[DEBUG]']";
     user.write(
@@ -119,7 +119,7 @@ fn the_project_file_and_an_annotation_name_fields_to_leave_alone() {
 
 #[test]
 fn what_admission_adds_to_a_pod_stays() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let pod = object("v1", "Pod", "one", json!({"spec": {"containers": [{"name": "main", "image": "app:1"}]}}));
     kubectl_with(&cluster, "create", &pod);
     let volumes = live(&cluster, "Pod", "one", "/spec/volumes");
@@ -132,7 +132,7 @@ fn what_admission_adds_to_a_pod_stays() {
 
 #[test]
 fn what_a_webhook_sets_stays_even_if_it_sees_only_creations() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     for operations in [json!(["CREATE"]), json!(["CREATE", "UPDATE"])] {
         let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": operations});
         let fields = json!({"rules": [rule], "objectSelector": {"matchLabels": {"inject": cluster.namespace()}}});

@@ -20,7 +20,7 @@ fn scale_as(cluster: &Cluster, manager: &str, replicas: u32) {
 
 #[test]
 fn the_count_stays_as_an_autoscaler_comes_and_is_the_files_once_it_goes() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let prune = "apply --no-wait --name app --prune --yes";
     run(&cluster, prune, &[counted(3)]).succeeds();
     run(&cluster, prune, &[counted(Value::Null), scaler()]).succeeds();
@@ -37,7 +37,7 @@ fn the_count_stays_as_an_autoscaler_comes_and_is_the_files_once_it_goes() {
 
 #[test]
 fn the_count_stays_for_an_autoscaler_outside_the_input() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[counted(3)]).succeeds();
     cluster.apply(&scaler().to_string());
     run(&cluster, APPLY, &[with_main(counted(Value::Null), "image", "app:2")]).succeeds();
@@ -46,7 +46,7 @@ fn the_count_stays_for_an_autoscaler_outside_the_input() {
 
 #[test]
 fn zero_is_left_only_to_what_can_scale_up_from_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[counted(2), scaler()]).succeeds();
     kubectl(&cluster, "scale deployment web --replicas=0");
     run(&cluster, APPLY, &[counted(2), scaler()]).succeeds();

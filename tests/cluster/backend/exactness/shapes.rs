@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_dropped_account_is_not_put_back_from_its_alias() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let account = object("v1", "ServiceAccount", "courier", json!({}));
     run(&cluster, "apply --name app", &[account, with_pod(deployment("web"), "serviceAccountName", "courier")])
         .succeeds();
@@ -17,7 +17,7 @@ fn a_dropped_account_is_not_put_back_from_its_alias() {
 
 #[test]
 fn only_a_replacement_ends_a_headless_service_or_a_jobs_account() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let before = [service("web", json!({"clusterIP": "None"})), with_pod(job("once"), "serviceAccountName", "default")];
     run(&cluster, APPLY, &before).succeeds();
     for after in [service("web", json!({})), job("once")].map(|object| [object]) {
@@ -34,7 +34,7 @@ fn only_a_replacement_ends_a_headless_service_or_a_jobs_account() {
 
 #[test]
 fn defaults_follow_the_new_manifest_and_allocations_stay() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let policy = |spec| object("networking.k8s.io/v1", "NetworkPolicy", "web", json!({"spec": spec}));
     let before = [
         with_main(deployment("web"), "image", "app:latest"),
@@ -62,7 +62,7 @@ fn defaults_follow_the_new_manifest_and_allocations_stay() {
 
 #[test]
 fn a_null_is_left_out_unless_it_is_a_value_and_a_mapping_can_be_emptied() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = cluster.unique("nulls") + ".test";
     let properties = json!({
         "extras": {"type": "array", "items": {"type": "string"}},
@@ -87,7 +87,7 @@ fn a_null_is_left_out_unless_it_is_a_value_and_a_mapping_can_be_emptied() {
 
 #[test]
 fn a_repeated_key_is_stored_as_it_was_written() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = |names: &[&str]| [with_main(deployment("web"), "env", env(names))];
     for names in [&["A", "B", "A"][..], &["A", "A"], &["B"], &["B", "C", "C"]] {
         run(&cluster, APPLY, &objects(names)).succeeds();

@@ -8,7 +8,7 @@ fn passing(name: &str, events: &str) -> Value {
 
 #[test]
 fn install_hooks_run_until_the_install_has_finished_and_never_after() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let hooks = [hook("prepare", "pre-install"), passing("seed", "post-install"), hook("migrate", "pre-upgrade")];
     let input = |workload| [&[settings("1"), workload], &hooks[..]].concat();
     create_by_hand(&cluster, "settings");
@@ -24,7 +24,7 @@ fn install_hooks_run_until_the_install_has_finished_and_never_after() {
 
 #[test]
 fn with_no_record_a_run_says_what_it_cannot_know() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let input = [deployment("web"), passing("seed", "post-install")];
     cluster.apply(&deployment("web").to_string());
     for command in ["apply", APPLY] {
@@ -36,7 +36,7 @@ fn with_no_record_a_run_says_what_it_cannot_know() {
 
 #[test]
 fn a_delete_by_name_runs_the_delete_hooks_and_stops_at_one_that_fails() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let input = |backup| [settings("1"), backup, hook("sweep", "post-delete"), hook("smoke", "test")];
     run(&cluster, APPLY, &input(crashing(hook("backup", "pre-delete")))).succeeds();
     by_name(&cluster, "delete --yes").exits(1);
@@ -53,7 +53,7 @@ fn a_delete_by_name_runs_the_delete_hooks_and_stops_at_one_that_fails() {
 
 #[test]
 fn a_delete_by_name_leaves_what_the_revision_names_and_is_no_member() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let once = annotated(empty("once"), "helm.sh/hook", "pre-install");
     run(&cluster, APPLY, &[settings("1"), empty("other"), once]).succeeds();
     for name in ["other", "once"] {
@@ -66,7 +66,7 @@ fn a_delete_by_name_leaves_what_the_revision_names_and_is_no_member() {
 
 #[test]
 fn a_rollback_runs_its_own_hooks_and_no_migration() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let input = |version| {
         let settings = annotated(settings(version), "helm.sh/hook", "pre-install,pre-upgrade");
         [empty("own"), settings, hook("migrate", "pre-upgrade"), hook(&format!("undo-{version}"), "pre-rollback")]
@@ -81,7 +81,7 @@ fn a_rollback_runs_its_own_hooks_and_no_migration() {
 
 #[test]
 fn earlier_instances_of_a_hook_are_no_change_and_need_no_question() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let generated = json!({"generateName": "migrate-", "annotations": {"argocd.argoproj.io/hook": "PreSync"}});
     let input = [settings("1"), with(job("migrate"), &["metadata"], generated)];
     run(&cluster, APPLY, &input).succeeds();
@@ -95,7 +95,7 @@ fn earlier_instances_of_a_hook_are_no_change_and_need_no_question() {
 
 #[test]
 fn objects_of_one_name_are_each_applied_at_their_own_moment() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let reader = |events: &str, image: &str| {
         let container = json!([{"name": "main", "image": image, "envFrom": [{"configMapRef": {"name": "settings"}}]}]);
         with(hook("task", events), &["spec", "template", "spec", "containers"], container)
@@ -131,7 +131,7 @@ fn objects_of_one_name_are_each_applied_at_their_own_moment() {
 
 #[test]
 fn a_failed_migration_stays_for_its_log_and_no_longer_counts_after_the_rollback() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[settings("1"), hook("migrate", "pre-upgrade")]).succeeds();
     let broken = [settings("2"), crashing(hook("migrate", "pre-upgrade"))];
     run(&cluster, "apply --name shop --rollback-on-failure", &broken).exits(1).says("is rolled back");
@@ -141,7 +141,7 @@ fn a_failed_migration_stays_for_its_log_and_no_longer_counts_after_the_rollback(
 
 #[test]
 fn an_apply_of_one_file_keeps_the_hooks_and_a_whole_input_drops_them() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (backup, notify) = (hook("backup", "pre-delete"), hook("notify", "pre-delete"));
     run(&cluster, APPLY, &[settings("1"), empty("other"), backup.clone(), notify]).succeeds();
     run(&cluster, APPLY, &[settings("2"), empty("other"), backup]).succeeds();

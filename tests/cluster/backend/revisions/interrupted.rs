@@ -36,7 +36,7 @@ fn kill(cluster: &Cluster, proxy: &Proxy, user: &Orchestrate, command: &str, wri
 
 /// Returns whether any of the runs was killed.
 fn kill_each_run_at(writes: usize) -> bool {
-    let cluster = Cluster::shared().unwrap();
+    let cluster = Cluster::shared();
     let (proxy, user) = (Proxy::plain(&cluster), Orchestrate::new());
     user.write(".kube/config", proxy.kubeconfig(cluster.namespace()));
     user.write("1.json", list(&input("1"))).write("2.json", list(&input("2")));
@@ -72,7 +72,7 @@ fn kill_each_run_at(writes: usize) -> bool {
 
 #[test]
 fn an_install_an_update_and_a_rollback_may_be_killed_at_every_write() {
-    let Some(_) = Cluster::shared() else { return };
+    let _ = Cluster::shared();
     let were_killed: Vec<_> = (0..12).into_par_iter().map(kill_each_run_at).collect();
     assert!(were_killed[..8].iter().all(|it| *it) && !were_killed[11], "the range covers every write: {were_killed:?}");
 }

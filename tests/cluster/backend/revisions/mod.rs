@@ -61,7 +61,7 @@ fn jobs_run(cluster: &Cluster) -> Vec<String> {
 
 #[test]
 fn only_an_apply_that_changes_something_or_fails_stores_a_revision() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let (first, second) = ([settings("1"), empty("other")], [settings("2"), empty("other")]);
     run(&cluster, APPLY, &first).succeeds().says("Revision 1: ready");
     cluster.forget_requests();
@@ -86,7 +86,7 @@ fn only_an_apply_that_changes_something_or_fails_stores_a_revision() {
 
 #[test]
 fn status_and_wait_need_only_the_name() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     by_name(&cluster, "status").exits(2).says("no application named shop");
     let input = [settings("1"), deployment("web"), hook("backup", "pre-delete")];
     run(&cluster, "apply --name shop --no-wait", &input).succeeds();
@@ -107,7 +107,7 @@ fn status_and_wait_need_only_the_name() {
 /// `released.jsonl` is what release d96ef90 made of `released.yaml`, as the server returned it.
 #[test]
 fn an_application_of_the_first_release_is_listed_updated_pruned_and_deleted() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     for line in include_str!("released.jsonl").lines() {
         let object: Value = serde_json::from_str(line).unwrap();
         let (kind, version) = (object["kind"].as_str().unwrap().to_lowercase(), object["apiVersion"].as_str().unwrap());

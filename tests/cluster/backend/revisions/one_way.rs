@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn replicas_stay_where_their_claims_would_go() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let set = |replicas: u32, policy: &str| {
         let set = with(database("1Gi"), &["spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"], policy);
         with(set, &["spec", "replicas"], replicas)
@@ -22,7 +22,7 @@ fn replicas_stay_where_their_claims_would_go() {
 
 #[test]
 fn a_grown_claim_keeps_its_size_and_is_not_replaced() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let name = cluster.unique("growing");
     let class = json!({"provisioner": "example.test/none", "allowVolumeExpansion": true});
     let mut volume = json!({"storageClassName": name, "hostPath": {"path": "/data"}});
@@ -44,7 +44,7 @@ fn a_grown_claim_keeps_its_size_and_is_not_replaced() {
 
 #[test]
 fn a_definition_keeps_a_version_in_which_objects_may_be_stored() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let first = definition(&format!("{}.example.test", cluster.namespace()), "Namespaced");
     let old = first["spec"]["versions"][0].clone();
     let versions = json!([with(old.clone(), &["storage"], false), with(old, &["name"], "v2")]);

@@ -14,7 +14,7 @@ fn images(cluster: &Cluster) -> Vec<Value> {
 
 #[test]
 fn it_is_previewed_agreed_to_ordered_and_awaited() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, PRUNE, &[web("app:1", "old"), empty("old")]).succeeds();
     by_name(&cluster, ROLLBACK).exits(2).says("no earlier revision that was ready");
     run(&cluster, PRUNE, &[web("app:2", "new"), empty("new")]).succeeds();
@@ -38,7 +38,7 @@ fn it_is_previewed_agreed_to_ordered_and_awaited() {
 
 #[test]
 fn what_an_input_left_out_or_found_is_not_taken_for_new() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let other = |version: &str| config_map("other", json!({"version": version}));
     create_by_hand(&cluster, "found");
     run(&cluster, APPLY, &[settings("1"), other("1")]).succeeds();
@@ -59,7 +59,7 @@ fn what_an_input_left_out_or_found_is_not_taken_for_new() {
 
 #[test]
 fn data_and_keep_marks_have_their_guards() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let absent = annotated(claim("data"), "orchestrate/ensure", "absent");
     run(&cluster, PRUNE, &[settings("1"), absent]).succeeds();
     run(&cluster, "apply --name shop --no-wait", &[settings("2"), claim("data"), empty("marked")]).succeeds();
@@ -72,7 +72,7 @@ fn data_and_keep_marks_have_their_guards() {
 
 #[test]
 fn a_failed_update_is_rolled_back_on_request_and_still_fails() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     const GUARDED: &str = "apply --name shop --rollback-on-failure --set openshift.crash-limit=1 --timeout 5s";
     run(&cluster, "apply --rollback-on-failure", &[settings("1")]).exits(2).says("needs --name");
     run(&cluster, GUARDED, &[settings("0"), crashing(job("first"))]).exits(1).says("is not rolled back");
@@ -88,7 +88,7 @@ fn a_failed_update_is_rolled_back_on_request_and_still_fails() {
 
 #[test]
 fn the_project_files_keys_travel_with_the_revision() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     user.write("orchestrate.toml", format!("[resource.'ConfigMap/{}/ledger']\nkeep = true\n", cluster.namespace()));
     run_as(&user, APPLY, &[settings("1"), empty("ledger")]).succeeds();
@@ -98,7 +98,7 @@ fn the_project_files_keys_travel_with_the_revision() {
 
 #[test]
 fn a_partial_apply_after_a_failure_does_not_pass_the_failure_off_as_ready() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[settings("1"), web("app:1", "settings")]).succeeds();
     let broken = [settings("2"), crashing(web("app:2", "settings")), empty("added")];
     run(&cluster, "apply --name shop --set openshift.crash-limit=1 --timeout 5s", &broken).exits(1);
@@ -113,7 +113,7 @@ fn a_partial_apply_after_a_failure_does_not_pass_the_failure_off_as_ready() {
 
 #[test]
 fn a_wait_by_name_makes_a_revision_one_to_go_back_to() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[settings("1")]).succeeds();
     for version in ["2", "3"] {
         run(&cluster, "apply --name shop --no-wait", &[settings(version)]).succeeds();
@@ -129,7 +129,7 @@ fn a_wait_by_name_makes_a_revision_one_to_go_back_to() {
 
 #[test]
 fn a_user_who_may_list_nothing_looks_and_rolls_back() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let verbs = ["get", "create", "patch", "update", "delete"];
     let rules = [rule("", &["configmaps", "secrets"], &verbs), rule("coordination.k8s.io", &["leases"], &verbs)];
     let user = user_with(&cluster, json!(rules)).orchestrate();

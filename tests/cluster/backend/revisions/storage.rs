@@ -20,7 +20,7 @@ fn readable_in(cluster: &Cluster, namespace: &str) -> String {
 
 #[test]
 fn they_are_bounded_in_number_and_go_with_the_record() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[settings("good")]).succeeds();
     for version in 2..14 {
         run(&cluster, "apply --name shop --no-wait", &[settings(&version.to_string())]).succeeds();
@@ -35,7 +35,7 @@ fn they_are_bounded_in_number_and_go_with_the_record() {
 
 #[test]
 fn a_large_one_is_split_and_a_damaged_one_is_refused() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let mut random = StdRng::seed_from_u64(1);
     let mut noise = || (0..600_000).map(|_| char::from(random.random_range(b'a'..=b'z'))).collect::<String>();
     let large: Vec<_> = (0..3).map(|number| config_map(&format!("large-{number}"), json!({"text": noise()}))).collect();
@@ -54,7 +54,7 @@ fn a_large_one_is_split_and_a_damaged_one_is_refused() {
 
 #[test]
 fn a_secret_is_stored_only_in_its_own_namespace() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let vault = cluster.unique("vault");
     let secret =
         |password| inside(&vault, object("v1", "Secret", "login", json!({"stringData": {"password": password}})));
@@ -75,7 +75,7 @@ fn a_secret_is_stored_only_in_its_own_namespace() {
 
 #[test]
 fn a_hidden_parameter_stays_hidden_in_a_rollback() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let objects = [config_map("settings", json!({"version": "${VERSION}", "greeting": "hello ${PASSWORD} there"}))];
     let parameters = json!([{"name": "VERSION"}, {"name": "PASSWORD"}]);
     let template =
@@ -95,7 +95,7 @@ fn a_hidden_parameter_stays_hidden_in_a_rollback() {
 
 #[test]
 fn a_user_who_may_write_only_the_record_still_deploys() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let record = with(rule("", &["secrets"], &["*"]), &["resourceNames"], json!(["orchestrate-shop"]));
     let rules = json!([rule("", &["configmaps"], &["*"]), rule("coordination.k8s.io", &["leases"], &["*"]), record]);
     let user = user_with(&cluster, rules).orchestrate();
@@ -110,7 +110,7 @@ fn a_user_who_may_write_only_the_record_still_deploys() {
 
 #[test]
 fn under_a_quota_they_leave_room_for_the_applications_own_secrets() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let limit = |secrets: usize| {
         let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"secrets": secrets.to_string()}}}));
         cluster.apply(&quota.to_string());

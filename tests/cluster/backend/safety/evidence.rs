@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_namespace_that_can_be_listed_only_in_part_is_not_deleted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let team = cluster.unique("team");
     let user = user_with(&cluster, json!([rule("", &["namespaces", "configmaps"], &["*"])])).orchestrate();
     cluster.create_namespace(&team);
@@ -21,7 +21,7 @@ fn a_namespace_that_can_be_listed_only_in_part_is_not_deleted() {
 
 #[test]
 fn a_namespace_is_not_deleted_while_an_api_is_down() {
-    let Some(cluster) = Cluster::exclusive() else { return };
+    let cluster = Cluster::exclusive();
     let (team, group) = (cluster.unique("team"), "vaults.example.test");
     cluster.create_namespace(&team);
     let spec = json!({
@@ -39,7 +39,7 @@ fn a_namespace_is_not_deleted_while_an_api_is_down() {
 
 #[test]
 fn members_that_cannot_be_listed_stay_in_the_record() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let rules = json!([
         rule("", &["secrets", "configmaps"], &["*"]),
         rule("coordination.k8s.io", &["leases"], &["*"]),
@@ -58,7 +58,7 @@ fn members_that_cannot_be_listed_stay_in_the_record() {
 
 #[test]
 fn a_prune_lists_each_kind_only_where_the_application_has_had_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let other = cluster.unique("other");
     cluster.create_namespace(&other);
     // It may do anything in its own namespace, and elsewhere only with ConfigMaps.
@@ -72,7 +72,7 @@ fn a_prune_lists_each_kind_only_where_the_application_has_had_it() {
 
 #[test]
 fn one_name_for_two_environments_prunes_neither() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", &cluster.unique("reader"), json!({}));
     let [production, staging] = ["production", "staging"].map(|name| cluster.unique(name));
     let environment = |name: &str| [namespace(name), inside(name, empty("a")), role.clone()];
@@ -84,7 +84,7 @@ fn one_name_for_two_environments_prunes_neither() {
 
 #[test]
 fn an_unrelated_input_prunes_nothing_but_an_only_object_can_be_renamed() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, PRUNE, &[empty("a")]).succeeds();
     run(&cluster, PRUNE, &[empty("b"), empty("c")]).succeeds();
     run(&cluster, PRUNE, &[empty("x"), empty("y")]).exits(2).says("nothing in common");
@@ -96,7 +96,7 @@ fn an_unrelated_input_prunes_nothing_but_an_only_object_can_be_renamed() {
 
 #[test]
 fn a_kind_that_the_run_itself_defines_stays_in_the_record() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = format!("{}.example.test", cluster.namespace());
     let widget = object(&format!("{group}/v1"), "Widget", "one", json!({}));
     run(&cluster, &format!("{PRUNE} --no-wait"), &[definition(&group, "Namespaced"), widget]).succeeds();
@@ -107,7 +107,7 @@ fn a_kind_that_the_run_itself_defines_stays_in_the_record() {
 
 #[test]
 fn a_user_who_may_not_list_namespaces_finds_those_that_are_members() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let team = cluster.unique("team");
     let rules = json!([
         rule("*", &["secrets", "configmaps", "leases"], &["*"]),
@@ -123,7 +123,7 @@ fn a_user_who_may_not_list_namespaces_finds_those_that_are_members() {
 
 #[test]
 fn one_shared_object_does_not_make_two_environments_one() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let [production, staging] = ["production", "staging"].map(|name| cluster.unique(name));
     [&production, &staging].into_iter().for_each(|name| cluster.create_namespace(name));
     let input = |place: &str, names: [&str; 2]| [own(), inside(place, empty(names[0])), inside(place, empty(names[1]))];
@@ -139,7 +139,7 @@ fn one_shared_object_does_not_make_two_environments_one() {
 
 #[test]
 fn a_keep_mark_in_the_project_file_holds_from_a_folder_below() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     user.write("orchestrate.toml", format!("[resource.'ConfigMap/{}/ledger']\nkeep = true\n", cluster.namespace()));
     run_as(&user, APPLY, &[own(), empty("ledger"), empty("other")]).succeeds();
@@ -153,7 +153,7 @@ fn a_keep_mark_in_the_project_file_holds_from_a_folder_below() {
 
 #[test]
 fn the_binding_that_a_delete_works_with_goes_last() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.user_without_rights();
     let grant =
         json!({"roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "User", "name": user.name}]});

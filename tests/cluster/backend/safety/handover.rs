@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_pause_by_hand_is_not_ready_and_holds_the_prune_back() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let version = |config| [empty(config), reading(deployment("web"), config)];
     run(&cluster, APPLY, &version("one")).succeeds();
     cluster.admin().kubectl(&["rollout", "pause", "deployment", "web"]).succeeds();
@@ -18,7 +18,7 @@ fn a_pause_by_hand_is_not_ready_and_holds_the_prune_back() {
 
 #[test]
 fn what_old_pods_read_stays_until_they_are_replaced() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let version = |config: &str, is_paused: bool| {
         let set =
             with(with(deployment("db"), &["kind"], "StatefulSet"), &["spec", "updateStrategy", "type"], "OnDelete");
@@ -42,7 +42,7 @@ fn what_old_pods_read_stays_until_they_are_replaced() {
 
 #[test]
 fn the_old_gives_way_under_a_quota_but_only_if_the_new_then_fits() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"pods": "2"}}}));
     let sized = |name, replicas: u32| with(deployment(name), &["spec", "replicas"], replicas);
     run(&cluster, APPLY, &[quota.clone(), sized("api", 2)]).succeeds();
@@ -57,7 +57,7 @@ fn the_old_gives_way_under_a_quota_but_only_if_the_new_then_fits() {
 
 #[test]
 fn the_old_gives_way_under_a_quota_on_objects() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/deployments.apps": "1"}}}));
     run(&cluster, APPLY, &[quota.clone(), deployment("api")]).succeeds();
     run(&cluster, PRUNE, &[quota, deployment("gateway")]).succeeds();
@@ -66,7 +66,7 @@ fn the_old_gives_way_under_a_quota_on_objects() {
 
 #[test]
 fn the_old_gives_way_after_a_run_that_stalled_on_the_quota() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"pods": "1"}}}));
     run(&cluster, APPLY, &[quota.clone(), deployment("api")]).succeeds();
     run(&cluster, &format!("{APPLY} --no-wait"), &[quota.clone(), deployment("gateway")]).succeeds();

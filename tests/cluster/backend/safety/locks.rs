@@ -11,12 +11,12 @@ const LEASE: &str = "orchestrate-shop";
 
 #[test]
 fn a_run_that_waits_at_its_question_holds_the_lock() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
     let user = cluster.orchestrate();
     user.write("own.json", own().to_string());
     for (answer, code, left) in [("n\n", 1, &["old", "own"][..]), ("y\n", 0, &["own"])] {
-        let Some(terminal) = Terminal::run(&user, "apply --name shop --prune own.json") else { return };
+        let terminal = Terminal::run(&user, "apply --name shop --prune own.json");
         let terminal = terminal.shows("[y/N]");
         run(&cluster, APPLY, &[own(), empty("old"), reading(deployment("web"), "old")]).exits(1).says("another run");
         terminal.types(answer).ends().exits(code);
@@ -27,7 +27,7 @@ fn a_run_that_waits_at_its_question_holds_the_lock() {
 
 #[test]
 fn a_holder_whose_clock_is_behind_keeps_its_lease() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let renew = |count: u32| {
         let time = format!("2020-01-01T00:00:00.{count:06}Z");
         let spec = json!({"holderIdentity": "behind", "leaseDurationSeconds": 15, "renewTime": time});
@@ -52,7 +52,7 @@ fn a_holder_whose_clock_is_behind_keeps_its_lease() {
 
 #[test]
 fn a_run_that_was_suspended_for_longer_than_its_lease_writes_nothing_more() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
     let user = cluster.orchestrate();
     let held = annotated(own(), "orchestrate/after", &format!("ConfigMap/{}/go", cluster.namespace()));
@@ -78,7 +78,7 @@ fn a_run_that_was_suspended_for_longer_than_its_lease_writes_nothing_more() {
 
 #[test]
 fn a_refused_run_lets_go_of_the_lock_and_a_preview_takes_none() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
     run(&cluster, PRUNE, &[empty("unrelated")]).exits(2);
     run(&cluster, "apply --name shop --prune", &[own()]).exits(2).says("--yes");
@@ -91,7 +91,7 @@ fn a_refused_run_lets_go_of_the_lock_and_a_preview_takes_none() {
 
 #[test]
 fn a_user_who_may_not_lock_may_apply_but_not_prune() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = user_with(&cluster, json!([rule("", &["secrets", "configmaps"], &["*"])])).orchestrate();
     run_as(&user, PRUNE, &[own(), empty("old")]).succeeds().says("nothing keeps other runs");
     run_as(&user, PRUNE, &[own(), empty("new")]).exits(1).says("needs the lock");

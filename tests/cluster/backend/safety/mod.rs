@@ -72,7 +72,7 @@ pub(super) fn helm(cluster: &Cluster, arguments: &[&str], objects: &[Value]) -> 
     for (number, object) in objects.iter().enumerate() {
         chart.write(&format!("templates/{number}.yaml"), format!("{object:#}"));
     }
-    let mut helm = cluster.admin().command(&tool("helm").unwrap());
+    let mut helm = cluster.admin().command(&tool("helm"));
     Outcome::from(helm.args(arguments).current_dir(chart.folder()).output().unwrap()).succeeds()
 }
 

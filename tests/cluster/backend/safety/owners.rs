@@ -12,7 +12,7 @@ fn value(cluster: &Cluster) -> Value {
 
 #[test]
 fn a_live_releases_object_is_left_to_it_until_it_is_adopted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     helm(&cluster, &["install", "other", "."], &[setting("1")]);
     for command in [APPLY, "apply", "diff"] {
         run(&cluster, command, &[own(), setting("2")]).exits(2).says("belongs to Helm release").says("--adopt");
@@ -34,7 +34,7 @@ fn a_live_releases_object_is_left_to_it_until_it_is_adopted() {
 
 #[test]
 fn after_an_adoption_a_field_can_be_changed_or_dropped_without_force() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let data = |fields: Value| [config_map("common", fields)];
     for mode in ["--server-side=true", "--server-side=false"] {
         helm(&cluster, &["install", "other", ".", mode], &data(json!({"a": "1", "b": "1"})));
@@ -48,7 +48,7 @@ fn after_an_adoption_a_field_can_be_changed_or_dropped_without_force() {
 
 #[test]
 fn a_member_that_helm_has_taken_over_is_not_pruned() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), setting("1")]).succeeds();
     helm(&cluster, &["install", "other", ".", "--take-ownership"], &[setting("1")]);
     run(&cluster, PRUNE, &[own()]).succeeds().says("belongs to Helm release");
@@ -57,7 +57,7 @@ fn a_member_that_helm_has_taken_over_is_not_pruned() {
 
 #[test]
 fn marks_without_a_live_owner_are_nobodys() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     helm(
         &cluster,
         &["install", "other", "."],
@@ -78,7 +78,7 @@ fn marks_without_a_live_owner_are_nobodys() {
 
 #[test]
 fn argo_cd_flux_and_kapp_are_recognised() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     for (manager, map, key, owner) in [
         ("argocd-controller", "annotations", "argocd.argoproj.io/tracking-id", "Argo CD application theirs"),
@@ -100,7 +100,7 @@ fn argo_cd_flux_and_kapp_are_recognised() {
 
 #[test]
 fn only_a_persons_client_side_apply_is_taken_over_and_only_by_an_apply_that_succeeds() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let user = cluster.orchestrate();
     let file = user.write("theirs.json", setting("1").to_string()).folder().join("theirs.json");
     let apply_as =
@@ -120,7 +120,7 @@ fn only_a_persons_client_side_apply_is_taken_over_and_only_by_an_apply_that_succ
 
 #[test]
 fn a_namespace_stays_until_nothing_in_it_is_somebody_elses() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let team = cluster.unique("team");
     run(&cluster, APPLY, &[own(), namespace(&team), inside(&team, deployment("web"))]).succeeds();
     let stays = |because: &str| {
@@ -142,7 +142,7 @@ fn a_namespace_stays_until_nothing_in_it_is_somebody_elses() {
 
 #[test]
 fn a_definition_stays_while_others_have_objects_of_its_kind() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let group = format!("{}.example.test", cluster.namespace());
     let widget = |name| object(&format!("{group}/v1"), "Widget", name, json!({}));
     run(&cluster, APPLY, &[own(), definition(&group, "Namespaced"), widget("ours")]).succeeds();
@@ -155,7 +155,7 @@ fn a_definition_stays_while_others_have_objects_of_its_kind() {
 
 #[test]
 fn what_two_applications_declare_stays_until_the_last_lets_go() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     for [first, last] in [["a", "b"], ["b", "a"]] {
         for name in ["a", "b"] {
             run(&cluster, &format!("apply --name {name}"), &[setting("1"), empty(name)]).succeeds();
@@ -173,7 +173,7 @@ fn what_two_applications_declare_stays_until_the_last_lets_go() {
 
 #[test]
 fn objects_move_to_another_application_with_or_without_adoption() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let moved = [deployment("db"), claim("data")];
     for flags in ["", " --adopt"] {
         run(&cluster, APPLY, &[&[own()], &moved[..]].concat()).succeeds();
@@ -187,7 +187,7 @@ fn objects_move_to_another_application_with_or_without_adoption() {
 
 #[test]
 fn an_object_that_another_application_makes_meanwhile_is_shared_and_not_taken() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let other = || drop(run(&cluster, "apply --name other", &[setting("1")]).succeeds());
     overlapped(&cluster, APPLY, &[setting("1")], other).succeeds();
     delete(&cluster.orchestrate(), "shop").succeeds();
@@ -198,7 +198,7 @@ fn an_object_that_another_application_makes_meanwhile_is_shared_and_not_taken() 
 
 #[test]
 fn a_forgotten_applications_objects_stay_and_are_nobodys() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let forget = || cluster.orchestrate().run(&["forget", "--name", "shop"]);
     run(&cluster, APPLY, &[own(), setting("1")]).succeeds();
     run(&cluster, "apply --name other", &[own()]).succeeds();

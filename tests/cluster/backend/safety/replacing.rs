@@ -6,7 +6,7 @@ const RECREATE: &str = "apply --recreate --yes";
 
 #[test]
 fn a_replaced_stateful_set_keeps_its_claims_unless_storage_may_be_destroyed() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[database("1Gi")]).succeeds();
     let uids = || (uid(&cluster, "StatefulSet.apps", "db"), uid(&cluster, "PersistentVolumeClaim", "data-db-0"));
     let (set, data) = uids();
@@ -36,7 +36,7 @@ fn a_replaced_stateful_set_keeps_its_claims_unless_storage_may_be_destroyed() {
 
 #[test]
 fn a_claim_is_replaced_only_with_its_own_yes_and_while_no_pod_mounts_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     let web = [with(deployment("web"), &["spec", "template", "spec", "volumes"], volumes)];
     run(&cluster, "apply", &[claim("data"), web[0].clone()]).succeeds();
@@ -56,7 +56,7 @@ fn a_claim_is_replaced_only_with_its_own_yes_and_while_no_pod_mounts_it() {
 
 #[test]
 fn what_a_policy_denies_is_not_deleted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let image = |object, tag: &str| {
         with(object, &["spec", "template", "spec", "containers", "0", "image"], format!("app:{tag}"))
     };
@@ -98,7 +98,7 @@ fn what_a_policy_denies_is_not_deleted() {
 
 #[test]
 fn another_tools_object_is_replaced_only_once_it_is_adopted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let sealed = |value: &str| with(config_map("sealed", json!({"a": value})), &["immutable"], true);
     helm(&cluster, &["install", "other", "."], &[sealed("1")]);
     let before = uid(&cluster, "ConfigMap", "sealed");
@@ -110,7 +110,7 @@ fn another_tools_object_is_replaced_only_once_it_is_adopted() {
 
 #[test]
 fn a_hook_is_replaced_under_a_quota_that_it_fills() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"count/jobs.batch": "1"}}}));
     run(&cluster, "apply", &[quota]).succeeds();
     let hook = [annotated(job("migrate"), "helm.sh/hook", "pre-install,pre-upgrade")];
@@ -122,7 +122,7 @@ fn a_hook_is_replaced_under_a_quota_that_it_fills() {
 
 #[test]
 fn a_file_may_allow_its_own_replacement() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let sealed = |name: &str, value: &str| with(config_map(name, json!({"a": value})), &["immutable"], true);
     let permissions = [
         ("orchestrate/recreate", "true"),
@@ -164,7 +164,7 @@ fn a_file_may_allow_its_own_replacement() {
 
 #[test]
 fn a_files_permission_takes_no_data_without_a_yes_and_a_claim_may_fill_its_quota() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let quota = object("v1", "ResourceQuota", "room", json!({"spec": {"hard": {"requests.storage": "1Gi"}}}));
     let objects = |mode: &str, size: &str| {
         let spec = with(with(claim_spec(size), &["accessModes", "0"], mode), &["storageClassName"], "immediate");
@@ -182,7 +182,7 @@ fn a_files_permission_takes_no_data_without_a_yes_and_a_claim_may_fill_its_quota
 
 #[test]
 fn a_bound_volume_is_not_replaced() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let name = cluster.unique("static");
     let objects = |path: &str| {
         let spec =
@@ -199,7 +199,7 @@ fn a_bound_volume_is_not_replaced() {
 
 #[test]
 fn a_service_is_put_back_when_its_successor_is_refused() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let service = |name, port: u32, address: Value| {
         object("v1", "Service", name, json!({"spec": {"clusterIP": address, "ports": [{"port": port}]}}))
     };
@@ -215,7 +215,7 @@ fn a_service_is_put_back_when_its_successor_is_refused() {
 
 #[test]
 fn a_stateful_set_gets_another_selector_and_keeps_its_claims_once_it_retains_them() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let relabelled = |set| {
         let set = with(set, &["spec", "selector", "matchLabels", "app"], "other");
         with(set, &["spec", "template", "metadata", "labels", "app"], "other")
@@ -231,7 +231,7 @@ fn a_stateful_set_gets_another_selector_and_keeps_its_claims_once_it_retains_the
 
 #[test]
 fn a_replacement_that_the_user_may_not_make_is_found_first_and_a_preview_deletes_nothing() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let sealed = |value: &str| with(config_map("sealed", json!({"a": value})), &["immutable"], true);
     let user = user_with(&cluster, json!([rule("", &["configmaps"], &["get", "create", "patch"])])).orchestrate();
     run_as(&user, "apply", &[sealed("1")]).succeeds();

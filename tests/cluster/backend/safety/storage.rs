@@ -8,7 +8,7 @@ use super::*;
 
 #[test]
 fn a_pruned_claim_stays_a_member_until_storage_may_be_destroyed() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let name = cluster.unique("disk");
     let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/d"}});
     let volume = object("v1", "PersistentVolume", &name, json!({"spec": spec}));
@@ -26,7 +26,7 @@ fn a_pruned_claim_stays_a_member_until_storage_may_be_destroyed() {
 
 #[test]
 fn what_names_a_claim_removes_it() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), claim("a"), claim("b")]).succeeds();
     run(&cluster, PRUNE, &[own(), annotated(claim("a"), "orchestrate/ensure", "absent")]).succeeds();
     assert_eq!(names(&cluster, "PersistentVolumeClaim"), ["b"]);
@@ -36,7 +36,7 @@ fn what_names_a_claim_removes_it() {
 
 #[test]
 fn a_namespace_and_a_stateful_set_stay_with_the_claims_that_they_would_take() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let team = cluster.unique("team");
     let held = [reading(database("1Gi"), "tuning"), empty("tuning"), empty("old")].map(|each| inside(&team, each));
     run(&cluster, APPLY, &[&[own(), namespace(&team)], &held[..]].concat()).succeeds();
@@ -53,7 +53,7 @@ fn a_namespace_and_a_stateful_set_stay_with_the_claims_that_they_would_take() {
 
 #[test]
 fn a_custom_resource_stays_with_the_claims_that_it_owns() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let version = format!("{}.example.test/v1", cluster.namespace());
     cluster.define(&version, "Vault");
     run(
@@ -72,7 +72,7 @@ fn a_custom_resource_stays_with_the_claims_that_it_owns() {
 
 #[test]
 fn a_custom_resource_stays_with_a_kept_secret_that_it_owns() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let version = format!("{}.example.test/v1", cluster.namespace());
     cluster.define(&version, "Seal");
     let seals = ["a", "b"].map(|name| object(&version, "Seal", name, json!({})));
@@ -89,7 +89,7 @@ fn a_custom_resource_stays_with_a_kept_secret_that_it_owns() {
 
 #[test]
 fn fewer_replicas_take_no_kept_claim_and_none_in_a_replacement() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let sized = |size, replicas: u32| {
         let set = with(database(size), &["spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"], "Delete");
         [with(set, &["spec", "replicas"], replicas)]
@@ -105,7 +105,7 @@ fn fewer_replicas_take_no_kept_claim_and_none_in_a_replacement() {
 
 #[test]
 fn a_stateful_set_is_not_deleted_from_over_a_kept_claim() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[database("1Gi")]).succeeds();
     cluster.admin().kubectl(&["annotate", "pvc", "data-db-0", "orchestrate/keep=true"]).succeeds();
     delete(&cluster.orchestrate(), "shop").succeeds().says("marked orchestrate/keep");
@@ -114,7 +114,7 @@ fn a_stateful_set_is_not_deleted_from_over_a_kept_claim() {
 
 #[test]
 fn a_mark_that_is_set_during_the_run_keeps_an_object_and_what_it_uses() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let before =
         [own(), claim("ours"), claim("helm"), claim("plain"), reading(deployment("web"), "conf"), empty("conf")];
     run(&cluster, APPLY, &before).succeeds();
@@ -132,7 +132,7 @@ fn a_mark_that_is_set_during_the_run_keeps_an_object_and_what_it_uses() {
 
 #[test]
 fn every_spelling_of_the_mark_keeps_its_namespace() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let team = cluster.unique("team");
     cluster.create_namespace(&team);
     for (map, value) in [("annotations", "True"), ("annotations", " yes"), ("labels", "true")] {
@@ -148,7 +148,7 @@ fn every_spelling_of_the_mark_keeps_its_namespace() {
 /// No command can be held between its last look and its request, so this speaks to the backend itself.
 #[tokio::test]
 async fn a_deletion_is_not_sent_for_an_object_that_was_marked_after_its_review() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     cluster.apply(&list(&[empty("marked"), empty("touched")]));
     let mut options = Options::default();
     options.kubeconfig = Some(cluster.admin().kubeconfig.clone());
@@ -167,7 +167,7 @@ async fn a_deletion_is_not_sent_for_an_object_that_was_marked_after_its_review()
 
 #[test]
 fn a_successor_of_the_same_name_is_not_deleted() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
     let replace = || {
         cluster.delete("ConfigMap", "old");
@@ -179,7 +179,7 @@ fn a_successor_of_the_same_name_is_not_deleted() {
 
 #[test]
 fn a_prune_names_the_claims_that_a_stateful_set_leaves() {
-    let Some(cluster) = Cluster::shared() else { return };
+    let cluster = Cluster::shared();
     let set = with(database("1Gi"), &["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"], "Retain");
     run(&cluster, APPLY, &[own(), set]).succeeds();
     run(&cluster, PRUNE, &[own()]).succeeds().says("its claims data-db-* are no members");

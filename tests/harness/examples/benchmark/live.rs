@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use orchestrate_harness::cluster::{Cluster, ControlPlane, on_path, tool};
+use orchestrate_harness::cluster::{Cluster, ControlPlane, tool};
 use serde_json::{Value, json};
 
 use crate::manifests::{self, Manifest, join};
@@ -85,12 +85,13 @@ pub(crate) fn bulk(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
         for table in [&mut new, &mut unchanged] {
             table.add("kubectl", turn.measure(&bench.kubectl, "apply --server-side -f", &input)?);
         }
-        if let Some(helm) = tool("helm") {
+        {
+            let helm = tool("helm");
             let (turn, _) = prepare("chart/templates/bulk.yaml")?;
             bench.write("chart/Chart.yaml", "apiVersion: v2\nname: bulk\nversion: 1.0.0\n")?;
             new.add("helm", turn.measure(&helm, "install --wait bulk", &bench.folder.join("chart"))?);
         }
-        if let Some(kapp) = on_path("kapp") {
+        if let Ok(kapp) = which::which("kapp") {
             let (turn, input) = prepare("bulk.yaml")?;
             new.add("kapp", turn.measure(&kapp, "deploy --yes --app bulk --file", &input)?);
         }
@@ -158,7 +159,7 @@ pub(crate) fn chains(bench: &Bench, control_plane: &ControlPlane) -> Outcome {
 
         let turn = Turn::new(bench, control_plane);
         table.add("kubectl, tier by tier", turn.counted(|| tier_by_tier(&turn))?);
-        if let Some(kapp) = on_path("kapp") {
+        if let Ok(kapp) = which::which("kapp") {
             let (turn, input) = prepare()?;
             table.add("kapp", turn.measure(&kapp, "deploy --yes --app chains --file", &input)?);
         }

@@ -14,7 +14,7 @@ use std::process::Command;
 use clap::{Parser, ValueEnum};
 use orchestrate_harness::cluster::{ControlPlane, Flavour, tool};
 use orchestrate_harness::conformance::Site;
-use orchestrate_harness::corpus;
+use orchestrate_harness::corpus_folder;
 use tempfile::TempDir;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -103,7 +103,7 @@ fn run(options: Options) -> Outcome {
             .orchestrate
             .canonicalize()
             .map_err(|error| format!("{}: {error}", options.orchestrate.display()))?,
-        kubectl: tool("kubectl").ok_or("kubectl is needed")?,
+        kubectl: tool("kubectl"),
         folder: std::path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?,
         runs: options.runs.into(),
         shrink: options.shrink.into(),
@@ -126,7 +126,8 @@ fn run(options: Options) -> Outcome {
         offline::rehearse(&bench)?;
     }
     if wants(Workload::Juju)
-        && let Some(bundle) = options.bundle.clone().or_else(|| corpus("juju/bundles/openstack-ha-lxd-yoga-jammy"))
+        && let Some(bundle) =
+            options.bundle.clone().or_else(|| Some(corpus_folder()?.join("juju/bundles/openstack-ha-lxd-yoga-jammy")))
     {
         juju::bundle(&bench, &bundle)?;
     }

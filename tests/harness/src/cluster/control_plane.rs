@@ -14,7 +14,7 @@ use super::pki::Authority;
 use super::process::{Server, remove_afterwards};
 use super::{definitions, gateway, objects, stand_ins, tools, user};
 
-pub(super) const SERVERS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
+const SERVERS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
 /// The user of the harness's own requests, which the audit log leaves out.
 const HARNESS: &str = "stand-in";
 pub(super) const CONTROLLER_MANAGER: &str = "controller-manager";

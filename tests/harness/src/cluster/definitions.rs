@@ -119,6 +119,5 @@ fn published(path: &str) -> Vec<Value> {
 }
 
 fn corpus_file(path: &str) -> Option<PathBuf> {
-    Some(PathBuf::from(std::env::var_os("ORCHESTRATE_CORPUS")?).join("k8s/crds").join(path))
-        .filter(|path| path.exists())
+    Some(crate::corpus_folder()?.join("k8s/crds").join(path)).filter(|path| path.exists())
 }

@@ -10,12 +10,12 @@ use tempfile::TempDir;
 
 use super::api::{APPLY, Api, Call, items, text};
 use super::audit::{self, Request};
-use super::control_plane::{CONTROLLER_MANAGER, ControlPlane, Flavour, SERVERS, is_running, kept_folder};
+use super::control_plane::{CONTROLLER_MANAGER, ControlPlane, Flavour, is_running, kept_folder};
 use super::pki::Authority;
 use super::sweeper::Sweeper;
 use super::turns::Turn;
 use super::user::{self, User};
-use super::{definitions, objects, tools};
+use super::{definitions, objects};
 use crate::Orchestrate;
 
 /// A namespace, users and an audit trail of one test's own.
@@ -34,18 +34,18 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// For a test that keeps to its own namespaces and unique names. Without a control plane the test should return.
-    pub fn shared() -> Option<Self> {
-        let folder = running()?;
-        Some(Self::new(folder, Turn::shared(folder)))
+    /// For a test that keeps to its own namespaces and unique names.
+    pub fn shared() -> Self {
+        let folder = running();
+        Self::new(folder, Turn::shared(folder))
     }
 
     /// For a test that affects others. The cluster-wide objects that it leaves are removed.
-    pub fn exclusive() -> Option<Self> {
-        let folder = running()?;
+    pub fn exclusive() -> Self {
+        let folder = running();
         let mut cluster = Self::new(folder, Turn::exclusive(folder));
         cluster.sweeper = Some(Sweeper::new(cluster.api.clone(), &cluster.namespace));
-        Some(cluster)
+        cluster
     }
 
     /// On a control plane that the caller started.
@@ -286,17 +286,16 @@ fn new_user(control_plane: &Path, files: &Path, namespace: &str, role: &str, gro
 }
 
 /// The folder of the kept control plane, or else of the one that this process starts on first use.
-fn running() -> Option<&'static Path> {
+fn running() -> &'static Path {
     static KEPT: OnceLock<Option<PathBuf>> = OnceLock::new();
     static OWN: OnceLock<Result<ControlPlane, String>> = OnceLock::new();
     let kept =
         || kept_folder().canonicalize().ok().filter(|folder| std::env::var_os("CI").is_none() && is_running(folder));
     if let Some(folder) = KEPT.get_or_init(kept) {
-        return Some(folder);
+        return folder;
     }
-    SERVERS.iter().try_for_each(|server| tools::tool(server).map(drop))?;
     match OWN.get_or_init(|| ControlPlane::start(Flavour::OpenShift)) {
-        Ok(control_plane) => Some(control_plane.folder()),
+        Ok(control_plane) => control_plane.folder(),
         Err(reason) => panic!("the control plane did not start: {reason}"),
     }
 }

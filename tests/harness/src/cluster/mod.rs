@@ -21,5 +21,5 @@ pub use audit::Request;
 pub use control_plane::{ControlPlane, Flavour, kept_folder};
 pub use handle::Cluster;
 pub use objects::documents;
-pub use tools::{not_run, on_path, tool};
+pub use tools::tool;
 pub use user::User;

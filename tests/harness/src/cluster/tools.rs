@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use which::which;
+
 const PACKAGES: [&str; 6] = [
     "kubernetes-server=1.34.3",
     "kubernetes-client=1.34.3",
@@ -17,9 +19,9 @@ const PACKAGES: [&str; 6] = [
 
 /// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `oc`, `helm` or `kustomize`.
 ///
-/// Where it can be neither found nor installed this says so, and the test should return. Under `CI` it panics.
-pub fn tool(name: &str) -> Option<PathBuf> {
-    find(name).inspect_err(|reason| not_run(reason)).ok()
+/// It panics where that can be neither found nor installed.
+pub fn tool(name: &str) -> PathBuf {
+    find(name).unwrap_or_else(|reason| panic!("{reason}"))
 }
 
 pub(super) fn find(name: &str) -> Result<PathBuf, String> {
@@ -32,16 +34,8 @@ pub(super) fn find(name: &str) -> Result<PathBuf, String> {
         Ok(folder) if folder.join(name).is_file() => Ok(folder.join(name)),
         Ok(folder) => Err(format!("{name} is not in {}", folder.display())),
         // The last resort, since versions differ: kubectl 1.32 applies ten times slower than 1.34.
-        Err(why) => on_path(name).ok_or_else(|| format!("{name} is in neither KUBEBUILDER_ASSETS nor PATH, and {why}")),
+        Err(why) => which(name).map_err(|_| format!("{name} is in neither KUBEBUILDER_ASSETS nor PATH, and {why}")),
     }
-}
-
-pub fn not_run(reason: &str) {
-    let thread = std::thread::current();
-    let message = format!("not run: {}: {reason}", thread.name().unwrap_or("a test"));
-    assert!(std::env::var_os("CI").is_none(), "{message}");
-    // Written directly, since the test runner hides what a passing test prints.
-    let _ = writeln!(std::io::stderr(), "{message}");
 }
 
 pub(super) fn cache_folder() -> PathBuf {
@@ -50,11 +44,6 @@ pub(super) fn cache_folder() -> PathBuf {
         .filter(|path| !path.is_empty())
         .map_or_else(home, PathBuf::from)
         .join("orchestrate-dev")
-}
-
-/// For a program that is used only where it happens to be installed.
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
 fn install() -> Result<PathBuf, String> {
@@ -70,7 +59,7 @@ fn install() -> Result<PathBuf, String> {
     {
         return Ok(binaries);
     }
-    let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
+    let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name).ok());
     let installer = installer.ok_or("there is no micromamba, mamba or conda to install it with")?;
     let _ = writeln!(std::io::stderr(), "installing Kubernetes from conda-forge into {}", prefix.display());
     // An interrupted installation leaves a folder that the installers refuse.

@@ -20,7 +20,7 @@ impl Schemas {
     pub fn of(version: Version) -> Option<&'static Self> {
         static LOADED: [OnceLock<Option<Schemas>>; 3] = [const { OnceLock::new() }; 3];
         let load = || {
-            let folder = crate::corpus("juju/schemas")?;
+            let folder = crate::corpus_folder()?.join("juju/schemas");
             let older: &[&str] = if version == Version::V3 { &["3.6.0", "3.1.10"] } else { &[] };
             let read = |number: &&str| {
                 let text = std::fs::read(folder.join(format!("facades-{number}.json"))).expect("a schema file");
