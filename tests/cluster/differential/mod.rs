@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use history::History;
 use orchestrate_harness::Outcome;
-use orchestrate_harness::cluster::{Cluster, ControlPlane, Flavour, tool};
+use orchestrate_harness::cluster::{Cluster, ControlPlane, Flavour};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
