@@ -9,7 +9,7 @@ use orchestrate_harness::{Orchestrate, Outcome, repository};
 use crate::support::{config_map, tool, words};
 
 /// An empty folder outside the checkout, with a toolchain on the path.
-fn author(toolchain: &str) -> Orchestrate {
+pub fn author(toolchain: &str) -> Orchestrate {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths([tool(toolchain)].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
     // Cargo needs the developer's home and registry settings. The cache stays the tests' own.

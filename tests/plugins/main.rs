@@ -8,6 +8,7 @@ mod compatibility;
 mod languages;
 mod limits;
 mod loading;
+mod provisions;
 mod recording;
 mod registry;
 mod support;

@@ -11,6 +11,7 @@ pub const AFTER: &str = "orchestrate/after";
 pub const KEEP: &str = "orchestrate/keep";
 pub const RECREATE: &str = "orchestrate/recreate";
 pub const LEAVE_FIELDS: &str = "orchestrate/leave-fields";
+pub const VALIDATE: &str = "orchestrate/validate";
 pub const TIMEOUT: &str = "orchestrate/timeout";
 
 /// Far beyond any real wait, and far below where arithmetic on instants overflows.
@@ -21,6 +22,8 @@ pub struct Directives {
     pub absent: bool,
     pub keep: bool,
     pub recreate: bool,
+    /// A field that the backend does not know is left out with a warning.
+    pub is_lenient: bool,
     pub timeout: Option<Duration>,
     /// As in [`Handling`](crate::backend::Handling).
     pub leave_fields: Vec<String>,
@@ -46,12 +49,14 @@ impl Directives {
             ENSURE => self.absent = either(value, "absent", "present")?,
             KEEP => self.keep = either(value, "true", "false")?,
             RECREATE => self.recreate = either(value, "true", "false")?,
+            VALIDATE => self.is_lenient = either(value, "warn", "strict")?,
             TIMEOUT => self.timeout = Some(parse_duration(value)?),
             AFTER => self.after = items(value).map(wait).collect::<Result<_, _>>()?,
             LEAVE_FIELDS => self.leave_fields = items(value).map(field).collect::<Result<_, _>>()?,
             // Plugins and backends have keys of their own under the prefix, so only near misses are refused.
             _ => {
-                if let Some(meant) = similar_ids(key, [ENSURE, AFTER, KEEP, LEAVE_FIELDS, RECREATE, TIMEOUT]).first()
+                if let Some(meant) =
+                    similar_ids(key, [ENSURE, AFTER, KEEP, LEAVE_FIELDS, RECREATE, TIMEOUT, VALIDATE]).first()
                     && strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 1
                 {
                     return Err(format!("there is no such annotation; did you mean {meant}?"));

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use orchestrate_core::backend::Connectors;
-use orchestrate_core::backend::{Backend, BackendError, BackendResult};
+use orchestrate_core::backend::{Backend, BackendError, BackendResult, Connectors};
 use orchestrate_core::revision::{self, Entry, Outcome, Revision, Role};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Action, Intent, Name, Problem, Resource, Secrets, Target};

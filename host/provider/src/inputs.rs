@@ -1,5 +1,6 @@
 //! The inputs of a command, with every provider set up for them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use futures::future::join_all;
 use orchestrate_core::backend::{Backend, Connectors};
 use orchestrate_core::directives::Directives;
 use orchestrate_core::simulation::{Simulation, Simulators};
-use orchestrate_core::{Level, Plan, Problem, Resource, Target};
+use orchestrate_core::{Directory, Level, Plan, Problem, Resource, Target};
 
 use crate::{Input, Invocation, Providers, Purpose, Setup, Traits};
 
@@ -67,7 +68,9 @@ impl Inputs {
     /// The targets that hold none of `resources`, but something that one of them waits for.
     pub fn awaited_targets(&self, resources: &[Resource]) -> Vec<Target> {
         let (used, mut targets) = (BTreeSet::from_iter(resources.iter().map(|it| &it.target)), Vec::new());
-        for (id, _) in resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after) {
+        let directory = LazyCell::new(|| Directory::new(resources));
+        let waits = resources.iter().flat_map(|resource| Directives::of(resource, &mut Vec::new()).after);
+        for (id, _) in waits.filter(|(id, _)| directory.named(id, None).is_empty()) {
             let Some(awaited) = self.setups.iter().rev().find_map(|setup| setup.awaited(&id)) else { continue };
             let covers = |other: &Target| {
                 *other == awaited.target || (!awaited.is_named && other.provider == awaited.target.provider)

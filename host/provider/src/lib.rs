@@ -14,18 +14,17 @@ mod read;
 use std::path::Path;
 use std::sync::Arc;
 
-use orchestrate_core::backend::Connector;
-use orchestrate_core::rules::Operation;
-use orchestrate_core::simulation::{Simulation, Simulator};
-use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets, Target};
-use serde_json::Value;
-
 pub use files::{File, has_extension, name_of, outermost};
 pub use flags::{FlagGroup, Flags, Printout};
 pub use formats::{Claim, FileRole, Likeness, Own, Reader, Syntax, has_key};
 pub use gaps::{Gaps, is_from_helm, of_whole_file};
 pub use input::{Choice, Input, PROJECT_FILE};
 pub use inputs::Inputs;
+use orchestrate_core::backend::Connector;
+use orchestrate_core::rules::Operation;
+use orchestrate_core::simulation::{Simulation, Simulator};
+use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets, Target};
+use serde_json::Value;
 
 /// A document or an id that no provider claims is given to the first.
 pub type Providers = &'static [&'static dyn Provider];

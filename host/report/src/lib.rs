@@ -8,10 +8,9 @@ mod page;
 pub mod text;
 mod timeline;
 
+pub use diagrams::{dot, mermaid};
 use orchestrate_core::rules::Gate;
 use orchestrate_core::{Action, Event, Link, Plan, Secrets, StepIndex};
-
-pub use diagrams::{dot, mermaid};
 pub use page::html;
 
 /// What happened when a plan was driven.

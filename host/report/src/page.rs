@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex};
+use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex, count};
 use sha2::{Digest, Sha256};
 
 use super::timeline::{self, History};
 use super::{Cleaner, Trace, details, graph};
 use crate::text::duration;
-use orchestrate_core::count;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");

@@ -7,6 +7,7 @@ mod planning;
 mod planted;
 mod project;
 mod running;
+mod screens;
 mod secrets;
 
 use orchestrate_harness::Orchestrate;
@@ -40,6 +41,16 @@ stringData: {password: open-sesame-42}
 apiVersion: v1
 kind: Namespace
 metadata: {name: shop}
+";
+
+const BUNDLE: &str = "\
+machines:
+  '0': {}
+applications:
+  db: {charm: db, num_units: 1, to: ['0']}
+  web: {charm: web, num_units: 1}
+relations:
+- [web, db]
 ";
 
 fn config_map(name: &str, annotations: &str) -> String {

@@ -102,3 +102,23 @@ fn a_nested_one_cannot_switch_off_the_guards_of_the_top_one() {
     project.write("orchestrate.toml", "plugins = ['policy.wasm']").write("manifests/.git/HEAD", "");
     run("manifests", "check web").succeeds();
 }
+
+#[test]
+fn a_waiver_holds_under_every_form_of_its_id() {
+    let user = super::Orchestrate::new();
+    user.write(
+        "app.yaml",
+        super::SHOP.replacen(
+            "namespace: shop",
+            "namespace: shop, annotations: {argocd.argoproj.io/sync-wave: soon}",
+            1,
+        ),
+    );
+    user.run(&["check", "--strict", "app.yaml"]).exits(2);
+    for id in ["Deployment/shop/till", "Deployment.apps/shop/till"] {
+        user.write("orchestrate.toml", format!("[resource.{id:?}]\nwaive = {{ 'openshift/waves' = 'known' }}\n"));
+        user.run(&["check", "--strict", "app.yaml"])
+            .succeeds()
+            .says("waived: openshift/waves for Deployment/shop/till");
+    }
+}

@@ -161,3 +161,13 @@ spec:
         .succeeds()
         .says("2 ready");
 }
+
+#[test]
+fn a_simulation_takes_the_flags_of_the_real_run() {
+    let user = shop();
+    user.write("bundle.yaml", super::BUNDLE);
+    user.run(&["apply", "--simulate", "--map-machines", "0=99", "bundle.yaml"]).exits(2).says("99");
+    user.write("bundle.yaml", super::BUNDLE.replace("charm: db,", "charm: db, storage: {data: 'rootfs,1G'},"));
+    user.run(&["delete", "--simulate", "bundle.yaml"]).exits(2).says("--destroy-storage");
+    user.run(&["delete", "--simulate", "--destroy-storage", "bundle.yaml"]).succeeds();
+}

@@ -1,7 +1,7 @@
 //! `orchestrate diff`.
 
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Action, Step};
+use orchestrate_core::{Action, Step, count};
 use orchestrate_engine::{Difference, Scope};
 use serde_json::{Value, json};
 
@@ -12,7 +12,6 @@ use crate::failure::{Exit, Outcome};
 use crate::live::Live;
 use crate::output::fields::{FieldChange, changed_fields};
 use crate::output::style;
-use orchestrate_core::count;
 
 /// A new resource's fields are in the input already, and some have thousands.
 const MOST_NEW_FIELDS: usize = 30;

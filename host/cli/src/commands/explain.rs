@@ -3,15 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 
 use orchestrate_core::rules::{Gate, Operation, Strength};
-use orchestrate_core::{Action, Directory, DroppedEdge, Link, Plan, Problem, StepIndex, Why, similar_ids};
+use orchestrate_core::{Action, Directory, DroppedEdge, Link, Plan, Problem, StepIndex, Why, count, similar_ids};
+use orchestrate_report::text::position;
 
 use crate::app::{App, no_input};
 use crate::args::InputArgs;
 use crate::failure::{Exit, Outcome};
 use crate::output::plan_text::wait_for;
 use crate::output::{Console, style};
-use orchestrate_core::count;
-use orchestrate_report::text::position;
 
 /// Finding a line costs a pass over its object, and a namespace may have thousands of followers.
 const MOST_LISTED: usize = 200;

@@ -1,10 +1,11 @@
 //! `orchestrate forget`.
 
+use orchestrate_core::count;
+
 use crate::app::{App, real_runtime};
 use crate::args::BackendArgs;
 use crate::by_name::{Places, not_recorded};
 use crate::failure::{Exit, Failure, Outcome};
-use orchestrate_core::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use orchestrate_core::revision::Revision;
+use orchestrate_report::text::table;
 use serde_json::{Value, json};
 
 use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, Format};
 use crate::by_name::Places;
 use crate::failure::{Exit, Failure, Outcome};
-use orchestrate_report::text::table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

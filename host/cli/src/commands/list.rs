@@ -2,6 +2,7 @@
 
 use orchestrate_core::Target;
 use orchestrate_core::backend::Application;
+use orchestrate_report::text::table;
 use serde_json::json;
 
 use super::history::age;
@@ -9,7 +10,6 @@ use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, Format};
 use crate::by_name::Places;
 use crate::failure::{Exit, Outcome};
-use orchestrate_report::text::table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

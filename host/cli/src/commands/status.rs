@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use orchestrate_core::Problem;
 use orchestrate_core::rules::{Health, Operation};
+use orchestrate_core::{Problem, state_name};
+use orchestrate_engine::simulation::virtual_runtime;
 use orchestrate_engine::{Scope, Session, Status};
 use serde_json::json;
 
@@ -12,8 +13,6 @@ use crate::args::{BackendArgs, Format, InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::live::Live;
 use crate::output::style;
-use orchestrate_core::state_name;
-use orchestrate_engine::simulation::virtual_runtime;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -62,7 +61,7 @@ fn of_live(app: &App, args: &StatusArgs) -> Result<(Vec<Status>, Vec<Problem>), 
 
 fn of_saved(app: &App, args: &StatusArgs) -> Result<Vec<Status>, Failure> {
     if args.paths.paths.is_empty() && args.input.files.is_empty() {
-        return Err(no_input().hint("give the saved objects, or the saved `juju status`").into());
+        return Err(no_input().hint("give the saved objects, or a saved status").into());
     }
     let reading = app.inputs(&args.paths.paths, &args.input, None)?.read_observed();
     app.report(reading.problems)?;

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use orchestrate_core::backend::Change;
 use orchestrate_core::rules::Gate;
-use orchestrate_core::{Action, Intent, Link, Plan, Step};
+use orchestrate_core::{Action, Intent, Link, Plan, Step, count};
 
 use super::style;
 use crate::output::console::Console;
-use orchestrate_core::count;
 
 /// `explain` has the rest.
 const MOST_LINKS: usize = 8;

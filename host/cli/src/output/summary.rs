@@ -2,15 +2,14 @@
 
 use orchestrate_core::backend::Change;
 use orchestrate_core::schedule::{End, State};
-use orchestrate_core::{Action, EventKind, Plan, Problem};
+use orchestrate_core::{Action, EventKind, Plan, Problem, count};
 use orchestrate_engine::Summary;
+use orchestrate_report::text::duration;
 
 use super::progress::Record;
 use super::style;
 use crate::args::Format;
 use crate::output::console::Console;
-use orchestrate_core::count;
-use orchestrate_report::text::duration;
 
 /// The events above the summary name every one.
 const MOST_NAMED: usize = 10;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Function, MANY};
-use crate::late;
 use crate::value::too_large;
-use crate::{Data, Result, Type, Value};
+use crate::{Data, Result, Type, Value, late};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("alltrue", 1..=1, |args| Ok(truths(&args[0])?.iter().all(|truth| *truth).into())),

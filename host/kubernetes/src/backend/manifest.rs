@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use orchestrate_core::backend::{Handling, Ownership};
+use orchestrate_core::directives::Directives;
 use orchestrate_core::{Body, Resource, pointer_keys, pointer_to};
 use serde_json::Value;
 
@@ -14,9 +15,6 @@ use super::record::PART_OF;
 use super::write::Update;
 use super::{field_set, fields, instances, projects, undeclared};
 use crate::object::APPLIED;
-
-/// A reader's mark on what came from a format whose own tools ignore unknown fields.
-const LENIENT: &str = "orchestrate-input/lenient";
 
 impl Cluster {
     /// The file's object as the application wants it, given what is live.
@@ -104,7 +102,8 @@ impl Update<'_> {
             return true;
         }
         let paths = undeclared::paths(status);
-        let is_lenient = self.cluster.options.drop_unknown_fields || self.resource.annotations.contains_key(LENIENT);
+        let is_lenient =
+            self.cluster.options.drop_unknown_fields || Directives::of(self.resource, &mut Vec::new()).is_lenient;
         let may_go = |path: &String| undeclared::remove(&mut object, path).is_some_and(|it| is_lenient || it.is_null());
         if paths.is_empty() || !paths.iter().all(may_go) {
             return false;

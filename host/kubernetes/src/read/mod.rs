@@ -15,12 +15,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use manifest::EMPTY_LIST;
+use orchestrate_core::directives::VALIDATE;
 use orchestrate_core::{Reading, Resource, Secrets, Target};
 use orchestrate_input::{Allowance, Document};
-use serde_json::Value;
-
-pub use manifest::EMPTY_LIST;
 pub use parameters::Parameters;
+use serde_json::Value;
 pub(crate) use template::settle_generated;
 
 /// Where objects go, and what fills their parameters.
@@ -72,7 +72,7 @@ pub fn is_meant(document: &Value) -> bool {
 /// `oc new-app` and Atomic App let a server drop the fields that it does not know, and files made for them have some.
 fn mark_lenient(resources: &mut [Resource]) {
     for resource in resources {
-        resource.annotations.insert("orchestrate-input/lenient".into(), "true".into());
+        resource.annotations.entry(VALIDATE.into()).or_insert_with(|| "warn".into());
     }
 }
 

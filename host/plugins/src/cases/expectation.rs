@@ -1,10 +1,8 @@
 //! The lines of an `expect.txt`, and whether they hold.
 
 use orchestrate_core::rules::{Gate, Health};
-use orchestrate_core::{Action, Level, Link, Plan, Problem, StepIndex, similar_ids};
+use orchestrate_core::{Action, Level, Link, Plan, Problem, StepIndex, level_name, similar_ids, state_name};
 use orchestrate_engine::Status;
-
-use orchestrate_core::{level_name, state_name};
 
 pub(super) const GRAMMAR: &str = "a line is one of
   apply: A exists < B | A ready < B | A STATE < B | A gone < B | A ready !< B | A || B | has A | lacks A | keep A

@@ -4,9 +4,8 @@ use orchestrate_core::rules::{
     Answer, Cascade, Cause, Decision, Edge, Instruction, Moment, Node, Order, Phase, Provision, Remark, Ruling,
     Sequence, Treatment, Verdict,
 };
-use serde_json::{Value, json};
-
 use orchestrate_core::{level_name, state_name};
+use serde_json::{Value, json};
 
 pub(super) trait ToJson {
     fn to_json(&self) -> Value;

@@ -2,7 +2,7 @@
 
 use orchestrate_core::Level;
 
-use super::Entry;
+use super::entry::Entry;
 use crate::output::Console;
 
 pub(super) fn print(console: &Console, entries: &[Entry]) {

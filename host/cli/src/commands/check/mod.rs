@@ -1,5 +1,6 @@
 //! `orchestrate check`: all that is wrong with an input, for people and for CI systems.
 
+mod entry;
 mod github;
 mod sarif;
 
@@ -7,20 +8,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use orchestrate_core::rules::{Descriptor, Operation};
-use orchestrate_core::{Finding, Level, Origin, Plan, Problem, Secrets};
+use orchestrate_core::{Level, Plan, Problem, count};
 use orchestrate_engine::Session;
+use orchestrate_engine::simulation::virtual_runtime;
 use serde_json::{Value, json};
 
+use self::entry::Entry;
 use crate::app::App;
 use crate::args::{InputArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use orchestrate_core::count;
-use orchestrate_core::level_name;
-use orchestrate_engine::simulation::virtual_runtime;
-use orchestrate_report::text::position;
-
-/// The rule of a problem that no plugin found.
-const INPUT_RULE: &str = "orchestrate/input";
 
 /// Quoting a line reads its file anew, and nobody reads more than this many.
 const MOST_SNIPPETS: usize = 50;
@@ -50,75 +46,6 @@ enum Format {
     Sarif,
     /// Annotations in GitHub Actions
     Github,
-}
-
-/// A finding, or a problem with the input or the set-up.
-struct Entry {
-    /// None for a problem.
-    id: Option<String>,
-    rule: Arc<str>,
-    level: Level,
-    message: String,
-    /// Of the field, where there is one.
-    place: Option<Origin>,
-    field: Option<String>,
-    /// The user's reason for waiving it.
-    waiver: Option<String>,
-}
-
-impl Entry {
-    fn of_finding(finding: &Finding, waiver: Option<&String>) -> Self {
-        let why = &finding.why;
-        Self {
-            id: Some(finding.id.clone()),
-            rule: why.rule.clone(),
-            level: finding.level,
-            message: why.reason.clone(),
-            place: position(why.origin.as_ref(), why.field.as_deref()),
-            field: why.field.clone(),
-            waiver: waiver.cloned(),
-        }
-    }
-
-    fn of_problem(problem: &Problem, secrets: &Secrets) -> Self {
-        let details = problem.details.iter().map(Problem::to_string);
-        let lines: Vec<_> = [problem.message.clone()].into_iter().chain(details).chain(problem.hint.clone()).collect();
-        Self {
-            id: None,
-            rule: INPUT_RULE.into(),
-            level: problem.level,
-            message: secrets.mask(&lines.join("\n")).into(),
-            place: position(problem.origin.as_ref(), problem.field.as_deref()),
-            field: problem.field.clone(),
-            waiver: None,
-        }
-    }
-
-    /// The message, with the resource that it is about.
-    fn headline(&self) -> String {
-        self.id.as_ref().map_or_else(|| self.message.clone(), |id| format!("{id}: {}", self.message))
-    }
-
-    /// Its file as CI systems want it: relative to the working folder, with forward slashes.
-    fn file(&self) -> Option<String> {
-        let source = &self.place.as_ref()?.source;
-        let path = source.path.as_ref().map(|_| std::path::Path::new(&source.name))?;
-        let path = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path);
-        Some(path.strip_prefix(".").unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
-    }
-
-    fn json(&self) -> Value {
-        json!({
-            "id": self.id,
-            "level": level_name(self.level),
-            "rule": self.rule,
-            "message": self.message,
-            "file": self.file().or_else(|| Some(self.place.as_ref()?.source.name.clone())),
-            "line": self.place.as_ref().map(|place| place.line),
-            "column": self.place.as_ref().map(|place| place.column),
-            "field": self.field,
-        })
-    }
 }
 
 pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {

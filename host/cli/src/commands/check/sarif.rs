@@ -6,7 +6,7 @@ use orchestrate_core::Level;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::entry::Entry;
 
 /// `summaries` holds one line for each rule id.
 pub(super) fn log(entries: &[Entry], summaries: &BTreeMap<String, String>) -> Value {

@@ -1,11 +1,10 @@
 //! What a plugin is, for people and for scripts.
 
 use orchestrate_core::rules::{Descriptor, KindPattern, Plugin, Setting, SettingType};
-use orchestrate_sandbox::digest;
-use serde_json::{Value, json};
-
 use orchestrate_plugins::Loaded;
 use orchestrate_report::text::table;
+use orchestrate_sandbox::digest;
+use serde_json::{Value, json};
 
 const IMPORTS: &str = "imports (WASI reaches no files, network, environment, clock or randomness)";
 

@@ -8,6 +8,10 @@ use orchestrate_core::rules::{
     Answer, Capability, Context, Descriptor, KindPattern, Operation, Plugin, PluginError, Question, Reply,
 };
 use orchestrate_engine::Ruleset;
+use orchestrate_engine::simulation::virtual_runtime;
+use orchestrate_plugins::Loaded;
+use orchestrate_plugins::recording::batch_json;
+use orchestrate_report::text::table;
 use orchestrate_sandbox::digest;
 use serde_json::{Value, json};
 
@@ -15,10 +19,6 @@ use super::description::Description;
 use crate::app::App;
 use crate::args::{Format, InputArgs};
 use crate::failure::{Exit, Failure, Outcome};
-use orchestrate_engine::simulation::virtual_runtime;
-use orchestrate_plugins::Loaded;
-use orchestrate_plugins::recording::batch_json;
-use orchestrate_report::text::table;
 
 const REFERENCE_HEAD: &str = "# Rules
 

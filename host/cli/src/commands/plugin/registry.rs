@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use orchestrate_core::Problem;
 use orchestrate_core::rules::Plugin;
+use orchestrate_plugins::{Address, write_component};
 
 use crate::app::App;
 use crate::failure::{Exit, Outcome};
-use orchestrate_plugins::{Address, write_component};
 
 #[derive(clap::Args)]
 pub(super) struct PushArgs {

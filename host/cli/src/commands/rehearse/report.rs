@@ -1,11 +1,9 @@
 //! The result of a rehearsal, as text and as JSON.
 
 use orchestrate_core::rules::{Gate, Operation};
-use orchestrate_core::{DroppedEdge, Plan};
-use serde_json::{Value, json};
-
-use orchestrate_core::count;
+use orchestrate_core::{DroppedEdge, Plan, count};
 use orchestrate_engine::simulation::{Defect, Incident, Rehearsal, Tally};
+use serde_json::{Value, json};
 
 /// One missing rule can be behind hundreds of defects. JSON has them all.
 const MOST_SHOWN: usize = 20;

@@ -2,13 +2,12 @@
 
 use std::io::{BufRead, BufReader, IsTerminal};
 
-use orchestrate_core::{Action, Intent, Plan, Problem};
+use orchestrate_core::{Action, Intent, Plan, Problem, count};
 use orchestrate_engine::Ruleset;
 
 use crate::app::App;
 use crate::failure::{Exit, Failure};
 use crate::output::style;
-use orchestrate_core::count;
 
 pub(super) fn removals(app: &App, rules: &Ruleset, plan: &Plan, is_agreed: bool) -> Result<(), Failure> {
     let exists =

@@ -6,9 +6,8 @@ mod interrupt;
 mod report;
 mod rollback;
 
-use orchestrate_core::Problem;
-use orchestrate_core::revision;
 use orchestrate_core::rules::Operation;
+use orchestrate_core::{Problem, revision};
 use orchestrate_engine::Scope;
 
 use self::drive::{ChangeArgs, RunArgs, execute, plan_and_drive};

@@ -84,7 +84,7 @@ impl Rows {
     fn update(&mut self, event: &Event) {
         let row = &mut self.rows[event.step];
         row.exists |= event.kind == EventKind::Accepted;
-        row.has_ended |= super::ends_step(event.kind);
+        row.has_ended |= ends_step(event.kind);
         row.activity = Some(event.message.lines().next().unwrap_or("sending").to_owned());
     }
 
@@ -119,4 +119,8 @@ impl Rows {
         }
         None
     }
+}
+
+pub(super) fn ends_step(kind: EventKind) -> bool {
+    matches!(kind, EventKind::Ready | EventKind::Gone | EventKind::Kept | EventKind::Failed | EventKind::Skipped)
 }

@@ -3,13 +3,13 @@
 mod board;
 
 use orchestrate_core::{Action, Event, EventKind, Plan};
+use orchestrate_report::text::duration;
 use serde::Serialize;
 
-use self::board::Board;
+use self::board::{Board, ends_step};
 use super::style;
 use crate::args::Format;
 use crate::output::console::Console;
-use orchestrate_report::text::duration;
 
 /// What the summary needs to know of one step.
 #[derive(Clone, Default)]
@@ -137,8 +137,4 @@ impl<'a> Progress<'a> {
             record.last = Some(event);
         }
     }
-}
-
-fn ends_step(kind: EventKind) -> bool {
-    matches!(kind, EventKind::Ready | EventKind::Gone | EventKind::Kept | EventKind::Failed | EventKind::Skipped)
 }

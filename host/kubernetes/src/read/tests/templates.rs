@@ -57,7 +57,7 @@ fn generated_values_are_placeholders_in_a_secret_that_comes_first() {
     assert_eq!(body(&reading, SECRET)["stringData"]["password"], "<generated:shop-generated:PASSWORD>");
     assert_eq!(reading.resources[SECRET].annotations["orchestrate/after"], "Secret/default/shop-generated exists");
     assert_eq!(reading.resources[STORE].annotations["orchestrate-template/claims"], "PersistentVolumeClaim/default/db");
-    assert_eq!(reading.resources[SECRET].annotations["orchestrate-input/lenient"], "true");
+    assert_eq!(reading.resources[SECRET].annotations["orchestrate/validate"], "warn");
     assert_eq!(read(SHOP, &[("USER", "u"), ("PASSWORD", "p")]).resources.len(), 3);
 }
 
