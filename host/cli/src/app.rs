@@ -1,7 +1,7 @@
 //! What every command shares: the console, the secrets, the project, the input and the plugins.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orchestrate_core::backend::Connectors;
@@ -77,8 +77,12 @@ impl App {
     }
 
     /// Reads `paths` and `-f`, or else the project's inputs, with no backend. Nothing is printed.
-    pub fn read(&self, paths: &[PathBuf], input: &InputArgs) -> Result<Reading, Failure> {
-        self.read_offline(&self.inputs(paths, input, None)?)
+    /// The problems include what a `saved` status shows to be wrong.
+    pub fn read(&self, paths: &[PathBuf], input: &InputArgs, saved: Option<&Path>) -> Result<Reading, Failure> {
+        let inputs = self.inputs(paths, input, None)?;
+        let mut reading = self.read_offline(&inputs)?;
+        reading.problems.extend(saved.map(|saved| inputs.compare(saved, &reading.resources)).unwrap_or_default());
+        Ok(reading)
     }
 
     pub fn read_offline(&self, inputs: &Inputs) -> Result<Reading, Failure> {
@@ -157,8 +161,14 @@ impl App {
     }
 
     /// Reads and plans with no backend. Warnings are printed; findings, denying ones too, are left in the plan.
-    pub fn plan_offline(&self, paths: &[PathBuf], input: &InputArgs, scope: Scope) -> Result<Plan, Failure> {
-        let (reading, rules) = rayon::join(|| self.read(paths, input), || self.rules());
+    pub fn plan_offline(
+        &self,
+        paths: &[PathBuf],
+        input: &InputArgs,
+        saved: Option<&Path>,
+        scope: Scope,
+    ) -> Result<Plan, Failure> {
+        let (reading, rules) = rayon::join(|| self.read(paths, input, saved), || self.rules());
         let (resources, rules) = (self.accept(reading?, &scope)?, Arc::new(rules?));
         Ok(virtual_runtime()?.block_on(self.plan(rules, scope, resources, None))?.1)
     }

@@ -7,7 +7,9 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use orchestrate_provider::{FlagGroup, Flags, PROJECT_FILE, Provider, Providers};
 
 use crate::args::GlobalArgs;
-use crate::commands::{check, diff, explain, forget, history, list, manual, plan, plugin, rehearse, run, status};
+use crate::commands::{
+    check, diff, explain, forget, history, list, manual, output, plan, plugin, rehearse, run, status,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,6 +49,8 @@ pub(crate) enum Command {
   orchestrate wait -n shop --name shop
   orchestrate wait -m prod")]
     Wait(run::WaitArgs),
+    /// Print the input's outputs, with the values that they have now
+    Output(output::OutputArgs),
     /// List the applications that --name has recorded
     List(list::ListArgs),
     /// Show an application's revisions

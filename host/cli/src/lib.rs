@@ -104,6 +104,7 @@ fn dispatch(app: &App, chosen: &Chosen) -> Outcome {
         Command::Diff(args) => commands::diff::run(app, args),
         Command::Status(args) => commands::status::run(app, args),
         Command::Wait(args) => commands::run::wait(app, args),
+        Command::Output(args) => commands::output::run(app, args),
         Command::List(args) => commands::list::run(app, args),
         Command::History(args) => commands::history::run(app, args),
         Command::Rollback(args) => commands::run::rollback(app, args),

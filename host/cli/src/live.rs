@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orchestrate_core::backend::Connectors;
+use orchestrate_core::output::Output;
 use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::simulation::{Simulation, Simulators};
@@ -31,6 +32,7 @@ pub(crate) struct Live<'a> {
     resources: Vec<Resource>,
     /// What the input wants said after an apply.
     pub notes: Vec<String>,
+    pub outputs: Vec<(String, Output)>,
     gaps: Gaps,
     /// The targets that the resources are on.
     pub homes: Vec<Target>,
@@ -88,15 +90,17 @@ impl<'a> Live<'a> {
             scope,
             resources,
             notes,
+            outputs: Vec::new(),
             gaps,
             homes,
             has_driven,
         })
     }
 
-    fn of_files(app: &'a App, inputs: Inputs, backend: &BackendArgs, mut scope: Scope) -> Result<Self, Failure> {
+    pub fn of_files(app: &'a App, inputs: Inputs, backend: &BackendArgs, mut scope: Scope) -> Result<Self, Failure> {
         let mut reading = app.read_inputs(&inputs)?;
         let (notes, gaps) = (std::mem::take(&mut reading.notes), Gaps::take_from(&mut reading));
+        let outputs = std::mem::take(&mut reading.outputs);
         let resources = Session::checked(app.accept(reading, &scope)?, &scope)?;
         scope.application = scope.application.or(app.project_name(&inputs));
         if scope.operation == Operation::Apply {
@@ -108,7 +112,7 @@ impl<'a> Live<'a> {
         let purpose = Purpose { operation: Some(scope.operation), has_application: scope.application.is_some() };
         app.report(inputs.check_destination(&resources, purpose))?;
         let homes = Vec::from_iter(resources.iter().map(|it| it.target.clone()).collect::<BTreeSet<_>>());
-        Ok(Self { resources, homes, notes, gaps, ..Self::of_nothing(app, inputs, backend, scope)? })
+        Ok(Self { resources, homes, notes, outputs, gaps, ..Self::of_nothing(app, inputs, backend, scope)? })
     }
 
     /// Surveys the backends and plans. Findings are printed, and a denying one fails it.
@@ -191,7 +195,7 @@ impl<'a> Live<'a> {
             Scope { prune: true, adopt: false, only: Vec::new(), recalled: Some(recalled), ..self.scope.clone() };
         self.resources = Session::checked(resources, &self.scope)?;
         self.scope.targets = self.inputs.awaited_targets(&self.resources);
-        (self.notes, self.gaps) = Default::default();
+        (self.notes, self.outputs, self.gaps) = Default::default();
         self.app.console.note(&format!("Rolling {} back to revision {}", self.name(), revision.number));
         self.app.console.problems(&warnings);
         Ok(revision)

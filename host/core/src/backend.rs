@@ -86,6 +86,12 @@ pub trait Backend: Send + Sync {
     /// [`Self::lookup`] now and after each change.
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>>;
 
+    /// A string that an output awaits, as [`LateValue::query`](crate::output::LateValue::query) describes it. None
+    /// while what it comes from does not exist, and in a simulation.
+    async fn late_value(&self, _query: &str) -> BackendResult<Option<String>> {
+        Ok(None)
+    }
+
     /// The last few log lines.
     async fn logs(&self, source: &LogSource) -> BackendResult<String>;
 

@@ -87,7 +87,7 @@ impl<'a> Directory<'a> {
         let by_id = resources.iter().enumerate().map(|(index, resource)| (resource.id.as_str(), index)).collect();
         let mut by_tail: HashMap<_, Vec<usize>> = HashMap::with_capacity(resources.len());
         let firsts = resources.iter().enumerate().filter(|(_, resource)| shared_id(resource) == resource.id);
-        for (index, Resource { name, .. }) in firsts {
+        for (index, Resource { name, aliases, .. }) in firsts {
             let tail = match &name.namespace {
                 Some(namespace) => (namespace.as_str(), name.name.as_str()),
                 None => split_tail(&name.name),
@@ -95,6 +95,9 @@ impl<'a> Directory<'a> {
             match by_tail.entry(tail) {
                 Entry::Occupied(mut found) => found.get_mut().push(index),
                 Entry::Vacant(free) => drop(free.insert(vec![index])),
+            }
+            for alias in aliases.iter().filter(|alias| **alias != name.name) {
+                by_tail.entry((tail.0, alias)).or_default().push(index);
             }
         }
         Self { resources, by_id, by_tail }
@@ -121,12 +124,19 @@ impl<'a> Directory<'a> {
         if !nearby.is_empty() {
             return nearby;
         }
-        if let Some(exact) = self.by_id(id) {
+        if let Some(exact) = self.by_id(id).filter(|&exact| self.resources[exact].aliases.is_empty()) {
             return vec![exact];
         }
         // Both a target's name and a resource's may hold colons, so each is tried as the separator.
         let prefixed = id.match_indices(':').map(|(at, _)| self.spelled(&id[at + 1..], |t| *t.name == id[..at]));
         std::iter::once(self.spelled(id, |_| true)).chain(prefixed).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    /// Two of what [`Self::named`] found, if the id leaves the choice between them open. An alias means them all.
+    pub fn rivals(&self, found: &[usize]) -> Option<[usize; 2]> {
+        let place = |index: usize| (&self.resources[index].target, &self.resources[index].name.group);
+        let (&first, others) = found.split_first()?;
+        Some([first, *others.iter().find(|&&other| place(other) != place(first))?])
     }
 
     fn spelled(&self, spelling: &str, wanted: impl Fn(&Target) -> bool) -> Vec<usize> {

@@ -12,6 +12,7 @@ mod event;
 mod gap;
 mod ids;
 pub mod link;
+pub mod output;
 mod plan;
 mod pointer;
 mod problem;

@@ -73,6 +73,8 @@ pub struct Resource {
     pub id: String,
     pub target: Target,
     pub name: Name,
+    /// Other names of the same kind by which a user may mean it. One that several share means them all.
+    pub aliases: Vec<String>,
     pub labels: BTreeMap<String, String>,
     /// What the host and plugins read. They are never written to a backend, and must hold no secret field.
     pub annotations: BTreeMap<String, String>,
@@ -90,6 +92,7 @@ impl Resource {
             id: name.to_string(),
             target,
             name,
+            aliases: Vec::new(),
             labels: BTreeMap::new(),
             annotations: BTreeMap::new(),
             intent: Intent::Present,
@@ -105,8 +108,10 @@ impl Resource {
 pub struct Reading {
     pub resources: Vec<Resource>,
     pub problems: Vec<Problem>,
-    /// What the input wants said after a successful apply, such as its outputs.
+    /// What the input wants said after a successful apply.
     pub notes: Vec<String>,
+    /// By name.
+    pub outputs: Vec<(String, crate::output::Output)>,
     pub gaps: Vec<crate::Gap>,
     /// The folders of which files were picked by their names, so that others were passed over.
     pub folders: Vec<std::path::PathBuf>,
@@ -117,6 +122,7 @@ impl Reading {
         self.resources.extend(other.resources);
         self.problems.extend(other.problems);
         self.notes.extend(other.notes);
+        self.outputs.extend(other.outputs);
         self.gaps.extend(other.gaps);
         self.folders.extend(other.folders);
     }

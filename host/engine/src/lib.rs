@@ -8,6 +8,7 @@ mod drive;
 mod entries;
 mod inspect;
 mod judge;
+mod outputs;
 mod planning;
 mod recall;
 mod records;

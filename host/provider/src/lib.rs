@@ -71,6 +71,11 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// What a saved document shows to be wrong with `resources`. None where it is not one that could.
+    fn compare(&self, _saved: &Value, _resources: &[Resource]) -> Option<Vec<Problem>> {
+        None
+    }
+
     /// Whether the text of a file that is not read looks like its input. A prune then stops.
     fn likeness(&self, _text: &str) -> Option<Likeness> {
         None

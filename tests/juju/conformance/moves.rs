@@ -68,8 +68,9 @@ fn endpoints_that_are_known_are_checked_before_any_change() {
 }
 
 #[test]
-fn endpoints_from_the_store_are_checked_before_the_old_relation_goes() {
-    both_ways(&[], |model| {
+fn endpoints_from_a_private_store_are_checked_before_the_old_relation_goes() {
+    case(&[], |site| {
+        let model = &site.model_with_private_store();
         model.apply_and_prune(&related("web: {charm: web}, old: {charm: db}", ["web:db", "old:db"]));
         let before = relation_ids(model);
         let failed = apply_as(model, "test", &related("web: {charm: web}, new: {charm: db}", ["web:db", "new:bd"]));
@@ -81,7 +82,7 @@ fn endpoints_from_the_store_are_checked_before_the_old_relation_goes() {
 #[test]
 fn the_old_relation_outlasts_a_refresh_that_fails() {
     case(&[], |site| {
-        let model = site.model();
+        let model = site.model_with_private_store();
         let input = |web: &str, app: &str, db: &str, endpoint: &str| {
             format!(
                 "applications: {{web: {{charm: web, {web}}}, app: {{charm: renames, {app}}}, {db}: {{charm: db}}, \

@@ -94,7 +94,7 @@ fn add_unit_inconsistent_state_beside_another_client() {
 #[test]
 fn prune_races_replacement_that_juju_refuses() {
     case(&[], |site| {
-        let model = site.model();
+        let model = site.model_with_private_store();
         let input = |options: &str, more: &str, end: &str| {
             format!(
                 "{{applications: {{web: {{charm: web, options: {options}}}, {more}}}, relations: [[web, '{end}']]}}"
@@ -102,7 +102,7 @@ fn prune_races_replacement_that_juju_refuses() {
         };
         let (new, prune) = ("new: {charm: db}", "apply --yes --name test --prune .");
         model.apply_and_prune(&input("{}", "old: {charm: db}", "old:db"));
-        model.input(&input("{misspelt: 1}", new, "new:db")).run(prune).exits(1);
+        model.input(&input("{count: many}", new, "new:db")).run(prune).exits(1);
         assert_eq!(model.relations(), ["web:db old:db"]);
 
         let retired = "new: {charm: db}, old: {charm: db, annotations: {orchestrate/ensure: absent}}";

@@ -68,10 +68,10 @@ fn only_the_cookies_of_the_controllers_own_host_are_sent() {
 
 #[test]
 fn an_expired_login_says_to_log_in_again() {
-    for user in ["bob", "eve@external"] {
+    for (user, command) in [("bob", "juju login -c test -u bob"), ("eve@external", "juju login -c test")] {
         let site = registered(user);
         site.controller.simulator.expire_logins();
-        let advice = format!("the login of {user} to the Juju controller test has expired; run `juju login -c test`");
+        let advice = format!("the login of {user} to the Juju controller test has expired; run `{command}`");
         site.run(APPLY).exits(2).says(&advice).never_says("Password for");
         std::fs::write(site.controller.client_files().join("cookies/test.json"), "[{\"Name\":").unwrap();
         site.run(APPLY).exits(2).says(&advice);

@@ -11,6 +11,7 @@ mod laws;
 mod libjuju;
 mod login;
 mod logs;
+mod names;
 mod observed;
 mod previews;
 mod readiness;

@@ -44,7 +44,7 @@ pub(crate) fn run(app: &App, args: &ExplainArgs) -> Outcome {
         return Err(no_input().hint("give it as -f PATH").into());
     }
     let scope = app.scope(if args.delete { Operation::Delete } else { Operation::Apply });
-    let plan = app.plan_offline(&[], &args.input, scope)?;
+    let plan = app.plan_offline(&[], &args.input, None, scope)?;
     let mut explanation = Explanation { console: &app.console, plan: &plan, lines: Vec::new() };
     match (find(&plan, &args.id), args.other.as_ref().map(|other| find(&plan, other)).transpose()) {
         (Ok(step), Ok(Some(other))) if other != step => explanation.between(step, other),

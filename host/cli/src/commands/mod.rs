@@ -7,6 +7,7 @@ pub(crate) mod forget;
 pub(crate) mod history;
 pub(crate) mod list;
 pub(crate) mod manual;
+pub(crate) mod output;
 pub(crate) mod plan;
 pub(crate) mod plugin;
 pub(crate) mod rehearse;

@@ -120,7 +120,7 @@ impl<'a> Resolver<'a> {
             Node::SharedKey(_) => Vec::new(),
             Node::Group(name) => vec![self.group(name)],
             Node::Named(id) => match self.directory.named(id, Some(target)) {
-                found if found.len() > 1 => return Err(self.ambiguous(id, &found, edge)),
+                found if self.directory.rivals(&found).is_some() => return Err(self.ambiguous(id, &found, edge)),
                 found => found,
             },
         })

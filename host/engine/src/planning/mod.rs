@@ -118,17 +118,15 @@ impl Session {
         let directory = Directory::new(resources.iter().copied());
         let (mut wanted, mut problems) = (Vec::new(), Vec::new());
         for id in &self.scope.only {
-            match directory.named(id, None)[..] {
-                [found] => wanted.push(positions[found]),
-                [] => {
-                    let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
-                    problems.push(Problem { hint, ..Problem::error(format!("--only {id}: there is no such step")) });
-                }
-                [first, second, ..] => {
-                    let (first, second) = (&resources[first].id, &resources[second].id);
-                    problems.push(Problem::error(format!("--only {id} could mean {first} or {second}")));
-                }
+            let found = directory.named(id, None);
+            if let Some([first, second]) = directory.rivals(&found) {
+                let (first, second) = (&resources[first].id, &resources[second].id);
+                problems.push(Problem::error(format!("--only {id} could mean {first} or {second}")));
+            } else if found.is_empty() {
+                let hint = suggestion(id, resources.iter().map(|resource| resource.id.as_str()));
+                problems.push(Problem { hint, ..Problem::error(format!("--only {id}: there is no such step")) });
             }
+            wanted.extend(found.into_iter().map(|found| positions[found]));
         }
         if problems.is_empty() { Ok(plan.only(&wanted)) } else { Err(problems) }
     }

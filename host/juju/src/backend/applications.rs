@@ -163,10 +163,7 @@ impl Deployer {
     async fn deploy(&self, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<Option<String>> {
         let Staging { model, name, uploads, .. } = staging;
         let base = self.base_for(name, snapshot).await?;
-        let mut wanted = staging.wanted.clone();
-        if let Some(arch) = self.arch_of_machines(name, snapshot) {
-            wanted.constraints.get_or_insert_default().entry("arch").or_insert(arch.into());
-        }
+        let wanted = self.with_architecture(name, staging.wanted, snapshot);
         let (staging, wanted) = (Staging { wanted: &wanted, ..staging }, &wanted);
         let units = if snapshot.is_caas() { wanted.units } else { 0 };
         let _turn = self.turn("charm", &wanted.charm.name).await;
@@ -204,6 +201,14 @@ impl Deployer {
     }
 
     /// Deployed apart from its units, an application gives Juju no machine to take the architecture from.
+    pub fn with_architecture(&self, name: &str, wanted: &Application, snapshot: &Snapshot) -> Application {
+        let mut wanted = wanted.clone();
+        if let Some(arch) = self.arch_of_machines(name, snapshot) {
+            wanted.constraints.get_or_insert_default().entry("arch").or_insert(arch.into());
+        }
+        wanted
+    }
+
     fn arch_of_machines(&self, name: &str, snapshot: &Snapshot) -> Option<String> {
         let ledger = lock(&self.ledger);
         let of_machine = |key: &str| {

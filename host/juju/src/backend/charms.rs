@@ -78,16 +78,29 @@ impl Staging<'_> {
 
     /// The URL of the charm that runs now, and the one to refresh to. `current` is in the input's terms.
     pub async fn add_for_refresh(&self, current: &Application) -> RpcResult<(String, Added)> {
-        let params = json!({"application": self.name, "branch": ""});
-        let mut reply = self.model.connection.repeatable("Application", "GetCharmURLOrigin", params).await?;
-        RpcError::check(&reply["error"])?;
-        let (url, origin) = (reply["url"].text().to_owned(), reply["charm-origin"].take());
+        let (url, origin) = self.live_charm().await?;
         if current.charm == self.wanted.charm {
             return Ok((url.clone(), Added { info: charm_info(self.model, &url).await?, url, origin }));
         }
         let new_base = self.wanted.charm.base.clone().filter(|_| current.charm.base != self.wanted.charm.base);
         let base = new_base.or(Some(snapshot::base(&origin)).filter(|base| !base.is_empty()));
         Ok((url, self.add_charm(base, origin).await?))
+    }
+
+    /// Its URL and origin.
+    async fn live_charm(&self) -> RpcResult<(String, Value)> {
+        let params = json!({"application": self.name, "branch": ""});
+        let mut reply = self.model.connection.repeatable("Application", "GetCharmURLOrigin", params).await?;
+        RpcError::check(&reply["error"])?;
+        Ok((reply["url"].text().to_owned(), reply["charm-origin"].take()))
+    }
+
+    /// The revision that a deployment or a refresh would take from the store. It adds nothing to the model.
+    pub async fn store_revision(&self, base: Option<String>, is_refresh: bool) -> RpcResult<Option<u64>> {
+        let earlier = if is_refresh { self.live_charm().await?.1 } else { json!({}) };
+        let base = if base.is_some() { base } else { self.default_base().await? };
+        let resolved = self.resolve(self.store_origin(base.as_deref(), earlier).await?).await?;
+        Ok(resolved["charm-origin"]["revision"].as_u64())
     }
 
     pub async fn resources_for_refresh(&self, charm: &Added, current: &Application) -> RpcResult<Pending> {

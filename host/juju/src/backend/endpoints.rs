@@ -1,21 +1,18 @@
 //! Whether two charms have the endpoints that a relation asks for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
-use orchestrate_core::{Intent, Problem, Resource};
 use serde_json::Value;
 
-use super::charms::charm_info;
 use super::deployer::Deployer;
+use super::misspellings::nearest;
 use super::snapshot::Snapshot;
-use super::wire::Channel;
-use super::{live, uploads};
+use super::{live, metadata};
 use crate::client::{Lenient, RpcResult};
-use crate::desired::{Application, Charm, Desired, End, Relation};
+use crate::desired::End;
 
 /// Every application provides it.
-const IMPLICIT: &str = "juju-info";
+pub(super) const IMPLICIT: &str = "juju-info";
 
 #[derive(Clone, Debug)]
 struct Endpoint {
@@ -30,6 +27,8 @@ struct Endpoint {
 #[derive(Clone, Debug)]
 pub(super) struct Endpoints {
     all: Vec<Endpoint>,
+    /// Peers and extra bindings, which can only be bound or exposed.
+    others: Vec<String>,
     is_subordinate: bool,
 }
 
@@ -53,7 +52,10 @@ impl Endpoints {
                 is_container: false,
             });
         }
-        (!metadata["name"].text().is_empty()).then(|| Self { all, is_subordinate: metadata["subordinate"].is_true() })
+        let others = ["peers", "extra-bindings"].into_iter().flat_map(|section| metadata[section].entries());
+        let others = others.map(|(name, _)| name.clone()).collect();
+        let is_subordinate = metadata["subordinate"].is_true();
+        (!metadata["name"].text().is_empty()).then_some(Self { all, others, is_subordinate })
     }
 
     /// From an offer's list. None if that gives no interfaces.
@@ -66,7 +68,7 @@ impl Endpoints {
         };
         let all: Vec<_> = list.items().iter().map(endpoint).collect();
         let is_known = !all.is_empty() && all.iter().all(|it| !it.interface.is_empty());
-        is_known.then_some(Self { all, is_subordinate: false })
+        is_known.then_some(Self { all, others: Vec::new(), is_subordinate: false })
     }
 
     /// Whether a live relation can go on with these endpoints at `end`.
@@ -75,18 +77,27 @@ impl Endpoints {
         self.all.iter().any(|it| it.name == end.endpoint && fits(it))
     }
 
+    /// Why `application` cannot bind, expose or offer an endpoint of this name.
+    pub fn lacks(&self, application: &str, name: &str) -> Option<String> {
+        let names = self.all.iter().map(|it| &it.name).chain(&self.others).map(String::as_str).collect::<BTreeSet<_>>();
+        (!names.contains(name)).then(|| no_endpoint(application, name, &names))
+    }
+
     fn meant_by(&self, end: &End) -> Vec<&Endpoint> {
         self.all.iter().filter(|it| end.endpoint.as_ref().is_none_or(|name| *name == it.name)).collect()
     }
+}
+
+pub(super) fn no_endpoint(application: &str, name: &str, names: &BTreeSet<&str>) -> String {
+    let all = Vec::from_iter(names.iter().copied()).join(", ");
+    format!("{application} has no endpoint {name}, only {all}{}", nearest(name, names.iter().copied()))
 }
 
 /// Why Juju would refuse to relate `ends`, as far as their endpoints are known.
 pub(super) fn mismatch(ends: &[End; 2], known: [Option<&Endpoints>; 2]) -> Option<String> {
     for (end, endpoints) in ends.iter().zip(known) {
         if let (Some(name), Some(endpoints)) = (&end.endpoint, endpoints.filter(|it| it.meant_by(end).is_empty())) {
-            let names = endpoints.all.iter().map(|it| it.name.as_str()).collect::<BTreeSet<_>>();
-            let names = Vec::from_iter(names).join(", ");
-            return Some(format!("{} has no endpoint {name}, only {names}", end.application));
+            return Some(no_endpoint(&end.application, name, &endpoints.all.iter().map(|it| &*it.name).collect()));
         }
     }
     let ([first, second], near, far) = (ends, known[0]?, known[1]?);
@@ -108,40 +119,6 @@ pub(super) fn mismatch(ends: &[End; 2], known: [Option<&Endpoints>; 2]) -> Optio
 }
 
 impl Deployer {
-    /// Checks the new relations. A charm that is yet to come from the store is not known until it is added,
-    /// and an offer may change in this run before it is consumed.
-    pub async fn check_endpoints(&self, resources: &[Resource], snapshot: &Snapshot) -> RpcResult<Vec<Problem>> {
-        let present = || resources.iter().filter(|resource| resource.intent == Intent::Present);
-        let relations = present().filter_map(|resource| Some((resource, Relation::of(resource)?.ends)));
-        let new: Vec<_> = relations.filter(|(_, ends)| snapshot.relation(ends).is_none()).collect();
-        let names: BTreeSet<&str> = new.iter().flat_map(|(_, ends)| ends).map(|it| it.application.as_str()).collect();
-        let is_end = |it: &&Resource| it.name.kind == Application::KIND;
-        let declared: HashMap<_, _> = present().filter(is_end).map(|it| (it.name.name.as_str(), it)).collect();
-        let known = names.iter().map(|name| self.foreseen_endpoints(name, declared.get(name).copied(), snapshot));
-        let known: HashMap<_, _> = names.iter().copied().zip(try_join_all(known).await?).collect();
-        let check = |(resource, ends): &(&Resource, [End; 2])| {
-            let reason = mismatch(ends, ends.each_ref().map(|end| known[end.application.as_str()].as_ref()))?;
-            Some(Problem::error(format!("{}: {reason}", resource.name)).at(resource.origin.clone()))
-        };
-        Ok(new.iter().filter_map(check).collect())
-    }
-
-    async fn foreseen_endpoints(
-        &self,
-        name: &str,
-        declared: Option<&Resource>,
-        snapshot: &Snapshot,
-    ) -> RpcResult<Option<Endpoints>> {
-        let wanted = declared.and_then(Application::of).filter(|it| !it.common.existing).map(|it| it.charm);
-        match (wanted, snapshot.applications.get(name)) {
-            (Some(Charm { path: Some(path), .. }), _) => {
-                Ok(uploads::metadata(&path).as_ref().and_then(Endpoints::of_charm))
-            }
-            (Some(wanted), Some(live)) if !is_deployed(&wanted, &live.charm) => Ok(None),
-            _ => self.live_endpoints(name, snapshot).await,
-        }
-    }
-
     /// None for an offer that cannot be read yet, which the step that consumes it explains.
     pub async fn offered_endpoints(&self, url: &str) -> Option<Endpoints> {
         Endpoints::of_offer(&self.offer_details(url).await.ok()?["endpoints"])
@@ -151,19 +128,8 @@ impl Deployer {
         let Some(url) = snapshot.charm_urls.get(name).filter(|url| !url.is_empty()) else {
             return Ok(snapshot.saas_endpoints.get(name).cloned());
         };
-        match charm_info(&*self.link.model().await?, url).await {
-            Ok(info) => Ok(Endpoints::of_charm(&info["meta"])),
-            Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(error),
-        }
+        Ok(metadata::of_held(self, url).await?.endpoints)
     }
-}
-
-fn is_deployed(wanted: &Charm, live: &live::Charm) -> bool {
-    !live.local
-        && wanted.channel.as_ref().is_none_or(|it| Channel::parse(it).is_met_by(&Channel::parse(&live.channel)))
-        && wanted.revision.is_none_or(|revision| Some(revision) == live.revision)
-        && wanted.base.as_ref().is_none_or(|base| *base == live.base)
 }
 
 #[cfg(test)]
@@ -186,7 +152,7 @@ mod tests {
             ("agent+db", None),
             ("agent+web:juju-info", None),
             ("unknown:any+web:db", None),
-            ("unknown+web:bd", Some("web has no endpoint bd, only db, juju-info")),
+            ("unknown+web:bd", Some("web has no endpoint bd, only db, juju-info; did you mean db?")),
             ("db:logs+web:db", Some("no interface")),
             ("db+web", Some("name the endpoints")),
             ("probe+web", Some("subordinate")),

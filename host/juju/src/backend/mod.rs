@@ -25,6 +25,8 @@ mod logs;
 mod machines;
 mod marks;
 mod matching;
+mod metadata;
+mod misspellings;
 mod model_connection;
 mod models;
 mod monitor;
@@ -32,6 +34,7 @@ mod moves;
 mod observe;
 mod offers;
 mod options;
+mod outputs;
 mod preview;
 mod reach;
 mod records;
@@ -65,7 +68,7 @@ use tokio::sync::watch;
 
 pub(crate) use offers::split_url;
 pub use options::{MachineMap, Options};
-pub use saved::{is_status, read_status};
+pub use saved::{compare_with_status, is_status, read_status};
 
 use self::deployer::{Deployer, is_existing, updated_if};
 use self::lock::Identity;
@@ -225,6 +228,7 @@ impl Backend for ModelBackend {
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        offers::check_consumable(&self.0, applied).await?;
         self.0.expect_removals(removed);
         lock(&self.0.ledger).moves.expect(applied);
         self.0.lock_early(applied, removed).await.map_err(|error| self.0.with_grant(error.into()))?;
@@ -263,6 +267,11 @@ impl Backend for ModelBackend {
 
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
         self.0.watch_related(query)
+    }
+
+    async fn late_value(&self, query: &str) -> BackendResult<Option<String>> {
+        let query = serde_json::from_str(query).map_err(|error| BackendError::fatal(error.to_string()))?;
+        Ok(outputs::answer(&self.0, query).await?)
     }
 
     async fn logs(&self, source: &LogSource) -> BackendResult<String> {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
+use orchestrate_core::Resource;
+use orchestrate_core::backend::{BackendError, BackendResult, Change, ErrorKind, Written};
+use orchestrate_core::directives::AFTER;
 use serde_json::{Value, json};
 
 use super::deployer::{Deployer, updated_if, written};
@@ -10,7 +12,7 @@ use super::live::{self, Life};
 use super::model_connection::OpenModel;
 use super::records::{self, Grants, Notes};
 use super::snapshot::Snapshot;
-use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, tags};
+use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, lock, tags};
 use crate::desired::{Application, Desired, Offer, Saas};
 
 const FACADE: &str = "ApplicationOffers";
@@ -21,9 +23,13 @@ const LEVELS: [&str; 3] = ["read", "consume", "admin"];
 /// Juju 4 lets this user read every offer, and lists it for none.
 const EVERYONE: &str = "everyone@external";
 
-/// The offer may be the work of another step that has not got there yet.
-fn early(error: RpcError) -> BackendError {
-    if error.is_not_found() { BackendError::retry(error.to_string()) } else { error.into() }
+/// Refuses the URL of an offer that neither exists nor is declared, once all of the run's models have been surveyed.
+/// A saas that the user has told to wait for something is judged only when its turn comes.
+pub(super) async fn check_consumable(deployer: &Deployer, applied: &[&Resource]) -> BackendResult<()> {
+    let new = applied.iter().filter(|it| it.live.is_none() && !it.annotations.contains_key(AFTER));
+    let wanted = Vec::from_iter(new.filter_map(|it| Saas::of(it)));
+    let details = futures::future::join_all(wanted.iter().map(|saas| deployer.offer_details(&saas.url))).await;
+    details.into_iter().filter_map(Result::err).find(|error| error.kind == ErrorKind::Final).map_or(Ok(()), Err)
 }
 
 impl Deployer {
@@ -159,6 +165,16 @@ impl Deployer {
         };
         // It names no user, since naming even oneself takes a superuser.
         let params = json!({"offer-urls": {"offer-urls": [local_url], "bakery-version": 3}});
+        let early = |error: RpcError| match error.is_not_found() {
+            true if lock(&controller.coming_offers).iter().any(|coming| is_same_offer(&local_url, coming)) => {
+                BackendError::retry(error.to_string())
+            }
+            true => BackendError::fatal(format!(
+                "there is no offer {url} that {} may consume; `juju find-offers` lists them",
+                controller.user()
+            )),
+            false => error.into(),
+        };
         let reply = controller.connection.repeatable(FACADE, "GetConsumeDetails", params).await.map_err(early)?;
         let result = &reply["results"][0];
         RpcError::check(&result["error"]).map_err(early)?;

@@ -1,10 +1,17 @@
-//! Reads a saved `juju status` or `FullStatus`, for judging readiness with no controller.
+//! Reads a saved `juju status` or `FullStatus`, for judging readiness and checking an input with no controller.
 
-use orchestrate_core::{Origin, Resource, Target};
+use std::collections::BTreeSet;
+
+use orchestrate_core::{Origin, Problem, Resource, Target};
 use serde_json::{Map, Value, json};
 
-use super::snapshot::Snapshot;
-use crate::client::Lenient;
+use super::endpoints::{IMPLICIT, no_endpoint};
+use super::live::Live;
+use super::metadata;
+use super::misspellings::named_endpoints;
+use super::snapshot::{Snapshot, aliases_of};
+use crate::client::{Lenient, ModelName};
+use crate::desired::{Application, Desired};
 
 pub fn is_status(document: &Value) -> bool {
     status_in(document).is_some()
@@ -20,17 +27,52 @@ fn status_in(document: &Value) -> Option<&Value> {
 pub fn read_status(document: &Value, origin: &Origin) -> Option<Vec<Resource>> {
     let status = status_in(document)?;
     let model = &status["model"];
-    let snapshot = match model.get("cloud-tag") {
-        Some(_) => Snapshot::of(status, "", |_| None),
-        None => Snapshot::of(&full_status(status), "", |_| None),
-    };
+    let snapshot = snapshot_of(status);
     let target = Target::new(crate::PROVIDER, model["name"].text());
     let resources = snapshot.inventory().into_iter().map(|(name, live)| Resource {
+        aliases: if let Live::Relation(relation) = &live { aliases_of(relation) } else { Vec::new() },
         live: Some(live.body()),
         origin: Some(origin.clone()),
         ..Resource::new(target.clone(), name)
     });
     Some(resources.collect())
+}
+
+/// The endpoints that `resources` name and the model's applications lack. None when `document` is not Juju's status.
+pub fn compare_with_status(document: &Value, resources: &[Resource]) -> Option<Vec<Problem>> {
+    let status = status_in(document)?;
+    let is_here = |resource: &&Resource| {
+        let model = ModelName::parse(&resource.target.name).name;
+        resource.target.provider == crate::PROVIDER && (model.is_empty() || model == status["model"]["name"].text())
+    };
+    let (snapshot, here) = (snapshot_of(status), Vec::from_iter(resources.iter().filter(is_here)));
+    if here.is_empty() {
+        let model = status["model"]["name"].text();
+        return Some(vec![Problem::warning(format!("the input has nothing for {model}, whose status is given"))]);
+    }
+    let is_refreshed = |resource: &&&Resource| {
+        let wanted = Application::of(resource).filter(|it| !it.common.existing);
+        wanted.is_some_and(|it| !metadata::runs(&resource.name.name, &it.charm, &snapshot))
+    };
+    let refreshed: BTreeSet<&str> = here.iter().filter(is_refreshed).map(|it| it.name.name.as_str()).collect();
+    let check = |resource: &Resource, (application, endpoint): (String, String)| {
+        // Every endpoint has a binding, but for the one that Juju itself provides.
+        let bound = status["applications"][&application]["endpoint-bindings"].entries().map(|(name, _)| name.as_str());
+        let mut names: BTreeSet<_> = bound.filter(|name| !name.is_empty()).collect();
+        let is_known = !names.is_empty() && !refreshed.contains(application.as_str());
+        names.insert(IMPLICIT);
+        let reason = (is_known && !names.contains(&*endpoint)).then(|| no_endpoint(&application, &endpoint, &names))?;
+        Some(Problem::error(format!("{}: {reason}", resource.name)).at(resource.origin.clone()))
+    };
+    let problems = here.iter().flat_map(|it| named_endpoints(it).into_iter().filter_map(|named| check(it, named)));
+    Some(problems.collect())
+}
+
+fn snapshot_of(status: &Value) -> Snapshot {
+    match status["model"].get("cloud-tag") {
+        Some(_) => Snapshot::of(status, "", |_| None),
+        None => Snapshot::of(&full_status(status), "", |_| None),
+    }
 }
 
 /// Undoes what the Juju client does to `FullStatus` before printing it.

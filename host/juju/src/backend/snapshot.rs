@@ -304,6 +304,10 @@ pub(super) fn is_between(Relation { ends: [first, second], .. }: &Relation, ends
     (fits(&ends[0], first) && fits(&ends[1], second)) || (fits(&ends[0], second) && fits(&ends[1], first))
 }
 
+pub(super) fn aliases_of(relation: &Relation) -> Vec<String> {
+    desired::naming::relation_aliases(relation.ends.each_ref().map(|end| (&*end.application, Some(&*end.endpoint))))
+}
+
 /// `a+b`.
 pub(super) fn pair_name(relation: &Relation) -> String {
     format!("{}+{}", relation.ends[0].application, relation.ends[1].application)

@@ -20,10 +20,10 @@ use super::ledger::{Ledger, tag_of};
 use super::live::{self, Live};
 use super::model_connection::OpenModel;
 use super::records::{self, Given, History, Notes};
-use super::snapshot::Snapshot;
-use super::{checks, drift, matching, storage};
+use super::snapshot::{self, Snapshot};
+use super::{checks, drift, matching, misspellings, storage};
 use crate::client::{RpcResult, lock, tags};
-use crate::desired::{Constraints, Desired, Model, Relation, Unit};
+use crate::desired::{Constraints, Desired, Model, Offer, Relation, Unit};
 
 impl Deployer {
     pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
@@ -40,6 +40,8 @@ impl Deployer {
         if is_caas == Some(true) {
             resources.retain(|resource| Unit::of(resource).is_none_or(|unit| unit.machine.is_some()));
         }
+        let offers = resources.iter().filter(|it| it.name.kind == Offer::KIND && it.intent == Intent::Present);
+        lock(&controller.coming_offers).extend(offers.map(|it| format!("{}.{}", self.link.full_name(), it.name.name)));
         let input = Arc::new(Input::new(&resources, request.application.clone()));
         let mut ledger = Ledger { input, observing: request.operation == Operation::Observe, ..Ledger::default() };
         let (model, mut constraints) = (self.link.find().await?, BTreeMap::new());
@@ -85,7 +87,6 @@ impl Deployer {
             problems.extend(checks::detached_storage(&resources, &ledger));
         }
         if request.operation == Operation::Apply {
-            problems.extend(self.check_endpoints(&resources, &snapshot).await?);
             let credentials = Credentials { link: &self.link, controllers: &self.controllers };
             problems.extend(credentials.check(&resources, &snapshot).await);
         }
@@ -103,12 +104,18 @@ impl Deployer {
                 resource.annotations.entry(KEEP.into()).or_insert("true".into());
             }
             ledger.known_as_kept.extend(tag_of(&live).filter(|_| records::says_keep(&resource.annotations)));
+            if let (Live::Relation(relation), None) = (&live, &resource.desired) {
+                resource.aliases = snapshot::aliases_of(relation);
+            }
             if let (Live::Relation(relation), Some(wanted)) = (&live, Relation::of(resource)) {
                 ledger.expect_relation(relation, &wanted, resource.intent);
             }
             resource.live = Some(live.seen_at(snapshot.time).body());
         }
         *lock(&self.ledger) = ledger;
+        if request.operation == Operation::Apply {
+            problems.extend(misspellings::find(self, &resources, &snapshot).await?);
+        }
         if !problems.iter().any(Problem::is_error) {
             problems.extend(self.check_shared(&resources, shared).await?);
         }

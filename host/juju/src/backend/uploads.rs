@@ -8,11 +8,9 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use orchestrate_core::Source;
 use orchestrate_core::backend::{BackendError, BackendResult};
-use orchestrate_input::Scalars;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256, Sha384};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -105,16 +103,12 @@ fn fingerprint_of(content: &[u8]) -> String {
     BASE64_STANDARD.encode(Sha384::digest(content))
 }
 
-/// A local charm's `metadata.yaml`. None if it cannot be read, which the upload then explains.
-pub(super) fn metadata(path: &Path) -> Option<Value> {
-    const FILE: &str = "metadata.yaml";
-    let text = if path.is_dir() {
-        io::read_to_string(File::open(path.join(FILE)).ok()?.take(LARGEST_METADATA))
-    } else {
-        io::read_to_string(ZipArchive::new(File::open(path).ok()?).ok()?.by_name(FILE).ok()?.take(LARGEST_METADATA))
-    };
-    let (documents, _) = orchestrate_input::documents(&Source::from_text(FILE, &text.ok()?), Scalars::Typed);
-    Some(documents.into_iter().next()?.value)
+/// A file of a local charm, such as `metadata.yaml`. None if it cannot be read, which the upload then explains.
+pub(super) fn file_of_charm(path: &Path, name: &str) -> Option<String> {
+    if path.is_dir() {
+        return io::read_to_string(File::open(path.join(name)).ok()?.take(LARGEST_METADATA)).ok();
+    }
+    io::read_to_string(ZipArchive::new(File::open(path).ok()?).ok()?.by_name(name).ok()?.take(LARGEST_METADATA)).ok()
 }
 
 /// A `.charm` file as it is, or a folder as an archive whose bytes depend only on the folder's content.

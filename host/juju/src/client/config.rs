@@ -10,6 +10,7 @@ use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use super::account::{Credential, is_local, without_domain};
+use super::charmhub::Charmhub;
 use super::cookies::Jar;
 use super::dialer::{Dialer, Location};
 use super::port_forward::PortForward;
@@ -89,15 +90,15 @@ impl Configuration {
             None => (addresses[0].clone(), self.given_account(&addresses[0])),
         };
         let unusable = |cause| Problem::error(format!("cannot use the Juju controller {name}: {cause}"));
-        let proxy = Proxy::of(|name| self.variable(name), &self.secrets);
+        let proxy = self.proxy();
         let forward = entry.get("proxy-config").filter(|it| it.is_object());
-        let forward = forward.map(|it| PortForward::new(it, proxy.as_ref(), &self.secrets)).transpose();
+        let forward = forward.map(|it| PortForward::new(it, proxy.as_deref(), &self.secrets)).transpose();
         let dialer = Dialer::new(Location {
             addresses,
             authority: field(&entry, "ca-cert"),
             public_name: field(&entry, "public-hostname"),
             forward: forward.map_err(unusable)?,
-            proxy: proxy.map(Arc::new),
+            proxy,
         });
         let transport = Arc::new(Websockets(dialer.map_err(unusable)?));
         let mut controller = Controller::new(name, transport, account);
@@ -123,6 +124,14 @@ impl Configuration {
         let names: Vec<_> = entry.entries().filter(|(_, it)| it.is_object()).map(|(name, _)| name.as_str()).collect();
         let only = names.first().copied().filter(|_| names.len() == 1);
         Ok(field(entry, "default-credential").or(only).map(Into::into))
+    }
+
+    pub fn charmhub(&self, url: &str) -> Charmhub {
+        Charmhub { url: url.into(), proxy: self.proxy() }
+    }
+
+    fn proxy(&self) -> Option<Arc<Proxy>> {
+        Proxy::of(|name| self.variable(name), &self.secrets).map(Arc::new)
     }
 
     fn entry(&self, name: &str) -> Result<Value, Problem> {
@@ -151,11 +160,12 @@ impl Configuration {
             Some(user) => format!("the login of {user} to the Juju controller {controller} has expired"),
             None => format!("you are not logged in to the Juju controller {controller}"),
         };
-        let advice = |variables: &str| format!("{state}; run `juju login -c {controller}`{variables}");
+        let advice =
+            |flags: &str, otherwise: &str| format!("{state}; run `juju login -c {controller}{flags}`{otherwise}");
         if entry["oidc-login"].is_true() || entry["oidc-login"] == "true" {
             let token = || field(saved, "access-token").map(|token| Credential::SessionToken(self.secret(token)));
             let credentials = Vec::from_iter(self.client_credentials().or_else(token)).into();
-            let advice = advice(", or set JUJU_CLIENT_ID and JUJU_CLIENT_SECRET");
+            let advice = advice("", ", or set JUJU_CLIENT_ID and JUJU_CLIENT_SECRET");
             return Ok(Account { credentials, advice, ..Account::default() });
         }
         let path = self.folder().unwrap_or_default().join("cookies").join(format!("{controller}.json"));
@@ -177,11 +187,15 @@ impl Configuration {
                 jar.map(|jar| Credential::Cookies { user: local_user.clone(), jar }).into_iter().chain(given).collect()
             }
         };
-        let variables = if user.is_none_or(is_local) { ", or set JUJU_USERNAME and JUJU_PASSWORD" } else { "" };
+        // With no user named, `juju login` asks an identity provider, and fails where there is none.
+        let advice = match user.unwrap_or("USER") {
+            user if is_local(user) => advice(&format!(" -u {user}"), ", or set JUJU_USERNAME and JUJU_PASSWORD"),
+            _ => advice("", ""),
+        };
         Ok(Account {
             credentials: credentials.into(),
             local_user,
-            advice: advice(variables),
+            advice,
             after_redirect: jar(field(entry, "uuid")).map(|jar| Credential::Cookies { user: None, jar }),
             ..Account::default()
         })

@@ -1,6 +1,6 @@
 //! A controller: its own socket, and the way to its models.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use orchestrate_core::Secrets;
 use serde_json::{Value, json};
@@ -14,6 +14,8 @@ pub(crate) struct Controller {
     pub connection: Connection,
     /// The models that the client's files remember it to have.
     pub remembered: Vec<ModelEntry>,
+    /// The URLs of the offers that the run declares on it.
+    pub coming_offers: Mutex<Vec<String>>,
     transport: Arc<dyn Transport>,
     account: Arc<Account>,
     /// Whether the user was asked for a password.
@@ -52,7 +54,15 @@ impl Controller {
     pub fn new(name: String, transport: Arc<dyn Transport>, account: Account) -> Self {
         let account = Arc::new(account);
         let connection = Connection::new(transport.clone(), account.clone(), None);
-        Self { name, connection, remembered: Vec::new(), transport, account, has_asked: false.into() }
+        Self {
+            name,
+            connection,
+            remembered: Vec::new(),
+            coming_offers: Mutex::default(),
+            transport,
+            account,
+            has_asked: false.into(),
+        }
     }
 
     pub fn user(&self) -> &str {

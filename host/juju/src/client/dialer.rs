@@ -120,16 +120,20 @@ impl Dialer {
     }
 
     async fn connect(&self, address: &str) -> io::Result<Box<dyn Wire>> {
-        if let Some(forward) = &self.forward {
-            return Ok(Box::new(forward.open().await?));
+        match &self.forward {
+            Some(forward) => Ok(Box::new(forward.open().await?)),
+            None => connect(address, self.proxy.as_deref()).await,
         }
-        if let Some(intercept) = self.proxy.as_ref().map_or(Ok(None), |proxy| proxy.intercept(address))? {
-            return Ok(Box::new(proxy::tunnel(&intercept, address).await?));
-        }
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        Ok(Box::new(stream))
     }
+}
+
+pub(super) async fn connect(address: &str, proxy: Option<&Proxy>) -> io::Result<Box<dyn Wire>> {
+    if let Some(intercept) = proxy.map_or(Ok(None), |proxy| proxy.intercept(address))? {
+        return Ok(Box::new(proxy::tunnel(&intercept, address).await?));
+    }
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
 }
 
 fn trusting(certificates: Vec<CertificateDer>) -> Result<TlsConnector, String> {

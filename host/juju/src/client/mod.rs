@@ -2,6 +2,7 @@
 
 mod account;
 mod batch;
+mod charmhub;
 mod config;
 mod connection;
 mod controller;

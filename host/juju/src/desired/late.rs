@@ -21,6 +21,15 @@ pub enum Part {
     },
 }
 
+/// What an output asks of one model.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Query {
+    Part(Part),
+    ModelName,
+    /// That of the offer with this name.
+    OfferUrl(String),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MachineField {

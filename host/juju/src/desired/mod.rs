@@ -21,6 +21,7 @@ use serde_json::Value;
 
 pub use application::{Application, Charm, CharmResource, Exposure};
 pub use directives::{Constraints, Device, Storage, base_of_series, parse_base, parse_constraints, series_of_base};
+pub(crate) use late::Query;
 pub use late::{MachineField, Part, Unresolved, resolve};
 pub(crate) use sensitive::SensitiveFields;
 

@@ -1,8 +1,10 @@
 //! The names that Juju accepts, and those that we give to what has none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::End;
+use orchestrate_core::Resource;
+
+use super::{Desired, End, Relation};
 
 /// The most units and machines that one bundle or plan may ask for.
 pub const MOST_UNITS: usize = 20_000;
@@ -54,6 +56,26 @@ pub fn relation_names(relations: &[&[End; 2]]) -> Vec<String> {
     }
     let name = |ends: &&[End; 2]| if uses[&pair(ends)] == 1 { pair(ends) } else { format!("{}+{}", ends[0], ends[1]) };
     relations.iter().map(name).collect()
+}
+
+/// Every way to write a relation with these applications and endpoints. Its name depends on the other relations of the
+/// pair, and these do not, so an id that a user has written down keeps its meaning.
+pub fn relation_aliases(ends: [(&str, Option<&str>); 2]) -> Vec<String> {
+    let [first, second] = ends.map(|(application, endpoint)| {
+        Vec::from_iter([application.to_owned()].into_iter().chain(endpoint.map(|it| format!("{application}:{it}"))))
+    });
+    let pairs = first.iter().flat_map(|left| second.iter().map(move |right| (left, right)));
+    let aliases = pairs.flat_map(|(left, right)| [format!("{left}+{right}"), format!("{right}+{left}")]);
+    BTreeSet::from_iter(aliases).into_iter().collect()
+}
+
+/// Gives each relation among a reader's resources its aliases.
+pub(crate) fn add_relation_aliases(resources: &mut [Resource]) {
+    for resource in resources {
+        if let Some(Relation { ends, .. }) = Relation::of(resource) {
+            resource.aliases = relation_aliases(ends.each_ref().map(|it| (&*it.application, it.endpoint.as_deref())));
+        }
+    }
 }
 
 /// Terraform takes `a` and `a[0]` for the same thing when a resource gains or loses its `count`.

@@ -76,6 +76,10 @@ impl Provider for JujuProvider {
         backend::is_status(document)
     }
 
+    fn compare(&self, saved: &Value, resources: &[Resource]) -> Option<Vec<Problem>> {
+        backend::compare_with_status(saved, resources)
+    }
+
     fn likeness(&self, text: &str) -> Option<Likeness> {
         let starts_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         let plan = (starts_line("resource \"juju_") || starts_line("module \"")).then_some(Likeness::CouldHoldAnything);

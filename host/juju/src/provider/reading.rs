@@ -105,6 +105,7 @@ impl Reader for InputReader<'_> {
                 read,
             ));
         }
+        crate::desired::naming::add_relation_aliases(&mut reading.resources);
     }
 }
 

@@ -212,16 +212,15 @@ impl Backend for Watched {
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
+        let is_outside = |saas: &Saas| laws::offer_at(&saas.url, &lock(&self.run.seen).resources).is_none();
+        for saas in applied.iter().filter_map(|resource| Saas::of(resource)).filter(is_outside) {
+            let (model, offer) = split_url(&saas.url);
+            self.run.simulator.world().presume_offer(&model_named(model), offer);
+        }
         self.inner.begin(applied, removed).await
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
-        if let Some(saas) =
-            Saas::of(resource).filter(|it| laws::offer_at(&it.url, &lock(&self.run.seen).resources).is_none())
-        {
-            let (model, offer) = split_url(&saas.url);
-            self.run.simulator.world().presume_offer(&model_named(model), offer);
-        }
         if let Some(application) = Application::of(resource).filter(|it| it.charm.path.is_none())
             && self.run.simulator.world().charm(&application.charm.name).endpoints.is_none()
         {

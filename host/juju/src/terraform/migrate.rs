@@ -136,11 +136,12 @@ fn obstacle(scope: Scope, declared: &Declared) -> Result<Option<String>> {
 }
 
 fn joins_lists(scope: Scope, declared: &Declared) -> bool {
-    let list = declared.argument("placement").and_then(|placement| placement.as_func_call()?.args.get(1));
     let is_one_id =
         |item: &Value| item.split(",").is_ok_and(|ids| ids.len() == 1 && item.trimmed().ok() == ids.first().cloned());
-    list.and_then(|list| scope.evaluate(list).ok())
-        .is_some_and(|list| !list.members().is_ok_and(|all| all.iter().all(is_one_id)))
+    let has_others =
+        |list| scope.evaluate(list).is_ok_and(|it| !it.members().is_ok_and(|all| all.iter().all(is_one_id)));
+    let entries = declared.argument("placement").and_then(entries).unwrap_or_default();
+    entries.iter().any(|entry| matches!(entry, Entry::List(list) if has_others(list)))
 }
 
 fn edits(declared: &Declared, joins_lists: bool) -> std::result::Result<Vec<Edit>, String> {
@@ -174,43 +175,82 @@ fn split_at_commas(written: &str) -> String {
     format!("[for id in split(\",\", {written}{line_end}) : trimspace(id)]")
 }
 
+/// What stands between the commas of a placement.
+enum Entry<'a> {
+    Literal(&'a str),
+    Id(&'a Expression),
+    /// It is joined with commas.
+    List(&'a Expression),
+}
+
 /// The entries of a placement as a list, where its text shows them.
 fn as_list(placement: &Expression, text: &str) -> Option<String> {
-    let written = |expression: &Expression| text.get(expression.span()?).map(str::to_owned);
-    let entries = match placement {
-        Expression::String(ids) => ids.split(',').map(|id| format!("\"{}\"", id.trim())).collect(),
-        Expression::StringTemplate(template) => template_entries(template, &written)?,
-        Expression::FuncCall(call)
-            if call.name.name.as_str() == "join" && call.args.len() == 2 && !call.args.expand_final() =>
-        {
-            let is_commas = call.args.get(0)?.as_str()?.trim() == ",";
-            let list = call.args.get(1)?;
-            // Comments beside the list would be lost with the call.
-            let has_comments = text[placement.span()?].replace(&written(list)?, "").contains(['#', '/']);
-            return written(list).filter(|_| is_commas && !has_comments);
-        }
-        _ => vec![written(placement).filter(|_| is_machine_id(placement))?],
+    let entries = entries(placement)?;
+    let written = |entry: &Entry| match entry {
+        Entry::Literal(id) => Some(format!("\"{id}\"")),
+        Entry::Id(expression) | Entry::List(expression) => text.get(expression.span()?).map(str::to_owned),
     };
-    Some(format!("[{}]", entries.join(", ")))
+    let items = entries.iter().map(written).collect::<Option<Vec<_>>>()?;
+    // Comments beside the entries would be lost.
+    let around = items.iter().fold(text[placement.span()?].to_owned(), |rest, item| rest.replace(item, ""));
+    if ["#", "//", "/*"].iter().any(|comment| around.contains(comment)) {
+        return None;
+    }
+    Some(match &entries[..] {
+        [Entry::List(_)] => items.concat(),
+        _ if entries.iter().any(|it| matches!(it, Entry::List(_))) => format!("flatten([{}])", items.join(", ")),
+        _ => format!("[{}]", items.join(", ")),
+    })
+}
+
+fn entries(placement: &Expression) -> Option<Vec<Entry<'_>>> {
+    match placement {
+        Expression::String(ids) => Some(literals(ids).collect()),
+        Expression::Parenthesis(inner) => entries(inner.inner()),
+        Expression::StringTemplate(template) => template_entries(template),
+        _ if is_machine_id(placement) => Some(vec![Entry::Id(placement)]),
+        _ => {
+            let [separator, list] = arguments_of("join", placement)?;
+            (separator.as_str()?.trim() == ",").then(|| vec![Entry::List(unsorted(list))])
+        }
+    }
+}
+
+fn literals(text: &str) -> impl Iterator<Item = Entry<'_>> {
+    text.split(',').map(str::trim).filter(|id| !id.is_empty()).map(Entry::Literal)
+}
+
+fn template_entries(template: &StringTemplate) -> Option<Vec<Entry<'_>>> {
+    let (mut all, mut outline) = (Vec::new(), String::new());
+    for element in template.iter() {
+        match element {
+            Element::Literal(literal) => {
+                all.extend(literals(literal));
+                outline.push_str(literal);
+            }
+            Element::Interpolation(inner) => {
+                all.extend(entries(&inner.expr)?);
+                outline.push('$');
+            }
+            Element::Directive(_) => return None,
+        }
+    }
+    // Otherwise an interpolation is only a part of an id.
+    outline.split(',').all(|entry| entry.trim() == "$" || !entry.contains('$')).then_some(all)
+}
+
+/// Plans sort the list only to keep the string stable, and `machines` is a set.
+fn unsorted(list: &Expression) -> &Expression {
+    arguments_of("sort", list).map_or(list, |[inner]| unsorted(inner))
+}
+
+fn arguments_of<'a, const N: usize>(function: &str, expression: &'a Expression) -> Option<[&'a Expression; N]> {
+    let call = expression.as_func_call().filter(|it| it.name.name.as_str() == function && !it.args.expand_final())?;
+    call.args.iter().collect::<Vec<_>>().try_into().ok()
 }
 
 fn is_machine_id(expression: &Expression) -> bool {
     orchestrate_hcl::attribute_path(expression).last() == Some(&"machine_id") && expression.as_traversal().is_some()
-}
-
-fn template_entries(template: &StringTemplate, written: &dyn Fn(&Expression) -> Option<String>) -> Option<Vec<String>> {
-    let mut entries = Vec::new();
-    for element in template.iter() {
-        match element {
-            Element::Literal(literal) => {
-                let ids = literal.split(',').map(str::trim).filter(|id| !id.is_empty());
-                entries.extend(ids.map(|id| format!("\"{id}\"")));
-            }
-            Element::Interpolation(inner) if is_machine_id(&inner.expr) => entries.push(written(&inner.expr)?),
-            _ => return None,
-        }
-    }
-    Some(entries)
 }
 
 /// Takes an argument out with its line. A comment on that line stays.

@@ -125,10 +125,10 @@ fn what_derives_from_a_sensitive_variable_is_sensitive() {
             r#"config = merge({ plain = 1, cert = file("c") }, { x = base64encode("${var.pin}-and-more") })"#,
         );
     let folder = plan(&text).file("c", "content\n");
-    let Reading { resources, notes, .. } = folder.reading();
+    let Reading { resources, outputs, .. } = folder.reading();
     assert_eq!(resources[0].desired.as_ref().unwrap().sensitive(), ["/options/cert", "/options/x"]);
     assert!(folder.secrets.occur_in("MTItYW5kLW1vcmU="));
-    assert_eq!(notes, ["o = [<sensitive>, 5]"]);
+    assert_eq!(format!("{} = {}", outputs[0].0, outputs[0].1), "o = [<sensitive>, 5]");
 }
 
 const MODULE: &str = r#"
@@ -315,6 +315,29 @@ fn migration_changes_only_the_two_arguments() {
     let after = "  name      = \"a\"\r\n  # one each\r\n  machines  = [juju_machine.m.machine_id, \"7\"] // pinned";
     let text = |arguments| machine("m", "") + &application("a", arguments);
     assert_eq!(plan(&text(before)).migrated(), (Some(text(after)), Vec::new()));
+}
+
+#[test]
+fn a_list_that_is_joined_is_written_plain() {
+    let (ids, first) = ("juju_machine.m[*].machine_id", "juju_machine.m[0].machine_id");
+    let pair = format!("[{first}, juju_machine.m[1].machine_id]");
+    for (units, placement, machines) in [
+        (2, format!(r#""${{join(",", sort({pair}))}}""#), pair.clone()),
+        (2, format!(r#"(join(", ", sort({ids})))"#), ids.into()),
+        (3, format!(r#""${{join(",", {ids})}}, 7""#), format!(r#"flatten([{ids}, "7"])"#)),
+        (
+            2,
+            format!(r#"join(",", /* both */ {ids})"#),
+            format!(r#"[for id in split(",", join(",", /* both */ {ids})) : trimspace(id)]"#),
+        ),
+        (1, r#""${"1"}0""#.into(), r#"[for id in split(",", "${"1"}0") : trimspace(id)]"#.into()),
+    ] {
+        let text = |arguments: String| machine("m", "count = 2") + &application("a", &arguments);
+        let before = plan(&text(format!("units = {units}\n  placement = {placement}")));
+        let after = text(format!("machines = {machines}"));
+        assert_eq!(before.migrated(), (Some(after.clone()), Vec::new()));
+        assert_eq!(plan(&after).bodies()["unit/a/0"], before.bodies()["unit/a/0"]);
+    }
 }
 
 #[test]

@@ -162,13 +162,18 @@ impl Site {
 
     /// A model of machines.
     pub fn model(&self) -> Model<'_> {
-        self.add_model(json!({}))
+        self.add_model(json!({}), STORE.url())
+    }
+
+    /// A model of machines whose store does not answer `orchestrate`.
+    pub fn model_with_private_store(&self) -> Model<'_> {
+        self.add_model(json!({}), format!("{}/private", STORE.url()))
     }
 
     pub fn kubernetes_model(&self) -> Model<'_> {
         let cloud = self.has("kubernetes").expect("the case says that it needs kubernetes");
         let credential = format!("cloudcred-{cloud}_{}_{cloud}", self.admin.user);
-        self.add_model(json!({"cloud-tag": format!("cloud-{cloud}"), "credential": credential}))
+        self.add_model(json!({"cloud-tag": format!("cloud-{cloud}"), "credential": credential}), STORE.url())
     }
 
     /// A model that the input is to make.
@@ -176,11 +181,11 @@ impl Site {
         Model::new(self, self.name())
     }
 
-    fn add_model(&self, mut params: Value) -> Model<'_> {
+    fn add_model(&self, mut params: Value, store: String) -> Model<'_> {
         let model = self.future_model();
         params["name"] = model.name.as_str().into();
         params["config"] =
-            json!({"charmhub-url": STORE.url(), "enable-os-refresh-update": false, "enable-os-upgrade": false});
+            json!({"charmhub-url": store, "enable-os-refresh-update": false, "enable-os-upgrade": false});
         match self.version {
             Version::V4 => params["qualifier"] = self.admin.user.as_str().into(),
             _ => params["owner-tag"] = self.admin.tag().into(),

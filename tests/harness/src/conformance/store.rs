@@ -69,7 +69,11 @@ impl Store {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-        let route: Vec<&str> = head.uri.path().split('/').skip(1).collect();
+        let mut route: Vec<&str> = head.uri.path().split('/').skip(1).collect();
+        // As behind a firewall, only the controller is answered there.
+        if route[0] == "private" && head.headers.get("user-agent").is_none_or(|agent| agent != "orchestrate") {
+            route.remove(0);
+        }
         let missing = || json!({"error-list": [{"code": "not-found", "message": format!("no {}", head.uri.path())}]});
         let found = self.content(&route, &body).await;
         let reply = Response::builder().status(if found.is_some() { 200 } else { 404 }).header(

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use self::entry::Entry;
 use crate::app::App;
-use crate::args::{InputArgs, PathArgs};
+use crate::args::{InputArgs, ObservedArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
 
 /// Quoting a line reads its file anew, and nobody reads more than this many.
@@ -36,6 +36,8 @@ pub(crate) struct CheckArgs {
     strict: bool,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    saved: ObservedArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -86,7 +88,8 @@ fn examine(
     summaries: &mut BTreeMap<String, String>,
     plugins: &mut Vec<String>,
 ) -> Result<Plan, Failure> {
-    let (mut reading, scope) = (app.read(&args.paths.paths, &args.input)?, app.scope(Operation::Apply));
+    let (mut reading, scope) =
+        (app.read(&args.paths.paths, &args.input, args.saved.observed.as_deref())?, app.scope(Operation::Apply));
     warnings.extend(reading.problems.extract_if(.., |problem| !problem.is_error()));
     let (resources, rules) = (app.accept(reading, &scope)?, app.rules()?);
     for Descriptor { name, rules, .. } in rules.descriptors() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Plan, count};
+use orchestrate_core::{Level, Plan, Problem, count};
 use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope, Session};
 use orchestrate_plugins::recording::Recorder;
 
@@ -154,10 +154,16 @@ fn drive(
     let mut summary = summary.map_err(|problem| Failure { problems: vec![problem], exit: Exit::Failed })?;
     summary.problems.extend(report.and_then(|report| report.write(app, &title, plan, &summary).err()));
 
+    let mut notes = Vec::new();
+    if operation == Operation::Apply && summary.succeeded() {
+        let unread = live.runtime.block_on(session.resolve_outputs(&mut live.outputs)).err();
+        app.console.problems(&Vec::from_iter(unread.map(|problem| Problem { level: Level::Warning, ..problem })));
+        notes.extend(live.notes.iter().cloned());
+        notes.extend(live.outputs.iter().map(|(name, output)| format!("{name} = {output}")));
+    }
     let assumed = live.simulators.as_ref().map(|simulators| simulators.report().assumed);
     let account = Account { plan, summary: &summary, history: &history, assumed };
-    let notes = if operation == Operation::Apply && summary.succeeded() { &live.notes[..] } else { &[] };
-    account.print(&app.console, args.output, notes);
+    account.print(&app.console, args.output, &notes);
     let exit = match () {
         () if summary.was_interrupted => Exit::Interrupted,
         () if summary.plugin_failed => Exit::Refused,

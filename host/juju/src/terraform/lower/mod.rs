@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use orchestrate_core::output::Output;
 use orchestrate_core::{Problem, Reading};
 use orchestrate_hcl::{EvalError, Result};
 
@@ -35,7 +36,7 @@ struct Lowering {
     /// The resources that have a provisioner.
     provisioned: BTreeMap<Owner, EvalError>,
     providers: BTreeSet<Provider>,
-    notes: Vec<String>,
+    outputs: Vec<(String, Output)>,
 }
 
 pub(super) fn lower(plan: &Plan) -> Reading {
@@ -48,7 +49,7 @@ pub(super) fn lower(plan: &Plan) -> Reading {
         let problem = lowering.report.finish().into_iter().find(|problem| problem.message.ends_with(fault.message()));
         return Reading { problems: vec![problem.unwrap_or_else(|| fault.problem())], ..Reading::default() };
     }
-    let Lowering { drafts, mut report, notes, deployed, providers, .. } = lowering;
+    let Lowering { drafts, mut report, outputs, deployed, providers, .. } = lowering;
     let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
     let state = plan.folder.join("terraform.tfstate");
     if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty())
@@ -67,7 +68,7 @@ pub(super) fn lower(plan: &Plan) -> Reading {
     // Nobody edits a downloaded module, and it may have examples of any kind.
     let is_own = |folder: &PathBuf| !folder.iter().any(|part| part == ".terraform");
     let folders = called.iter().map(|config| config.folder.clone()).filter(is_own).collect();
-    Reading { resources, problems: report.finish(), notes, gaps, folders }
+    Reading { resources, problems: report.finish(), outputs, gaps, folders, ..Reading::default() }
 }
 
 impl Lowering {
@@ -86,7 +87,7 @@ impl Lowering {
             },
             "var" if !module.instance.config.is_partial => (module.validate(declared).or_else(unless_unknown), false),
             "output" if module.instance.caller.is_none() => {
-                (outputs::line(module, declared).map(|line| self.notes.extend(line)), false)
+                (outputs::of(module, declared).map(|output| self.outputs.extend(output)), false)
             }
             "provider" => (provider::unused_login(module, declared).map_or(Ok(()), Err), false),
             _ => (lifecycle::ignored_block(declared).map_or(Ok(()), Err), false),
