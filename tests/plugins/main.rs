@@ -11,4 +11,5 @@ mod loading;
 mod provisions;
 mod recording;
 mod registry;
+mod requests;
 mod support;

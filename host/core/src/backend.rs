@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::revision::{Revision, Revisions};
-use crate::rules::{Cascade, LogSource, Lookup, Operation, Query};
+use crate::rules::{Cascade, LogSource, Lookup, Operation, Query, WorkRequest};
 use crate::{Body, Name, Problem, Resource};
 
 /// Opens the targets of one provider.
@@ -62,6 +62,11 @@ pub trait Backend: Send + Sync {
 
     /// Creates or updates. It returns once the write is accepted, and is safe to repeat after any error.
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written>;
+
+    /// Sends a rule's request once. Whatever the outcome, a new [`Self::watch`] shows the subject as it is afterwards.
+    async fn request(&self, _subject: &Resource, _request: &WorkRequest) -> BackendResult<()> {
+        Err(BackendError::fatal("this backend takes no requests from rules"))
+    }
 
     /// Says that the run has changed something or waited. What was read before is then no reason to skip a write.
     fn expire_reads(&self) {}
@@ -177,6 +182,8 @@ pub struct Handling {
     pub remove_on_success: bool,
     pub remove_on_failure: bool,
     pub no_wait: bool,
+    /// The driver sends the requests that verdicts on it carry.
+    pub may_request: bool,
     pub ownership: Ownership,
 }
 
@@ -190,12 +197,15 @@ pub enum FieldRule {
     Inherited,
     /// The input's value is only to begin with. Once a controller has replaced it, that stays.
     StartValue,
-    /// Whoever set it has no more say, so the input's value is taken without a conflict.
+    /// Whoever set it has no more say, so the input's value is taken without a conflict, or the field goes.
     Reclaim,
     /// When the input drops it, the backend would keep the old value. This is the one to send.
     Reset(Value),
     /// The backend would keep a value that a new resource would not have, so only a replacement will do.
     Immutable,
+    /// A controller adds an item with such a name to this list, and takes the whole list as it does so. An update keeps
+    /// that item behind the input's. In the name, `?` stands for any one character.
+    AddedItem(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -117,5 +117,6 @@ fn combine(first: Verdict, second: Verdict) -> Verdict {
     let (mut verdict, other) = if second_decides { (second, first) } else { (first, second) };
     verdict.recheck = verdict.recheck.into_iter().chain(other.recheck).min();
     verdict.states.extend(other.states);
+    verdict.request = verdict.request.or(other.request);
     verdict
 }

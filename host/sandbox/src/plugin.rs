@@ -17,6 +17,7 @@ pub struct SandboxedPlugin {
     loaded: Arc<Loaded>,
     /// Instances to use again, where that was asked for.
     idle: Option<Mutex<Vec<Running>>>,
+    may_request: bool,
 }
 
 struct Loaded {
@@ -40,7 +41,7 @@ impl SandboxedPlugin {
         };
         let descriptor = wire::validate(&declared)?;
         let loaded = Loaded { sandbox: sandbox.clone(), label: label.into(), bytes, declared, descriptor, program };
-        Ok(Self { loaded: Arc::new(loaded), idle: None })
+        Ok(Self { loaded: Arc::new(loaded), idle: None, may_request: false })
     }
 
     /// Compiles and links it now, if that was put off, so that a broken plugin is found before it is needed.
@@ -51,7 +52,12 @@ impl SandboxedPlugin {
     /// The same plugin, keeping its instances between calls. That is several times faster for small calls, but a
     /// plugin that keeps state can then answer differently, so it is for simulations and for plugins known to keep none.
     pub fn reusing_instances(&self) -> Self {
-        Self { loaded: self.loaded.clone(), idle: Some(Mutex::default()) }
+        Self { loaded: self.loaded.clone(), idle: Some(Mutex::default()), may_request: self.may_request }
+    }
+
+    /// The same plugin, whose verdicts may carry requests. Those are writes with the user's rights.
+    pub fn allowing_requests(self) -> Self {
+        Self { may_request: true, ..self }
     }
 
     /// The component as it was loaded.
@@ -98,7 +104,12 @@ impl SandboxedPlugin {
     ) -> Result<Reply<Answer>, String> {
         let budget = wire::budget(context, question);
         let reply = self.call(capability, (&wire::context(context), &question.to_wire()), budget);
-        let answers = Answers { descriptor: self.descriptor(), budget, resources: question.resources() };
+        let answers = Answers {
+            descriptor: self.descriptor(),
+            budget,
+            resources: question.resources(),
+            may_request: self.may_request,
+        };
         Ok(read(&answers, reply?)?.map(answer))
     }
 

@@ -28,6 +28,7 @@ const ORDERING: &[(&str, &str)] = &[
     ("build-input", "A build needs the images that it starts from"),
     ("build-config", "A build needs its Secrets and ConfigMaps"),
     ("image-trigger", "A workload needs the ImageStream of its trigger, and is ready only with the image"),
+    ("before-image", "An update writes a BuildConfig or a workload before the new image that would trigger it"),
     ("image-tag", "An ImageStream follows the streams and pull Secrets that its tags come from"),
     ("admission-policy", "A policy binding follows its policy and parameters"),
     ("webhook-backend", "A webhook configuration follows its backend, which must be ready if its pods are intercepted"),
@@ -53,6 +54,13 @@ const HANDLING: &[(&str, &str)] = &[
     ("hook", "Hooks run when Helm, Argo CD or werf would run them, and are cleaned up by their delete policy"),
     ("apply-option", "Argo CD's, Flux's and kpt's annotations that skip, replace or only create an object"),
     ("triggered-image", "An update leaves an image that a trigger sets"),
+    ("account-pull-secret", "An update leaves the pull Secret that OpenShift adds to a ServiceAccount"),
+    (
+        "start-build",
+        "An apply starts a build of a BuildConfig with triggers that has changed, or whose last build failed",
+    ),
+    ("retry-rollout", "An apply starts a rollout of a DeploymentConfig with triggers whose last rollout failed"),
+    ("retry-import", "An apply repeats an import that had failed, and fills a tag that had no image to copy"),
     ("autoscaled-replicas", "An update leaves a replica count that an autoscaler sets"),
     (
         "operated-field",
@@ -64,7 +72,7 @@ const HANDLING: &[(&str, &str)] = &[
     ),
     (
         "restored-field",
-        "A Service is replaced to become headless or cease to be, and keeps no dropped IP family policy",
+        "A Service keeps no dropped IP family policy, and only a new Service or Route is rid of `None` or a host",
     ),
     ("one-way-change", "A rollback leaves a grown claim, a CRD's stored versions, and replicas whose claims would go"),
     ("start-value", "An update leaves what a webhook's own server has made of its registration"),
@@ -84,8 +92,8 @@ const READINESS: &[(&str, &str)] = &[
     ("route", "A Route is ready when its routers have admitted it"),
     ("api", "A definition is ready when established, and an APIService when available"),
     ("controller", "Quotas, budgets, autoscalers and the like are ready when their controller has seen them"),
-    ("build", "A BuildConfig is ready when its latest build has completed"),
-    ("image-import", "An ImageStream is ready when the tags that it imports have images"),
+    ("build", "A BuildConfig is ready when a build of its present version has completed"),
+    ("image-import", "An ImageStream is ready when the tags that it imports have their present images"),
     ("olm", "A Subscription is ready when its ClusterServiceVersion has succeeded"),
 ];
 

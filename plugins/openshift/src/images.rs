@@ -97,7 +97,7 @@ pub(crate) fn has_blank_image(container: Field) -> bool {
     container.get("image").scalar().trim().is_empty()
 }
 
-fn containers(body: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+pub(crate) fn containers(body: Field<'_>) -> impl Iterator<Item = Field<'_>> {
     let pod = kubernetes::pod_template(body).get("spec");
     pod.get("initContainers").items().chain(pod.get("containers").items())
 }

@@ -95,6 +95,7 @@ impl Treatment {
             FieldRule::Reclaim => "reclaim".into(),
             FieldRule::Reset(value) => serde_json::json!({"reset": value}),
             FieldRule::Immutable => "immutable".into(),
+            FieldRule::AddedItem(name) => serde_json::json!({"added-item": name}),
         };
         let rules: Vec<_> = fields.into_iter().map(|field| serde_json::json!([field, rule])).collect();
         Self::Other(Extension::new("field-rules", rules))
@@ -111,12 +112,15 @@ pub enum FieldRule {
     Inherited,
     /// The input's value is only to begin with. Once a controller has replaced it, that stays.
     StartValue,
-    /// Whoever set it has no more say, so the input's value is taken without a conflict.
+    /// Whoever set it has no more say, so the input's value is taken without a conflict, or the field goes.
     Reclaim,
     /// When the input drops it, the server would keep the old value. This is the one to send.
     Reset(serde_json::Value),
     /// The server would keep a value that a new object would not have, so only a replacement will do.
     Immutable,
+    /// A controller adds an item with such a name to this list, and takes the whole list as it does so. An update keeps
+    /// that item behind the input's. In the name, `?` stands for any one character.
+    AddedItem(String),
 }
 
 impl Ruling {

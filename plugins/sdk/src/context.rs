@@ -184,6 +184,17 @@ impl Observation {
             && !self.extensions.get("left-fields").is_some_and(|all| all.root().items().any(covers))
     }
 
+    /// Whether the host would send a [`Request`](crate::Request): this is an apply of the subject, and a rule has given
+    /// it [`Treatment::may_request`](crate::Treatment::may_request).
+    pub fn may_request(&self) -> bool {
+        self.extensions.contains_key("may-request")
+    }
+
+    /// Whether steps that its readiness depends on are still at work. No request is sent until they have ended.
+    pub fn is_blocked(&self) -> bool {
+        self.extensions.contains_key("blocked")
+    }
+
     /// How long the step has waited, and may still wait.
     pub fn clock(&self) -> Clock {
         self.clock

@@ -61,6 +61,7 @@ pub mod kubernetes;
 pub mod log;
 mod order;
 mod query;
+mod request;
 mod resource;
 pub mod testing;
 
@@ -75,6 +76,7 @@ pub use descriptor::Capability;
 pub use json::Field;
 pub use order::OrderPart;
 pub use query::Lookup;
+pub use request::Request;
 pub use resource::{Resource, key};
 pub use serde_json::{Value, json};
 
@@ -83,8 +85,8 @@ pub mod prelude {
     pub use crate::{
         Batch, Capability, Cascade, Cause, Companion, Context, Decision, Descriptor, Edge, Error, Field, FieldRule,
         Finding, Findings, Gate, Handling, Health, Intent, KindPattern, Level, LogSource, Lookup, Node, Observation,
-        Operation, Order, Phase, Plugin, Provision, Query, Resource, Result, Ruling, Sequence, Setting, SettingType,
-        Strength, Treatment, Verdict, export_plugin, json, key, kubernetes, log, testing,
+        Operation, Order, Phase, Plugin, Provision, Query, Request, Resource, Result, Ruling, Sequence, Setting,
+        SettingType, Strength, Treatment, Verdict, export_plugin, json, key, kubernetes, log, testing,
     };
 }
 

@@ -195,6 +195,16 @@ impl<P: Plugin> Test<P> {
         self.extension("left-fields", pointers)
     }
 
+    /// The host would send a request that the verdict carries.
+    pub fn may_request(self) -> Self {
+        self.extension("may-request", true)
+    }
+
+    /// Steps that the subject's readiness depends on are still at work.
+    pub fn blocked(self) -> Self {
+        self.extension("blocked", true)
+    }
+
     fn extension(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.extensions.push(crate::Extension::new(name, value));
         self

@@ -131,6 +131,10 @@ pub struct StepFacts<'a> {
     pub awaited: Option<super::Strength>,
     /// JSON pointers to the fields that are left to another owner.
     pub left_fields: &'a [String],
+    /// A verdict's request would be sent.
+    pub may_request: bool,
+    /// Steps that its readiness depends on are still at work.
+    pub is_blocked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

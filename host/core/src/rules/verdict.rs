@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::backend::FieldRule;
 use crate::{Level, Name};
 
@@ -35,6 +37,8 @@ pub enum Treatment {
     Hook,
     /// The instruction's reason is shown as a warning, even if the resource is skipped.
     Warn,
+    /// A verdict on it may carry a request.
+    MayRequest,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +66,24 @@ pub struct Verdict {
     pub states: Vec<String>,
     pub hold: Option<Duration>,
     pub recheck: Option<Duration>,
+    pub request: Option<WorkRequest>,
+}
+
+/// A write that starts what the backend does not start by itself, such as a build.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkRequest {
+    pub to: Recipient,
+    pub body: serde_json::Value,
+    /// What the user is told, such as "starting a build".
+    pub note: String,
+}
+
+/// Each is in the group and the namespace of the verdict's subject.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Recipient {
+    Post { subresource: String },
+    Create { kind: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,7 @@ mod readiness;
 mod reminder;
 mod removal;
 mod replacement;
+mod requests;
 mod slots;
 mod task;
 mod watch;

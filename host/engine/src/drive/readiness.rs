@@ -9,6 +9,7 @@ use orchestrate_core::simulation::is_assumed;
 use orchestrate_core::{Action, EventKind};
 use tokio::time::{Instant, timeout_at};
 
+use super::requests::Sent;
 use super::task::{Blockers, Halt, Progress, Task};
 use super::watch::{LAST_LOOK, Watch};
 use crate::inspect::UNJUDGED;
@@ -19,16 +20,10 @@ const SHORTEST_RECHECK: Duration = Duration::from_millis(100);
 impl<'a> Task<'a> {
     pub async fn await_readiness(&mut self, written: Option<Written>) -> Result<(), Halt> {
         if self.step.action == Action::Apply && self.is_enough() {
-            return Ok(());
+            return self.start_unawaited(written).await;
         }
-        let mut watch = Watch::new(self);
-        watch.written_generation = written.as_ref().and_then(|written| written.generation);
-        watch.found.take_if(|_| written.as_ref().is_some_and(|written| written.change == Change::Created));
-        match written.and_then(|written| written.live) {
-            Some(live) => drop(watch.see(Some(live))),
-            None => watch.open(self).await?,
-        }
-        let mut streak = None;
+        let mut watch = self.watch_from(written).await?;
+        let (mut streak, mut sent) = (None, Sent::default());
         let mut was_blocked = self.blockers.is_some();
         loop {
             let is_blocked = self.is_blocked()?;
@@ -37,9 +32,14 @@ impl<'a> Task<'a> {
                 watch.restart_clock();
                 watch.open(self).await?;
             }
+            watch.step.is_blocked = is_blocked;
             let mut verdict = self.verdict(&mut watch).await?;
+            // What it is blocked by may well start the work.
+            if !is_blocked && self.start_work(&verdict, &mut sent, &mut watch).await? {
+                continue;
+            }
             self.open_gates(&watch, &verdict);
-            if is_blocked && verdict.health == Health::Ready {
+            if is_blocked && (verdict.health == Health::Ready || verdict.request.is_some()) {
                 (verdict.health, verdict.reason) = (Health::Progressing, self.blockers_in_words());
             }
             streak.take_if(|(health, _)| *health != verdict.health);
@@ -62,6 +62,31 @@ impl<'a> Task<'a> {
                 self.deadline = Instant::now() + self.limit();
             }
         }
+    }
+
+    /// A change takes effect even where nobody waits for that.
+    pub async fn start_unawaited(&mut self, written: Option<Written>) -> Result<(), Halt> {
+        if !self.step.handling.may_request {
+            return Ok(());
+        }
+        let (mut watch, mut sent) = (self.watch_from(written).await?, Sent::default());
+        loop {
+            let verdict = self.verdict(&mut watch).await?;
+            if !self.start_work(&verdict, &mut sent, &mut watch).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn watch_from(&mut self, written: Option<Written>) -> Result<Watch<'a>, Halt> {
+        let mut watch = Watch::new(self);
+        watch.written_generation = written.as_ref().and_then(|written| written.generation);
+        watch.found.take_if(|_| written.as_ref().is_some_and(|written| written.change == Change::Created));
+        match written.and_then(|written| written.live) {
+            Some(live) => drop(watch.see(Some(live))),
+            None => watch.open(self).await?,
+        }
+        Ok(watch)
     }
 
     /// Says why it waits, and waits until the verdict could be another one or has been held long enough.
@@ -118,6 +143,7 @@ impl<'a> Task<'a> {
             states: Vec::new(),
             hold: None,
             recheck: None,
+            request: None,
         };
         if !watch.has_been_seen() {
             return Ok(own(Health::Progressing, "it does not exist yet"));

@@ -80,7 +80,7 @@ pub(super) struct Task<'a> {
     pub step: &'a Step,
     pub resource: &'a Resource,
     pub index: StepIndex,
-    urgency: u64,
+    pub urgency: u64,
     /// The gates beyond existence that other steps wait for.
     pub awaited: Vec<Gate>,
     pub blockers: Option<signal::Receiver<Blockers>>,
@@ -139,6 +139,7 @@ impl<'a> Task<'a> {
         self.say(EventKind::Accepted, note.map_or(change.into(), |note| format!("{change}: {note}")));
         self.report(Progress::Reached(Gate::Exists));
         if self.step.handling.no_wait {
+            self.start_unawaited(Some(written)).await?;
             self.say(EventKind::Ready, "it is not waited for".into());
             return Ok(());
         }

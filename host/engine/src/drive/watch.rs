@@ -39,7 +39,7 @@ pub(super) struct Watch<'a> {
     pub found: Option<&'a Body>,
     /// That body for the plugins, once the resource differs from it.
     before: Option<Arc<str>>,
-    step: StepFacts<'a>,
+    pub step: StepFacts<'a>,
     /// Opened only when there is something to wait for.
     updates: Option<BoxStream<'static, BackendResult<Option<Body>>>>,
     since: Instant,
@@ -65,6 +65,8 @@ impl<'a> Watch<'a> {
                 before: None,
                 awaited: task.shared.strongest_waits[task.index],
                 left_fields: left_fields(&task.step.handling),
+                may_request: task.step.handling.may_request,
+                is_blocked: false,
             },
             updates: None,
             since: now,

@@ -222,6 +222,7 @@ impl Draft {
                 Treatment::RemoveOnSuccess => handling.remove_on_success = may_delete(),
                 Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete(),
                 Treatment::NoWait => handling.no_wait = true,
+                Treatment::MayRequest => handling.may_request = action == Action::Apply,
                 Treatment::LeaveFields(fields) => handling.leave_fields.extend(fields),
                 Treatment::FieldRules(rules) => handling.field_rules.extend(rules),
                 Treatment::Foreign(marks) if action == Action::Apply => {
@@ -240,6 +241,8 @@ impl Draft {
         if handling.ownership == Ownership::Foreign {
             (handling.recreate, handling.remove_on_success, handling.remove_on_failure) = (false, false, false);
         }
+        handling.may_request &=
+            handling.ownership != Ownership::Foreign && !(handling.create_only && resource.live.is_some());
         let (timeout, note) = (directives.timeout, note.map(Arc::new));
         Step {
             handling,

@@ -2,4 +2,5 @@
 
 mod driving;
 mod planning;
+mod requests;
 mod world;

@@ -196,6 +196,21 @@ impl Backend for World {
         Ok(Written { change: Change::Created, live: resource.desired.clone(), generation: None, note: None })
     }
 
+    /// `replies`: what becomes of each request in turn. Those that are `done` or `lost` make it ready.
+    async fn request(&self, subject: &Resource, _: &WorkRequest) -> BackendResult<()> {
+        let name = &subject.name.name;
+        let attempt = self.note(format!("request {name}")) as usize;
+        let reply = subject.desired.as_ref().unwrap().value()["replies"][attempt].as_str().unwrap();
+        if matches!(reply, "done" | "lost") {
+            self.put(name, json!({"state": "ready"}));
+        }
+        match reply {
+            "lost" | "busy" => Err(BackendError::retry(reply)),
+            "refused" => Err(BackendError::fatal(reply)),
+            _ => Ok(()),
+        }
+    }
+
     /// `lingers`: seconds until it is gone. `becomes`: what somebody makes of it just before the request arrives.
     async fn delete(&self, resource: &Resource, _: Deletion<'_>) -> BackendResult<()> {
         let name = &resource.name.name;
@@ -323,6 +338,7 @@ impl Script {
             let treatments = match script(view)["hook"].as_str() {
                 Some("each-run") => vec![Treatment::Recreate, Treatment::RemoveOnSuccess],
                 Some("on-delete") => vec![Treatment::OnDelete],
+                _ if script(view)["may-request"] == true => vec![Treatment::MayRequest],
                 _ => Vec::new(),
             };
             let id = view.id.clone();
@@ -375,6 +391,11 @@ impl Script {
             states,
             hold,
             recheck: None,
+            request: (health == Health::Failed && script(seen.subject)["replies"].is_array()).then(|| WorkRequest {
+                to: Recipient::Post { subresource: "again".into() },
+                body: Value::Null,
+                note: "another try".into(),
+            }),
         })))
     }
 

@@ -48,6 +48,7 @@ pub(super) fn promised_kinds(resources: &[Resource]) -> Vec<Arc<ServedKind>> {
                 plural: text_at(crd, "/spec/names/plural").into(),
                 namespaced: crd["spec"]["scope"] != "Cluster",
                 stored: true,
+                watched: true,
             }
         })
     });

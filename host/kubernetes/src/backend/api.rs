@@ -36,6 +36,9 @@ pub(crate) trait Api: Send + Sync {
     /// A JSON patch. To set `metadata.resourceVersion` is to make it a precondition.
     async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored>;
 
+    /// Posts to a subresource of an object.
+    async fn post(&self, at: &Collection, name: &str, subresource: &str, body: &Value) -> ApiResult<()>;
+
     /// Starts a deletion, and returns the object if it lingers.
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>>;
 
@@ -68,6 +71,7 @@ pub(crate) struct ServedKind {
     pub(crate) namespaced: bool,
     /// It is stored, so it can be listed and deleted, unlike a review or a request.
     pub(crate) stored: bool,
+    pub(crate) watched: bool,
 }
 
 impl ServedKind {

@@ -28,6 +28,7 @@ impl Update<'_> {
         let mut races = 0;
         loop {
             let outcome = match self.live.clone() {
+                _ if self.at.kind.is_view() => self.store_view(dry_run).await,
                 Some(live) => self.update(&live, dry_run).await,
                 None => self.create(dry_run).await,
             };
@@ -136,7 +137,7 @@ impl Update<'_> {
 
     /// Fails unless all the fields of a conflict may be taken.
     pub(super) fn settle(&mut self, mut conflict: Status) -> ApiResult<()> {
-        conflict.causes.retain(|cause| !fields::encloses_left_field(cause, &self.handling.leave_fields));
+        conflict.causes.retain(|cause| !fields::encloses_left_field(&cause.field, &self.handling.leave_fields));
         if !self.cluster.run().takes_over && !conflict.causes.iter().all(|cause| self.prevails_in(cause)) {
             conflict.causes.retain(|cause| !self.prevails_in(cause));
             return Err(conflict);

@@ -153,6 +153,7 @@ impl Collection {
             plural,
             namespaced,
             stored: true,
+            watched: true,
         };
         Self::of(Arc::new(kind), namespace)
     }

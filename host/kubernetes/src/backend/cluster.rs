@@ -9,7 +9,7 @@ use orchestrate_core::backend::{
     Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
-use orchestrate_core::rules::{LogSource, Lookup, Operation, Query};
+use orchestrate_core::rules::{LogSource, Lookup, Operation, Query, WorkRequest};
 use orchestrate_core::{Body, Name, Problem, Resource};
 
 use super::absences::Absences;
@@ -246,6 +246,11 @@ impl Backend for Cluster {
             Some((_, written)) => Ok(written),
             None => self.write(resource, handling).await,
         }
+    }
+
+    async fn request(&self, subject: &Resource, request: &WorkRequest) -> BackendResult<()> {
+        self.check_lease().await?;
+        self.send_request(subject, request).await
     }
 
     fn expire_reads(&self) {

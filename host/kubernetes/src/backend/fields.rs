@@ -4,7 +4,6 @@ use orchestrate_core::backend::FieldRule;
 use orchestrate_core::{Body, pointer_keys};
 use serde_json::Value;
 
-use super::api::Cause;
 use super::field_set::{Path, find, has_below, held_by, path_of};
 use super::metadata::{Object, items};
 use super::write::Update;
@@ -43,10 +42,29 @@ fn copy(desired: &mut Value, live: &Value, path: &[String]) {
     }
 }
 
-/// Whether the conflict is over a list that is owned as a whole, and has a left field inside it. Whoever sets
+/// Gives the manifest's lists the live items that a controller has added.
+pub(super) fn keep_added_items(desired: &mut Value, live: &Value, rules: &[(String, FieldRule)]) {
+    for (pointer, rule) in rules {
+        let Some(Value::Array(list)) = desired.pointer_mut(pointer) else { continue };
+        let added: Vec<_> = added_items(live, pointer, rule).filter(|item| !list.contains(item)).cloned().collect();
+        list.extend(added);
+    }
+}
+
+pub(super) fn added_items<'a>(live: &'a Value, pointer: &str, rule: &'a FieldRule) -> impl Iterator<Item = &'a Value> {
+    let is_added = move |item: &&Value| match (rule, item["name"].as_str()) {
+        (FieldRule::AddedItem(pattern), Some(name)) => {
+            name.len() == pattern.len() && pattern.bytes().zip(name.bytes()).all(|(a, b)| a == b || a == b'?')
+        }
+        _ => false,
+    };
+    live.pointer(pointer).map_or(&[][..], items).iter().filter(is_added)
+}
+
+/// Whether a field, as the server spells it, is a list that is owned as a whole, and has a left field inside it. Whoever sets
 /// that field owns the list, with no claim to the rest of it.
-pub(super) fn encloses_left_field(conflict: &Cause, pointers: &[String]) -> bool {
-    let prefix = format!("{}/", conflict.field.replace('.', "/"));
+pub(super) fn encloses_left_field(field: &str, pointers: &[String]) -> bool {
+    let prefix = format!("{}/", field.replace('.', "/"));
     pointers.iter().any(|pointer| pointer.starts_with(&prefix))
 }
 

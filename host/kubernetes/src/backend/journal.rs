@@ -28,6 +28,7 @@ pub(super) struct Journal {
     clock: AtomicU64,
     /// By namespace.
     last_deletions: Mutex<BTreeMap<Option<String>, Instant>>,
+    first_refusals: Mutex<BTreeMap<Name, Instant>>,
 }
 
 #[derive(Clone)]
@@ -64,6 +65,11 @@ impl Journal {
     /// Whether a quota beside `name` may still count something that the run has deleted.
     pub(super) fn has_just_made_room(&self, name: &Name) -> bool {
         lock(&self.last_deletions).get(&name.namespace).is_some_and(|at| at.elapsed() < QUOTA_LAG)
+    }
+
+    /// Notes a refusal, and says how long ago the first one was.
+    pub(super) fn since_first_refusal(&self, name: &Name) -> Duration {
+        lock(&self.first_refusals).entry(name.clone()).or_insert_with(Instant::now).elapsed()
     }
 
     pub(super) fn deletion_of(&self, name: &Name) -> Arc<Notify> {

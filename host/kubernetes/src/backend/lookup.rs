@@ -96,7 +96,7 @@ async fn every_kind(server: &Server, query: &Query) -> ApiResult<Vec<Body>> {
     }
     // OpenShift shows some objects under two groups.
     let mut seen = BTreeSet::new();
-    objects.retain(|object| seen.insert((object.uid().to_owned(), object.name().to_owned())));
+    objects.retain(|object| seen.insert(object.identity()));
     Ok(objects.iter().map(outline).collect())
 }
 

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::MANAGER;
 use super::api::Cause;
 use super::field_set::{
-    Path, Paths, find, first_missing, has_below, held_by, is_key_field, is_within, path_of, set_of,
+    Path, Paths, find, first_missing, has_below, held_by, is_key_field, is_within, path_of, set_of, spell,
 };
+use super::fields::added_items;
 use super::metadata::Object;
 use super::record::SHARED_WITH;
 use super::write::Update;
@@ -157,6 +158,9 @@ impl Update<'_> {
                 (Role::Other, None) if first_missing(&manifest, path).is_some_and(|top| dropped.contains(top)) => {
                     self.may_keep(role, path, live) || self.is_ceded(path, live)
                 }
+                (Role::Other, None) if is_plain && self.has_rule(path, live, &FieldRule::Reclaim) => {
+                    self.is_left(path, live)
+                }
                 (Role::Other, _) => true,
                 // What has left the file leaves the object, even if a person had set it too.
                 (_, None) if claims.applied.contains(*path) => false,
@@ -225,9 +229,17 @@ impl Update<'_> {
         let gives_way = |live: &Body| {
             live.managers().iter().any(|entry| manager(entry) == name && self.role(entry, live) == Role::Former)
         };
-        let is_reclaimed = |(pointer, rule): &(String, FieldRule)| {
-            *rule == FieldRule::Reclaim && pointer.replace('/', ".") == conflict.field
+        let is_reclaimed = |live: &Body| {
+            let mut held = live.managers().iter().filter(|entry| manager(entry) == name).flat_map(held_by);
+            held.any(|path| spell(&path) == conflict.field && self.has_rule(&path, live, &FieldRule::Reclaim))
         };
-        is_hand_edit || self.live.as_ref().is_some_and(gives_way) || self.handling.field_rules.iter().any(is_reclaimed)
+        // The controller has taken the list only to add its own item, which stays.
+        let was_extended = |live: &Body| {
+            let mut rules =
+                self.handling.field_rules.iter().filter(|(pointer, _)| pointer.replace('/', ".") == conflict.field);
+            rules.any(|(pointer, rule)| added_items(live.value(), pointer, rule).next().is_some())
+        };
+        is_hand_edit
+            || self.live.as_ref().is_some_and(|live| gives_way(live) || is_reclaimed(live) || was_extended(live))
     }
 }

@@ -27,6 +27,7 @@ impl Cluster {
         }
         if let Some(live) = live {
             fields::leave(&mut object, live.value(), &handling.leave_fields);
+            fields::keep_added_items(&mut object, live.value(), &handling.field_rules);
         }
         if instances::is_generated(resource) {
             set_label(&mut object, instances::INSTANCE_OF, &digest(&resource.name.name));
@@ -59,7 +60,7 @@ impl Update<'_> {
     pub(super) fn manifest_over(&self, live: Option<&Body>) -> Value {
         let mut object = self.body_over(live);
         let is_theirs = self.handling.ownership == Ownership::Foreign && live.is_some();
-        if self.at.kind.stored && !projects::is_project(&self.resource.name) && !is_theirs {
+        if self.at.kind.stored && !self.at.kind.is_view() && !projects::is_project(&self.resource.name) && !is_theirs {
             let digest = self.digest_for(&object);
             mapping_at(&mut object, &["metadata", "annotations"]).insert(APPLIED.into(), digest.into());
         }

@@ -10,10 +10,10 @@ use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::RunState;
 use super::metadata::{Object, desired_version};
 use super::ownership::sharers;
-use super::projects;
 use super::record::{Contents, PART_OF, Record, shared_label};
 use super::refusal::Refusal;
 use super::server::{Server, each};
+use super::{projects, views};
 use crate::object::name_of;
 
 #[derive(Default)]
@@ -65,6 +65,17 @@ impl Record {
                 let is_ours = |project: &Body| project.label(PART_OF).is_none_or(|id| id == self.id);
                 let project = project?.filter(is_unlisted).filter(is_ours);
                 members.found.extend(project);
+            }
+        }
+        let named: Vec<_> = contents.named.iter().filter_map(|entry| views::locate(&server.catalog, entry)).collect();
+        let mut found: BTreeSet<_> = members.found.iter().map(|member| name_of(member.value())).collect();
+        for reply in each(&named, |(at, name)| server.read(at, name)).await {
+            // One that takes labels is a member only by its label.
+            let is_member = |view: &Body| view.managers().is_empty() && found.insert(name_of(view.value()));
+            match reply {
+                Ok(view) => members.found.extend(view.filter(is_member)),
+                Err(Status { code: 403, message, .. }) => members.refusals.push(message),
+                Err(status) => return Err(status),
             }
         }
         Ok(members)
@@ -149,13 +160,19 @@ impl Record {
             released.iter().filter(|each| is_deleted(&each.name)).filter_map(|each| projects::namespace_of(&each.name));
         emptied.filter(|name| **name != self.namespace).for_each(|name| drop(remaining.places.remove(name)));
 
+        let left: BTreeSet<_> = released.iter().filter_map(|each| views::entry(&server.catalog, &each.name)).collect();
+        let is_in_place = |entry: &String| {
+            entry.split('/').nth(1).is_none_or(|it| it.is_empty() || remaining.places.contains_key(it))
+        };
+        remaining.named.retain(|entry| !left.contains(entry) && is_in_place(entry));
+
         server.catalog.refresh().await?;
         let mut members = self.members(server, &remaining).await?;
         if members.gap().is_some() {
             return Ok(());
         }
-        let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.uid())).collect();
-        members.found.retain(|member| !released.contains(member.uid()));
+        let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
+        members.found.retain(|member| !released.contains(&member.identity()));
         if is_teardown && members.found.is_empty() {
             return Ok(self.discard(server, &before).await?);
         }

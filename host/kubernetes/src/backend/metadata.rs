@@ -21,6 +21,11 @@ pub(super) trait Object {
         self.meta_text("uid")
     }
 
+    /// A view may have the uid of the object that it is a part of.
+    fn identity(&self) -> (String, String) {
+        (self.uid().into(), self.name().into())
+    }
+
     fn version(&self) -> &str {
         self.meta_text("resourceVersion")
     }

@@ -163,13 +163,19 @@ impl Follower {
         let Some(at) = self.server.catalog.home(kind, version.as_deref()).await? else {
             return Ok((None, Listing::default()));
         };
+        let read = async |name: &str| {
+            let items = self.server.read(&at, name).await?.into_iter().collect();
+            Ok((None, Listing { items, ..Listing::default() }))
+        };
+        if let Some(name) =
+            filter.name.as_ref().filter(|_| at.kind.is_view() && (at.namespace.is_some() || !at.kind.namespaced))
+        {
+            return read(name).await;
+        }
         match (self.server.api.list(&at, &beside_revisions(&at, filter), self.capacity).await, &filter.name) {
-            (Ok(listing), _) => Ok((Some(at), listing)),
+            (Ok(listing), _) => Ok((at.kind.watched.then(|| at.clone()), listing)),
             (Err(Status { code: 404, .. }), _) => Ok((None, Listing::default())),
-            (Err(Status { code: 400 | 403 | 405, .. }), Some(name)) => {
-                let items = self.server.read(&at, name).await?.into_iter().collect();
-                Ok((None, Listing { items, ..Listing::default() }))
-            }
+            (Err(Status { code: 400 | 403 | 405, .. }), Some(name)) => read(name).await,
             (Err(status), _) => Err(status),
         }
     }

@@ -38,12 +38,14 @@ mod refusal;
 mod remedies;
 mod removal;
 mod replacement;
+mod requests;
 mod rewrite;
 mod route;
 mod server;
 mod snapshot;
 mod survey;
 mod undeclared;
+mod views;
 mod watches;
 mod write;
 

@@ -1,5 +1,7 @@
 //! OpenShift's projects: a Project is a view of a Namespace, and most users can make one only by request.
 
+use std::time::Duration;
+
 use orchestrate_core::{Body, Name};
 use serde_json::{Value, json};
 
@@ -9,6 +11,9 @@ use super::server::Server;
 use super::write::Update;
 
 pub(super) const GROUP: &str = "project.openshift.io";
+
+/// How long a project whose name is taken gets to go.
+const TO_BE_DELETED: Duration = Duration::from_secs(30);
 
 pub(super) fn is_project(name: &Name) -> bool {
     name.group == GROUP && is_namespace(&name.group, &name.kind)
@@ -64,10 +69,15 @@ impl Update<'_> {
             None => (self.at.clone(), object),
         };
         match server.api.create(&at, &object, WriteOptions::default()).await {
-            // Either our own earlier request made it, or it is someone else's.
+            // Our own earlier request may have made it. One that is being deleted loses its admins first, and then
+            // looks like somebody else's.
             Err(status @ Status { code: 409, .. }) => {
-                let theirs = || Status::new(403, "Forbidden", format!("{status}, and is not yours"));
-                server.read(&self.at, &self.name).await?.map(Stored::found).ok_or_else(theirs)
+                let hidden = || {
+                    let message = format!("{status}: it is still being deleted, or it is not yours");
+                    let is_early = server.journal.since_first_refusal(&self.resource.name) < TO_BE_DELETED;
+                    Status::new(if is_early { 409 } else { 403 }, "", message)
+                };
+                server.read(&self.at, &self.name).await?.map(Stored::found).ok_or_else(hidden)
             }
             other => other,
         }

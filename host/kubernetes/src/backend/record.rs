@@ -16,8 +16,8 @@ use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
 use super::history::Listed;
 use super::metadata::{Object, digest};
-use super::projects;
 use super::server::Server;
+use super::{projects, views};
 
 pub(super) const PART_OF: &str = "applyset.kubernetes.io/part-of";
 /// How the label starts by which an application declares an object that another one owns. Its value is an id too.
@@ -37,6 +37,8 @@ const LONGEST_PLACES: usize = 64 << 10;
 const SHARED_KINDS: &str = "orchestrate/shared-kinds";
 /// A project that was made by request cannot be labelled, so it is named.
 const PROJECTS: &str = "orchestrate/projects";
+/// The members that are [views](views), as `Kind.group/namespace/name`.
+const NAMED: &str = "orchestrate/named-members";
 /// The revisions, as JSON.
 const HISTORY: &str = "orchestrate/history";
 /// It is there from the first write until an apply has succeeded.
@@ -59,6 +61,7 @@ pub(super) struct Contents {
     pub(super) places: BTreeMap<String, BTreeSet<String>>,
     pub(super) shared_kinds: BTreeSet<String>,
     pub(super) projects: BTreeSet<String>,
+    pub(super) named: BTreeSet<String>,
     /// Oldest first.
     pub(super) history: Vec<Listed>,
     pub(super) is_installing: bool,
@@ -78,7 +81,14 @@ impl Contents {
         }
         let history = parent.annotation(HISTORY).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let is_installing = parent.annotation(INSTALLING).is_some();
-        Self { places, shared_kinds: set(SHARED_KINDS), projects: set(PROJECTS), history, is_installing }
+        Self {
+            places,
+            shared_kinds: set(SHARED_KINDS),
+            projects: set(PROJECTS),
+            named: set(NAMED),
+            history,
+            is_installing,
+        }
     }
 
     pub(super) fn add(&mut self, member: &Name, home: &str, is_shared: bool) {
@@ -178,6 +188,9 @@ impl Record {
         if !contents.shared_kinds.is_empty() {
             annotations[SHARED_KINDS] = joined(&contents.shared_kinds, ",").into();
         }
+        if !contents.named.is_empty() {
+            annotations[NAMED] = joined(&contents.named, ",").into();
+        }
         if !contents.history.is_empty() {
             annotations[HISTORY] = json!(contents.history).to_string().into();
         }
@@ -201,6 +214,9 @@ impl Record {
         let mut contents = before.clone().unwrap_or(Contents { is_installing: is_first_run, ..Contents::default() });
         for member in joining {
             contents.add(&member.name, &self.namespace, shared.contains(&member.name));
+            contents
+                .named
+                .extend(views::entry(&server.catalog, &member.name).filter(|_| !shared.contains(&member.name)));
             if server.catalog.is_openshift() && member.live.is_none() {
                 contents.projects.extend(projects::namespace_of(&member.name).cloned());
             }

@@ -92,7 +92,7 @@ impl Update<'_> {
     }
 
     /// The JSON patch that makes `object` of `live`, apart from what only the server sets.
-    fn edits(&self, live: &Body, object: &Value) -> Vec<Value> {
+    pub(super) fn edits(&self, live: &Body, object: &Value) -> Vec<Value> {
         let keys = [live.value(), object].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
         let has_own_status = self.wanted().get("status").is_some()
             || our_apply(live).is_some_and(|entry| entry["fieldsV1"].get("f:status").is_some());

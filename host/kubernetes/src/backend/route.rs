@@ -11,6 +11,7 @@ use super::api::{ApiResult, Cause, Status, Stored};
 use super::apply::cannot_be_merged;
 use super::draft::Draft;
 use super::field_set::{self, Path, Paths, find, first_missing, has_below, held_by, path_of, spell};
+use super::fields::encloses_left_field;
 use super::managers::{Claims, our_apply};
 use super::metadata::{Object, content, mapping_at};
 use super::refusal::Refusal;
@@ -185,7 +186,10 @@ impl Update<'_> {
     /// Whether an apply that changes no value would still make us the manager of more.
     fn gains_fields(&self, applied: &Body, claims: &Claims, live: &Body) -> bool {
         let digest = path_of(&["metadata", "annotations", APPLIED]);
-        let is_new = |path: &Path| !claims.applied.contains(path) && *path != digest && !self.is_left(path, live);
+        // Whoever sets a left field inside an atomic list holds the whole list.
+        let is_theirs =
+            |path: &Path| self.is_left(path, live) || encloses_left_field(&spell(path), &self.handling.leave_fields);
+        let is_new = |path: &Path| !claims.applied.contains(path) && *path != digest && !is_theirs(path);
         our_apply(applied).is_some_and(|entry| held_by(entry).iter().any(is_new))
     }
 

@@ -230,11 +230,10 @@ impl Cluster {
             None => name.clone(),
         };
         let mut names: BTreeSet<_> = resources.iter().map(|resource| identity(&resource.name)).collect();
-        let mut uids: BTreeSet<_> =
-            resources.iter().filter_map(|each| Some(each.live.as_ref()?.uid().to_owned())).collect();
+        let mut uids: BTreeSet<_> = resources.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
         for object in objects {
             let resource = Resource { intent, ..self.server.resource(object) };
-            if names.insert(identity(&resource.name)) && (uids.insert(object.uid().into()) || object.uid().is_empty()) {
+            if names.insert(identity(&resource.name)) && (uids.insert(object.identity()) || object.uid().is_empty()) {
                 resources.push(resource);
             }
         }

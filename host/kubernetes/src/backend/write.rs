@@ -227,7 +227,8 @@ impl Update<'_> {
         self.handling.create_only
             || (self.handling.ownership == Ownership::Foreign
                 && self.cluster.is_as_wanted(self.resource, self.handling, live))
-            || (self.former_marks(live.value()).is_none()
+            || (!self.at.kind.is_view()
+                && self.former_marks(live.value()).is_none()
                 && self.immutable_field(live).is_none()
                 && self.restored_fields(live).is_empty()
                 && self.is_unchanged(live))
@@ -254,6 +255,7 @@ impl Update<'_> {
         let (is_new, mut outcome) = (self.live.is_none(), self.apply(false).await);
         // It was made since the survey, or has only now been given a record of its managers.
         if let Ok(Stored { object, created: false, .. }) = &outcome
+            && !self.at.kind.is_view()
             && self.has_leftovers(object)
             && (is_new || self.live.as_ref().is_some_and(|live| live.managers().is_empty()))
         {

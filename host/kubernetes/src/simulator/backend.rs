@@ -8,7 +8,7 @@ use orchestrate_core::backend::{
     Application, Backend, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
-use orchestrate_core::rules::{LogSource, Lookup, Query};
+use orchestrate_core::rules::{LogSource, Lookup, Query, WorkRequest};
 use orchestrate_core::{Body, Name, Problem, Resource};
 use serde_json::json;
 
@@ -68,6 +68,10 @@ impl Backend for Simulated {
             }
         });
         self.real.apply(resource, handling).await
+    }
+
+    async fn request(&self, subject: &Resource, request: &WorkRequest) -> BackendResult<()> {
+        self.real.request(subject, request).await
     }
 
     fn expire_reads(&self) {

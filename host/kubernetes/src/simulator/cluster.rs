@@ -30,6 +30,8 @@ pub(super) struct Object {
     /// An operator has put its finalizer on it.
     pub adopted: bool,
     pub deleting: bool,
+    /// The template of a DeploymentConfig's latest rollout.
+    pub rolled_out: Option<Value>,
     /// What the garbage collector removes with it.
     pub children: Vec<Key>,
     /// What its controller last ran into.
@@ -69,6 +71,8 @@ pub(super) struct Cluster {
     histories: HashMap<Key, History>,
     /// For each generated name, the prefix.
     pub generated: BTreeMap<Name, Name>,
+    /// For a stream and a tag of it, the objects that have a trigger for that.
+    pub followers: BTreeMap<(Name, String), BTreeSet<Key>>,
     timers: BTreeMap<(Duration, u64), Key>,
     alarms: u64,
 }
@@ -88,6 +92,7 @@ impl Cluster {
             broken_laws: BTreeMap::new(),
             histories: HashMap::new(),
             generated: BTreeMap::new(),
+            followers: BTreeMap::new(),
             timers: BTreeMap::new(),
             alarms: 0,
         }
@@ -192,6 +197,7 @@ impl Cluster {
             scheduled: false,
             adopted: false,
             deleting: false,
+            rolled_out: None,
             children: Vec::new(),
             obstacle: None,
             alarm: 0,
@@ -224,6 +230,24 @@ impl Cluster {
         let mut edited = object.body.value().clone();
         change(&mut edited);
         self.replace(key, edited);
+    }
+
+    /// A controller's change to a spec.
+    pub fn advance_generation(&mut self, key: &Key, change: impl FnOnce(&mut Value)) {
+        self.object_mut(key).generation += 1;
+        let generation = self.objects[key].generation;
+        self.edit(key, |object| {
+            change(object);
+            set(object, &["metadata"], "generation", generation);
+        });
+    }
+
+    /// Has the object's controller begin again.
+    pub fn restart(&mut self, key: &Key) {
+        if let Some(object) = self.objects.get_mut(key).filter(|object| !object.deleting) {
+            object.stage = 0;
+            self.wake(key, Work::Notice);
+        }
     }
 
     pub fn set_status(&mut self, key: &Key, status: Value) {

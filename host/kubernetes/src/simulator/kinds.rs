@@ -72,7 +72,7 @@ const BUILT_IN: &[Api] = &[
     (OPENSHIFT_APPS, "v1", &["DeploymentConfig"], &[]),
     (OPENSHIFT_RBAC, "v1", &["Role", "RoleBinding"], &["ClusterRole", "ClusterRoleBinding"]),
     (BUILD, "v1", &["Build", "BuildConfig"], &[]),
-    (IMAGE, "v1", &["ImageStream"], &[]),
+    (IMAGE, "v1", &["ImageStream", "ImageStreamMapping", "ImageStreamTag"], &[]),
     (PROJECT, "v1", &[], &["Project", "ProjectRequest"]),
     (ROUTE, "v1", &["Route"], &[]),
     (SECURITY, "v1", &[], &["SecurityContextConstraints"]),
@@ -81,8 +81,17 @@ const BUILT_IN: &[Api] = &[
 ];
 
 pub(super) fn served(group: &str, version: &str, kind: &str, namespaced: bool) -> ServedKind {
+    let watched = group != OPENSHIFT_RBAC && kind != "ImageStreamTag";
     let (group, version, plural) = (group.into(), version.into(), plural(kind));
-    ServedKind { group, version, kind: kind.into(), plural, namespaced, stored: kind != "ProjectRequest" }
+    ServedKind {
+        group,
+        version,
+        kind: kind.into(),
+        plural,
+        namespaced,
+        stored: !matches!(kind, "ProjectRequest" | "ImageStreamMapping"),
+        watched,
+    }
 }
 
 pub(super) fn built_in() -> impl Iterator<Item = ServedKind> {

@@ -14,12 +14,12 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::cluster::{Cluster, as_project};
-use super::fields::{filled, map_at, set, text};
-use super::kinds::{self, PROJECT};
-use super::lock;
+use super::fields::{filled, is, map_at, set, text};
+use super::kinds::{self, BUILD, IMAGE, PROJECT};
 use super::timing::{Fault, Timing, digest};
 use super::watches::{self, Watches};
 use super::writes::Denial;
+use super::{controllers, lock};
 use crate::backend::api::{
     Api, ApiResult, Cause, Changes, Collection, DeleteOptions, Discovery, Filter, Listing, ServedKind, Status, Stored,
     WriteOptions,
@@ -187,7 +187,12 @@ impl Api for Server {
     }
 
     async fn create(&self, at: &Collection, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
-        self.store(&name_in(at, text(&object["metadata"]["name"])), object, options, true).await
+        let name = name_in(at, text(&object["metadata"]["name"]));
+        if is(&name, IMAGE, "ImageStreamMapping") {
+            self.with(|cluster| controllers::map_image(cluster, &name, object));
+            return Ok(Stored { object: Body::new(object.clone()), created: true, warnings: Vec::new() });
+        }
+        self.store(&name, object, options, true).await
     }
 
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body> {
@@ -217,6 +222,27 @@ impl Api for Server {
         check(&live, "resourceVersion", object["metadata"]["resourceVersion"].as_str())?;
         map_at(&mut object, &["metadata"]).remove("managedFields");
         self.store(&name, &object, options, false).await
+    }
+
+    /// Nothing fails here, so of all subresources only that which starts a build is needed.
+    async fn post(&self, at: &Collection, name: &str, subresource: &str, body: &Value) -> ApiResult<()> {
+        let name = name_in(at, name);
+        let instantiate = |cluster: &mut Cluster| {
+            let config = find(cluster, &name)?;
+            if !is(&name, BUILD, "BuildConfig") || subresource != "instantiate" {
+                return Err(Status::new(
+                    405,
+                    "MethodNotAllowed",
+                    format!("the simulator has no model of {subresource}"),
+                ));
+            }
+            if body.get("lastVersion").is_some_and(|version| *version != config.value()["status"]["lastVersion"]) {
+                return Err(Status::new(400, "BadRequest", "its last version does not match the build request"));
+            }
+            controllers::instantiate(cluster, &name.clone().into(), &body["triggeredBy"]);
+            Ok(())
+        };
+        self.send(&name, instantiate).await
     }
 
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>> {

@@ -237,3 +237,32 @@ fn fields_of_the_wrong_type_stop_no_controller() {
         assert!(all.iter().all(|&index| trial.live(index).is_none()));
     }
 }
+
+#[test]
+fn a_new_image_is_built_and_rolled_out_and_an_edit_alone_is_neither() {
+    let version = |image: &str, step: &str| {
+        let from = |tag: &str| json!({"kind": "ImageStreamTag", "name": tag});
+        let tags = json!([{"name": "1", "from": {"kind": "DockerImage", "name": image}}]);
+        let build = json!({
+            "triggers": [{"type": "ConfigChange"}, {"type": "ImageChange"}], "source": {"dockerfile": step},
+            "strategy": {"dockerStrategy": {"from": from("web:1")}}, "output": {"to": from("web:latest")},
+        });
+        let trigger = json!({"automatic": true, "containerNames": ["main"], "from": from("web:latest")});
+        let config = json!({
+            "replicas": 1, "triggers": [{"type": "ImageChange", "imageChangeParams": trigger}],
+            "template": {"spec": {"containers": [{"name": "main", "image": " ", "args": [step]}]}},
+        });
+        [
+            object("image.openshift.io/v1", "ImageStream", "web", json!({"spec": {"tags": tags}})),
+            object("build.openshift.io/v1", "BuildConfig", "web", json!({"spec": build})),
+            object("apps.openshift.io/v1", "DeploymentConfig", "web", json!({"spec": config})),
+        ]
+    };
+    let mut trial = Trial::of(version("base:1", "a"));
+    for (image, step, count) in [("base:1", "a", 1), ("base:1", "b", 1), ("base:2", "b", 2)] {
+        trial.objects = version(image, step).map(|object| (name_of(&object), Body::new(object))).into();
+        assert_eq!(trial.write(&[0, 1, 2]), [200; 3]);
+        let status = |index| &trial.live(index).unwrap()["status"];
+        assert_eq!([&status(1)["lastVersion"], &status(2)["latestVersion"]], [count; 2], "{image} {step}");
+    }
+}

@@ -8,7 +8,7 @@ use super::blame::Obstacle;
 use super::cluster::Cluster;
 use super::fields::{TIMESTAMP, beside, filled, is, items, map_at, set, text};
 use super::input::{Key, Provider, version_of};
-use super::kinds::{CLAIM, CRD, EXTENSIONS, OPENSHIFT_RBAC, RBAC, ROUTE};
+use super::kinds::{CLAIM, CRD, EXTENSIONS, IMAGE, OPENSHIFT_RBAC, RBAC, ROUTE};
 use super::timing::Work;
 use super::{controllers, pods, webhooks};
 use crate::object::group_of;
@@ -114,6 +114,9 @@ impl Cluster {
             self.object_mut(key).working = true;
         } else {
             self.wake(key, Work::Notice);
+        }
+        if is(key, IMAGE, "ImageStream") {
+            controllers::copy_tags(self, key);
         }
     }
 

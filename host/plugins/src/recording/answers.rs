@@ -123,6 +123,7 @@ impl ToJson for Instruction {
             Treatment::RemoveOnFailure => json!("remove-on-failure"),
             Treatment::NoWait => json!("no-wait"),
             Treatment::LeaveFields(fields) => json!({"leave-fields": fields}),
+            Treatment::MayRequest => json!("may-request"),
             Treatment::Warn => json!("warn"),
             Treatment::Hook => json!("hook"),
             Treatment::FieldRules(rules) => json!({"field-rules": rules}),
@@ -134,7 +135,7 @@ impl ToJson for Instruction {
 
 impl ToJson for Verdict {
     fn to_json(&self) -> Value {
-        json!({
+        let mut verdict = json!({
             "health": state_name(Some(self.health)),
             "generic": self.generic,
             "rule": self.rule,
@@ -142,7 +143,12 @@ impl ToJson for Verdict {
             "states": self.states,
             "hold": self.hold.map(|hold| hold.as_secs_f64()),
             "recheck": self.recheck.map(|recheck| recheck.as_secs_f64()),
-        })
+        });
+        // Left out otherwise, so that an earlier recording still matches.
+        if let Some(request) = &self.request {
+            verdict["request"] = json!(request);
+        }
+        verdict
     }
 }
 

@@ -112,6 +112,10 @@ pub(super) struct ObservationForm {
     awaited: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     left_fields: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    may_request: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    blocked: bool,
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -221,6 +225,8 @@ impl ObservationForm {
             before: observation.step.before.map(parse),
             awaited: observation.step.awaited.map(|strength| strength.to_string()),
             left_fields: observation.step.left_fields.to_vec(),
+            may_request: observation.step.may_request,
+            blocked: observation.step.is_blocked,
         }
     }
 
@@ -234,6 +240,8 @@ impl ObservationForm {
             before,
             awaited: self.awaited.as_ref().map(strength).transpose()?,
             left_fields: &self.left_fields,
+            may_request: self.may_request,
+            is_blocked: self.blocked,
         })
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use orchestrate_core::rules::{
     Cascade, Cause, Companion, Decision, Descriptor, Health, Instruction, LogSource, Query, Remark, Reply, Ruling,
-    Treatment, Verdict, View,
+    Treatment, Verdict, View, WorkRequest,
 };
 use orchestrate_core::{Level, Name};
 use serde::de::DeserializeOwned;
@@ -23,6 +23,8 @@ const WARN: &str = "warn";
 const REPLACEABLE: &str = "replaceable";
 const RESTORABLE: &str = "restorable";
 const FIELD_RULES: &str = "field-rules";
+const MAY_REQUEST: &str = "may-request";
+const REQUEST: &str = "request";
 const STAYS_MEMBER: &str = "stays-member";
 pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
@@ -31,6 +33,8 @@ pub(crate) struct Answers<'a> {
     pub descriptor: &'a Descriptor,
     pub budget: Budget,
     pub resources: &'a [&'a View],
+    /// Otherwise its requests are dropped.
+    pub may_request: bool,
 }
 
 fn lines(texts: Vec<String>) -> Vec<String> {
@@ -44,10 +48,14 @@ impl Answers<'_> {
             handling::HandlingReply::Answer(instructions) => instructions,
         };
         self.count(instructions.len(), "instructions")?;
-        let read = |instruction: handling::Instruction| {
-            let (id, rule, reason) = (self.id(instruction.id), line(instruction.rule), line(instruction.reason));
-            Ok(treatment(instruction.treatment)?.map(|treatment| Instruction { id, treatment, rule, reason }))
-        };
+        let read =
+            |instruction: handling::Instruction| {
+                let (id, rule, reason) = (self.id(instruction.id), line(instruction.rule), line(instruction.reason));
+                let treatment = treatment(instruction.treatment)?;
+                Ok(treatment
+                    .filter(|it| self.may_request || *it != Treatment::MayRequest)
+                    .map(|treatment| Instruction { id, treatment, rule, reason }))
+            };
         instructions.into_iter().map(read).filter_map(Result::transpose).collect::<Result<_, _>>().map(Reply::Answer)
     }
 
@@ -79,6 +87,9 @@ impl Answers<'_> {
             states: lines(verdict.states),
             hold: verdict.hold.map(|seconds| duration("hold", seconds)).transpose()?,
             recheck: verdict.recheck.map(|seconds| duration("recheck", seconds)).transpose()?,
+            request: extension(&verdict.extensions, REQUEST)?
+                .filter(|_| self.may_request)
+                .map(|request: WorkRequest| WorkRequest { note: line(request.note), ..request }),
         })))
     }
 
@@ -216,6 +227,7 @@ fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String
         handling::Treatment::NoWait => Treatment::NoWait,
         handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
         handling::Treatment::Other(other) if other.name == HOOK => Treatment::Hook,
+        handling::Treatment::Other(other) if other.name == MAY_REQUEST => Treatment::MayRequest,
         handling::Treatment::Other(other) if other.name == WARN => Treatment::Warn,
         handling::Treatment::Other(other) if other.name == REPLACEABLE => Treatment::Replaceable,
         handling::Treatment::Other(other) if other.name == FIELD_RULES => {

@@ -72,11 +72,15 @@ impl Question for Observation<'_> {
     }
 }
 
-fn step_facts(StepFacts { before, awaited, left_fields }: StepFacts<'_>) -> Vec<types::Extension> {
+fn step_facts(
+    StepFacts { before, awaited, left_fields, may_request, is_blocked }: StepFacts<'_>,
+) -> Vec<types::Extension> {
     let facts = [
         ("before", before.map(Into::into)),
         ("awaited", awaited.map(|strength| Value::from(strength.to_string()).to_string())),
         ("left-fields", (!left_fields.is_empty()).then(|| Value::from(left_fields).to_string())),
+        ("may-request", may_request.then(|| "true".into())),
+        ("blocked", is_blocked.then(|| "true".into())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some(types::Extension { name: name.into(), value: value? })).collect()
 }

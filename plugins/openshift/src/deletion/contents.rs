@@ -135,6 +135,8 @@ fn is_furniture(held: &Resource) -> bool {
     let (metadata, name) = (held.live().get("metadata"), held.name());
     let is_standard = match built_in_kind(held) {
         "Event" | "Lease" | "Endpoints" | "EndpointSlice" => true,
+        // These only show a part of their stream.
+        "ImageStreamTag" | "ImageTag" => true,
         "ServiceAccount" => matches!(name, "default" | "builder" | "deployer"),
         "ConfigMap" => matches!(name, "kube-root-ca.crt" | "openshift-service-ca.crt"),
         "RoleBinding" => name == "admin" || name.starts_with("system:"),

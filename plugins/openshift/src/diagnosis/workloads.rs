@@ -46,9 +46,15 @@ pub(super) fn diagnose(seen: &Observation) -> Result<Option<Cause>> {
     if subject.kind() != "DeploymentConfig" {
         return Ok(None);
     }
-    let deployer = format!("{}-{}-deploy", subject.name(), live.at("status.latestVersion").scalar());
-    let deployers = seen.lookup(Query::new("", "Pod").within(subject.namespace()).named(&deployer))?;
-    in_pods(seen, &deployers.found().iter().collect::<Vec<_>>())
+    // The deployer fails with its hook, and the hook's pod has the reason.
+    let rollout =
+        format!("openshift.io/deployer-pod-for.name={}-{}", subject.name(), live.at("status.latestVersion").scalar());
+    let helpers = seen.lookup(Query::new("", "Pod").within(subject.namespace()).labelled(rollout))?;
+    let (deployers, hooks): (Vec<_>, Vec<_>) = helpers.found().iter().partition(|pod| pod.name().ends_with("-deploy"));
+    match in_pods(seen, &hooks)? {
+        None => in_pods(seen, &deployers),
+        cause => Ok(cause),
+    }
 }
 
 /// A pod of an earlier version that the controller waits for, instead of replacing it.

@@ -25,6 +25,20 @@ pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
                 handling.add(resource, treatment, "start-value", "its server or an injector may replace it");
             }
         }
+        if built_in_kind(resource) == "ServiceAccount" && resource.desired().get("imagePullSecrets").exists() {
+            let treatment =
+                Treatment::fields(&FieldRule::AddedItem(pull_secret(resource)), vec!["/imagePullSecrets".into()]);
+            handling.add(resource, treatment, "account-pull-secret", "OpenShift adds the Secret for its own registry");
+        }
+        let released = if kinds::is_workload(resource) && resource.mentions("triggers\"") {
+            released(resource)
+        } else {
+            Vec::new()
+        };
+        if !released.is_empty() {
+            let treatment = Treatment::fields(&FieldRule::Reclaim, released);
+            handling.add(resource, treatment, "triggered-image", "the input decides what no trigger sets any more");
+        }
         let mut leave = |pointers: Vec<String>, rule, reason| {
             if !pointers.is_empty() {
                 handling.add(resource, Treatment::LeaveFields(pointers), rule, reason);
@@ -37,6 +51,9 @@ pub(super) fn leave(batch: &Batch, handling: &mut Handling) {
         }
         if matches!(built_in_kind(resource), "DeploymentConfig" | "BuildConfig") {
             leave(trigger_records(resource), "triggered-image", "a trigger records what it last did");
+        }
+        if built_in_kind(resource) == "ImageStreamTag" {
+            leave(vec!["/metadata/labels".into()], "assigned-field", "a tag has the labels of its stream");
         }
         leave(pointers(ca_bundles(resource)), "ca-bundle", "the CA bundle is injected");
         leave(pointers(assigned(resource)), "assigned-field", "the input leaves it blank for the cluster to fill");
@@ -54,7 +71,8 @@ fn trigger_records(config: &Resource) -> Vec<String> {
             }
             pointers.push(format!("{}/{record}", parameters.pointer()));
             let live_namespace = config.live().at(&format!("spec.triggers.{index}.{key}.from.namespace")).text();
-            if parameters.at("from.namespace").text().is_none() && live_namespace == config.namespace() {
+            let is_own = live_namespace.is_none() || live_namespace == config.namespace();
+            if parameters.at("from.namespace").text().is_none() && is_own {
                 pointers.push(format!("{}/from/namespace", parameters.pointer()));
             }
         }
@@ -68,6 +86,23 @@ fn triggered_images(workload: &Resource) -> Vec<Field<'_>> {
         trigger.containers.iter().filter(|&&container| trigger.automatic || images::has_blank_image(container))
     });
     containers.map(|container| container.get("image")).filter(|image| image.exists()).collect()
+}
+
+/// What the controller of the live triggers has come to manage. Of this, whatever is left to it still stays.
+fn released(workload: &Resource) -> Vec<String> {
+    let triggers = images::triggers(workload, workload.live());
+    let images = triggers.iter().flat_map(|trigger| &trigger.containers);
+    let images = images.map(|it| format!("{}/{}/image", it.parent().pointer(), it.get("name").scalar()));
+    let has_list = built_in_kind(workload) == "DeploymentConfig" && !triggers.is_empty();
+    images.chain(has_list.then(|| "/spec/triggers".into())).collect()
+}
+
+/// How OpenShift names an account's pull Secret. It shortens a long name, and adds a digest.
+fn pull_secret(account: &Resource) -> String {
+    match account.name() {
+        name if name.len() <= 47 => format!("{name}-dockercfg-?????"),
+        name => format!("{}-????????-dockercfg-?????", name.get(..38).unwrap_or(name)),
+    }
 }
 
 /// A server that registers its own webhooks often completes them once it serves.

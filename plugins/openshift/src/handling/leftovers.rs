@@ -51,6 +51,10 @@ pub(super) fn handle(resource: &Resource, handling: &mut Handling) {
             let binding = these(&["/spec/volumeName", "/spec/storageClassName"]);
             add(FieldRule::Inherited, binding, "inherited-field", "a claim that names no volume or class takes any");
         }
+        "Route" if !resource.desired().at("spec.host").exists() && has_our_host(resource) => {
+            let reason = "only a new Route gets a host of the cluster's choice";
+            add(FieldRule::Immutable, these(&["/spec/host"]), "restored-field", reason);
+        }
         "Service" => {
             let [wanted, live] = [resource.desired(), resource.live()].map(|body| body.get("spec"));
             let is_headless = |spec: Field| spec.get("clusterIP").is("None") || spec.at("clusterIPs.0").is("None");
@@ -71,4 +75,12 @@ pub(super) fn handle(resource: &Resource, handling: &mut Handling) {
         }
         _ => {}
     }
+}
+
+/// Whether an earlier version of the input chose the host, which the server would keep.
+fn has_our_host(route: &Resource) -> bool {
+    let metadata = route.live().get("metadata");
+    let is_ours = |entry: Field| entry.get("manager").is("orchestrate") && entry.at("fieldsV1.f:spec.f:host").exists();
+    metadata.get("managedFields").items().any(is_ours)
+        && !metadata.get("annotations").get("openshift.io/host.generated").is("true")
 }

@@ -6,6 +6,7 @@ mod occasions;
 mod one_way;
 mod replacing;
 pub(crate) mod replicas;
+mod starts;
 
 use orchestrate_sdk::prelude::*;
 
@@ -53,6 +54,9 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
                 "other-tool",
                 format!("it belongs to {}", tool.name),
             );
+        }
+        if batch.operation() == Operation::Apply && resource.intent() == Intent::Present {
+            starts::handle(resource, handling);
         }
         let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
         if is_looked_for && occasions::deletes_itself(resource) {

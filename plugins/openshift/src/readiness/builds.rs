@@ -1,9 +1,13 @@
-//! Builds and image streams.
+//! Builds, and the BuildConfigs that start them.
 
-use orchestrate_sdk::kubernetes::Condition;
 use orchestrate_sdk::prelude::*;
 
+use super::{TO_RECOVER, pauses, recipes};
+use crate::images::Image;
 use crate::kinds::BUILD;
+use crate::streams::{Supply, supply};
+
+const RULE: &str = "build";
 
 /// A BuildConfig counts a build a moment before the Build exists.
 const BUILD_APPEARS_WITHIN: f64 = 5.0;
@@ -19,30 +23,120 @@ pub(super) fn build(build: &Resource) -> Verdict {
         "Running" => (Health::Progressing, "is running"),
         _ => (Health::Progressing, "has not started"),
     };
-    Verdict::new(health, "build", format!("build {} {state}{detail}", build.name()))
+    Verdict::new(health, RULE, format!("build {} {state}{detail}", build.name()))
 }
 
 pub(super) fn build_config(seen: &Observation) -> Result<Verdict> {
-    let live = seen.subject().live();
-    let Some(builds) = latest_build(seen)? else {
-        let starts = |trigger: Field| match trigger.get("type").scalar() {
-            "ImageChange" | "imageChange" => !trigger.at("imageChange.paused").is_true(),
-            kind => kind == "ConfigChange",
-        };
-        // A binary build has no source until someone uploads it.
-        let is_binary = live.at("spec.source.binary").exists() || live.at("spec.source.type").is("Binary");
-        return Ok(if live.at("spec.triggers").items().any(starts) && !is_binary {
-            Verdict::progressing("build", "its first build has not started")
-        } else {
-            Verdict::ready("build", "no trigger starts a build: use `oc start-build`")
+    let (config, live) = (seen.subject(), seen.subject().live());
+    let base_image = Image::read(base_of(live), config);
+    let base = base_image.as_ref().map_or(Ok(Supply::Unknown), |image| supply(seen, image));
+    let (triggered, latest) = (pending_trigger(seen), latest_build(seen));
+    let (base, triggered, latest) = (base?, triggered?, latest?);
+
+    let number = live.at("status.lastVersion").integer().unwrap_or(0);
+    let is_earlier = seen.before().at("status.lastVersion").integer() == Some(number);
+    let (is_automatic, name) = (is_automatic(config), format!("{}-{number}", config.name()));
+    let command = format!("`oc start-build -n {} {}`", config.namespace().unwrap_or_default(), config.name());
+    let may_start = is_automatic && seen.may_request();
+    let start = |why: &str| match (base, &base_image) {
+        (Supply::Importing | Supply::Missing(_), Some(image)) => waiting_for(image),
+        // The server refuses this if another build has started meanwhile.
+        _ => {
+            let cause = json!([{"message": recipes::APPLIED}]);
+            let body = json!({"kind": "BuildRequest", "metadata": {"name": config.name()}, "lastVersion": number, "triggeredBy": cause});
+            Verdict::progressing(RULE, why)
+                .request(Request::post("instantiate", body), format!("starting a build, since {why}"))
+        }
+    };
+    // A controller that has met an error, or has not noticed that a pause is over, may never come back to it.
+    let await_controller = |why: &str| match may_start && seen.clock().unchanged >= TO_RECOVER {
+        true => start(why),
+        false => Verdict::progressing(RULE, why).recheck(TO_RECOVER),
+    };
+    let builds = match (latest, triggered.filter(|_| is_automatic)) {
+        (None, _) if !is_automatic => {
+            return Ok(Verdict::ready(RULE, format!("no trigger starts a build: use {command}")));
+        }
+        (None, _) => return Ok(await_controller("its first build has not started")),
+        (_, Some((image, Supply::Importing))) => return Ok(waiting_for(&image)),
+        (_, Some((image, _))) => {
+            return Ok(await_controller(&format!("no build has started from the image of {}", image.name())));
+        }
+        (Some(Lookup::Forbidden), _) => return Ok(Verdict::progressing(RULE, "you may not read its builds")),
+        (Some(Lookup::Offline), _) => {
+            return Ok(Verdict::progressing(RULE, "its latest build is not among the saved objects"));
+        }
+        (Some(builds), _) => builds,
+    };
+    if recipes::is_outdated(seen, builds.first(), base) {
+        let why = format!("it has changed since build {name}");
+        let reason = format!("{why}, and that change is not live: use {command}");
+        return Ok(match () {
+            () if may_start => start(&why),
+            () if is_automatic && seen.operation() == Operation::Observe => Verdict::progressing(RULE, reason),
+            () => pauses::idle(seen, RULE, &reason),
+        });
+    }
+    let Some(verdict) = builds.first().map(build) else {
+        let pruned = Verdict::ready(RULE, "its latest build has been pruned");
+        return Ok(match () {
+            () if is_earlier => pruned.hold(BUILD_APPEARS_WITHIN),
+            () if seen.clock().unchanged >= BUILD_APPEARS_WITHIN => pruned,
+            () => Verdict::progressing(RULE, format!("build {name} has not started")).recheck(BUILD_APPEARS_WITHIN),
         });
     };
-    Ok(match builds {
-        Lookup::Found(found) => build(&found[0]),
-        Lookup::NotFound => Verdict::ready("build", "its latest build has been pruned").hold(BUILD_APPEARS_WITHIN),
-        Lookup::Forbidden => Verdict::progressing("build", "you may not read its builds"),
-        Lookup::Offline => Verdict::progressing("build", "its latest build is not among the saved objects"),
+    Ok(match verdict.health {
+        Health::Failed if is_earlier && may_start => start(&verdict.reason),
+        Health::Failed if is_earlier => Verdict::failed(RULE, format!("{}; {command} tries again", verdict.reason)),
+        _ => verdict,
     })
+}
+
+fn waiting_for(image: &Image) -> Verdict {
+    Verdict::progressing(RULE, format!("waiting for the image {}", image.name()))
+}
+
+fn base_of(config: Field<'_>) -> Field<'_> {
+    config.all("spec.strategy.*.from").pop().unwrap_or_default()
+}
+
+fn is_on_image(trigger: &Field) -> bool {
+    trigger.get("type").scalar().eq_ignore_ascii_case("ImageChange") && !trigger.at("imageChange.paused").is_true()
+}
+
+/// Whether it is meant to build by itself. A binary build has no source until someone uploads it.
+fn is_automatic(config: &Resource) -> bool {
+    let spec = config.live().get("spec");
+    spec.get("triggers").items().any(|trigger| is_on_image(&trigger) || trigger.get("type").is("ConfigChange"))
+        && !(spec.at("source.binary").exists() || spec.at("source.type").is("Binary"))
+        && config.annotation("openshift.io/build-config.paused") != Some("true")
+}
+
+/// An image that is about to start a build: it is being imported, or its trigger has not recorded it.
+fn pending_trigger(seen: &Observation) -> Result<Option<(Image, Supply<'_>)>> {
+    let (config, live) = (seen.subject(), seen.subject().live());
+    let records = live.at("status.imageChangeTriggers");
+    let pending = |trigger: Field| {
+        let from = Some(trigger.at("imageChange.from")).filter(|from| from.exists()).unwrap_or(base_of(live));
+        let image = Image::read(from, config)?;
+        let supply = match supply(seen, &image) {
+            Ok(supply) => supply,
+            Err(open) => return Some(Err(open)),
+        };
+        let own = records.items().filter(|record| record.at("from.name").is(from.get("name").scalar()));
+        // Before 4.8 the record was in the trigger itself.
+        let mut built = own.chain([trigger.get("imageChange")]).filter_map(|it| it.get("lastTriggeredImageID").text());
+        let is_pending = match supply {
+            Supply::Importing => true,
+            Supply::Has(tag) => !built.any(|image| tag.is(image)),
+            Supply::Unknown => image.tag.is_some() && records.at("0").exists() && built.next().is_none(),
+            Supply::Missing(_) => false,
+        };
+        is_pending.then_some(Ok((image, supply)))
+    };
+    // Every lookup is made before the first one that is still open ends the call.
+    let all: Vec<_> = live.at("spec.triggers").items().filter(is_on_image).filter_map(pending).collect();
+    all.into_iter().next().transpose()
 }
 
 /// None when the BuildConfig has never built.
@@ -53,29 +147,4 @@ pub(crate) fn latest_build(seen: &Observation) -> Result<Option<&Lookup>> {
     };
     let name = format!("{}-{number}", config.name());
     seen.lookup(Query::new(BUILD, "Build").within(config.namespace()).named(&name)).map(Some)
-}
-
-/// Only imports count. Any other tag is filled by a build, which waits for the stream.
-pub(super) fn image_stream(seen: &Observation) -> Verdict {
-    let live = seen.subject().live();
-    let is_import = |tag: &Field| tag.at("from.kind").is("DockerImage") && !tag.get("reference").is_true();
-    let mut verdict = Verdict::ready("image-import", "no import is pending");
-    for tag in live.at("spec.tags").items().filter(is_import) {
-        let name = tag.get("name").scalar();
-        let status = live.at("status.tags").items().find(|status| status.get("tag").is(name)).unwrap_or_default();
-        let is_current = |entry: Field| {
-            entry.get("generation").integer().is_none_or(|it| Some(it) >= tag.get("generation").integer())
-        };
-        let mut conditions = status.get("conditions").items().map(Condition::read);
-        match conditions.find(|it| it.kind == "ImportSuccess" && it.is_false() && is_current(it.field)) {
-            _ if status.get("items").items().any(is_current) => {}
-            Some(failure) => {
-                return Verdict::failed("image-import", format!("tag {name} was not imported: {}", failure.explain()));
-            }
-            // An import that finds the same image again adds no item.
-            None if status.get("items").items().next().is_some() => {}
-            None => verdict = Verdict::progressing("image-import", format!("tag {name} is being imported")),
-        }
-    }
-    verdict
 }

@@ -2,12 +2,17 @@
 
 mod builds;
 mod cluster;
+mod deployment_configs;
+mod imports;
 mod network;
 mod olm;
 mod pauses;
 mod pods;
+mod recipes;
 mod rollouts;
+mod triggers;
 
+use orchestrate_sdk::Value;
 use orchestrate_sdk::prelude::*;
 
 pub(crate) use builds::latest_build;
@@ -17,8 +22,14 @@ pub(crate) use pods::{Trouble, trouble};
 const TO_NOTICE: f64 = 3.0;
 const TO_RECOVER: f64 = 10.0;
 
+/// What a secret reads as.
+const MASK: &str = "<sensitive>";
+
 pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     let subject = seen.subject();
+    if subject.kind() == "ImageStreamTag" {
+        return imports::image_stream_tag(seen).map(Some);
+    }
     if !subject.has_live() {
         return Ok(pods::vanished(seen));
     }
@@ -28,11 +39,11 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         return Ok(Some(Verdict::progressing("terminating", "it is being deleted")));
     }
     let verdict = match subject.kind() {
-        "Deployment" => rollouts::deployment(seen),
-        "DeploymentConfig" => rollouts::deployment_config(seen),
-        "StatefulSet" => rollouts::stateful_set(seen)?,
-        "DaemonSet" => rollouts::daemon_set(seen),
-        "ReplicaSet" | "ReplicationController" => rollouts::replica_set(seen),
+        "Deployment" => triggers::qualify(seen, rollouts::deployment(seen)?)?,
+        "DeploymentConfig" => deployment_configs::assess(seen)?,
+        "StatefulSet" => triggers::qualify(seen, rollouts::stateful_set(seen)?)?,
+        "DaemonSet" => triggers::qualify(seen, rollouts::daemon_set(seen)?)?,
+        "ReplicaSet" | "ReplicationController" => rollouts::replica_set(seen)?,
         "Job" => pods::job(seen),
         "CronJob" => pods::cron_job(seen),
         "Pod" => pods::pod(seen),
@@ -52,14 +63,32 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         }
         "Build" => builds::build(subject),
         "BuildConfig" => builds::build_config(seen)?,
-        "ImageStream" => builds::image_stream(seen),
+        "ImageStream" => imports::image_stream(seen)?,
         "Subscription" => olm::subscription(seen)?,
         "ClusterServiceVersion" => olm::version(seen, subject),
         "InstallPlan" => olm::install_plan(subject),
         "CatalogSource" => olm::catalog(live),
         _ => Verdict::ready("exists", "it exists"),
     };
+    // The image that is on its way may mend it.
+    let awaits_image =
+        || subject.kind() == "BuildConfig" || crate::images::triggers(subject, live).iter().any(|it| it.automatic);
+    if verdict.health == Health::Failed && seen.is_blocked() && awaits_image() {
+        return Ok(Some(Verdict::progressing(&verdict.rule, format!("{}; a new image may follow", verdict.reason))));
+    }
     Ok(Some(settled(seen, verdict)))
+}
+
+/// Whether two values are equal as far as can be seen. The same secret may be masked in one object and not in another.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::String(a), Value::String(b)) if a.contains(MASK) != b.contains(MASK) => true,
+        _ => a == b,
+    }
 }
 
 /// Some kinds do not say which version their status is about, so their controller gets time to look again.

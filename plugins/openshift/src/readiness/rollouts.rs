@@ -3,25 +3,28 @@
 use orchestrate_sdk::kubernetes::{condition, true_condition};
 use orchestrate_sdk::prelude::*;
 
-use super::{TO_NOTICE, pauses, unseen};
-use crate::images;
+use super::{pauses, triggers, unseen};
 
-const RULE: &str = "rollout";
+pub(super) const RULE: &str = "rollout";
 
 /// In seconds, as the server fills it in.
 const USUAL_DEADLINE: f64 = 600.0;
 
-const PAUSED: &str = "it is paused, so no rollout is awaited";
+pub(super) const PAUSED: &str = "it is paused, so no rollout is awaited";
 
-pub(super) fn deployment(seen: &Observation) -> Verdict {
+pub(super) fn deployment(seen: &Observation) -> Result<Verdict> {
+    if seen.subject().live().at("spec.paused").is_true()
+        && pauses::is_wanted(seen, "paused")
+        && !pauses::is_needed(seen)
+    {
+        return Ok(Verdict::ready(RULE, PAUSED));
+    }
+    Ok(not_started(seen)?.unwrap_or_else(|| started_deployment(seen)))
+}
+
+fn started_deployment(seen: &Observation) -> Verdict {
     let live = seen.subject().live();
     let is_paused = live.at("spec.paused").is_true();
-    if is_paused && pauses::is_wanted(seen, "paused") && !pauses::is_needed(seen) {
-        return Verdict::ready(RULE, PAUSED);
-    }
-    if let Some(early) = not_started(seen) {
-        return early;
-    }
     let (total, updated) = (count(live, "replicas"), count(live, "updatedReplicas"));
     if is_paused && (updated < total || (updated == 0 && live.at("spec.replicas").integer() != Some(0))) {
         return match pauses::is_wanted(seen, "paused") {
@@ -41,68 +44,9 @@ pub(super) fn deployment(seen: &Observation) -> Verdict {
     Verdict::failed(RULE, overdue.explain())
 }
 
-pub(super) fn deployment_config(seen: &Observation) -> Verdict {
-    let (subject, live, before) = (seen.subject(), seen.subject().live(), seen.before());
-    let version = count(live, "latestVersion");
-    let is_old_rollout = before.exists() && count(before, "latestVersion") == version;
-    let lags = is_old_rollout && has_new_template(seen);
-    // Its status does not tell whether the pause holds a change back.
-    match live.at("spec.paused").is_true() {
-        true if !pauses::is_wanted(seen, "paused") => return pauses::paused_by_hand(seen, "oc"),
-        true if lags || version == 0 || !pauses::is_needed(seen) => return pauses::idle(seen, RULE, PAUSED),
-        _ => {}
-    }
-    let triggers = live.at("spec.triggers");
-    let on_change = !triggers.exists() || triggers.items().any(|trigger| trigger.get("type").is("ConfigChange"));
-    let command = format!("`oc rollout latest {}`", pauses::argument(subject));
-    if version == 0 {
-        let image_triggers = images::triggers(subject, live);
-        let automatic = image_triggers.iter().find(|trigger| trigger.automatic);
-        return match automatic.or(image_triggers.first().filter(|_| on_change)) {
-            Some(trigger) => Verdict::progressing(RULE, format!("waiting for the image {}", trigger.image.name())),
-            None if on_change => Verdict::progressing(RULE, "its first rollout has not started"),
-            None => pauses::idle(seen, RULE, "no trigger starts a rollout: use `oc rollout latest`"),
-        };
-    }
-    if let Some(early) = not_started(seen) {
-        return early;
-    }
-    let verdict = latest_rollout(subject, version);
-    let had_failed = is_old_rollout && condition(before, "Progressing").is_some_and(|it| it.is_false());
-    let verdict = match verdict.health {
-        Health::Failed if had_failed => {
-            Verdict::failed(RULE, format!("{}; that was before this run, and {command} tries again", verdict.reason))
-        }
-        Health::Ready if lags && !on_change => {
-            pauses::idle(seen, RULE, &format!("no trigger rolls its new template out: use {command}"))
-        }
-        _ => verdict,
-    };
-    // A trigger may be about to start the next rollout.
-    if lags && verdict.hold.is_none() { verdict.hold(TO_NOTICE) } else { verdict }
-}
-
-fn latest_rollout(config: &Resource, version: i64) -> Verdict {
-    let live = config.live();
-    // The condition names its ReplicationController, and may still be about the one before.
-    let (any, latest) = (format!("\"{}-", config.name()), format!("\"{}-{version}\"", config.name()));
-    let progress =
-        condition(live, "Progressing").filter(|it| it.message.contains(&latest) || !it.message.contains(&any));
-    let replicas = Replicas::of(live, "updatedReplicas", "availableReplicas").verdict(live);
-    match progress {
-        Some(progress) if progress.is_false() => Verdict::failed(RULE, progress.explain()),
-        Some(progress) if progress.reason != "NewReplicationControllerAvailable" => {
-            Verdict::progressing(RULE, format!("rollout {version} is under way: {}", replicas.reason))
-        }
-        Some(_) if live.at("spec.test").is_true() => Verdict::ready(RULE, format!("test rollout {version} has passed")),
-        Some(_) => replicas,
-        None => Verdict::progressing(RULE, format!("rollout {version} has not started")),
-    }
-}
-
 pub(super) fn stateful_set(seen: &Observation) -> Result<Verdict> {
     let live = seen.subject().live();
-    if let Some(early) = not_started(seen) {
+    if let Some(early) = not_started(seen)? {
         return Ok(early);
     }
     let waits = live.at("spec.minReadySeconds").integer() > Some(0);
@@ -133,10 +77,10 @@ fn updated_from(seen: &Observation, partition: i64) -> Result<Option<i64>> {
     Ok((!pods.is_empty()).then(|| pods.iter().filter(counts).count() as i64))
 }
 
-pub(super) fn daemon_set(seen: &Observation) -> Verdict {
+pub(super) fn daemon_set(seen: &Observation) -> Result<Verdict> {
     const SELECTOR: &str = "spec.template.spec.nodeSelector";
     let (live, desired) = (seen.subject().live(), seen.subject().desired());
-    not_started(seen).unwrap_or_else(|| {
+    Ok(not_started(seen)?.unwrap_or_else(|| {
         let wanted = count(live, "desiredNumberScheduled");
         // A selector that no node matches is how people switch a DaemonSet off.
         let mut added = live.at(SELECTOR).entries().filter(|(key, _)| !desired.at(SELECTOR).get(key).exists());
@@ -147,20 +91,20 @@ pub(super) fn daemon_set(seen: &Observation) -> Verdict {
                 Replicas { wanted, total: wanted, updated, available }.sparing(seen)
             }
         }
-    })
+    }))
 }
 
-pub(super) fn replica_set(seen: &Observation) -> Verdict {
+pub(super) fn replica_set(seen: &Observation) -> Result<Verdict> {
     let live = seen.subject().live();
     let mut verdict =
-        not_started(seen).unwrap_or_else(|| Replicas::of(live, "replicas", "availableReplicas").verdict(live));
+        not_started(seen)?.unwrap_or_else(|| Replicas::of(live, "replicas", "availableReplicas").verdict(live));
     if verdict.health == Health::Ready && has_new_template(seen) {
         verdict.reason += "; only new pods get its new template";
     }
-    verdict
+    Ok(verdict)
 }
 
-fn has_new_template(seen: &Observation) -> bool {
+pub(super) fn has_new_template(seen: &Observation) -> bool {
     let template = |body: Field| body.at("spec.template").to_value();
     kubernetes::is_updated(seen) && template(seen.before()) != template(seen.subject().live())
 }
@@ -173,18 +117,15 @@ fn spared(body: Field) -> i64 {
 }
 
 /// A build may outlast the progress deadline, so nothing fails while a trigger has yet to set an image.
-fn not_started(seen: &Observation) -> Option<Verdict> {
-    let awaited = images::awaited_trigger(seen.subject(), seen.subject().live());
-    let waiting =
-        awaited.map(|trigger| Verdict::progressing(RULE, format!("waiting for the image {}", trigger.image.name())));
-    waiting.or_else(|| unseen(seen, RULE)).or_else(|| pauses::scaled_down(seen))
+pub(super) fn not_started(seen: &Observation) -> Result<Option<Verdict>> {
+    Ok(triggers::pending(seen)?.or_else(|| unseen(seen, RULE)).or_else(|| pauses::scaled_down(seen)))
 }
 
-fn count(live: Field, name: &str) -> i64 {
+pub(super) fn count(live: Field, name: &str) -> i64 {
     live.get("status").get(name).integer().unwrap_or(0)
 }
 
-struct Replicas {
+pub(super) struct Replicas {
     wanted: i64,
     total: i64,
     updated: i64,
@@ -192,7 +133,7 @@ struct Replicas {
 }
 
 impl Replicas {
-    fn of(live: Field, updated: &str, available: &str) -> Self {
+    pub(super) fn of(live: Field, updated: &str, available: &str) -> Self {
         let [total, updated, available] = ["replicas", updated, available].map(|name| count(live, name));
         Self { wanted: live.at("spec.replicas").integer().unwrap_or(1), total, updated, available }
     }
@@ -217,7 +158,7 @@ impl Replicas {
         verdict
     }
 
-    fn verdict(&self, live: Field) -> Verdict {
+    pub(super) fn verdict(&self, live: Field) -> Verdict {
         let Self { wanted, total, updated, available } = *self;
         let reason = if updated < wanted && total > updated {
             format!("{updated} of {wanted} replicas updated")

@@ -127,7 +127,8 @@ fn an_update_leaves_what_a_trigger_remembers_and_its_defaulted_namespace() {
         |from| json!({"spec": {"triggers": [{"type": "ConfigChange"}, {"imageChangeParams": {"from": from}}]}});
     let left = |namespace| {
         let config = wanted("DeploymentConfig/shop/web", triggers(json!({"name": "web:1"})));
-        treatments(&Test::new(), [config.with_live(triggers(json!({"name": "web:1", "namespace": namespace})))])
+        let config = config.with_live(triggers(json!({"name": "web:1", "namespace": namespace})));
+        Vec::from_iter(treatments(&Test::new(), [config]).into_iter().filter(|it| matches!(it, LeaveFields(_))))
     };
     let [record, namespace] =
         ["lastTriggeredImage", "from/namespace"].map(|it| format!("/spec/triggers/1/imageChangeParams/{it}"));

@@ -94,6 +94,7 @@ fn served(api: (&str, &str), (kind, plural): (&str, &str), namespaced: bool, res
         plural: plural.into(),
         namespaced,
         stored: allows("list") && allows("delete"),
+        watched: allows("watch"),
     })
 }
 

@@ -22,6 +22,7 @@ use super::MANAGER;
 use super::api::{
     Api, ApiResult, Changes, Collection, DeleteOptions, Discovery, Filter, Listing, Stored, WriteOptions,
 };
+use super::views::without_borrowed_labels;
 
 const PAGE: usize = 500;
 const LOG_BYTES: usize = 64 << 10;
@@ -33,12 +34,13 @@ impl Client {
         Transport::open(access, options.request_timeout).await.map(Self)
     }
 
-    async fn store(&self, call: HttpRequest, options: WriteOptions) -> ApiResult<Stored> {
+    async fn store(&self, at: &Collection, call: HttpRequest, options: WriteOptions) -> ApiResult<Stored> {
         let url = call.url.with("fieldManager", MANAGER).with("fieldValidation", "Strict");
         let url = url.with_some("force", options.force.then_some("true"));
         let url = url.with_some("dryRun", options.dry_run.then_some("All"));
         let reply = self.0.send(&HttpRequest { url, ..call }).await?;
-        Ok(Stored { object: Body::new(reply.json()?), created: reply.code == 201, warnings: reply.warnings })
+        let object = without_borrowed_labels(&at.kind, Body::new(reply.json()?));
+        Ok(Stored { object, created: reply.code == 201, warnings: reply.warnings })
     }
 }
 
@@ -49,7 +51,8 @@ impl Api for Client {
     }
 
     async fn get(&self, at: &Collection, name: &str) -> ApiResult<Body> {
-        self.0.send(&HttpRequest::get(Url::object(at, name)?)).await?.json().map(Body::new)
+        let object = self.0.send(&HttpRequest::get(Url::object(at, name)?)).await?.json()?;
+        Ok(without_borrowed_labels(&at.kind, Body::new(object)))
     }
 
     async fn list(&self, at: &Collection, filter: &Filter, limit: Option<usize>) -> ApiResult<Listing> {
@@ -62,7 +65,9 @@ impl Api for Client {
             next = page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(Into::into);
             listing.version = page["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
             if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                listing.items.extend(items.into_iter().map(|item| wire::typed(item, &at.kind)));
+                listing.items.extend(
+                    items.into_iter().map(|item| without_borrowed_labels(&at.kind, wire::typed(item, &at.kind))),
+                );
             }
             if next.is_none() || limit.is_some() {
                 return Ok(Listing { truncated: next.is_some(), ..listing });
@@ -79,11 +84,12 @@ impl Api for Client {
 
     async fn apply(&self, at: &Collection, name: &str, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
         let call = HttpRequest::write(Method::PATCH, Url::object(at, name)?, "application/apply-patch+yaml", object);
-        self.store(call, options).await
+        self.store(at, call, options).await
     }
 
     async fn create(&self, at: &Collection, object: &Value, options: WriteOptions) -> ApiResult<Stored> {
-        self.store(HttpRequest::write(Method::POST, Url::collection(at)?, "application/json", object), options).await
+        self.store(at, HttpRequest::write(Method::POST, Url::collection(at)?, "application/json", object), options)
+            .await
     }
 
     async fn patch(&self, at: &Collection, name: &str, patch: &Value) -> ApiResult<Body> {
@@ -95,7 +101,13 @@ impl Api for Client {
     async fn edit(&self, at: &Collection, name: &str, edits: &[Value], options: WriteOptions) -> ApiResult<Stored> {
         let call =
             HttpRequest::write(Method::PATCH, Url::object(at, name)?, "application/json-patch+json", &edits.into());
-        self.store(call, options).await
+        self.store(at, call, options).await
+    }
+
+    async fn post(&self, at: &Collection, name: &str, subresource: &str, body: &Value) -> ApiResult<()> {
+        // With no field manager, what the server makes of it is not taken for a member.
+        let url = Url::subresource(at, name, subresource)?;
+        self.0.send(&HttpRequest::write(Method::POST, url, "application/json", body)).await.map(drop)
     }
 
     async fn delete(&self, at: &Collection, name: &str, options: &DeleteOptions) -> ApiResult<Option<Body>> {

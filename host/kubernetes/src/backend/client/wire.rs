@@ -46,6 +46,10 @@ impl Url {
         Self::collection(at)?.below(name)
     }
 
+    pub(super) fn subresource(at: &Collection, name: &str, subresource: &str) -> ApiResult<Self> {
+        Self::object(at, name)?.below(subresource)
+    }
+
     pub(super) fn logs(namespace: &str, pod: &str) -> ApiResult<Self> {
         Self::root("/api/v1/namespaces").below(namespace)?.below("pods")?.below(pod)?.below("log")
     }

@@ -1,30 +1,32 @@
-//! Image streams, builds, and the triggers that start from an image.
+//! Image streams, and the triggers that copy their images into workloads.
+
+use std::hash::Hash;
 
 use orchestrate_core::Name;
 use orchestrate_core::rules::Gate;
 use serde_json::{Value, json};
 
+use super::builds::builds_by_itself;
 use super::{Next, Progress, Subject, referent};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{TIMESTAMP, annotation, beside, filled, items, map_at, set, text};
 use crate::simulator::input::Key;
 use crate::simulator::kinds::{BUILD, IMAGE};
-use crate::simulator::pods;
 use crate::simulator::timing::{Work, digest};
 
 const REGISTRY: &str = "image-registry.openshift-image-registry.svc:5000";
-const STRATEGIES: [&str; 3] = ["sourceStrategy", "dockerStrategy", "customStrategy"];
+const CHECKED: &str = "openshift.io/image.dockerRepositoryCheck";
 
 #[derive(PartialEq)]
-struct Tag {
-    stream: Name,
+pub(super) struct Tag {
+    pub(super) stream: Name,
     tag: String,
 }
 
 impl Tag {
     /// None for a reference to anything but a tag of a stream.
-    fn of(near: &Name, reference: &Value) -> Option<Self> {
+    pub(super) fn of(near: &Name, reference: &Value) -> Option<Self> {
         if filled(&reference["kind"]).is_some_and(|kind| kind != "ImageStreamTag") {
             return None;
         }
@@ -34,12 +36,30 @@ impl Tag {
         Some(Self { stream, tag: tag.into() })
     }
 
-    fn image(&self) -> String {
-        format!("{}@sha256:{:064x}", repository(&self.stream), digest((&self.stream, &self.tag)))
+    pub(super) fn made_from(&self, source: impl Hash) -> String {
+        format!("{}@sha256:{:064x}", repository(&self.stream), digest(source))
+    }
+
+    fn latest<'a>(&self, cluster: &'a Cluster) -> Option<&'a Value> {
+        let tags = items(&cluster.objects.get(&self.stream)?.body.value()["status"]["tags"]);
+        tags.iter().find(|it| it["tag"] == *self.tag).map(|it| &it["items"][0])
+    }
+
+    /// Its present image. One that is only taken to be there is put there, for all to see.
+    pub(super) fn image(&self, cluster: &mut Cluster) -> Option<String> {
+        if self.latest(cluster).is_none() && self.has_image(cluster) {
+            self.push(cluster, &self.made_from((&self.stream, &self.tag)), None);
+        }
+        self.latest(cluster).map(|item| text(&item["dockerImageReference"]).into())
+    }
+
+    /// Has the controller of `follower` look again whenever the stream gets an image.
+    pub(super) fn follow(&self, cluster: &mut Cluster, follower: &Key) {
+        cluster.followers.entry((self.stream.clone(), self.tag.clone())).or_default().insert(follower.clone());
     }
 
     /// A tag that nothing in the input fills by itself is taken to be pushed by someone.
-    fn has_image(&self, cluster: &Cluster) -> bool {
+    pub(super) fn has_image(&self, cluster: &Cluster) -> bool {
         let stream = cluster.objects.get(&self.stream).map(|stream| stream.body.value());
         let lists = |tags: &Value, field: &str| items(tags).iter().any(|it| it[field] == *self.tag);
         match stream {
@@ -52,7 +72,7 @@ impl Tag {
         }
     }
 
-    fn builder<'a>(&self, cluster: &'a Cluster) -> Option<&'a Key> {
+    pub(super) fn builder<'a>(&self, cluster: &'a Cluster) -> Option<&'a Key> {
         let mut configs = cluster.input.held.of_kind(BUILD, "BuildConfig");
         let builds_it = |key: &Name, spec: &Value| {
             builds_by_itself(spec) && Self::of(key, &spec["output"]["to"]).is_some_and(|output| output == *self)
@@ -60,25 +80,40 @@ impl Tag {
         configs.find(|(key, body)| builds_it(key, &body.value()["spec"])).map(|(key, _)| key)
     }
 
-    fn missing(&self) -> String {
+    pub(super) fn missing(&self) -> String {
         format!("imagestreamtags.image.openshift.io \"{}:{}\" not found", self.stream.name, self.tag)
     }
 
-    fn awaited(&self, cluster: &Cluster) -> Obstacle {
+    pub(super) fn awaited(&self, cluster: &Cluster) -> Obstacle {
         let builder = self.builder(cluster).filter(|_| !cluster.lacks(&self.stream));
         Obstacle::until(builder.map_or(&self.stream, |builder| builder), self.missing())
     }
 
-    fn push(&self, cluster: &mut Cluster) {
-        let Some((key, _)) = cluster.objects.get_key_value(&self.stream) else { return };
-        let image = self.image();
-        let item = json!({"created": TIMESTAMP, "image": image.rsplit('@').next(), "dockerImageReference": image});
-        cluster.edit(&key.clone(), |stream| {
-            let others = items(&stream["status"]["tags"]).iter().filter(|it| it["tag"] != *self.tag).cloned();
-            let tags: Vec<Value> = others.chain([json!({"tag": self.tag, "items": [item]})]).collect();
+    /// Earlier images stay behind the new one.
+    pub(super) fn push(&self, cluster: &mut Cluster, image: &str, generation: Option<i64>) {
+        if !cluster.input.holds(&self.stream) {
+            cluster.presume(&self.stream, json!({"apiVersion": "image.openshift.io/v1"}));
+        }
+        let Some(key) = cluster.objects.get_key_value(&self.stream).map(|(key, _)| key.clone()) else { return };
+        let earlier = self.latest(cluster).map(|item| item["dockerImageReference"] != image);
+        let item = json!({
+            "created": TIMESTAMP, "image": image.rsplit('@').next(), "dockerImageReference": image,
+            "generation": generation.unwrap_or(cluster.objects[&key].generation),
+        });
+        cluster.edit(&key, |stream| {
+            let (own, mut tags): (Vec<_>, Vec<_>) =
+                items(&stream["status"]["tags"]).iter().cloned().partition(|it| it["tag"] == *self.tag);
+            let history =
+                own.iter().flat_map(|own| items(&own["items"])).filter(|it| it["dockerImageReference"] != image);
+            tags.push(json!({"tag": self.tag, "items": Vec::from_iter([&item].into_iter().chain(history))}));
             set(stream, &["status"], "tags", tags);
             set(stream, &["status"], "dockerImageRepository", repository(&self.stream));
         });
+        // Whoever waits for a first image tries again by itself.
+        let followers = cluster.followers.get(&(self.stream.clone(), self.tag.clone())).cloned().unwrap_or_default();
+        for follower in followers.iter().filter(|_| earlier == Some(true)) {
+            cluster.restart(follower);
+        }
     }
 }
 
@@ -86,94 +121,114 @@ fn repository(stream: &Name) -> String {
     format!("{REGISTRY}/{}/{}", stream.namespace.as_deref().unwrap_or_default(), stream.name)
 }
 
+/// A tag that is new or has another `from` gets the generation of this write.
+pub(super) fn fill_in(cluster: &Cluster, name: &Name, stream: &mut Value) {
+    let old = cluster.objects.get(name);
+    let earlier = old.map_or(&[][..], |old| items(&old.body.value()["spec"]["tags"]));
+    let tags = stream.pointer_mut("/spec/tags").and_then(Value::as_array_mut);
+    for tag in tags.into_iter().flatten() {
+        let same = earlier.iter().find(|it| it["name"] == tag["name"] && it["from"] == tag["from"]);
+        let generation =
+            same.map_or_else(|| old.map_or(1, |old| old.generation + 1).into(), |it| it["generation"].clone());
+        set(tag, &[], "generation", generation);
+    }
+}
+
+/// The tags of a stream that have a `from`: each one's spec, itself, and the tag that it is from unless it is imported.
+fn tags_of<'a>(stream: &'a Name, spec: &'a Value) -> impl Iterator<Item = (&'a Value, Tag, Option<Tag>)> {
+    let own = |name: &Value| Tag { stream: stream.clone(), tag: text(name).into() };
+    items(&spec["tags"]).iter().filter(|tag| tag["from"].is_object()).map(move |tag| {
+        let is_bare = tag["from"]["kind"] == "ImageStreamTag" && !text(&tag["from"]["name"]).contains(':');
+        (tag, own(&tag["name"]), if is_bare { Some(own(&tag["from"]["name"])) } else { Tag::of(stream, &tag["from"]) })
+    })
+}
+
+/// Imports tags. One that is from another tag of the same stream follows that for good.
 pub(super) fn stream(cluster: &mut Cluster, subject: &Subject) -> Progress {
-    let imported: Vec<&Value> = items(&subject.spec()["tags"]).iter().filter(|tag| tag["from"].is_object()).collect();
-    if subject.stage == 0 && !imported.is_empty() {
+    let (key, spec) = (&subject.key, subject.spec());
+    let is_due = |(spec, tag, source): &(&Value, Tag, Option<Tag>)| {
+        source.is_none() && tag.latest(cluster).is_none_or(|it| it["generation"].as_i64() < spec["generation"].as_i64())
+    };
+    let imports: Vec<_> = tags_of(key, spec).filter(is_due).collect();
+    let is_new = annotation(subject.body.value(), CHECKED).is_none();
+    let repository = filled(&spec["dockerImageRepository"]).filter(|_| is_new);
+    if subject.stage == 0 && (repository.is_some() || !imports.is_empty()) {
         return Ok(Next::After(Work::Provision));
     }
-    for tag in imported {
-        Tag { stream: Name::clone(&subject.key), tag: text(&tag["name"]).into() }.push(cluster);
+    for (spec, tag, _) in imports {
+        tag.push(cluster, &tag.made_from(text(&spec["from"]["name"])), spec["generation"].as_i64());
     }
+    if let Some(repository) = repository {
+        let latest = Tag { stream: Name::clone(key), tag: "latest".into() };
+        latest.push(cluster, &format!("{repository}@sha256:{:064x}", digest(repository)), None);
+        cluster.edit(key, |stream| set(stream, &["metadata", "annotations"], CHECKED, TIMESTAMP));
+    }
+    cluster.object_mut(key).working = true;
+    for (spec, tag, source) in tags_of(key, spec) {
+        if let Some(image) = source.filter(|source| source.stream == **key).and_then(|source| source.image(cluster)) {
+            tag.push(cluster, &image, spec["generation"].as_i64());
+        }
+    }
+    Ok(Next::Rest)
+}
+
+/// A tag from another stream gets that one's image as it is written, or not at all.
+pub(in crate::simulator) fn copy_tags(cluster: &mut Cluster, key: &Key) {
+    let (body, generation) = (cluster.objects[key].body.clone(), cluster.objects[key].generation);
+    for (_, tag, source) in tags_of(key, &body.value()["spec"]).filter(|(spec, ..)| spec["generation"] == generation) {
+        let Some(source) = source.filter(|source| source.stream != **key) else { continue };
+        match source.image(cluster) {
+            Some(image) => tag.push(cluster, &image, None),
+            None => {
+                let awaited = source.builder(cluster).map_or(&source.stream, |builder| builder).clone();
+                cluster.blame(key, &Obstacle::order(&awaited, Gate::Ready, source.missing()));
+            }
+        }
+    }
+}
+
+/// An ImageStreamMapping puts an image into a tag.
+pub(in crate::simulator) fn map_image(cluster: &mut Cluster, name: &Name, mapping: &Value) {
+    let tag = Tag { stream: beside(name, IMAGE, "ImageStream", &name.name), tag: text(&mapping["tag"]).into() };
+    tag.push(cluster, text(&mapping["image"]["dockerImageReference"]), None);
+}
+
+/// An ImageStreamTag is a tag of its stream, which is made for it where there is none.
+pub(super) fn stream_tag(cluster: &mut Cluster, subject: &Subject) -> Progress {
+    write_tag(cluster, &subject.key, Some(subject.body.value()["tag"].clone()));
     cluster.object_mut(&subject.key).working = true;
     Ok(Next::Rest)
 }
 
-fn has_trigger(spec: &Value, kind: &str) -> bool {
-    items(&spec["triggers"]).iter().any(|trigger| text(&trigger["type"]).eq_ignore_ascii_case(kind))
-}
-
-fn builds_by_itself(spec: &Value) -> bool {
-    has_trigger(spec, "ConfigChange") || has_trigger(spec, "ImageChange")
-}
-
-/// Starts the first build. Later edits start none, as in OpenShift.
-pub(super) fn build_config(cluster: &mut Cluster, subject: &Subject) -> Progress {
-    let (key, spec) = (&subject.key, subject.spec());
-    if !builds_by_itself(spec) || subject.body.value()["status"]["lastVersion"] != 0 {
-        return Ok(Next::Rest);
-    }
-    let bases = STRATEGIES.iter().map(|strategy| &spec["strategy"][strategy]).chain(items(&spec["source"]["images"]));
-    let output = Tag::of(key, &spec["output"]["to"]);
-    let mut bases = bases.filter_map(|base| Tag::of(key, &base["from"])).filter(|base| Some(base) != output.as_ref());
-    if let Some(base) = bases.find(|base| !base.has_image(cluster)) {
-        // An image trigger fires when the image arrives. Without one, instantiation fails.
-        return Err(match base.builder(cluster) {
-            _ if cluster.lacks(&base.stream) => Obstacle::order(&base.stream, Gate::Exists, base.missing()),
-            Some(builder) if !has_trigger(spec, "ImageChange") => Obstacle::order(builder, Gate::Ready, base.missing()),
-            _ => base.awaited(cluster),
-        });
-    }
-    let build = json!({
-        "apiVersion": "build.openshift.io/v1",
-        "metadata": {
-            "labels": {"buildconfig": key.name, "openshift.io/build-config.name": key.name},
-            "annotations": {"openshift.io/build-config.name": key.name, "openshift.io/build.number": "1"},
-        },
-        "spec": spec,
-        "status": {"phase": "New"},
-    });
-    let build = cluster.insert_child(key, &beside(key, BUILD, "Build", &format!("{}-1", key.name)), build);
-    cluster.wake(&build, Work::Notice);
-    cluster.set_status(key, json!({"lastVersion": 1}));
-    Ok(Next::Rest)
-}
-
-pub(super) fn build(cluster: &mut Cluster, subject: &Subject) -> Progress {
-    let (key, spec) = (&subject.key, subject.spec());
-    let output = Tag::of(key, &spec["output"]["to"]);
-    if subject.stage > 0 {
-        output.inspect(|output| output.push(cluster));
-        let config = annotation(subject.body.value(), "openshift.io/build-config.name").unwrap_or_default();
-        if let Some(config) = cluster.objects.get_mut(&beside(key, BUILD, "BuildConfig", config)) {
-            config.working = true;
+/// Changes or removes the spec of the tag that an ImageStreamTag's name stands for.
+pub(super) fn write_tag(cluster: &mut Cluster, name: &Name, spec: Option<Value>) {
+    let (stream, tag) = name.name.split_once(':').unwrap_or((&name.name, "latest"));
+    let stream = beside(name, IMAGE, "ImageStream", stream);
+    let known = cluster.objects.get_key_value(&stream).map(|(key, _)| key.clone());
+    let mut object = known.as_ref().map_or(json!({}), |key| cluster.objects[key].body.value().clone());
+    let mut tags: Vec<_> = items(&object["spec"]["tags"]).iter().filter(|it| it["name"] != tag).cloned().collect();
+    let key = match (spec, known) {
+        (Some(mut wanted), known) => {
+            set(&mut wanted, &[], "name", tag);
+            tags.push(wanted);
+            known.unwrap_or_else(|| cluster.insert(&stream, json!({"apiVersion": "image.openshift.io/v1"})))
         }
-        return subject.settle(cluster, json!({"phase": "Complete", "completionTimestamp": TIMESTAMP}));
-    }
-    let account = beside(key, "", "ServiceAccount", filled(&spec["serviceAccount"]).unwrap_or("builder"));
-    let checks = [
-        ("InvalidOutputReference", output.map_or(Ok(()), |output| pods::has(cluster, &output.stream))),
-        ("CannotRetrieveServiceAccount", pods::has_account(cluster, &account)),
-        ("MissingPushSecret", has_inputs(cluster, key, spec)),
-    ];
-    if let Some((reason, obstacle)) = checks.into_iter().find_map(|(reason, check)| Some((reason, check.err()?))) {
-        cluster.set_status(key, json!({"phase": "New", "reason": reason, "message": obstacle.message}));
-        return Err(obstacle);
-    }
-    cluster.set_status(key, json!({"phase": "Running", "startTimestamp": TIMESTAMP}));
-    Ok(Next::After(Work::Build))
-}
-
-fn has_inputs(cluster: &Cluster, build: &Name, spec: &Value) -> Result<(), Obstacle> {
-    let source = &spec["source"];
-    let secrets = [&source["sourceSecret"], &spec["output"]["pushSecret"]]
-        .into_iter()
-        .chain(items(&source["secrets"]).iter().map(|it| &it["secret"]))
-        .chain(STRATEGIES.iter().map(|strategy| &spec["strategy"][strategy]["pullSecret"]));
-    for secret in secrets.filter_map(|secret| filled(&secret["name"])) {
-        pods::has_secret(cluster, &beside(build, "", "Secret", secret))?;
-    }
-    let mut maps = items(&source["configMaps"]).iter().filter_map(|it| filled(&it["configMap"]["name"]));
-    maps.try_for_each(|map| pods::has(cluster, &beside(build, "", "ConfigMap", map)))
+        (None, Some(key)) => {
+            let rest = Vec::from_iter(items(&object["status"]["tags"]).iter().filter(|it| it["tag"] != tag).cloned());
+            set(&mut object, &["status"], "tags", rest);
+            key
+        }
+        (None, None) => return,
+    };
+    set(&mut object, &["spec"], "tags", tags);
+    fill_in(cluster, &stream, &mut object);
+    cluster.advance_generation(&key, |stream| {
+        for part in ["spec", "status"] {
+            set(stream, &[], part, object[part].clone());
+        }
+    });
+    copy_tags(cluster, &key);
+    cluster.restart(&key);
 }
 
 /// Waits for the images that a workload's triggers name, and puts them into its containers.
@@ -182,14 +237,17 @@ pub(super) fn fire_triggers(cluster: &mut Cluster, subject: &Subject) -> Result<
     let annotated = annotation(subject.body.value(), "image.openshift.io/triggers");
     let annotated: Value = annotated.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let own = items(&subject.spec()["triggers"]).iter().map(|trigger| &trigger["imageChangeParams"]);
+    let automatic =
+        own.filter(|it| it["automatic"] == true).chain(items(&annotated).iter().filter(|it| it["paused"] != true));
     let triggers: Vec<(Tag, &Value)> =
-        own.chain(items(&annotated)).filter_map(|trigger| Some((Tag::of(key, &trigger["from"])?, trigger))).collect();
+        automatic.filter_map(|trigger| Some((Tag::of(key, &trigger["from"])?, trigger))).collect();
     if let Some((tag, _)) = triggers.iter().find(|(tag, _)| !tag.has_image(cluster)) {
         return Err(tag.awaited(cluster));
     }
     if triggers.is_empty() || key.kind == "Pod" {
         return Ok(());
     }
+    triggers.iter().for_each(|(tag, _)| tag.follow(cluster, key));
     let mut object = subject.body.value().clone();
     let pod = map_at(&mut object, &["spec", "template", "spec"]);
     let lists = pod.iter_mut().filter(|(list, _)| matches!(list.as_str(), "containers" | "initContainers"));
@@ -203,12 +261,14 @@ pub(super) fn fire_triggers(cluster: &mut Cluster, subject: &Subject) -> Result<
                 || path.contains(&format!(".{list}[{index}]"))
                 || path.contains(&format!("=={})", container["name"]))
         };
-        if let Some((tag, _)) = triggers.iter().find(|(_, trigger)| is_target(trigger)) {
-            set(container, &[], "image", tag.image());
+        if let Some(image) =
+            triggers.iter().rfind(|(_, trigger)| is_target(trigger)).and_then(|(tag, _)| tag.image(cluster))
+        {
+            set(container, &[], "image", image);
         }
     }
     if object != *subject.body.value() {
-        cluster.replace(key, object);
+        cluster.advance_generation(key, |stored| *stored = object);
     }
     Ok(())
 }

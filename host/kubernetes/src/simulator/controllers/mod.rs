@@ -3,6 +3,7 @@
 //! A controller is a function from an object's stage to what it does next. It moves on to the next stage
 //! after some work, rests, or meets an obstacle and is called again at the same stage.
 
+mod builds;
 mod cascades;
 mod cloud;
 mod cloud_needs;
@@ -17,6 +18,9 @@ use orchestrate_core::rules::Gate;
 use orchestrate_core::{Body, Name};
 use serde_json::{Value, json};
 
+pub(super) use self::builds::instantiate;
+use self::images::write_tag;
+pub(super) use self::images::{copy_tags, map_image};
 pub(super) use self::network::claim_ports;
 pub(super) use self::storage::{DEFAULT_CLASS, is_default};
 use super::blame::Obstacle;
@@ -44,6 +48,11 @@ struct Subject {
 }
 
 impl Subject {
+    fn of(cluster: &Cluster, key: &Key) -> Self {
+        let object = &cluster.objects[key];
+        Self { key: key.clone(), body: object.body.clone(), stage: object.stage, generation: object.generation }
+    }
+
     fn spec(&self) -> &Value {
         &self.body.value()["spec"]
     }
@@ -71,8 +80,9 @@ fn controller(name: &Name, object: &Value) -> Option<Controller> {
         (REGISTRATION, "APIService") => network::api_service,
         (ROUTE, "Route") => network::route,
         (IMAGE, "ImageStream") => images::stream,
-        (BUILD, "BuildConfig") => images::build_config,
-        (BUILD, "Build") => images::build,
+        (IMAGE, "ImageStreamTag") => images::stream_tag,
+        (BUILD, "BuildConfig") => builds::build_config,
+        (BUILD, "Build") => builds::build,
         (OLM, "Subscription") => olm::subscription,
         (OLM, "ClusterServiceVersion") => olm::service_version,
         (OLM, "CatalogSource") => olm::catalog,
@@ -89,10 +99,8 @@ pub(super) fn is_inert(name: &Name, object: &Value) -> bool {
 }
 
 pub(super) fn reconcile(cluster: &mut Cluster, key: &Key) -> Progress {
-    let object = &cluster.objects[key];
-    let subject =
-        Subject { key: key.clone(), body: object.body.clone(), stage: object.stage, generation: object.generation };
-    if object.deleting {
+    let subject = Subject::of(cluster, key);
+    if cluster.objects[key].deleting {
         return finalize(cluster, &subject);
     }
     controller(key, subject.body.value()).map_or(Ok(Next::Rest), |controller| controller(cluster, &subject))
@@ -103,6 +111,7 @@ pub(super) fn fill_in(cluster: &Cluster, name: &Name, object: &mut Value) {
     match (name.group.as_str(), name.kind.as_str()) {
         _ if pods::is_workload(name) => workloads::fill_in(name, object),
         ("", CLAIM) => storage::fill_in(cluster, object),
+        (IMAGE, "ImageStream") => images::fill_in(cluster, name, object),
         ("", "Service") | (ROUTE, "Route") => network::fill_in(name, object),
         _ => {}
     }
@@ -125,6 +134,9 @@ pub(super) fn before_deletion(cluster: &mut Cluster, key: &Key) {
     if is(key, "", "Service") || pods::is_workload(key) {
         cluster.object_mut(key).working = false;
         network::notice_stranded_apis(cluster, key);
+    }
+    if is(key, IMAGE, "ImageStreamTag") {
+        write_tag(cluster, key, None);
     }
     if is(key, REGISTRATION, "APIService") {
         cluster.kinds_version += 1;

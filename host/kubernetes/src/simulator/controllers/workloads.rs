@@ -3,7 +3,7 @@
 use orchestrate_core::Name;
 use serde_json::{Value, json};
 
-use super::{Next, Progress, Subject, images, storage};
+use super::{Next, Progress, Subject, builds, images, storage};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{TIMESTAMP, beside, condition, items, map_at, set, text};
@@ -32,6 +32,7 @@ pub(super) fn fill_in(name: &Name, object: &mut Value) {
         "Pod" => default("restartPolicy", "Always".into()),
         "Job" => default("backoffLimit", 6.into()),
         "DaemonSet" => {}
+        "DeploymentConfig" => default("replicas", 0.into()),
         _ => default("replicas", 1.into()),
     }
     match name.kind.as_str() {
@@ -43,9 +44,64 @@ pub(super) fn fill_in(name: &Name, object: &mut Value) {
 }
 
 pub(super) fn run(cluster: &mut Cluster, subject: &Subject) -> Progress {
+    if subject.stage > 0 {
+        return advance(cluster, subject);
+    }
+    if is_held_back(subject) {
+        return hold_back(cluster, subject);
+    }
+    let key = &subject.key;
+    if let Err(obstacle) = images::fire_triggers(cluster, subject) {
+        let is_config = key.kind == "DeploymentConfig";
+        cluster.set_status(
+            key,
+            if is_config { idle(subject) } else { status(subject, Pods::Starting(&obstacle.message)) },
+        );
+        return Err(obstacle);
+    }
+    if key.kind == "DeploymentConfig" && !starts_rollout(cluster, &Subject::of(cluster, key)) {
+        return hold_back(cluster, &Subject::of(cluster, key));
+    }
+    advance(cluster, &Subject::of(cluster, key))
+}
+
+/// Counts a new rollout if the triggers call for one. False where they do not, and only the template has changed.
+fn starts_rollout(cluster: &mut Cluster, subject: &Subject) -> bool {
+    let (spec, config) = (subject.spec(), cluster.object_mut(&subject.key));
+    let images =
+        |template: &Value| Vec::from_iter(items(&template["spec"]["containers"]).iter().map(|it| it["image"].clone()));
+    let is_due = match &config.rolled_out {
+        Some(template) if *template == spec["template"] => return true,
+        Some(template) => {
+            builds::has_trigger(spec, "ConfigChange")
+                || (builds::has_trigger(spec, "ImageChange") && images(template) != images(&spec["template"]))
+        }
+        // Every image trigger must have fired once.
+        None => items(&spec["triggers"])
+            .iter()
+            .all(|it| it["type"] != "ImageChange" || it["imageChangeParams"]["automatic"] == true),
+    };
+    if is_due {
+        config.rolled_out = Some(spec["template"].clone());
+        let version = subject.body.value()["status"]["latestVersion"].as_i64().unwrap_or(0) + 1;
+        cluster.edit(&subject.key, |config| set(config, &["status"], "latestVersion", version));
+    }
+    is_due
+}
+
+/// The status of a DeploymentConfig whose pods stay as they are.
+fn idle(subject: &Subject) -> Value {
+    let mut status = subject.body.value()["status"].clone();
+    set(&mut status, &[], "observedGeneration", subject.generation);
+    for count in ["latestVersion", "replicas"] {
+        map_at(&mut status, &[]).entry(count).or_insert(0.into());
+    }
+    status
+}
+
+fn advance(cluster: &mut Cluster, subject: &Subject) -> Progress {
     let is_job = subject.key.kind == "Job";
     match subject.stage {
-        0 if is_held_back(subject) => hold_back(cluster, subject),
         0 if replicas(subject) == 0 => {
             cluster.set_status(&subject.key, status(subject, Pods::Running));
             Ok(Next::Rest)
@@ -65,12 +121,6 @@ pub(super) fn run(cluster: &mut Cluster, subject: &Subject) -> Progress {
 
 fn start(cluster: &mut Cluster, subject: &Subject) -> Result<(), Obstacle> {
     let key = &subject.key;
-    if let Err(obstacle) = images::fire_triggers(cluster, subject) {
-        let waiting = json!({"observedGeneration": subject.generation, "latestVersion": 0, "replicas": 0});
-        let is_config = key.kind == "DeploymentConfig";
-        cluster.set_status(key, if is_config { waiting } else { status(subject, Pods::Starting(&obstacle.message)) });
-        return Err(obstacle);
-    }
     let pod = pods::template(key, subject.body.value());
     if !cluster.objects[key].scheduled
         && key.kind != "Pod"
@@ -102,7 +152,7 @@ fn hold_back(cluster: &mut Cluster, subject: &Subject) -> Progress {
     let status = match subject.key.kind.as_str() {
         "Job" => json!({"conditions": [condition("Suspended", true, "JobSuspended", "Job suspended")]}),
         "Deployment" => json!({"observedGeneration": subject.generation, "conditions": [paused("DeploymentPaused")]}),
-        _ => json!({"observedGeneration": subject.generation, "latestVersion": 0, "replicas": 0}),
+        _ => idle(subject),
     };
     cluster.set_status(&subject.key, status);
     Ok(Next::Rest)
@@ -153,7 +203,7 @@ fn status(subject: &Subject, pods: Pods) -> Value {
         _ => put("fullyLabeledReplicas", made.into()),
     }
     if subject.key.kind == "DeploymentConfig" {
-        put("latestVersion", subject.generation.into());
+        put("latestVersion", subject.body.value()["status"]["latestVersion"].clone());
     }
     if let Pods::Refused(message) = pods {
         conditions.push(condition("ReplicaFailure", true, "FailedCreate", message));
