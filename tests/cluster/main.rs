@@ -11,4 +11,5 @@ mod inputs;
 mod juju_inside;
 mod leaks;
 mod manual;
+mod openshift;
 mod providers;

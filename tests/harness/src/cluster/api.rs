@@ -153,6 +153,13 @@ impl Api {
         endpoints
     }
 
+    pub(super) async fn forward(
+        &self,
+        request: http::Request<kube::client::Body>,
+    ) -> Result<http::Response<kube::client::Body>, kube::Error> {
+        self.client.send(request).await
+    }
+
     async fn open(&self, call: Call) -> Result<http::Response<kube::client::Body>, kube::Error> {
         let header = if call.body.is_some() { "content-type" } else { "accept" };
         let body = call.body.map(|body| body.to_string().into_bytes()).unwrap_or_default();

@@ -41,7 +41,14 @@ impl Request {
     /// So is the news that a controller has just changed the version on which a write was conditional.
     pub fn is_refused(&self) -> bool {
         let is_outdated = self.code == 409 && self.message.contains("been modified");
-        self.code >= 400 && !is_outdated && !(self.code == 404 && matches!(self.verb.as_str(), "get" | "delete"))
+        // The server records a read that its client gave up on as a failure of the aggregated server.
+        let is_abandoned = self.code == 503
+            && matches!(self.verb.as_str(), "get" | "list" | "watch")
+            && self.uri.contains(".openshift.io/");
+        self.code >= 400
+            && !is_outdated
+            && !is_abandoned
+            && !(self.code == 404 && matches!(self.verb.as_str(), "get" | "delete"))
     }
 
     fn from_event(event: &Value) -> Self {

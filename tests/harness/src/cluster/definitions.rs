@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::api::{Api, text};
-use super::objects::{apply, documents};
+use super::objects::{apply, documents, wait_until};
 use super::stand_ins::REFERENCES;
 
 pub(super) fn install_openshift(api: &Api) {
@@ -18,17 +18,42 @@ pub(super) fn install_openshift(api: &Api) {
         *route.pointer_mut(host).expect("a Route has a host") = json!({"type": "string"});
     }
     let constraints = published("openshift/securitycontextconstraints.security.openshift.io.yaml").pop();
-    let definitions = vec![
+    let mut aggregated = vec![
         route.unwrap_or_else(|| minimal("route.openshift.io/v1", "Route")),
-        constraints.unwrap_or_else(security_context_constraints),
         deployment_config(),
-        minimal("build.openshift.io/v1", "BuildConfig"),
+        without_status(minimal("build.openshift.io/v1", "BuildConfig")),
         minimal("build.openshift.io/v1", "Build"),
-        minimal("image.openshift.io/v1", "ImageStream"),
-        minimal("template.openshift.io/v1", "Template"),
+        without_status(image_stream()),
     ];
-    apply(api, "", definitions);
+    // The gateway serves `v1`.
+    aggregated.iter_mut().for_each(|definition| definition["spec"]["versions"][0]["name"] = json!("v0"));
+    let plain =
+        [constraints.unwrap_or_else(security_context_constraints), minimal("template.openshift.io/v1", "Template")];
+    apply(api, "", aggregated.into_iter().chain(plain).collect());
     apply(api, "", documents(include_str!("openshift.yaml")));
+
+    let groups = [
+        ("apps", "DeploymentConfig"),
+        ("authorization", "RoleBinding"),
+        ("build", "BuildConfig"),
+        ("image", "ImageStream"),
+        ("project", "Project"),
+        ("route", "Route"),
+    ];
+    let service = |(group, _)| {
+        let backend = json!({"namespace": "stand-ins", "name": "openshift", "port": 8443});
+        json!({
+            "apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": format!("v1.{group}.openshift.io")},
+            "spec": {"group": format!("{group}.openshift.io"), "version": "v1", "groupPriorityMinimum": 9900, "versionPriority": 200, "service": backend},
+        })
+    };
+    apply(api, "", groups.map(service).into());
+    wait_until("OpenShift's groups are served", || {
+        let served = api.discover();
+        groups.iter().all(|(group, kind)| {
+            served.get(&format!("{kind}.{group}.openshift.io")).is_some_and(|it| it.api_version.ends_with("/v1"))
+        })
+    });
 }
 
 pub(super) fn olm() -> Vec<Value> {
@@ -97,6 +122,23 @@ fn deployment_config() -> Value {
     let mut definition = minimal("apps.openshift.io/v1", "DeploymentConfig");
     definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         open(json!({"spec": open(json!({"template": template}))}));
+    definition
+}
+
+/// Tags merge by name, so that the server and `oc tag` can add their own.
+fn image_stream() -> Value {
+    let mut tag = open(json!({"name": {"type": "string"}}));
+    tag["required"] = json!(["name"]);
+    let tags =
+        json!({"type": "array", "items": tag, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]});
+    let mut definition = minimal("image.openshift.io/v1", "ImageStream");
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = open(json!({"spec": open(json!({"tags": tags}))}));
+    definition
+}
+
+/// OpenShift changes the spec and the status of such a kind in one write.
+fn without_status(mut definition: Value) -> Value {
+    definition["spec"]["versions"][0]["subresources"] = json!({});
     definition
 }
 

@@ -43,9 +43,6 @@ pub(super) fn apply(api: &Api, default_namespace: &str, objects: Vec<Value>) {
 
 fn defined_kind(object: &Value) -> Option<String> {
     let spec = &object["spec"];
-    if object["metadata"]["name"] == "v1.project.openshift.io" {
-        return Some("Project.project.openshift.io".into());
-    }
     let is_served = items(&spec["versions"]).iter().any(|version| version["served"] == true);
     (object["kind"] == "CustomResourceDefinition" && is_served)
         .then(|| format!("{}.{}", text(&spec["names"]["kind"]), text(&spec["group"])))

@@ -3,8 +3,8 @@
 //! The server is told to tunnel them all through one local socket. So no test needs a privileged port, and no
 //! manifest can make the server dial another machine.
 
+pub(super) mod openshift;
 mod port_forward;
-mod projects;
 mod services;
 
 use std::convert::Infallible;
@@ -35,7 +35,7 @@ type Answer = Response<UnsyncBoxBody<Bytes, Infallible>>;
 #[derive(Clone, Copy)]
 enum Backend {
     Kubelet,
-    Projects,
+    OpenShift,
     Service,
 }
 
@@ -82,7 +82,7 @@ impl Gateway {
     fn backend_at(&self, address: &str) -> Option<(Backend, String)> {
         match address {
             "127.0.0.1:10250" => return Some((Backend::Kubelet, "127.0.0.1".into())),
-            "localhost:8443" => return Some((Backend::Projects, "projects.stand-ins.svc".into())),
+            "localhost:8443" => return Some((Backend::OpenShift, "openshift.stand-ins.svc".into())),
             _ => {}
         }
         let world = self.world.read();
@@ -108,7 +108,7 @@ impl Gateway {
         let body = body.collect().await.map(|body| parse(&body.to_bytes())).unwrap_or_default();
         match backend {
             Backend::Kubelet => self.container_log(head.uri.path()),
-            Backend::Projects => projects::answer(&self.api, &head, body).await,
+            Backend::OpenShift => openshift::answer(&self.api, &head, body).await,
             Backend::Service => services::answer(head.uri.path(), &body),
         }
     }

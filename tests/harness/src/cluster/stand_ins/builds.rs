@@ -1,4 +1,4 @@
-//! Starts a BuildConfig's first Build, and runs Builds in pods.
+//! Starts a BuildConfig's first Build and one for each new image of a trigger, and runs Builds in pods.
 
 use serde_json::{Value, json};
 
@@ -8,9 +8,7 @@ use super::world::{Object, World};
 use crate::cluster::api::{items, text};
 
 pub(super) fn run(world: &World, pass: &mut Pass) {
-    for config in
-        world.living("BuildConfig").filter(|config| config["status"]["lastVersion"].as_u64().unwrap_or(0) == 0)
-    {
+    for config in world.living("BuildConfig") {
         trigger(world, pass, config);
     }
     for build in world.living("Build") {
@@ -22,43 +20,56 @@ pub(super) fn run(world: &World, pass: &mut Pass) {
 }
 
 fn trigger(world: &World, pass: &mut Pass, config: &Object) {
-    let spec = &config["spec"];
-    let is_automatic =
-        |trigger: &Value| matches!(text(&trigger["type"]), "ConfigChange" | "ImageChange" | "imageChange");
-    let name = format!("{}-1", config.name());
-    if world.get("Build", config.namespace(), &name).is_some_and(|build| build.is_owned_by(config)) {
-        return pass.set_status(config, json!({"lastVersion": 1}));
-    }
-    if !items(&spec["triggers"]).iter().any(is_automatic) {
-        return pass.set_status(config, json!({"lastVersion": 0}));
-    }
+    let (spec, status) = (&config["spec"], &config["status"]);
     let base =
         ["sourceStrategy", "dockerStrategy", "customStrategy"].iter().find_map(|it| spec["strategy"][it].get("from"));
-    if let Some(base) = base.filter(|base| images::resolve(world, config.namespace(), base).is_none()) {
+    let has_news = |trigger: &Value| {
+        let from = trigger["imageChange"].get("from").or(base).unwrap_or(&Value::Null);
+        let record = |image| json!({"from": {"name": from["name"]}, "lastTriggeredImageID": image});
+        trigger["type"] == "ImageChange"
+            && trigger["imageChange"]["paused"] != true
+            && images::resolve(world, config.namespace(), from)
+                .is_some_and(|image| !items(&status["imageChangeTriggers"]).contains(&record(image)))
+    };
+    let cause = match items(&spec["triggers"]) {
+        triggers if triggers.iter().any(has_news) => "Image change",
+        triggers if status["lastVersion"] == 0 && triggers.iter().any(|it| it["type"] == "ConfigChange") => {
+            "Build configuration change"
+        }
+        _ => return,
+    };
+    if let Some(base) = base
+        .filter(|base| base["kind"] == "ImageStreamTag" && images::resolve(world, config.namespace(), base).is_none())
+    {
         let message =
             format!("error instantiating Build from BuildConfig: unable to find latest tagged image {}", base["name"]);
-        pass.warn(config, "BuildConfigInstantiateFailed", &message);
-        return pass.set_status(config, json!({"lastVersion": 0}));
+        return pass.warn(config, "BuildConfigInstantiateFailed", &message);
     }
-    let mut annotations = config.steering();
-    annotations["openshift.io/build-config.name"] = json!(config.name());
-    annotations["openshift.io/build.number"] = json!("1");
-    annotations["openshift.io/build.pod-name"] = json!(format!("{name}-build"));
-    let build = json!({
-        "apiVersion": "build.openshift.io/v1", "kind": "Build",
-        "metadata": {
-            "name": name, "namespace": config.namespace(), "ownerReferences": config.as_owner(), "annotations": annotations,
-            "labels": {"buildconfig": config.name(), "openshift.io/build-config.name": config.name()},
-        },
-        "spec": {"source": spec["source"], "strategy": spec["strategy"], "output": spec["output"]},
-    });
-    pass.create("builds", build);
+    let request = json!({"lastVersion": status["lastVersion"], "triggeredBy": [{"message": cause}]});
+    pass.send("POST", &format!("{}/instantiate", config.path.replace("/v0/", "/v1/")), request);
+}
+
+/// Adds the build's image to its stream, and says whether that has it.
+fn push(world: &World, pass: &mut Pass, build: &Object, tag: &images::Tag) -> bool {
+    let Some(stream) = world.get("ImageStream", tag.namespace, tag.stream) else { return false };
+    let digest = format!("sha256:{}", build.uid().replace('-', "").repeat(2));
+    let (own, mut tags): (Vec<_>, Vec<_>) =
+        items(&stream["status"]["tags"]).iter().cloned().partition(|it| it["tag"] == tag.name);
+    let earlier = own.first().map_or(&[][..], |own| items(&own["items"]));
+    if earlier.iter().any(|item| item["image"] == digest) {
+        return true;
+    }
+    let image = format!("{}@{digest}", text(&stream["status"]["dockerImageRepository"]));
+    let item = json!({"dockerImageReference": image, "image": digest, "generation": stream["metadata"]["generation"]});
+    tags.push(json!({"tag": tag.name, "items": Vec::from_iter([&item].into_iter().chain(earlier))}));
+    pass.patch(stream, json!({"status": {"tags": tags}}));
+    false
 }
 
 fn advance(world: &World, pass: &mut Pass, build: &Object) -> Value {
     let phase = |phase: &str, reason: Option<&str>, message: Option<&str>| json!({"phase": phase, "reason": reason, "message": message});
     let output = images::Tag::of(&build["spec"]["output"]["to"], build.namespace());
-    if output.is_some_and(|tag| world.get("ImageStream", tag.namespace, tag.stream).is_none()) {
+    if output.as_ref().is_some_and(|tag| world.get("ImageStream", tag.namespace, tag.stream).is_none()) {
         return phase("New", Some("InvalidOutputReference"), Some("Output image could not be resolved."));
     }
     let Some(pod) = world.get("Pod", build.namespace(), &format!("{}-build", build.name())) else {
@@ -66,7 +77,7 @@ fn advance(world: &World, pass: &mut Pass, build: &Object) -> Value {
         return phase("Pending", None, None);
     };
     match text(&pod["status"]["phase"]) {
-        "Succeeded" => phase("Complete", None, None),
+        "Succeeded" if output.is_none_or(|tag| push(world, pass, build, &tag)) => phase("Complete", None, None),
         "Failed" => {
             let mut status =
                 phase("Failed", Some("GenericBuildFailed"), Some("Generic Build failure - check logs for details."));
@@ -83,12 +94,13 @@ fn pod(build: &Object) -> Value {
     let secrets = secrets.chain([&source["sourceSecret"], &build["spec"]["output"]["pushSecret"]]);
     let volume = |(index, name)| json!({"name": format!("secret-{index}"), "secret": {"secretName": name}});
     let volumes: Vec<_> = secrets.filter_map(|secret| secret["name"].as_str()).enumerate().map(volume).collect();
+    let command = if text(&source["dockerfile"]).contains("RUN false") { "false" } else { "true" };
     json!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {
             "name": format!("{}-build", build.name()), "namespace": build.namespace(), "ownerReferences": build.as_owner(),
             "labels": {"openshift.io/build.name": build.name()}, "annotations": build.steering(),
         },
-        "spec": {"restartPolicy": "Never", "containers": [{"name": "sti-build", "image": "builder"}], "volumes": volumes},
+        "spec": {"restartPolicy": "Never", "containers": [{"name": "sti-build", "image": "builder", "command": [command]}], "volumes": volumes},
     })
 }

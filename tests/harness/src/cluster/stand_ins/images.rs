@@ -1,19 +1,16 @@
-//! Fills ImageStreams from imports and Builds, and hands their images to the workloads that ask.
-
-use std::collections::BTreeMap;
+//! Imports the tags of ImageStreams, and hands their images to the workloads that ask.
 
 use serde_json::{Value, json};
 
 use super::pass::Pass;
 use super::world::{Object, World};
 use crate::cluster::api::{items, text};
-
-const REGISTRY: &str = "registry.example.test";
+use crate::cluster::gateway::openshift;
 
 pub(super) struct Tag<'a> {
     pub(super) namespace: &'a str,
     pub(super) stream: &'a str,
-    name: &'a str,
+    pub(super) name: &'a str,
 }
 
 impl<'a> Tag<'a> {
@@ -25,60 +22,55 @@ impl<'a> Tag<'a> {
     }
 }
 
-/// The image that a reference stands for now. The namespace `openshift` has every image.
-pub(super) fn resolve(world: &World, own_namespace: &str, reference: &Value) -> Option<String> {
-    let Some(tag) = Tag::of(reference, own_namespace) else { return reference["name"].as_str().map(String::from) };
-    if tag.namespace == "openshift" {
-        return Some(format!("{REGISTRY}/openshift/{}:{}", tag.stream, tag.name));
-    }
-    let stream = world.get("ImageStream", tag.namespace, tag.stream)?;
-    let tag = items(&stream["status"]["tags"]).iter().find(|it| it["tag"] == tag.name)?;
-    tag["items"][0]["dockerImageReference"].as_str().map(String::from)
+/// The image that a reference to a tag stands for now.
+pub(super) fn resolve<'a>(world: &'a World, own_namespace: &str, reference: &Value) -> Option<&'a str> {
+    let tag = Tag::of(reference, own_namespace)?;
+    openshift::resolve(world.get("ImageStream", tag.namespace, tag.stream)?, tag.name)
 }
 
-pub(super) fn fill_streams(world: &World, pass: &mut Pass) {
+/// Each generation of a tag is tried once, and a whole repository only before any other import.
+pub(super) fn import(world: &World, pass: &mut Pass) {
     for stream in world.living("ImageStream") {
-        if !pass.waited(stream, "start", stream.delay("start-after")) {
-            continue;
+        let is_due = |tag: &&Value| {
+            let status =
+                items(&stream["status"]["tags"]).iter().find(|it| it["tag"] == tag["name"]).unwrap_or(&Value::Null);
+            let tried = ["items", "conditions"].map(|list| status[list][0]["generation"].as_u64());
+            tag["from"]["kind"] == "DockerImage" && tried.iter().all(|tried| *tried < tag["generation"].as_u64())
+        };
+        let image = |tag: &Value| json!({"from": tag["from"], "to": {"name": tag["name"]}});
+        let images: Vec<_> = items(&stream["spec"]["tags"]).iter().filter(is_due).map(image).collect();
+        let is_new = stream.annotation("openshift.io/image.dockerRepositoryCheck").is_none();
+        let repository = stream["spec"]["dockerImageRepository"].as_str().filter(|_| is_new);
+        let spec = json!({"import": true, "images": images, "repository": {"from": {"name": repository}}});
+        if (repository.is_some() || !images.is_empty())
+            && pass.waited(stream, &spec.to_string(), stream.delay("start-after"))
+        {
+            let metadata = json!({"name": stream.name(), "namespace": stream.namespace(), "resourceVersion": stream["metadata"]["resourceVersion"]});
+            pass.create("imagestreamimports", json!({"apiVersion": "image.openshift.io/v1", "kind": "ImageStreamImport", "metadata": metadata, "spec": spec}));
         }
-        let repository = format!("{REGISTRY}/{}/{}", stream.namespace(), stream.name());
-        let (created, generation) = (&stream["metadata"]["creationTimestamp"], &stream["metadata"]["generation"]);
-        let entry = |tag: &str, image: &str| json!({"tag": tag, "items": [{"dockerImageReference": image, "image": image, "created": created, "generation": generation}]});
-        let mut tags: BTreeMap<_, _> =
-            items(&stream["status"]["tags"]).iter().map(|it| (text(&it["tag"]), it.clone())).collect();
-        for tag in items(&stream["spec"]["tags"]) {
-            let name = text(&tag["name"]);
-            if stream.annotation("stand-in/fail") == Some("image-pull") {
-                let condition = json!({"type": "ImportSuccess", "status": "False", "reason": "NotFound", "generation": generation,
-                    "message": format!("dockerimage.image.openshift.io {} not found", tag["from"]["name"])});
-                tags.insert(name, json!({"tag": name, "conditions": [condition]}));
-            } else if let Some(image) = resolve(world, stream.namespace(), &within(stream, &tag["from"])) {
-                tags.insert(name, entry(name, &image));
-            }
-        }
-        for build in world.all("Build").filter(|build| build["status"]["phase"] == "Complete") {
-            let output = Tag::of(&build["spec"]["output"]["to"], build.namespace());
-            if let Some(tag) = output.filter(|tag| (tag.namespace, tag.stream) == (stream.namespace(), stream.name())) {
-                tags.insert(
-                    tag.name,
-                    entry(tag.name, &format!("{repository}@sha256:{}", build.uid().replace('-', "").repeat(2))),
-                );
-            }
-        }
-        pass.set_status(
-            stream,
-            json!({"dockerImageRepository": repository, "tags": tags.into_values().collect::<Vec<_>>()}),
-        );
     }
 }
 
-/// Inside a stream, a bare name is another of its own tags.
-fn within(stream: &Object, reference: &Value) -> Value {
-    match text(&reference["name"]) {
-        name if reference["kind"] == "ImageStreamTag" && !name.contains(':') => {
-            json!({"name": format!("{}:{name}", stream.name())})
+/// The namespace `openshift` gets every image that anything asks for.
+pub(super) fn provide_samples(world: &World, pass: &mut Pass) {
+    let kinds = ["BuildConfig", "DeploymentConfig", "Deployment", "StatefulSet"];
+    for object in kinds.iter().flat_map(|kind| world.living(kind)) {
+        let annotated: Value =
+            object.annotation("image.openshift.io/triggers").and_then(|it| it.parse().ok()).unwrap_or_default();
+        let strategies = object["spec"]["strategy"].as_object().into_iter().flat_map(|it| it.values());
+        let triggers =
+            items(&object["spec"]["triggers"]).iter().flat_map(|it| [&it["imageChangeParams"], &it["imageChange"]]);
+        for from in strategies.chain(triggers).chain(items(&annotated)).map(|holder| &holder["from"]) {
+            let Some(tag) = Tag::of(from, object.namespace()).filter(|tag| tag.namespace == "openshift") else {
+                continue;
+            };
+            let name = format!("{}:{}", tag.stream, tag.name);
+            if resolve(world, "", from).is_none() && pass.is_news(object, &name) {
+                let spec = json!({"from": {"kind": "DockerImage", "name": format!("samples.example.test/{name}")}});
+                let metadata = json!({"name": name, "namespace": "openshift"});
+                pass.create("imagestreamtags", json!({"apiVersion": "image.openshift.io/v1", "kind": "ImageStreamTag", "metadata": metadata, "tag": spec}));
+            }
         }
-        _ => reference.clone(),
     }
 }
 

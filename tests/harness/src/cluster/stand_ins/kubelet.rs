@@ -58,7 +58,9 @@ fn start(world: &World, pass: &mut Pass, pod: &Object) -> State {
     if !pass.waited(pod, "start", pod.delay("start-after")) {
         return creating;
     }
-    match (pod.annotation("stand-in/fail") == Some("crash"), text(&pod["spec"]["restartPolicy"])) {
+    let fails =
+        pod.annotation("stand-in/fail") == Some("crash") || pod["spec"]["containers"][0]["command"] == json!(["false"]);
+    match (fails, text(&pod["spec"]["restartPolicy"])) {
         (true, "Never") => State::Ended { code: 1 },
         (true, _) => {
             pass.warn(pod, "BackOff", "Back-off restarting failed container");

@@ -2,6 +2,7 @@
 //!
 //! Each is a function from the watched objects to writes. One loop runs those whose inputs changed.
 
+mod accounts;
 mod builds;
 mod config_connector;
 mod deployment_configs;
@@ -41,20 +42,30 @@ struct Controller {
 }
 
 const OPENSHIFT: &str = "openshift-controller-manager";
-const CONTROLLERS: [Controller; 14] = [
+const CONTROLLERS: [Controller; 16] = [
     Controller { name: "kube-scheduler", inputs: "Pod PersistentVolumeClaim StorageClass", run: scheduler::run },
     Controller { name: "kubelet", inputs: "Pod ConfigMap Secret", run: kubelet::run },
     Controller { name: "provisioner", inputs: "PersistentVolumeClaim PersistentVolume", run: volumes::run },
     Controller { name: "cloud-controller-manager", inputs: "Service Ingress", run: network::balance_load },
     Controller { name: "openshift-router", inputs: "Route", run: network::admit_routes },
     Controller { name: OPENSHIFT, inputs: "BuildConfig Build ImageStream Pod", run: builds::run },
-    Controller { name: OPENSHIFT, inputs: "ImageStream Build", run: images::fill_streams },
+    Controller { name: OPENSHIFT, inputs: "ImageStream", run: images::import },
+    Controller {
+        name: OPENSHIFT,
+        inputs: "BuildConfig DeploymentConfig Deployment StatefulSet",
+        run: images::provide_samples,
+    },
+    Controller {
+        name: "openshift.io/image-registry-pull-secrets_service-account-controller",
+        inputs: "Namespace ServiceAccount",
+        run: accounts::run,
+    },
     Controller {
         name: OPENSHIFT,
         inputs: "ImageStream DeploymentConfig Deployment StatefulSet",
         run: images::fire_triggers,
     },
-    Controller { name: OPENSHIFT, inputs: "DeploymentConfig ReplicationController", run: deployment_configs::run },
+    Controller { name: OPENSHIFT, inputs: "DeploymentConfig ReplicationController Pod", run: deployment_configs::run },
     Controller { name: "service-ca-operator", inputs: "Service Secret", run: service_ca::issue_certificates },
     Controller {
         name: "service-ca-operator",

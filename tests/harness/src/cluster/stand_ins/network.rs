@@ -18,12 +18,7 @@ pub(super) fn balance_load(world: &World, pass: &mut Pass) {
 pub(super) fn admit_routes(world: &World, pass: &mut Pass) {
     for route in world.living("Route") {
         let host = text(&route["spec"]["host"]);
-        if host.is_empty() {
-            pass.patch(
-                route,
-                json!({"spec": {"host": format!("{}.{}.apps.example.test", route.name(), route.namespace())}}),
-            );
-        } else if pass.waited(route, "start", route.delay("start-after")) {
+        if pass.waited(route, "start", route.delay("start-after")) {
             let holder = world.all("Route").find(|other| takes_host_from(other, route));
             let mut condition =
                 json!({"type": "Admitted", "status": "True", "lastTransitionTime": pass.since(route, "admitted")});

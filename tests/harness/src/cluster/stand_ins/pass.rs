@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::world::Object;
-use crate::cluster::api::{Call, JSON_PATCH, collection, items, text};
+use crate::cluster::api::{APPLY, Call, JSON_PATCH, collection, items, text};
 use crate::cluster::pki::Authority;
 
 /// What the stand-ins remember between passes, by an object's uid and a label.
@@ -82,6 +82,15 @@ impl<'a> Pass<'a> {
             let path = format!("{}?fieldManager={}", object.path, self.manager);
             self.writes.push(Call::new("PATCH", path, Some(operations.into())).media(JSON_PATCH));
         }
+    }
+
+    pub(super) fn force_apply(&mut self, object: &Object, mut fields: Value) {
+        (fields["apiVersion"], fields["kind"]) = (object["apiVersion"].clone(), object["kind"].clone());
+        for key in ["name", "uid", "resourceVersion"] {
+            fields["metadata"][key] = object["metadata"][key].clone();
+        }
+        let path = format!("{}?fieldManager={}&force=true", object.path, self.manager);
+        self.writes.push(Call::new("PATCH", path, Some(fields)).media(APPLY));
     }
 
     /// Adds or removes a finalizer, and returns whether the object already was that way.

@@ -13,7 +13,9 @@ use super::{config_connector, operators};
 use crate::cluster::api::{Api, Call, JSON, collection, items, text};
 
 const DEFINITION: &str = "CustomResourceDefinition";
-const BUILT_IN: [(&str, &str, &str); 16] = [
+const BUILT_IN: [(&str, &str, &str); 18] = [
+    ("v1", "Namespace", "namespaces"),
+    ("v1", "ServiceAccount", "serviceaccounts"),
     ("v1", "Node", "nodes"),
     ("v1", "Pod", "pods"),
     ("v1", "Service", "services"),

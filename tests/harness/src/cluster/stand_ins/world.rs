@@ -54,7 +54,7 @@ impl Object {
     /// The `ownerReferences` of something that this object controls.
     pub(super) fn as_owner(&self) -> Value {
         json!([{
-            "apiVersion": self["apiVersion"], "kind": self["kind"], "name": self.name(), "uid": self.uid(),
+            "apiVersion": text(&self["apiVersion"]).replace("/v0", "/v1"), "kind": self["kind"], "name": self.name(), "uid": self.uid(),
             "controller": true, "blockOwnerDeletion": true,
         }])
     }

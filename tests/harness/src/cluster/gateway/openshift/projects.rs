@@ -7,8 +7,8 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use serde_json::{Value, json};
 
-use super::{Answer, not_found, refuse, reply, resource_list};
 use crate::cluster::api::{Api, Call, items, text};
+use crate::cluster::gateway::{Answer, not_found, refuse, reply, resource_list};
 
 const API_VERSION: &str = "project.openshift.io/v1";
 const NAMESPACES: &str = "/api/v1/namespaces";
