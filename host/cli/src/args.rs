@@ -56,7 +56,7 @@ pub(crate) struct BackendArgs {
     /// Use the built-in simulators, in virtual time, and touch nothing real
     #[arg(long, help_heading = "Target")]
     pub simulate: bool,
-    /// Let a prune, a rollback or a replacement destroy claims and volumes, and any removal a unit's storage
+    /// Let a prune, a rollback or a replacement destroy claims and volumes, and let a unit's storage go with it
     #[arg(long, help_heading = "Target")]
     pub destroy_storage: bool,
 }

@@ -27,23 +27,21 @@ fn screens(user: &Orchestrate, lines: &[&str]) -> String {
 fn manifests() {
     let user = shop();
     user.write("saved.yaml", STUCK);
-    insta::assert_snapshot!(screens(
-        &user,
-        &[
-            "plan shop.yaml",
-            "plan --delete shop.yaml",
-            "check shop.yaml",
-            "explain Deployment/shop/till -f shop.yaml",
-            "diff --simulate shop.yaml",
-            "apply --simulate --dry-run shop.yaml",
-            "apply --simulate shop.yaml",
-            "status --simulate shop.yaml",
-            "wait --simulate shop.yaml",
-            "delete --simulate shop.yaml",
-            "rehearse --runs 2 shop.yaml",
-            "status --observed saved.yaml",
-        ]
-    ));
+    let lines = [
+        "plan shop.yaml",
+        "plan --delete shop.yaml",
+        "check shop.yaml",
+        "explain Deployment/shop/till -f shop.yaml",
+        "diff --simulate shop.yaml",
+        "apply --simulate --dry-run shop.yaml",
+        "apply --simulate shop.yaml",
+        "status --simulate shop.yaml",
+        "wait --simulate shop.yaml",
+        "delete --simulate shop.yaml",
+        "rehearse --runs 2 shop.yaml",
+        "status --observed saved.yaml",
+    ];
+    insta::assert_snapshot!(screens(&user, &lines));
 }
 
 #[test]
@@ -65,26 +63,24 @@ fn failures_and_refusals() {
     ];
     user.write("circle.yaml", circle.concat()).write("chart/Chart.yaml", "name: c\n");
     user.write("twice.yaml", format!("{SHOP}---\n{}", SHOP.replace("till:1", "till:2")));
-    insta::assert_snapshot!(screens(
-        &user,
-        &[
-            "aply shop.yaml",
-            "plan missing.yaml",
-            "plan broken.yaml",
-            "plan circle.yaml",
-            "plan twice.yaml",
-            "plan chart",
-            "check --strict wave.yaml",
-            "apply shop.yaml",
-            "apply --simulate --prune shop.yaml",
-            "apply --simulate -n other shop.yaml",
-            "apply --simulate --timeout 1s shop.yaml",
-            "rehearse --runs 2 --disable-rule openshift/namespace shop.yaml",
-            "history --simulate --name shop",
-            "rollback --simulate --name shop",
-            "list --simulate",
-        ]
-    ));
+    let lines = [
+        "aply shop.yaml",
+        "plan missing.yaml",
+        "plan broken.yaml",
+        "plan circle.yaml",
+        "plan twice.yaml",
+        "plan chart",
+        "check --strict wave.yaml",
+        "apply shop.yaml",
+        "apply --simulate --prune shop.yaml",
+        "apply --simulate -n other shop.yaml",
+        "apply --simulate --timeout 1s shop.yaml",
+        "rehearse --runs 2 --disable-rule openshift/namespace shop.yaml",
+        "history --simulate --name shop",
+        "rollback --simulate --name shop",
+        "list --simulate",
+    ];
+    insta::assert_snapshot!(screens(&user, &lines));
 }
 
 #[test]
