@@ -1,6 +1,7 @@
 //! Offers, and their use from other models.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, ErrorKind, Written};
@@ -12,7 +13,7 @@ use super::live::{self, Life};
 use super::model_connection::OpenModel;
 use super::records::{self, Grants, Notes};
 use super::snapshot::Snapshot;
-use crate::client::{Bulk, Lenient, ModelName, RpcError, RpcResult, lock, tags};
+use crate::client::{Bulk, Controller, Lenient, ModelName, RpcError, RpcResult, lock, tags};
 use crate::desired::{Application, Desired, Offer, Saas};
 
 const FACADE: &str = "ApplicationOffers";
@@ -28,8 +29,31 @@ const EVERYONE: &str = "everyone@external";
 pub(super) async fn check_consumable(deployer: &Deployer, applied: &[&Resource]) -> BackendResult<()> {
     let new = applied.iter().filter(|it| it.live.is_none() && !it.annotations.contains_key(AFTER));
     let wanted = Vec::from_iter(new.filter_map(|it| Saas::of(it)));
-    let details = futures::future::join_all(wanted.iter().map(|saas| deployer.offer_details(&saas.url))).await;
-    details.into_iter().filter_map(Result::err).find(|error| error.kind == ErrorKind::Final).map_or(Ok(()), Err)
+    let check = async |saas: &Saas| {
+        let (controller, url) = locate(deployer, &saas.url).await?;
+        if is_coming(&controller, &url) { Ok(()) } else { deployer.offer_details(&saas.url).await.map(drop) }
+    };
+    let outcomes = futures::future::join_all(wanted.iter().map(check)).await;
+    outcomes.into_iter().filter_map(Result::err).find(|error| error.kind == ErrorKind::Final).map_or(Ok(()), Err)
+}
+
+/// The controller that has an offer, and the URL by which that knows it.
+async fn locate(deployer: &Deployer, url: &str) -> BackendResult<(Arc<Controller>, String)> {
+    let (model, offer) = split_url(url);
+    let (controller, model) = match (&model.controller, model.name.is_empty()) {
+        (None, false) => (deployer.link.controller.clone(), model),
+        _ => deployer.controllers.open(model).map_err(|problem| BackendError::fatal(problem.message))?,
+    };
+    // A user may consume an offer of a model that they cannot see.
+    let local_url = match controller.find(&model).await? {
+        Some(entry) => entry.offer_url(offer),
+        None => format!("{}/{}.{offer}", model.owner.as_deref().unwrap_or(controller.user()), model.name),
+    };
+    Ok((controller, local_url))
+}
+
+fn is_coming(controller: &Controller, url: &str) -> bool {
+    lock(&controller.coming_offers).iter().any(|coming| is_same_offer(url, coming))
 }
 
 impl Deployer {
@@ -153,22 +177,11 @@ impl Deployer {
 
     /// The offer as `Consume` takes it, from the controller that has it.
     pub async fn offer_details(&self, url: &str) -> BackendResult<Value> {
-        let (model, offer) = split_url(url);
-        let (controller, model) = match (&model.controller, model.name.is_empty()) {
-            (None, false) => (self.link.controller.clone(), model),
-            _ => self.controllers.open(model).map_err(|problem| BackendError::fatal(problem.message))?,
-        };
-        // A user may consume an offer of a model that they cannot see.
-        let local_url = match controller.find(&model).await? {
-            Some(entry) => entry.offer_url(offer),
-            None => format!("{}/{}.{offer}", model.owner.as_deref().unwrap_or(controller.user()), model.name),
-        };
+        let (controller, local_url) = locate(self, url).await?;
         // It names no user, since naming even oneself takes a superuser.
         let params = json!({"offer-urls": {"offer-urls": [local_url], "bakery-version": 3}});
         let early = |error: RpcError| match error.is_not_found() {
-            true if lock(&controller.coming_offers).iter().any(|coming| is_same_offer(&local_url, coming)) => {
-                BackendError::retry(error.to_string())
-            }
+            true if is_coming(&controller, &local_url) => BackendError::retry(error.to_string()),
             true => BackendError::fatal(format!(
                 "there is no offer {url} that {} may consume; `juju find-offers` lists them",
                 controller.user()
