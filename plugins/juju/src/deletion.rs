@@ -15,6 +15,7 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
         "application" => Some(application(seen)?),
         "unit" => Some(unit(seen)),
         "offer" => connected(live),
+        "storage-pool" => crate::pools::review(seen),
         "relation" if live.get("storage").exists() => Some(with_storage(seen, live.get("storage").items(), true)),
         _ => None,
     })

@@ -14,6 +14,8 @@ pub(crate) struct Inventory<'a> {
     by_name: BTreeMap<(&'a str, &'a str), &'a Resource>,
     machines_by_id: BTreeMap<&'a str, &'a Resource>,
     units: Index<'a>,
+    /// Grants and relations, by their kind and each of their applications.
+    parts: BTreeMap<(&'a str, &'a str), Vec<&'a Resource>>,
     /// The units and containers on each machine, by its key.
     tenants: Index<'a>,
     /// The units, by the id of the live machine that they are on.
@@ -40,6 +42,12 @@ impl<'a> Inventory<'a> {
             inventory.units.entry(application_of(unit)).or_default().push(unit);
             if let Some(id) = unit.live().at("machine.id").text() {
                 inventory.residents.entry(id).or_default().push(unit);
+            }
+        }
+        for part in batch.of_kind("", "grant").chain(batch.of_kind("", "relation")) {
+            for owner in part.body().get("ends").items().chain([part.body()]) {
+                let Some(application) = owner.get("application").text() else { continue };
+                inventory.parts.entry((part.kind(), application)).or_default().push(part);
             }
         }
         let leaving = batch.of_kind("", "saas").filter(|saas| is_going(saas));
@@ -75,6 +83,11 @@ impl<'a> Inventory<'a> {
         self.units.get(application).map_or(&[], Vec::as_slice)
     }
 
+    /// An application's grants or relations.
+    pub fn parts_of(&self, kind: &'a str, application: &'a str) -> &[&'a Resource] {
+        self.parts.get(&(kind, application)).map_or(&[], Vec::as_slice)
+    }
+
     pub fn tenants_of(&self, machine: &Resource) -> &[&'a Resource] {
         self.tenants.get(machine.name()).map_or(&[], Vec::as_slice)
     }
@@ -106,7 +119,7 @@ pub(crate) fn offer_key(url: &str) -> String {
     format!("offer/{}", url.rsplit(['/', ':']).next().unwrap_or(url))
 }
 
-/// Of a unit or an offer.
+/// Of a unit, an offer, a grant or an action.
 pub(crate) fn application_of(resource: &Resource) -> &str {
     resource.body().get("application").scalar()
 }

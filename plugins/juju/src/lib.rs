@@ -1,5 +1,6 @@
 //! Rules for Juju: what comes before what, when it works, and what may be deleted.
 
+mod actions;
 mod deletion;
 mod diagnosis;
 mod handling;
@@ -8,10 +9,12 @@ mod limits;
 mod ordering;
 mod placement;
 mod policy;
+mod pools;
 mod readiness;
 mod relations;
 mod removals;
 mod replacement;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -38,7 +41,22 @@ const RULES: &[(&str, &str)] = &[
         "New units are up before the old ones go, and a new provider works before the old one goes",
     ),
     ("last-unit", "Juju removes a machine with its last unit"),
-    ("machine-in-option", "An option that holds a machine's id or name waits for that machine"),
+    (
+        "machine-in-option",
+        "An option, a secret or an argument that holds a machine's id or name waits for that machine",
+    ),
+    ("secret-first", "What holds a secret's id or a random value waits for that secret"),
+    ("grant-ends", "A grant needs its secret and its application to exist"),
+    ("grant-first", "A secret is granted before the application's units start, or its options change"),
+    ("secret-last", "A secret and its grants stay until the application has gone, or has its new options"),
+    ("action-application", "An action needs its application to exist"),
+    (
+        "action-quiet",
+        "An action waits until its application and those related to it are quiet, never until they are active",
+    ),
+    ("action", "An action is done once its task has completed and its application is quiet again"),
+    ("pool-first", "A storage pool is made before what may use it, and removed after"),
+    ("pool-stays", "Juju 4 cannot remove a storage pool"),
     ("depends-on", "Terraform's depends_on"),
     ("existing", "Data sources and machines named by id are never written"),
     ("machines-exclusive", "machines excludes units and placement"),
@@ -67,6 +85,7 @@ const PROTECTIVE_RULES: &[(&str, &str)] = &[
         "An application stays while another model is related to it through an offer that the user cannot see",
     ),
     ("dependents", "An application is not pruned while one from outside the input requires it"),
+    ("secret-readers", "A secret is not removed while an application from outside the input is granted it"),
     ("uncounted", "A bundle that gives no number of units does not remove them"),
     ("kept-application", "A kept application is not scaled to no units"),
     ("kept-machine", "No removal may make Juju destroy a kept machine"),

@@ -21,7 +21,15 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) {
         edges.depends_on(resource);
         match resource.kind() {
             "machine" => edges.machine(resource),
-            "application" => edges.late_options(resource),
+            "application" => edges.late_values(resource, &["late-options.*"]),
+            "secret" if is_going(resource) => edges.going_secret(resource),
+            "secret" => edges.late_values(resource, &["value.*"]),
+            "grant" => edges.grant(resource),
+            "action" => {
+                edges.late_values(resource, &["late-args.*", "triggers"]);
+                edges.action(resource);
+            }
+            "storage-pool" => edges.pool(resource),
             "unit" => edges.unit(resource),
             "offer" => edges.offer(resource),
             "saas" => edges.saas(resource),
@@ -58,11 +66,13 @@ impl<'a> Edges<'a, '_> {
         for dependency in resource.desired().get("depends-on").items() {
             let id = dependency.get("id").scalar();
             let key = Node::shared_key(format!("{} {id}", dependency.get("model").scalar()));
-            // The provider counts a machine as created once it runs, and all else once Juju has accepted it.
-            let gate = if id.starts_with("machine/") { Gate::Ready } else { Gate::Exists };
+            // The provider counts a machine as created once it runs, an action once it has completed, and all else
+            // once Juju has accepted it.
+            let gate = if id.starts_with("machine/") || id.starts_with("action/") { Gate::Ready } else { Gate::Exists };
             let is_own = |application: &str| id.strip_prefix("application/") == Some(application);
             let mut ends = resource.desired().get("ends").items();
-            let goes_along = ends.any(|end| is_own(end.get("application").scalar()));
+            let goes_along = ends.any(|end| is_own(end.get("application").scalar()))
+                || (["grant", "action"].contains(&resource.kind()) && is_own(application_of(resource)));
             let phase = if goes_along { Phase::Apply } else { Phase::Both };
             self.order.add(Edge::new(resource, key, "depends-on", "depends_on names it").gate(gate).phase(phase));
         }
@@ -98,18 +108,28 @@ impl<'a> Edges<'a, '_> {
         }
     }
 
-    fn late_options(&mut self, application: &'a Resource) {
-        let mut parts = application.desired().all("late-options.*");
-        let mut needed = BTreeSet::new();
+    /// `paths` lead to the lists of parts in its body.
+    fn late_values(&mut self, resource: &'a Resource, paths: &[&str]) {
+        let mut parts: Vec<_> = paths.iter().flat_map(|path| resource.desired().all(path)).collect();
+        let (mut machines, mut secrets) = (BTreeSet::new(), BTreeSet::new());
         while let Some(part) = parts.pop() {
             parts.extend(part.items().chain(part.at("sorted.items").items()));
-            needed.extend(part.at("machine.key").text().map(|key| (key, part.at("machine.field").is("id"))));
+            machines.extend(part.at("machine.key").text().map(|key| (key, part.at("machine.field").is("id"))));
+            secrets.extend(part.at("secret-id.name").text().or(part.at("random.name").text()));
         }
-        for (key, is_id) in needed {
+        for (key, is_id) in machines {
             let Some(machine) = self.inventory.find("machine", key) else { continue };
             let edge =
-                Edge::new(application, machine, "machine-in-option", "an option holds what Juju gives this machine");
+                Edge::new(resource, machine, "machine-in-option", "an option holds what Juju gives this machine");
             self.order.add(edge.gate(if is_id { Gate::Exists } else { Gate::Ready }).phase(Phase::Apply));
+        }
+        for secret in secrets.into_iter().filter_map(|name| self.inventory.find("secret", name)) {
+            self.order.add(needs_existing(
+                resource,
+                secret,
+                "secret-first",
+                "it holds this secret's id or its random value",
+            ));
         }
     }
 

@@ -2,8 +2,9 @@
 
 use orchestrate_sdk::prelude::*;
 
+use crate::inventory::texts;
 use crate::relations::is_held_for;
-use crate::workload;
+use crate::{actions, workload};
 
 /// In seconds: how long a unit is given to begin its hook for new options. It runs none if they were changed back.
 const LONGEST_SILENCE: f64 = 60.0;
@@ -17,7 +18,8 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         return Ok(Some(Verdict::progressing("status", format!("it is {life}"))));
     }
     let verdict = match kind {
-        "application" => once_quiet(workload::assess(seen), live, seen),
+        "application" => application(seen),
+        "action" => actions::assess(seen)?,
         "machine" => machine(live, seen.subject().desired().get("wait-for-hostname").is_true()),
         "unit" => unit(live),
         "model" => by_status(live, &["error", "suspended"], &["busy", "destroying"]),
@@ -26,12 +28,27 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
         "offer" | "saas" => by_status(live, &["terminated"], &[]),
         _ => return Ok(None),
     };
-    let may_heal = verdict.health == Health::Failed && !live.get("lost-relations").exists();
+    let may_heal = verdict.health == Health::Failed && !live.get("lost-relations").exists() && verdict.rule != "action";
     Ok(Some(if may_heal { verdict.hold(seconds("error-grace", seen)) } else { verdict }))
 }
 
 fn seconds(setting: &str, seen: &Observation) -> f64 {
     seen.settings().get(setting).number().unwrap_or_default()
+}
+
+fn application(seen: &Observation) -> Verdict {
+    let (verdict, live) = (workload::assess(seen), seen.subject().live());
+    if !verdict.states.iter().any(|state| state == "idle") {
+        return once_quiet(verdict, live, seen);
+    }
+    match (quiet_left(live, seen), texts(live.get("failed-actions")).next()) {
+        (left, _) if left > 0.0 && verdict.health != Health::Ready => verdict.recheck(left),
+        (left, _) if left > 0.0 => once_quiet(verdict, live, seen),
+        (_, Some(action)) if verdict.health != Health::Ready => {
+            Verdict::failed("action", format!("{}, and action/{action} has failed", verdict.reason))
+        }
+        _ => verdict.state(actions::QUIET),
+    }
 }
 
 fn relation(seen: &Observation) -> Result<Verdict> {
@@ -52,17 +69,24 @@ fn relation(seen: &Observation) -> Result<Verdict> {
     Ok(verdict)
 }
 
-/// The period counts from the controller's own time of the last change, so it may be over before the run begins.
-fn once_quiet(verdict: Verdict, live: Field, seen: &Observation) -> Verdict {
-    if verdict.health != Health::Ready || !live.get("units").exists() {
-        return verdict;
-    }
-    let (period, clock) = (seconds("quiet-period", seen), seen.clock());
-    let is_silent = live.get("units").items().any(|unit| unit.get("reconfiguring").is_true());
+/// In seconds. The period counts from the controller's own time of the last change, so it may be over before the run
+/// begins.
+fn quiet_left(application: Field, seen: &Observation) -> f64 {
+    let period = seconds("quiet-period", seen);
+    let is_silent = application.get("units").items().any(|unit| unit.get("reconfiguring").is_true());
     let period = if is_silent { period.max(LONGEST_SILENCE) } else { period };
-    let left = period - live.get("quiet-for").number().unwrap_or_default() - clock.unchanged;
-    // A hold counts from when the verdict began, which can be as early as the wait. Asking again is what ends it.
-    if left > 0.0 { verdict.hold(clock.elapsed + left).recheck(left) } else { verdict }
+    let left = period - application.get("quiet-for").number().unwrap_or_default() - seen.clock().unchanged;
+    if application.get("units").exists() { left } else { 0.0 }
+}
+
+pub(crate) fn once_quiet(verdict: Verdict, application: Field, seen: &Observation) -> Verdict {
+    match quiet_left(application, seen) {
+        // A hold counts from when the verdict began, which can be as early as the wait. Asking again is what ends it.
+        left if left > 0.0 && verdict.health == Health::Ready => {
+            verdict.hold(seen.clock().elapsed + left).recheck(left)
+        }
+        _ => verdict,
+    }
 }
 
 /// `blocked: need a database`.

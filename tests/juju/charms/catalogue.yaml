@@ -60,6 +60,16 @@ disks:
 blocks:
   storage: {devices: {type: block}}
 
+# It is blocked until the action in `awaits` has run, and if it cannot read the entry `word` of the secret in `reads`.
+# An action takes as long as its argument `seconds` says, and fails with the message in `fail`.
+vault:
+  provides: {db: {interface: sql}}
+  options: {reads: {type: secret}, awaits: {type: string}, motd: {type: string}, password: {type: string}}
+  actions:
+    unseal: &action
+      params: {word: {type: string}, seconds: {type: string}, fail: {type: string}, count: {type: integer, default: 1}}
+    greet: *action
+
 # Sidecar charms, for Kubernetes.
 kplain:
   bases: [ubuntu@22.04, ubuntu@24.04, ubuntu@20.04]

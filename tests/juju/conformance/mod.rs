@@ -3,6 +3,7 @@
 //! Each test is named after the fault that it keeps away, and judges by what the controller says.
 
 mod access;
+mod actions;
 mod charms;
 mod kubernetes;
 mod life_cycle;
@@ -16,9 +17,12 @@ mod offers;
 mod options;
 mod outputs;
 mod ownership;
+mod pools_and_keys;
+mod random;
 mod relations;
 mod removal;
 mod revisions;
+mod secrets;
 mod signs;
 mod storage;
 
@@ -111,4 +115,25 @@ fn pods(applications: &str) -> String {
 /// A bundle for machines, from the entries of its `applications`.
 fn bundle(applications: &str) -> String {
     format!("applications: {{{applications}}}")
+}
+
+/// The versions that have user secrets.
+const WITH_SECRETS: [&str; 2] = ["3.6", "4.0"];
+
+/// A resource of the provider in the test's model.
+fn resource(kind: &str, name: &str, arguments: &str) -> String {
+    format!("resource \"juju_{kind}\" \"{name}\" {{\nmodel_uuid = \"admin/$MODEL\"\n{arguments}\n}}\n")
+}
+
+/// An application of the charm for secrets and actions.
+fn vault(name: &str, units: u32, config: &str) -> String {
+    let arguments =
+        format!("name = \"{name}\"\nunits = {units}\ncharm {{ name = \"vault\" }}\nconfig = {{\n{config}\n}}");
+    resource("application", name, &arguments)
+}
+
+/// All that any user of the model can read of our records.
+fn all_annotations(model: &Model) -> String {
+    let applications = model.names("applications").into_iter().map(|name| format!("application-{name}"));
+    applications.chain([model_tag(model)]).map(|tag| annotations(model, &tag).to_string()).collect()
 }

@@ -1,6 +1,7 @@
 //! Terraform plans against the simulated controller's socket.
 
 mod guards;
+mod once;
 
 use orchestrate_harness::juju::{Behaviour, Controller, MODEL, Version};
 use orchestrate_harness::repository;

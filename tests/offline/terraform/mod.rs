@@ -82,7 +82,10 @@ fn these_corpus_plans_deploy_and_delete() {
     let plans = corpus("juju/terraform");
     let offers =
         ["keystone-offer-url=admin/o.keystone", "rabbitmq-offer-url=admin/o.rabbit", "nova-offer-url=admin/o.nova"];
-    let sets: [(&str, &[&str]); 12] = [
+    let s3 = ["machine_model=m", "s3_enabled=true", "access_key=some-key", "secret_key=some-secret"];
+    let sets: [(&str, &[&str]); 14] = [
+        ("anvil-maas-region-placement", &s3),
+        ("anvil-postgresql-placement", &s3),
         ("anvil-maas-region-placement", &["machine_model=m", r#"machine_ids=["0","1"]"#]),
         ("anvil-postgresql-placement", &["machine_model=m", r#"machine_ids=["0"]"#]),
         ("canonical-k8s-module", &["model=m", "channel=1.32/stable"]),
@@ -118,12 +121,7 @@ fn these_corpus_plans_deploy_and_delete() {
 fn the_other_corpus_plans_are_refused_by_name() {
     let plans = corpus("juju/terraform");
     let runners = ["model=m", r#"github_runners=[{app_name="r"}]"#, "github_runner_image_builder={}"];
-    let sets: [(&str, &[&str], &str); 10] = [
-        (
-            "anvil-postgresql-placement",
-            &["machine_model=m", "s3_enabled=true"],
-            "cannot create juju_secret.s3_credentials, and",
-        ),
+    let sets: [(&str, &[&str], &str); 9] = [
         ("github-runner-modules/product", &runners, "module.github_runner_image_builder has not been downloaded"),
         ("provider-examples-0.18-placement", &[], "juju_model.development is not declared"),
         ("provider-examples-2.x-machines", &[], "juju_model.development is not declared"),

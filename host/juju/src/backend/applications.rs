@@ -18,7 +18,7 @@ use super::update::announce_reset;
 use super::uploads::{CHARM, Uploads};
 use super::{drift, records, wire};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{self, Application, CharmResource, MachineField, Unresolved};
+use crate::desired::{self, Application, CharmResource, Unresolved};
 
 pub(super) const fn bulk(method: &'static str, list: &'static str) -> Bulk {
     Bulk { facade: "Application", method, list }
@@ -41,8 +41,8 @@ impl Deployer {
         } else {
             self.monitor.current().await?
         };
-        if let Some(Unresolved(key)) = self.resolve_options(&mut wanted, &snapshot) {
-            return Err(BackendError::retry(format!("an option needs machine \"{key}\", which has not started")));
+        if let Some(unresolved) = self.resolve_options(&mut wanted, &snapshot) {
+            return Err(unresolved.holds_up("an option"));
         }
         let (model, uploads) = (self.link.model().await?, Uploads::read(&wanted).await?);
         let staging = Staging { model: &model, name, wanted: &wanted, uploads: &uploads };
@@ -111,24 +111,11 @@ impl Deployer {
         self.annotate(&tag, Notes::from([(records::UPLOADS.into(), records::encode(&record))])).await.map(drop)
     }
 
-    /// Moves the options that waited for a machine or the model in among the others. It returns one that still waits.
+    /// Moves the options that waited for something in among the others. It returns what one of them still waits for.
     pub fn resolve_options(&self, application: &mut Application, snapshot: &Snapshot) -> Option<Unresolved> {
-        let ledger = lock(&self.ledger);
-        let field = |key: &str, field| {
-            let machine = snapshot.machines.get(ledger.matches.id(key)?)?;
-            let value = match field {
-                MachineField::Id => &machine.id,
-                MachineField::InstanceId => &machine.instance_id,
-                MachineField::Hostname => &machine.hostname,
-            };
-            Some(value.clone()).filter(|value| !value.is_empty())
-        };
-        let uuid = snapshot.model.as_ref().map_or("(the model's uuid)", |model| &model.uuid);
-        let mut waiting = None;
+        let (ledger, mut waiting) = (lock(&self.ledger), None);
         for (name, parts) in std::mem::take(&mut application.late_options) {
-            let text = desired::resolve(&parts, uuid, &field).unwrap_or_else(|unresolved| {
-                format!("(known once machine {} has started)", waiting.insert(unresolved).0)
-            });
+            let text = ledger.resolve(&parts, snapshot).unwrap_or_else(|it| waiting.insert(it).placeholder());
             application.options.insert(name, text.into());
         }
         waiting

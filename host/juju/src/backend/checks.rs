@@ -13,7 +13,9 @@ use super::offers::{alias_of, cannot_change, consumed_already, is_same_offer, sp
 use super::records::{self, Membership};
 use super::snapshot::Snapshot;
 use super::{keys, storage};
-use crate::desired::{Application, Desired, Format, Machine, Model, Offer, Relation, Saas};
+use crate::desired::{
+    Action, Application, Desired, Format, Grant, Machine, Model, Offer, Pool, Relation, Saas, Secret,
+};
 
 pub(super) fn no_model(session: &Deployer, other_owners: &[String], request: &Request) -> Problem {
     let missing = format!("there is no {}", session.describe());
@@ -165,8 +167,17 @@ fn missing(resource: &Resource, snapshot: &Snapshot, known: &HashSet<&str>) -> O
     if Application::of(resource).is_some_and(|application| application.common.existing) {
         return lacks(format!("the application {name}")).filter(|_| !snapshot.applications.contains_key(name));
     }
+    if Secret::of(resource).is_some_and(|secret| secret.common.existing) {
+        return lacks(format!("the secret {name}")).filter(|_| snapshot.listed.secret(name).is_none());
+    }
+    if Pool::of(resource).is_some_and(|pool| pool.common.existing) {
+        let is_known = snapshot.model.is_none() || snapshot.listed.pools.contains_key(name);
+        return lacks(format!("the storage pool {name}")).filter(|_| !is_known);
+    }
     let ends = Relation::of(resource).into_iter().flat_map(|relation| relation.ends).map(|end| end.application);
-    let mut needed = ends.chain(Offer::of(resource).map(|offer| offer.application));
+    let needed = ends.chain(Offer::of(resource).map(|offer| offer.application));
+    let needed = needed.chain(Grant::of(resource).map(|grant| grant.application));
+    let mut needed = needed.chain(Action::of(resource).map(|action| action.application));
     lacks(format!("the application {}", needed.find(|name| !known.contains(name.as_str()))?))
 }
 

@@ -13,7 +13,7 @@ use super::live::Live;
 use super::records::Membership;
 use super::snapshot::{Snapshot, application_of, full_name};
 use crate::client::{RpcResult, lock};
-use crate::desired::{Application, Desired, Machine, Model, Offer, Unit};
+use crate::desired::{Action, Application, Desired, Grant, Machine, Model, Offer, Pool, Secret, Unit};
 
 /// Tells plugins that a resource which leaves this run's application stays, and for which other name.
 const DECLARED_BY: &str = "orchestrate/declared-by";
@@ -174,7 +174,10 @@ impl Deployer {
         shared: Vec<(Name, String)>,
     ) -> BackendResult<Vec<Problem>> {
         let mut owners: HashMap<_, _> = shared.into_iter().collect();
-        owners.retain(|name, _| [Application::KIND, Offer::KIND, Model::KIND].contains(&name.kind.as_str()));
+        owners.retain(|name, _| {
+            [Application::KIND, Offer::KIND, Model::KIND, Secret::KIND, Grant::KIND, Action::KIND, Pool::KIND]
+                .contains(&name.kind.as_str())
+        });
         let units = resources.iter().filter(|it| it.name.kind == Unit::KIND);
         let changing = units.filter(|it| it.live.is_none() || it.intent != Intent::Present);
         let resized: HashSet<Name> = changing.map(|it| Application::name(application_of(&it.name.name))).collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use orchestrate_core::backend::{self, BackendError, Change, Written};
 use orchestrate_core::directives::KEEP;
-use orchestrate_core::{Name, Problem, Resource, Target};
+use orchestrate_core::{Name, Problem, Resource, Secrets, Target};
 use tokio::sync::{OwnedMutexGuard, RwLock, watch};
 
 use super::ledger::Ledger;
@@ -24,6 +24,8 @@ use crate::desired::{Desired, Model};
 pub(super) struct Deployer {
     pub target: Target,
     pub options: Options,
+    /// What must be masked in all output.
+    pub secrets: Secrets,
     pub controllers: Arc<Controllers>,
     pub link: Arc<ModelConnection>,
     pub monitor: Monitor,
@@ -47,12 +49,14 @@ impl Deployer {
         link: ModelConnection,
         controllers: Arc<Controllers>,
         options: Options,
+        secrets: Secrets,
         interval: Duration,
     ) -> Self {
         let link = Arc::new(link);
         Self {
             target,
             options,
+            secrets,
             controllers,
             monitor: Monitor::start(link.clone(), interval),
             link,
@@ -115,6 +119,7 @@ impl Deployer {
         if resource.name.kind == Model::KIND {
             self.wrote(&Model::name(""));
         }
+        self.link.listings.expire_for(&resource.name.kind);
         self.wrote(&resource.name);
     }
 
@@ -269,7 +274,19 @@ fn contents(record: &Membership) -> String {
         let count = record.members.iter().filter(|member| member.split('/').next() == Some(kind)).count();
         (count > 0).then(|| format!("{count} {kind}{}", if count == 1 || kind == "saas" { "" } else { "s" }))
     };
-    let kinds = ["model", "application", "machine", "relation", "offer", "saas"];
+    let kinds = [
+        "model",
+        "application",
+        "machine",
+        "relation",
+        "offer",
+        "saas",
+        "secret",
+        "grant",
+        "action",
+        "storage-pool",
+        "ssh-key",
+    ];
     kinds.into_iter().filter_map(counted).collect::<Vec<_>>().join(", ")
 }
 

@@ -16,7 +16,7 @@ use super::records::{self, EXPECT_STATUS, MachineTag, Membership};
 use super::snapshot::{Snapshot, application_of, full_name, pair_name};
 use super::{checks, matching};
 use crate::client::tags;
-use crate::desired::{Application, Desired, Unit};
+use crate::desired::{Application, Desired, Grant, Unit};
 
 /// Appends the resources that are on the model and not in the input.
 pub(super) struct Extras<'a> {
@@ -48,7 +48,9 @@ impl Extras<'_> {
             None => {}
         }
         if intent != Intent::Present {
+            self.ledger.dropped_grants(&self.resources, self.snapshot).into_iter().for_each(|it| self.add(it, intent));
             self.problems.extend(self.ledger.spare_claimed(&mut self.resources, self.snapshot));
+            self.ledger.spare_foreign(&mut self.resources, self.snapshot);
             self.add_relations(intent);
             self.add_units(intent);
             self.note_emptied();
@@ -135,6 +137,7 @@ impl Extras<'_> {
             Some(("relation", ends)) => {
                 parse_ends(ends).iter().flatten().any(|it| namesakes.contains(&*it.application))
             }
+            Some(("grant", name)) => Grant::split_name(name).is_some_and(|it| namesakes.contains(it.1)),
             _ => false,
         };
         record.members.retain(|member| declared.contains(member) || !is_theirs(member));
@@ -172,7 +175,10 @@ impl Extras<'_> {
                 self.ledger.relations.insert(name.name.clone(), parse_ends(&full)?);
                 return Some(name);
             }
-            _ => false,
+            _ => {
+                let resource = Resource::new(self.session.target.clone(), Name::new("", kind, None, name));
+                self.ledger.live(&self.ledger.subject(&resource), self.snapshot).is_some()
+            }
         };
         exists.then(|| Name::new("", kind, None, name))
     }

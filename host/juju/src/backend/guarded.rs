@@ -16,7 +16,7 @@ pub(super) struct Guarded {
 fn is_read(method: &str) -> bool {
     ["Get", "List"].iter().any(|verb| method.starts_with(verb))
         || method.ends_with("Info")
-        || ["FullStatus", "StatusHistory", "ModelGet", "ResolveCharms"].contains(&method)
+        || ["Actions", "FullStatus", "StatusHistory", "ModelGet", "ResolveCharms"].contains(&method)
 }
 
 impl Guarded {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use orchestrate_core::{Intent, Resource};
 
 use super::records::{MachineTag, says_keep};
-use crate::desired::{Application, Desired, End, Format, Machine, Relation, Unit};
+use crate::desired::{Action, Application, Desired, End, Format, Machine, Pool, Relation, Secret, Unit};
 
 #[derive(Default)]
 pub(super) struct Input {
@@ -15,6 +15,9 @@ pub(super) struct Input {
     pub machines: Vec<Entry<Machine>>,
     pub units: Vec<Entry<Unit>>,
     pub applications: BTreeMap<String, Entry<Application>>,
+    pub secrets: BTreeMap<String, Entry<Secret>>,
+    pub actions: BTreeMap<String, Entry<Action>>,
+    pub pools: BTreeMap<String, Entry<Pool>>,
     machine_index: BTreeMap<String, usize>,
     /// Each machine's key, by the keys that it had before.
     moved: BTreeMap<String, String>,
@@ -38,6 +41,10 @@ fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Entry<T>>
     })
 }
 
+fn by_name<T: Desired>(resources: &[Resource]) -> BTreeMap<String, Entry<T>> {
+    entries(resources).map(|entry| (entry.name.clone(), entry)).collect()
+}
+
 impl Input {
     pub fn new(resources: &[Resource], owner: Option<String>) -> Self {
         let machines: Vec<Entry<Machine>> = entries(resources).collect();
@@ -49,7 +56,10 @@ impl Input {
             machine_index: machines.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect(),
             machines,
             units: entries(resources).collect(),
-            applications: entries(resources).map(|entry| (entry.name.clone(), entry)).collect(),
+            applications: by_name(resources),
+            secrets: by_name(resources),
+            actions: by_name(resources),
+            pools: by_name(resources),
         }
     }
 

@@ -1,42 +1,43 @@
-//! A model's `authorized-keys`. Juju hides that setting, and changes it only through its key manager.
+//! A model's SSH keys: those of `authorized-keys`, a setting that Juju hides, and those that are steps of their own.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use std::collections::BTreeMap;
 
+use orchestrate_core::Resource;
+use orchestrate_core::backend::{BackendResult, Change, Written};
+use serde_json::{Value, json};
+
+use super::deployer::{Deployer, updated_if, written};
 use super::model_connection::OpenModel;
+use super::ownership::Owners;
+use super::records::Made;
+use super::snapshot::Snapshot;
 use crate::client::{Lenient, RpcError, RpcResult};
+use crate::desired::{SshKey, fingerprint};
 
 pub(super) const SETTING: &str = "authorized-keys";
 
-/// The base64 of a public key, which names it whatever its options and its comment.
-fn key_data(line: &str) -> Option<&str> {
-    let words: Vec<&str> = line.split_whitespace().collect();
-    // The data begins with the length of the key's type, and that type.
-    let is_key = |kind: &str, data: &str| {
-        BASE64_STANDARD.decode(data).is_ok_and(|bytes| bytes.get(4..).is_some_and(|it| it.starts_with(kind.as_bytes())))
-    };
-    words.windows(2).find(|pair| is_key(pair[0], pair[1])).map(|pair| pair[1])
+pub(super) fn has_invalid_line(text: &str) -> bool {
+    text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#') && fingerprint(line).is_none())
 }
 
-pub(super) fn has_invalid_line(text: &str) -> bool {
-    text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#') && key_data(line).is_none())
+/// Each line by its fingerprint. On 4.0 they are those of `user` alone.
+pub(super) async fn list(model: &OpenModel, user: &str) -> RpcResult<BTreeMap<String, String>> {
+    let params = json!({"entities": {"entities": [{"tag": user}]}, "mode": true});
+    let reply = model.connection.repeatable("KeyManager", "ListKeys", params).await?;
+    RpcError::check(&reply["results"][0]["error"])?;
+    let lines = reply["results"][0]["result"].items().iter().map(Lenient::text);
+    Ok(lines.filter_map(|line| Some((fingerprint(line)?, line.into()))).collect())
 }
 
 /// The keys among the lines of `wanted` that the model lacks.
 pub(super) async fn missing<'a>(model: &OpenModel, user: &str, wanted: &'a str) -> RpcResult<Vec<&'a str>> {
-    let keys: Vec<_> = wanted
-        .lines()
-        .filter(|line| !line.trim().starts_with('#'))
-        .filter_map(|line| Some((line, key_data(line)?)))
-        .collect();
+    let lines = wanted.lines().filter(|line| !line.trim().starts_with('#'));
+    let keys: Vec<_> = lines.filter_map(|line| Some((line, fingerprint(line)?))).collect();
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let params = json!({"entities": {"entities": [{"tag": user}]}, "mode": true});
-    let reply = model.connection.repeatable("KeyManager", "ListKeys", params).await?;
-    RpcError::check(&reply["results"][0]["error"])?;
-    let held: Vec<&str> = reply["results"][0]["result"].items().iter().filter_map(|it| key_data(it.text())).collect();
-    Ok(keys.into_iter().filter(|(_, data)| !held.contains(data)).map(|(line, _)| line).collect())
+    let held = list(model, user).await?;
+    Ok(keys.into_iter().filter(|(_, print)| !held.contains_key(print)).map(|(line, _)| line).collect())
 }
 
 pub(super) async fn add_missing(model: &OpenModel, user: &str, wanted: &str) -> RpcResult<()> {
@@ -44,18 +45,54 @@ pub(super) async fn add_missing(model: &OpenModel, user: &str, wanted: &str) -> 
     if keys.is_empty() {
         return Ok(());
     }
-    let reply = model.connection.call("KeyManager", "AddKeys", json!({"user": user, "ssh-keys": keys})).await?;
+    check(model.connection.call("KeyManager", "AddKeys", json!({"user": user, "ssh-keys": keys})).await?)
+}
+
+fn check(reply: Value) -> RpcResult<()> {
     reply["results"].items().iter().try_for_each(|result| RpcError::check(&result["error"]))
+}
+
+pub(super) struct Keys<'a>(pub &'a Deployer);
+
+impl Keys<'_> {
+    pub async fn apply(&self, resource: &Resource, wanted: &SshKey) -> BackendResult<Written> {
+        let snapshot = self.0.look_after(std::slice::from_ref(&resource.name)).await?;
+        if snapshot.listed.keys.contains_key(&resource.name.name) {
+            let is_ours = Owners(self.0).check_owned(&resource.name, &snapshot).is_ok();
+            return Ok(updated_if(is_ours && Owners(self.0).note_made(resource, Made::default()).await?));
+        }
+        let (model, _turn) = (self.0.link.model().await?, self.turn_for_keys().await);
+        let add = add_missing(&model, self.0.link.controller.user(), &wanted.payload);
+        Owners(self.0).create_listed(resource, Made::default(), add).await?;
+        Ok(written(Change::Created, None))
+    }
+
+    pub async fn delete(&self, model: &OpenModel, fingerprint: &str, snapshot: &Snapshot) -> RpcResult<()> {
+        let _turn = self.turn_for_keys().await;
+        // Juju 4 has another kind of fingerprint, and takes the key itself too.
+        let is_four = model.connection.major_version().await? >= 4;
+        let key = snapshot.listed.keys.get(fingerprint).filter(|_| is_four).map_or(fingerprint, String::as_str);
+        let params = json!({"user": self.0.link.controller.user(), "ssh-keys": [key]});
+        check(model.connection.call("KeyManager", "DeleteKeys", params).await?)
+    }
+
+    /// Before 4.0 all keys are one setting, which each call reads and writes back.
+    async fn turn_for_keys(&self) -> tokio::sync::OwnedMutexGuard<()> {
+        self.0.turn("setting", SETTING).await
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
     use super::*;
 
     #[test]
     fn a_key_is_known_by_its_data() {
         let data = BASE64_STANDARD.encode(b"\0\0\0\x0bssh-ed25519\0\0\0\x01k");
-        assert_eq!(key_data(&format!("no-pty ssh-ed25519 {data} ann at work")), Some(data.as_str()));
+        let plain = fingerprint(&format!("ssh-ed25519 {data}")).unwrap();
+        assert_eq!(fingerprint(&format!("no-pty ssh-ed25519 {data} ann at work")), Some(plain));
         assert!(!has_invalid_line(&format!("# ours\r\nssh-ed25519 {data}\r\n\r\n")));
         assert!(has_invalid_line("ssh-ed25519 AAAA example"));
     }

@@ -19,7 +19,9 @@ use super::records::{
 use super::snapshot::{Snapshot, is_between};
 use super::storage::{ByOwner, DETACHED};
 use crate::client::tags;
-use crate::desired::{Application, Desired, End, Machine, Relation, Saas, Unit};
+use crate::desired::{
+    Action, Application, Desired, Drawn, End, Grant, Machine, Pool, Relation, Saas, Secret, SshKey, Unit,
+};
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -42,6 +44,10 @@ pub(super) struct Ledger {
     pub taken: HashMap<Name, Vec<Claim>>,
     /// What the input declares just as another name has made it. It is not written.
     pub left_to_others: HashSet<Name>,
+    /// The secrets, pools and keys that the run takes over, whoever made them.
+    pub adopted: HashSet<Name>,
+    /// The random values that hold, by the name of their secret.
+    pub drawn: HashMap<String, Drawn>,
     /// The tags of what the plan knew to be kept, by the model or by the input.
     pub known_as_kept: HashSet<String>,
     /// Why what was to go stays.
@@ -129,6 +135,7 @@ impl Ledger {
                 let served: Served = self.record(&tags::application(name), records::SERVED).unwrap_or_default();
                 application.served = served.applications.into_iter().collect();
                 application.lost_relations = self.lost_relations(name, snapshot);
+                application.failed_actions = self.failed_actions(name, snapshot);
                 // A write runs hooks in the related applications too, and those may pass it on to any other.
                 let near = application.relations.iter().map(|it| it.application.as_str()).chain([name]);
                 let written = near.filter_map(|name| self.last_writes.get(name).copied()).max();
@@ -143,6 +150,13 @@ impl Ledger {
             }
             "offer" => Live::Offer(self.offer(snapshot.offers.get(name)?)),
             "saas" => Live::Saas(snapshot.saas.get(name)?.clone()),
+            Secret::KIND => Live::Secret(self.secret(name, snapshot)?),
+            Grant::KIND => Live::Grant(self.grant(name, snapshot)?),
+            Action::KIND => Live::Action(self.action(name, snapshot)?),
+            Pool::KIND => Live::Pool(self.pool(name, snapshot)?),
+            SshKey::KIND => {
+                snapshot.listed.keys.get(name).map(|_| Live::SshKey(live::SshKey { fingerprint: name.into() }))?
+            }
             _ => return None,
         })
     }
@@ -280,6 +294,12 @@ impl Ledger {
                 || self.tags.get(id).is_some_and(|tag| self.input.wrote(tag))
         };
         let machines = snapshot.machines.values().filter(|it| is_vacant(it) && !is_known(&it.id));
+        let secrets = snapshot
+            .listed
+            .secrets
+            .values()
+            .map(|it| Secret::name(if it.label.is_empty() { &it.id } else { &it.label }));
+        let named = named.chain(secrets.filter(|it| !going.contains(it)));
         named.chain(machines.map(|it| Machine::name(&it.id))).map(|name| name.to_string()).collect()
     }
 

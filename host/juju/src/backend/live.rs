@@ -159,6 +159,8 @@ body! {
         may_have_consumers: bool,
         /// The relations that the input wants, and that something else has removed since this run saw them.
         lost_relations: Vec<String>,
+        /// The names of the input's actions on it that have just failed.
+        failed_actions: Vec<String>,
         /// The applications whose relations a prune has moved away from it, without getting as far as removing it.
         served: Vec<String>,
         /// The controller's time when a unit's agent or a relation last changed, or a write could have set them going.
@@ -246,6 +248,58 @@ body! {
     }
 }
 
+body! {
+    Secret {
+        /// Its label.
+        name: String,
+        id: String,
+        revision: u64,
+        /// The applications that are granted it.
+        readers: Vec<String>,
+        /// It keeps a random value.
+        random: bool,
+        /// No run of this input made it.
+        foreign: bool,
+    }
+}
+
+body! {
+    Grant {
+        secret_name: String,
+        /// The secret's.
+        id: String,
+        application: String,
+    }
+}
+
+body! {
+    /// Its last run.
+    Action {
+        application: String,
+        task: String,
+        unit: String,
+        status: String,
+        message: String,
+        /// An apply would run it: the input has changed, or an earlier run saw it fail or did not get to send it.
+        due: bool,
+    }
+}
+
+body! {
+    Pool {
+        name: String,
+        provider: String,
+        /// The input has another provider or other attributes.
+        outdated: bool,
+    }
+}
+
+body! {
+    SshKey {
+        fingerprint: String,
+    }
+}
+
 /// The live body of any kind.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
@@ -258,6 +312,11 @@ pub(crate) enum Live {
     Relation(Relation),
     Offer(Offer),
     Saas(Saas),
+    Secret(Secret),
+    Grant(Grant),
+    Action(Action),
+    Pool(Pool),
+    SshKey(SshKey),
 }
 
 impl Live {

@@ -53,7 +53,7 @@ impl Deployer {
             Live::Unit(unit) => emptied(unit).into_iter().chain([application(&unit.application)]).collect(),
             Live::Offer(offer) => vec![application(&offer.application)],
             Live::Relation(it) => it.ends.iter().filter(|it| !it.saas).map(|it| application(&it.application)).collect(),
-            Live::Machine(_) | Live::Saas(_) => Vec::new(),
+            _ => Vec::new(),
         };
         let concerned: Vec<_> = tag_of(live).map(|tag| (tag, "it".into())).into_iter().chain(concerned).collect();
         // Asked before the read, since another step may write the mark meanwhile.

@@ -3,6 +3,7 @@
 //! All state is in the model: its status, and the annotations of [`records`]. Every write is preceded by a look
 //! at the status, which is what makes it safe to repeat.
 
+mod actions;
 mod annotations;
 mod applications;
 mod charms;
@@ -15,10 +16,13 @@ mod drift;
 mod endpoints;
 mod extras;
 mod given;
+mod grants;
 mod guarded;
 mod input;
 mod keys;
+mod late;
 mod ledger;
+mod listings;
 mod live;
 mod lock;
 mod logs;
@@ -35,6 +39,8 @@ mod observe;
 mod offers;
 mod options;
 mod outputs;
+mod ownership;
+mod pools;
 mod preview;
 mod reach;
 mod records;
@@ -42,6 +48,7 @@ mod relations;
 mod removal;
 mod revisions;
 mod saved;
+mod secrets;
 mod signs;
 mod snapshot;
 mod storage;
@@ -70,14 +77,33 @@ pub(crate) use offers::split_url;
 pub use options::{MachineMap, Options};
 pub use saved::{compare_with_status, is_status, read_status};
 
+use self::actions::Actions;
 use self::deployer::{Deployer, is_existing, updated_if};
+use self::grants::SecretAccess;
+use self::keys::Keys;
 use self::lock::Identity;
 use self::model_connection::ModelConnection;
+use self::pools::Pools;
+use self::secrets::UserSecrets;
 use crate::client::{Configuration, Controller, ModelName, lock};
-use crate::desired::{Application, Desired, Machine, Model, Offer, Relation, Saas, Unit};
+use crate::desired::{
+    Action, Application, Desired, Grant, Machine, Model, Offer, Pool, Relation, Saas, Secret, SshKey, Unit,
+};
 
-const KINDS: [&str; 7] =
-    [Model::KIND, Machine::KIND, Application::KIND, Unit::KIND, Relation::KIND, Offer::KIND, Saas::KIND];
+const KINDS: [&str; 12] = [
+    Model::KIND,
+    Machine::KIND,
+    Application::KIND,
+    Unit::KIND,
+    Relation::KIND,
+    Offer::KIND,
+    Saas::KIND,
+    Secret::KIND,
+    Grant::KIND,
+    Action::KIND,
+    Pool::KIND,
+    SshKey::KIND,
+];
 
 /// Whether an id, such as `application/db`, has one of Juju's kinds.
 pub fn has_kind_of(id: &str) -> bool {
@@ -88,7 +114,8 @@ pub fn has_kind_of(id: &str) -> bool {
 /// Nothing is read until a model is asked for.
 pub fn connector(options: Options, secrets: &Secrets) -> Arc<dyn Connector> {
     let configuration = Configuration::of_process(secrets.clone());
-    Arc::new(Juju::new(Controllers::Configured(configuration, Mutex::default()), options))
+    let controllers = Controllers::Configured(configuration, Mutex::default());
+    Arc::new(Juju { secrets: secrets.clone(), ..Juju::new(controllers, options) })
 }
 
 /// The controllers of a run. Models on the same one share its socket.
@@ -128,13 +155,19 @@ impl Controllers {
 pub(crate) struct Juju {
     controllers: Arc<Controllers>,
     options: Options,
+    secrets: Secrets,
     /// Tells this run from others.
     token: String,
 }
 
 impl Juju {
     pub fn new(controllers: Controllers, options: Options) -> Self {
-        Self { controllers: Arc::new(controllers), options, token: format!("{:016x}", rand::random::<u64>()) }
+        Self {
+            controllers: Arc::new(controllers),
+            options,
+            secrets: Secrets::default(),
+            token: format!("{:016x}", rand::random::<u64>()),
+        }
     }
 }
 
@@ -152,7 +185,8 @@ impl Connector for Juju {
         let link = ModelConnection::new(controller, model, identity);
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
-        let session = Deployer::new(target, link, self.controllers.clone(), self.options.clone(), interval);
+        let session =
+            Deployer::new(target, link, self.controllers.clone(), self.options.clone(), self.secrets.clone(), interval);
         Ok(Arc::new(ModelBackend(Arc::new(session))))
     }
 }
@@ -194,6 +228,16 @@ impl ModelBackend {
             session.apply_offer(name, &offer).await
         } else if let Some(saas) = Saas::of(resource) {
             session.apply_saas(name, &saas).await
+        } else if let Some(secret) = Secret::of(resource) {
+            UserSecrets(session).apply(resource, &secret).await
+        } else if let Some(grant) = Grant::of(resource) {
+            SecretAccess(session).grant(resource, &grant).await
+        } else if let Some(action) = Action::of(resource) {
+            Actions(session).apply(resource, &action).await
+        } else if let Some(pool) = Pool::of(resource) {
+            Pools(session).apply(resource, &pool).await
+        } else if let Some(key) = SshKey::of(resource) {
+            Keys(session).apply(resource, &key).await
         } else {
             Err(BackendError::fatal(format!("{} has no body that Juju could be given", resource.name)))
         }
@@ -283,6 +327,7 @@ impl Backend for ModelBackend {
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        Actions(&self.0).close().await?;
         self.0.close_adding().await?;
         self.0.close_deployments().await?;
         self.0.forget_changes().await;

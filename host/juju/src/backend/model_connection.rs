@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::annotations::Annotations;
 use super::guarded::Guarded;
+use super::listings::Listings;
 use super::lock::{Identity, Lock};
 use super::signs::Signs;
 use super::snapshot::Snapshot;
@@ -20,6 +21,7 @@ pub(super) struct ModelConnection {
     pub name: ModelName,
     pub identity: Arc<Identity>,
     pub signs: Signs,
+    pub listings: Listings,
     open: tokio::sync::Mutex<Option<Arc<OpenModel>>>,
     /// The model that the name turned out to mean.
     found: OnceLock<ModelEntry>,
@@ -40,8 +42,19 @@ pub(super) struct OpenModel {
 
 impl ModelConnection {
     pub fn new(controller: Arc<Controller>, name: ModelName, identity: Identity) -> Self {
-        let (signs, open, found, clock, dying, subordinates) = Default::default();
-        Self { controller, name, identity: Arc::new(identity), signs, open, found, clock, dying, subordinates }
+        let (signs, listings, open, found, clock, dying, subordinates) = Default::default();
+        Self {
+            controller,
+            name,
+            identity: Arc::new(identity),
+            signs,
+            listings,
+            open,
+            found,
+            clock,
+            dying,
+            subordinates,
+        }
     }
 
     /// `OWNER/NAME`.
@@ -123,6 +136,7 @@ impl ModelConnection {
     }
 
     async fn read(&self, model: &OpenModel) -> RpcResult<Snapshot> {
+        let tasks = self.listings.read_tasks(model).await?;
         let status = model.connection.repeatable("Client", "FullStatus", json!({"patterns": []})).await?;
         if !status["model"].is_object() {
             return Err(RpcError::Lost("the controller sent a status with no model in it".into()));
@@ -137,6 +151,7 @@ impl ModelConnection {
         let mut snapshot =
             Snapshot::of(&status, &model.entry.uuid, |name| lock(&self.subordinates).get(&key(name)).copied());
         *lock(&self.clock) = snapshot.time.map(|time| (time, arrived));
+        (snapshot.listed, snapshot.tasks) = (self.listings.read(model, self.controller.user()).await?, tasks);
         self.signs.mark(model, &mut snapshot).await;
         Ok(snapshot)
     }

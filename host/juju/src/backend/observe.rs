@@ -22,6 +22,7 @@ const OWNER: &str = "orchestrate/application";
 
 impl Deployer {
     pub fn watch(self: &Arc<Self>, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
+        self.include(&resource.name.kind);
         let subject = lock(&self.ledger).subject(resource);
         let (session, name) = (self.clone(), subject.name.clone());
         let lives = async move {
@@ -37,15 +38,24 @@ impl Deployer {
     }
 
     pub fn watch_related(self: &Arc<Self>, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
+        self.include(&query.kind);
         let (session, query) = (self.clone(), query.clone());
         let found = self.changes(None, move |session, snapshot| lock(&session.ledger).search(&query, snapshot));
         found.map_ok(move |(found, time)| session.resources(found, time)).boxed()
     }
 
     pub async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
+        self.include(&query.kind);
         let snapshot = self.monitor.current().await?;
         let found = lock(&self.ledger).search(query, &snapshot);
         Ok(self.resources(found, snapshot.time))
+    }
+
+    /// Has every later look show the resources of this kind.
+    pub fn include(&self, kind: &str) {
+        if self.link.listings.include(kind) {
+            self.monitor.outdate();
+        }
     }
 
     fn look_at(&self, subject: &Subject, snapshot: &Snapshot) -> Option<Live> {
@@ -108,7 +118,9 @@ impl Deployer {
                 _ => memberships.iter().find(|it| it.members.contains(&resource.id)).map(|it| it.name.clone()),
             };
             resource.annotations.extend(owner.map(|owner| (OWNER.into(), owner)));
-            if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag)) {
+            if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag))
+                || ledger.made(&resource.name).is_some_and(|it| it.keep)
+            {
                 resource.annotations.insert(KEEP.into(), "true".into());
             }
             resource
@@ -128,7 +140,8 @@ impl Ledger {
             return find(Name::new("", &query.kind, None, name)).into_iter().collect();
         }
         let units = snapshot.units.values().map(|it| (Name::new("", "unit", None, &it.name), Live::Unit(it.clone())));
-        let all = snapshot.inventory().into_iter().chain(units);
+        let secrets = snapshot.listed.secrets.values().filter_map(|it| find(Name::new("", "secret", None, &it.label)));
+        let all = snapshot.inventory().into_iter().chain(units).chain(secrets);
         let wanted = |name: &Name| name.kind == query.kind || (query.kind == "*" && name.kind != "model");
         let as_in_run = |(name, live): (Name, Live)| match live {
             Live::Machine(machine) => {

@@ -10,12 +10,16 @@ use super::deployer::{Deployer, is_existing, keep_mark};
 use super::drift::{Comparison, current_annotations, leaving};
 use super::ledger::tag_of;
 use super::live::{Life, Live};
+use super::pools;
+use super::secrets::UserSecrets;
 use super::uploads::Uploads;
 use crate::client::{Lenient, lock, tags};
-use crate::desired::{Application, Desired, Machine, Model, Offer};
+use crate::desired::{Application, Desired, Machine, Model, Offer, Part, Pool, Secret};
 
 /// They steer the run, and are no part of what the model holds.
-const STEERING: [&str; 9] = [
+const STEERING: [&str; 11] = [
+    "listed-by",
+    "task",
     "format",
     "former-keys",
     "uncounted",
@@ -30,7 +34,13 @@ const STEERING: [&str; 9] = [
 impl Deployer {
     pub async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
         let (before, after) = self.before_and_after(resource, handling).await?;
-        let sensitive = resource.desired.as_ref().map(|body| body.sensitive().to_vec()).unwrap_or_default();
+        let mut sensitive = resource.desired.as_ref().map(|body| body.sensitive().to_vec()).unwrap_or_default();
+        for (name, parts) in Application::of(resource).into_iter().flat_map(|application| application.late_options) {
+            let late = pointer_to("/late-options", &name) + "/";
+            if parts.iter().any(Part::is_random) || sensitive.iter().any(|pointer| pointer.starts_with(&late)) {
+                sensitive.push(pointer_to("/options", &name));
+            }
+        }
         let mut hidden = sensitive.clone();
         // Only the input knows what is secret, and it no longer has these.
         let options = before.iter().flat_map(|before| before["options"].entries());
@@ -50,6 +60,9 @@ impl Deployer {
     ) -> BackendResult<(Option<Value>, Value)> {
         let (name, snapshot) = (&resource.name.name, self.monitor.current().await?);
         let desired = resource.desired.as_ref().map_or(json!({}), |body| body.value().clone());
+        if let Some(wanted) = Secret::of(resource).filter(|secret| !secret.common.existing) {
+            return Ok(UserSecrets(self).preview(name, &wanted, &snapshot).await?);
+        }
         let live = {
             let ledger = lock(&self.ledger);
             ledger.live(&ledger.subject(resource), &snapshot)
@@ -70,6 +83,10 @@ impl Deployer {
             (json!(self.current_model(&*self.link.model().await?, &wanted).await?), json!(wanted))
         } else if let Some(wanted) = Offer::of(resource) {
             (json!(self.current_offer(name, &wanted, &snapshot).await?), json!(wanted))
+        } else if let Some((current, goal)) = Pool::of(resource).and_then(|it| pools::compare(name, &it, &snapshot)) {
+            (json!(current), json!(goal))
+        } else if matches!(&live, Live::Action(action) if action.due) {
+            return Ok((None, desired));
         } else if matches!(&live, Live::Saas(saas) if saas.life != Life::Alive) {
             return Ok((None, desired));
         } else if let (Some(wanted), Live::Machine(live)) = (Machine::of(resource), &live) {

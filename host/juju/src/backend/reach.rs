@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::deployer::is_existing;
 use super::ledger::Ledger;
 use super::records::{LAST_RUN, escaped};
-use crate::desired::{Application, Desired, Machine, Model, Offer, Saas, Unit, is_default};
+use crate::desired::{Action, Application, Desired, Grant, Machine, Model, Offer, Saas, Unit, is_default};
 
 /// The sets hold ids. Units and machines count as their applications, and a saas as an application.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,8 @@ impl Reach {
                 _ => resource.name.to_string(),
             };
             let ends = ledger.ends(resource).into_iter().flatten().map(|end| end.application);
+            let ends = ends.chain(Grant::of(resource).map(|it| it.application));
+            let ends = ends.chain(Action::of(resource).map(|it| it.application));
             reach.uses.extend(ends.chain(Offer::of(resource).map(|it| it.application)).map(|name| application(&name)));
             if is_existing(resource) || ledger.left_to_others.contains(&resource.name) {
                 reach.uses.insert(id);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use orchestrate_core::Name;
 use orchestrate_core::directives::{self, KEEP, PREFIX};
 use orchestrate_core::revision::Revision;
 use serde::de::DeserializeOwned;
@@ -27,6 +28,12 @@ pub(super) const CHANGED: &str = "orchestrate/changed";
 pub(super) const GRANTS: &str = "orchestrate/grants";
 /// On an application: whom it [`Served`].
 pub(super) const SERVED: &str = "orchestrate/served";
+/// On an application, followed by an action's key: an [`ActionRun`].
+pub(super) const ACTION: &str = "orchestrate/action/";
+/// On an application, followed by a secret's name: how it was [`Granted`].
+const GRANTED: &str = "orchestrate/granted/";
+/// On the model, followed by the id of a secret, a storage pool or an SSH key: that it was [`Made`].
+pub(super) const MADE: &str = "orchestrate/made/";
 /// On the model, followed by the id of a relation that was told to go, which status does not show. Juju never uses an
 /// id twice. Runs side by side would overwrite each other's part of a list, so each relation has a key.
 pub(super) const LEAVING: &str = "orchestrate/leaving/";
@@ -136,6 +143,53 @@ pub(super) struct Served {
     pub applications: BTreeSet<String>,
 }
 
+/// Says that a run made something which takes no annotations of its own, and of which input that was.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct Made {
+    /// `KIND/NAME`.
+    pub name: String,
+    /// A secret's, once Juju has said it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: String,
+    /// The `--name` of the run.
+    pub owner: Option<String>,
+    /// Those of the input.
+    pub applications: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub random: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub value_version: Option<i64>,
+}
+
+/// Which input's list of applications a grant comes from.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(super) struct Granted {
+    pub listed_by: String,
+    /// The `--name` of the run.
+    pub owner: Option<String>,
+    /// That input declares the secret too.
+    pub with_secret: bool,
+}
+
+/// The last time that an action was sent.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct ActionRun {
+    pub salt: String,
+    /// Of the salt, the unit, the action, its arguments and its triggers.
+    pub digest: String,
+    /// The highest id among the application's tasks of that action, just before.
+    pub newest: Option<u64>,
+    /// Empty until Juju has answered.
+    pub task: String,
+    /// The task's last status, once a run has seen it end.
+    pub outcome: String,
+}
+
 /// Written before machines are added, and removed once they are tagged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -215,6 +269,24 @@ impl Adding {
     }
 }
 
+impl Made {
+    pub fn key(name: &Name) -> String {
+        format!("{MADE}{}", escaped(&name.to_string()))
+    }
+}
+
+impl Granted {
+    pub fn key(secret: &str) -> String {
+        format!("{GRANTED}{}", escaped(secret))
+    }
+}
+
+impl ActionRun {
+    pub fn key(key: &str) -> String {
+        format!("{ACTION}{}", escaped(key))
+    }
+}
+
 impl History {
     pub fn key(name: &str) -> String {
         format!("{HISTORY}{}", escaped(name))
@@ -283,6 +355,9 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         SERVED => decode::<Served>(notes, key).is_none(),
         UPLOADS => decode::<Digests>(notes, key).is_none(),
         _ if key.starts_with(DEPLOYING) => decode::<Deployment>(notes, key).is_none(),
+        _ if key.starts_with(MADE) => decode::<Made>(notes, key).is_none(),
+        _ if key.starts_with(GRANTED) => decode::<Granted>(notes, key).is_none(),
+        _ if key.starts_with(ACTION) => decode::<ActionRun>(notes, key).is_none(),
         _ if key.starts_with(HISTORY) => decode::<History>(notes, key).is_none(),
         _ if key.starts_with(ADDING) => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),

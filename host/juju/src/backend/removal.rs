@@ -6,15 +6,20 @@ use orchestrate_core::backend::{BackendError, BackendResult, ErrorKind};
 use orchestrate_core::{Body, Resource};
 use serde_json::{Value, json};
 
+use super::actions::Actions;
 use super::consumers::Hidden;
 use super::deployer::{Deployer, is_existing};
+use super::grants::SecretAccess;
+use super::keys::Keys;
 use super::ledger::Surplus;
 use super::live::{self, Life, Live, Storage};
 use super::model_connection::OpenModel;
+use super::ownership::Owners;
+use super::pools::Pools;
 use super::snapshot::{Snapshot, application_of};
-use super::{applications, storage};
+use super::{applications, pools, secrets, storage};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Application, Desired, Model, Relation, Unit};
+use crate::desired::{Application, Desired, Model, Relation, Secret, Unit};
 
 pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -31,7 +36,10 @@ impl Deployer {
     pub async fn remove(&self, resource: &Resource, reviewed: Option<&Body>) -> BackendResult<()> {
         let snapshot = match resource.name.kind.as_str() {
             // All that is in it goes along, so no earlier look will do.
-            Model::KIND => self.look_again().await?,
+            Model::KIND | Secret::KIND => {
+                self.link.listings.expire_for(Secret::KIND);
+                self.look_again().await?
+            }
             _ => self.look_after(std::slice::from_ref(&resource.name)).await?,
         };
         let live = self.live_in(resource, &snapshot);
@@ -42,7 +50,7 @@ impl Deployer {
         if let Some(surplus) = surplus.filter(|_| resource.name.kind == Unit::KIND) {
             return self.scale_down(&surplus, &snapshot).await;
         }
-        let Some(live) = live else { return Ok(()) };
+        let Some(live) = live else { return Ok(Owners(self).drop_made(&resource.name).await?) };
         let is_adopted = matches!(&live, Live::Machine(machine) if machine.adopted);
         if is_going(&live) && (!self.options.force || is_adopted) {
             self.note_going(&live).await?;
@@ -61,13 +69,18 @@ impl Deployer {
         if let Live::Relation(relation) = &live {
             self.prepare_move(relation).await?;
         }
+        if let Live::Pool(_) = &live {
+            Pools(self).await_unused(resource, &model).await?;
+        }
         // What has gone meanwhile is refused in many ways, and on 4.0 with no code.
-        if let Err(error) = self.destroy(&model, &live, &snapshot).await {
+        if let Err(error) = self.destroy(&model, &resource.name.name, &live, &snapshot).await {
+            self.link.listings.expire_for(&resource.name.kind);
             let now = self.live_in(resource, &*self.look_again().await?);
             if now.is_some_and(|live| !is_going(&live) || (self.options.force && !error.says("not found"))) {
                 return Err(error.into());
             }
         }
+        Owners(self).drop_made(&resource.name).await?;
         Ok(self.note_going(&live).await?)
     }
 
@@ -78,6 +91,7 @@ impl Deployer {
             Live::Saas(saas) => differs("url", json!(saas.url)),
             Live::Offer(offer) => differs("application", json!(offer.application)),
             Live::Relation(relation) => differs("id", json!(relation.id)),
+            Live::Secret(secret) => differs("id", json!(secret.id)),
             _ => false,
         };
         let reason = match is_another {
@@ -93,11 +107,14 @@ impl Deployer {
             (Live::Model(model), Some(then)) if model.foreign.len() > then.value()["foreign"].items().len() => {
                 changed("something has been added to it".into())
             }
+            (Live::Secret(secret), Some(then)) if secret.readers.len() > then.value()["readers"].items().len() => {
+                changed("it has been granted to another application".into())
+            }
             _ => Ok(()),
         }
     }
 
-    fn live_in(&self, resource: &Resource, snapshot: &Snapshot) -> Option<Live> {
+    pub fn live_in(&self, resource: &Resource, snapshot: &Snapshot) -> Option<Live> {
         let ledger = lock(&self.ledger);
         ledger.live(&ledger.subject(resource), snapshot)
     }
@@ -215,7 +232,7 @@ impl Deployer {
         )))
     }
 
-    async fn destroy(&self, model: &OpenModel, live: &Live, snapshot: &Snapshot) -> RpcResult<()> {
+    async fn destroy(&self, model: &OpenModel, name: &str, live: &Live, snapshot: &Snapshot) -> RpcResult<()> {
         let (connection, controller) = (&model.connection, &self.link.controller.connection);
         let storage = self.options.destroy_storage;
         // Offers and models go by the controller's connection, which knows of no lock.
@@ -240,7 +257,6 @@ impl Deployer {
                 connection.item(UNITS, forced(params)).await
             }
             Live::Application(application) => {
-                let name = &application.name;
                 let _turns = (self.turn("application", name).await, self.turn("charm", &application.charm.name).await);
                 let params = json!({"application-tag": tags::application(name), "destroy-storage": storage});
                 let mut params = forced(params);
@@ -265,6 +281,14 @@ impl Deployer {
                 let params = json!({"offer-urls": [model.entry.offer_url(&offer.name)], "force": self.options.force});
                 controller.call("ApplicationOffers", "DestroyOffers", params).await.and_then(first_result)
             }
+            Live::Secret(secret) => {
+                connection.item(secrets::REMOVE, json!({"uri": Secret::uri(&secret.id), "label": ""})).await
+            }
+            Live::Pool(_) => connection.item(pools::REMOVE, json!({"name": name})).await,
+            Live::Grant(grant) => return SecretAccess(self).revoke(grant).await,
+            Live::SshKey(_) => return Keys(self).delete(model, name, snapshot).await,
+            // What it did cannot be undone, so only the record goes.
+            Live::Action(_) => return Actions(self).record_run(name, &Default::default()).await,
             Live::Model(it) => {
                 // On 4.0 a model waits for ever for its detached storage.
                 if storage && connection.major_version().await? >= 4 {
@@ -295,6 +319,6 @@ fn is_going(live: &Live) -> bool {
         Live::Application(application) => application.life != Life::Alive,
         Live::Unit(unit) => unit.life != Life::Alive || unit.skipped,
         Live::Saas(saas) => saas.life != Life::Alive,
-        Live::Relation(_) | Live::Offer(_) => false,
+        _ => false,
     }
 }

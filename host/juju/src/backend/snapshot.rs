@@ -1,12 +1,14 @@
 //! A whole model at one moment, read from the reply to `FullStatus`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use orchestrate_core::Name;
 use serde_json::Value;
 
 use super::endpoints::Endpoints;
+use super::listings::{Listed, Task};
 use super::live::{Application, Charm, End, Life, Live, Machine, Model, Offer, Related, Relation, Saas, Status, Unit};
 use crate::client::Lenient;
 use crate::desired::{self, Exposure};
@@ -32,6 +34,9 @@ pub(super) struct Snapshot {
     pub saas_endpoints: BTreeMap<String, Endpoints>,
     /// By application and then by endpoint.
     pub exposures: BTreeMap<String, BTreeMap<String, Exposure>>,
+    pub listed: Arc<Listed>,
+    /// Those that the run follows, by id.
+    pub tasks: BTreeMap<String, Task>,
 }
 
 impl Snapshot {
@@ -78,6 +83,10 @@ impl Snapshot {
 
     pub fn has_living_machine(&self, id: &str) -> bool {
         self.machines.get(id).is_some_and(|machine| machine.life == Life::Alive)
+    }
+
+    pub fn has_living_application(&self, name: &str) -> bool {
+        self.applications.get(name).is_some_and(|application| application.life == Life::Alive)
     }
 
     pub fn relation(&self, ends: &[desired::End; 2]) -> Option<&Relation> {

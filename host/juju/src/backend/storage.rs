@@ -54,7 +54,7 @@ pub(super) async fn read(model: &OpenModel) -> RpcResult<ByOwner> {
     Ok(storage)
 }
 
-async fn list(model: &OpenModel, method: &str) -> RpcResult<Vec<Value>> {
+pub(super) async fn list(model: &OpenModel, method: &str) -> RpcResult<Vec<Value>> {
     let reply = model.connection.repeatable("Storage", method, json!({"filters": [{}]})).await?;
     let result = &reply["results"][0];
     RpcError::check(&result["error"])?;

@@ -19,14 +19,17 @@ use super::input::Input;
 use super::ledger::{Ledger, tag_of};
 use super::live::{self, Live};
 use super::model_connection::OpenModel;
+use super::ownership::Owners;
 use super::records::{self, Given, History, Notes};
+use super::secrets::UserSecrets;
 use super::snapshot::{self, Snapshot};
 use super::{checks, drift, matching, misspellings, storage};
 use crate::client::{RpcResult, lock, tags};
-use crate::desired::{Constraints, Desired, Model, Offer, Relation, Unit};
+use crate::desired::{Constraints, Desired, Model, Offer, Relation, Secret, Unit};
 
 impl Deployer {
     pub async fn survey(&self, mut resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
+        resources.iter().for_each(|resource| self.include(&resource.name.kind));
         let (mut snapshot, controller) = (self.monitor.current().await?, &self.link.controller);
         let mut problems = Vec::new();
         if snapshot.model.is_none() && !checks::makes_model(&resources) {
@@ -45,6 +48,7 @@ impl Deployer {
         let input = Arc::new(Input::new(&resources, request.application.clone()));
         let mut ledger = Ledger { input, observing: request.operation == Operation::Observe, ..Ledger::default() };
         let (model, mut constraints) = (self.link.find().await?, BTreeMap::new());
+        let mut is_admin = true;
         if let Some(model) = &model {
             match read_details(model, &snapshot, &mut ledger).await {
                 Ok(found) => constraints = found,
@@ -55,11 +59,16 @@ impl Deployer {
                 constraints = read_details(model, &later, &mut ledger).await?;
                 snapshot = later;
             }
-            if self.expect_signs(model, &ledger, &snapshot).await? {
+            if self.expect_signs(model, &ledger, &snapshot).await? | self.include_recorded(&ledger, &resources, request)
+            {
                 snapshot = self.look_again().await?;
             }
-            if !model.connection.is_admin().await? {
+            ledger.adopt(&resources, request);
+            is_admin = model.connection.is_admin().await?;
+            if !is_admin {
                 problems.extend(checks::hidden_offers(&mut resources, &ledger, request, self));
+            } else if request.operation != Operation::Delete {
+                UserSecrets(self).recall_random(model, &mut ledger, &snapshot).await?;
             }
         }
         if snapshot.model.is_some() || checks::makes_model(&resources) {
@@ -76,6 +85,9 @@ impl Deployer {
             Extras { session: self, snapshot: &snapshot, ledger: &mut ledger, request, resources, problems };
         extras.add_all();
         let (going, mut resources, mut problems) = (extras.going_applications(), extras.resources, extras.problems);
+        if !is_admin {
+            problems.extend(Owners(self).check_needs_admin(&resources, &ledger, &snapshot, request));
+        }
         let shared = ledger.settle_claims(&resources, &snapshot, request);
         if let Some(model) =
             model.filter(|_| !ledger.observing && resources.iter().any(|it| it.intent != Intent::Present))
@@ -87,6 +99,7 @@ impl Deployer {
             problems.extend(checks::detached_storage(&resources, &ledger));
         }
         if request.operation == Operation::Apply {
+            problems.extend(ledger.announce_repeats(&resources, &snapshot));
             let credentials = Credentials { link: &self.link, controllers: &self.controllers };
             problems.extend(credentials.check(&resources, &snapshot).await);
         }
@@ -118,6 +131,7 @@ impl Deployer {
         }
         if !problems.iter().any(Problem::is_error) {
             problems.extend(self.check_shared(&resources, shared).await?);
+            problems.extend(Owners(self).check_foreign(&resources, request, &snapshot).await?);
         }
         if self.may_write.load(Ordering::Relaxed) {
             match self.confirm_lock(&resources).await? {
@@ -135,6 +149,20 @@ impl Deployer {
             revisions,
             unlisted: None,
         })
+    }
+
+    /// Has later looks show what only the records tell of. Returns whether earlier ones lack any of that.
+    fn include_recorded(&self, ledger: &Ledger, resources: &[Resource], request: &Request) -> bool {
+        let record = ledger.memberships().into_iter().find(|it| Some(&it.name) == request.application.as_ref());
+        let members = record.map(|it| it.members).unwrap_or_default();
+        let mut kinds: HashSet<&str> = members.iter().filter_map(|member| member.split('/').next()).collect();
+        // A model takes its secrets along, and a random value may still be in an option that the input has changed.
+        let has_model = kinds.contains(Model::KIND) || checks::makes_model(resources);
+        let has_secrets = ledger.notes.values().flat_map(Notes::keys).any(|key| key.starts_with(records::MADE));
+        kinds.extend((has_secrets || (has_model && !ledger.observing)).then_some(Secret::KIND));
+        let listings = &self.link.listings;
+        let new = kinds.into_iter().filter(|kind| listings.include(kind)).count();
+        new + ledger.open_tasks().filter(|task| listings.follow(task)).count() > 0
     }
 
     /// Reads what only a removal needs to know.

@@ -15,6 +15,7 @@ use super::{Account, Batcher, Lenient, RpcError, RpcResult, Transport, Upload, U
 
 /// The versions of each facade that this client speaks.
 const FACADES: &[(&str, RangeInclusive<u64>)] = &[
+    ("Action", 7..=7),
     ("AllWatcher", 1..=3),
     ("Annotations", 2..=2),
     ("Application", 15..=22),
@@ -27,6 +28,7 @@ const FACADES: &[(&str, RangeInclusive<u64>)] = &[
     ("ModelConfig", 3..=4),
     ("ModelManager", 9..=11),
     ("Resources", 3..=3),
+    ("Secrets", 2..=2),
     ("Storage", 6..=7),
 ];
 

@@ -14,6 +14,15 @@ pub enum Part {
     },
     /// The uuid of the same model.
     ModelUuid,
+    /// The id of the secret with this name, in the same model.
+    SecretId {
+        name: String,
+    },
+    /// One spelling of the random value that the secret with this name keeps.
+    Random {
+        name: String,
+        attribute: String,
+    },
     /// The text that comes at `index` once all of `items` are known and sorted.
     Sorted {
         items: Vec<Vec<Part>>,
@@ -38,27 +47,39 @@ pub enum MachineField {
     Hostname,
 }
 
-/// The key of a machine whose field has no value yet.
+/// What has no value yet: a machine by its key, or a secret by its name.
 #[derive(Debug, PartialEq)]
-pub struct Unresolved(pub String);
+pub enum Unresolved {
+    Machine(String),
+    Secret(String),
+}
 
-pub fn resolve(
-    parts: &[Part],
-    model_uuid: &str,
-    machine: &dyn Fn(&str, MachineField) -> Option<String>,
-) -> Result<String, Unresolved> {
+/// `value` is asked for each part that is neither text nor sorted.
+pub fn resolve(parts: &[Part], value: &dyn Fn(&Part) -> Option<String>) -> Result<String, Unresolved> {
     let text_of = |part: &Part| match part {
         Part::Text(text) => Ok(text.clone()),
-        Part::Machine { key, field } => machine(key, *field).ok_or_else(|| Unresolved(key.clone())),
-        Part::ModelUuid => Ok(model_uuid.to_owned()),
+        Part::Machine { key, .. } => value(part).ok_or_else(|| Unresolved::Machine(key.clone())),
+        Part::SecretId { name } | Part::Random { name, .. } => {
+            value(part).ok_or_else(|| Unresolved::Secret(name.clone()))
+        }
+        Part::ModelUuid => Ok(value(part).unwrap_or_default()),
         Part::Sorted { items, index } => {
-            let texts = items.iter().map(|item| resolve(item, model_uuid, machine));
-            let mut texts = texts.collect::<Result<Vec<_>, _>>()?;
+            let mut texts = items.iter().map(|item| resolve(item, value)).collect::<Result<Vec<_>, _>>()?;
             texts.sort();
             Ok(texts.into_iter().nth(*index).unwrap_or_default())
         }
     };
     parts.iter().map(text_of).collect()
+}
+
+impl Part {
+    pub(crate) fn is_random(&self) -> bool {
+        match self {
+            Self::Random { .. } => true,
+            Self::Sorted { items, .. } => items.iter().flatten().any(Self::is_random),
+            _ => false,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -69,8 +90,8 @@ mod tests {
     fn ids_are_sorted_as_text_once_they_are_known() {
         let id = |key: &str| vec![Part::Machine { key: key.into(), field: MachineField::Id }];
         let parts = [Part::Text("first=".into()), Part::Sorted { items: vec![id("a"), id("b")], index: 0 }];
-        let known = |key: &str, _| Some(if key == "a" { "9" } else { "10" }.to_owned());
-        assert_eq!(resolve(&parts, "", &known), Ok("first=10".into()));
-        assert_eq!(resolve(&parts, "", &|_, _| None), Err(Unresolved("a".into())));
+        let known = |part: &Part| Some(if *part == id("a")[0] { "9" } else { "10" }.to_owned());
+        assert_eq!(resolve(&parts, &known), Ok("first=10".into()));
+        assert_eq!(resolve(&parts, &|_| None), Err(Unresolved::Machine("a".into())));
     }
 }

@@ -5,10 +5,14 @@
 //!
 //! A resource's target is its model: empty for the default one, else `[controller:][owner/]name` or a uuid.
 
+mod action;
 mod application;
 mod directives;
+mod keys;
 mod late;
 pub(crate) mod naming;
+mod random;
+mod secret;
 mod sensitive;
 
 use std::collections::BTreeMap;
@@ -19,10 +23,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use action::Action;
 pub use application::{Application, Charm, CharmResource, Exposure};
 pub use directives::{Constraints, Device, Storage, base_of_series, parse_base, parse_constraints, series_of_base};
+pub use keys::SshKey;
+pub(crate) use keys::fingerprint;
 pub(crate) use late::Query;
 pub use late::{MachineField, Part, Unresolved, resolve};
+pub(crate) use random::{Dice, shuffle};
+pub use random::{Drawn, Random, Shape};
+pub use secret::{Grant, Secret};
 pub(crate) use sensitive::SensitiveFields;
 
 /// The body of one kind of resource.
@@ -58,6 +68,7 @@ macro_rules! kinds {
 
 kinds!(Model => "model", Machine => "machine", Application => "application", Unit => "unit");
 kinds!(Relation => "relation", Offer => "offer", Saas => "saas");
+kinds!(Secret => "secret", Grant => "grant", Action => "action", Pool => "storage-pool", SshKey => "ssh-key");
 
 /// The annotations of an application that also hold for its units, its offers and the machines made for it.
 pub(crate) fn inherited(annotations: &BTreeMap<String, String>) -> BTreeMap<String, String> {
@@ -96,7 +107,11 @@ pub struct Common {
 impl Common {
     /// Whether the number of an application's units is left as it is.
     pub(crate) fn ignores_size(&self) -> bool {
-        self.ignore_changes.iter().any(|pointer| ["", "/units"].contains(&pointer.as_str()))
+        self.ignores("/units")
+    }
+
+    pub(crate) fn ignores(&self, field: &str) -> bool {
+        self.ignore_changes.iter().any(|pointer| ["", field].contains(&pointer.as_str()))
     }
 }
 
@@ -237,6 +252,18 @@ pub struct Saas {
     /// `[controller:][owner/]model.offer`. For an offer of the same Terraform plan, what comes before the
     /// last dot is that offer's target, so it may be a uuid.
     pub url: String,
+}
+
+/// `storage-pool/NAME`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Pool {
+    #[serde(flatten)]
+    pub common: Common,
+    #[serde(skip_serializing_if = "is_default")]
+    pub provider: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attributes: BTreeMap<String, String>,
 }
 
 /// The value of a charm's option. Terraform gives every one as a string.

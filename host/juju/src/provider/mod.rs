@@ -1,5 +1,6 @@
 //! Juju as the command line sees it: flags, project keys, files and targets.
 
+mod actions;
 mod flags;
 mod migrate;
 mod reading;

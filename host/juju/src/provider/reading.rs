@@ -10,6 +10,7 @@ use orchestrate_input::Document;
 use orchestrate_provider::{File, Input, Own, Reader, of_whole_file, outermost};
 
 use super::JujuProvider;
+use super::actions::ProjectActions;
 use crate::backend::read_status;
 use crate::{bundle, terraform};
 
@@ -27,6 +28,8 @@ pub(super) struct ReaderFlags {
     /// The overlays come from flags, which reach every input of a project, also one with no bundle.
     #[arg(skip)]
     overlays_are_shared: bool,
+    #[arg(skip)]
+    actions: ProjectActions,
 }
 
 // A doc comment here would become the description of the commands that take these.
@@ -74,6 +77,7 @@ impl ReaderFlags {
         all.terraform.variable_files.splice(..0, input.take_paths("var-files")?);
         all.terraform.variables.splice(..0, input.take_assignments("vars")?);
         all.state = all.state.or(input.take_paths("state")?.pop());
+        all.actions = ProjectActions::take(input)?;
         Ok(all)
     }
 }
@@ -94,6 +98,7 @@ impl Reader for InputReader<'_> {
 
     fn finish(self: Box<Self>, own: Own, reading: &mut Reading) {
         reading.extend(read_bundles(&own.sources, *self));
+        self.flags.actions.read(self.input, self.model, self.secrets, reading);
         if !own.files.is_empty() {
             let (paths, state) = (root_modules(&own.files), self.flags.state.as_deref());
             let read =

@@ -37,6 +37,8 @@ pub struct Charm {
     pub(super) options: Option<BTreeMap<String, Setting>>,
     pub(super) resources: BTreeMap<String, ResourceMeta>,
     pub(super) storage: BTreeMap<String, StorageMeta>,
+    /// None when they are unknown.
+    pub(super) actions: Option<Vec<String>>,
 }
 
 /// An option, as it is declared.
@@ -62,8 +64,9 @@ pub(super) struct StorageMeta {
     pub most: Option<u64>,
 }
 
-/// What a unit reports once it is installed. Two options of any charm have a say as well: `fail` names a hook that
-/// fails, and `needs` an endpoint without whose relation the unit is blocked.
+/// What a unit reports once it is installed. Four options of any charm have a say as well: `fail` names a hook that
+/// fails. The unit is blocked without a relation on the endpoint in `needs`, until the action in `awaits` has run, and
+/// if it cannot read the secret in `reads`.
 #[derive(Clone, Debug, Default)]
 pub enum Behaviour {
     #[default]
@@ -165,6 +168,10 @@ fn named<T>(entries: &Value, read: impl Fn(&Value) -> T) -> BTreeMap<String, T> 
     entries.entries().map(|(name, entry)| (name.clone(), read(entry))).collect()
 }
 
+fn names(entries: &Value) -> Vec<String> {
+    entries.entries().map(|(name, _)| name.clone()).collect()
+}
+
 fn settings(config: &Value) -> BTreeMap<String, Setting> {
     let read =
         |it: &Value| Setting { kind: it["type"].as_str().unwrap_or("string").into(), default: it["default"].clone() };
@@ -196,6 +203,7 @@ impl Charm {
             endpoints: Some(endpoints.collect()),
             extra_bindings: metadata["extra-bindings"].entries().map(|(name, _)| name.clone()).collect(),
             options: metadata.get("config").map(settings),
+            actions: metadata.get("actions").map(names),
             resources: named(&metadata["resources"], resource),
             storage: named(&metadata["storage"], StorageMeta::read),
             ..Self::unknown(metadata["name"].as_str()?)
@@ -218,6 +226,8 @@ impl Charm {
         if let Some(config) = read("config.yaml").as_deref().and_then(parse_yaml) {
             charm.options = Some(settings(&config));
         }
+        charm.actions =
+            Some(read("actions.yaml").as_deref().and_then(parse_yaml).as_ref().map(names).unwrap_or_default());
         let manifest = read("manifest.yaml").as_deref().and_then(parse_yaml).unwrap_or_default();
         for base in manifest["bases"].items() {
             let channel = base["channel"].as_str().map_or_else(|| base["channel"].to_string(), Into::into);

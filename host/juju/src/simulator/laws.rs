@@ -21,6 +21,9 @@ pub(super) fn awaited<'a>(subject: &Resource, gate: &Gate, message: &str, all: &
             "model" => find(&["model"], &|_| true),
             "application" => find(&["application", "saas"], &named).filter(|_| message.ends_with("not found")),
             "machine" | "an option needs machine" => find(&["machine"], &named),
+            "secret" | "an option needs secret" | "its value needs secret" | "an argument needs secret" => {
+                find(&["secret"], &named)
+            }
             "application offer" => offer_at(&Saas::of(subject)?.url, all),
             _ => None,
         };

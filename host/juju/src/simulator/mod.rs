@@ -114,6 +114,11 @@ impl Simulator {
         models.filter_map(|it| it.machines.get_mut(machine)).for_each(|it| it.lost = true);
     }
 
+    /// Prunes the results of a model's actions, as Juju does after two weeks.
+    pub fn prune_tasks(&self, model: &str) {
+        self.world().models.values_mut().filter(|it| it.is_called(model)).for_each(|it| it.tasks.clear());
+    }
+
     /// Deletes an application's charm from under it, as a lost race does.
     pub fn lose_charm(&self, model: &str, application: &str) {
         for model in self.world().models.values_mut().filter(|it| it.is_called(model)) {

@@ -35,8 +35,12 @@ pub(super) struct Model {
     pub blocks: BTreeMap<String, String>,
     /// The subnets of each space that was added.
     pub spaces: BTreeMap<String, Vec<String>>,
-    /// The provider of each pool that was added.
-    pub pools: BTreeMap<String, String>,
+    /// The provider and the attributes of each pool that was added.
+    pub pools: BTreeMap<String, (String, Value)>,
+    /// Those of users, by URI.
+    pub secrets: BTreeMap<String, Secret>,
+    /// By id.
+    pub tasks: BTreeMap<u64, Task>,
     pub constraints: Value,
     pub machines: BTreeMap<String, Machine>,
     pub applications: BTreeMap<String, Application>,
@@ -190,6 +194,8 @@ pub(super) struct Unit {
     /// Every status so far, after its kind.
     pub history: Vec<(&'static str, Status)>,
     pub uniter: Uniter,
+    /// The actions that have completed on it.
+    pub completed: BTreeSet<String>,
     pub pod: Pod,
     pub life: Life,
     pub forced: bool,
@@ -230,6 +236,25 @@ pub(super) struct Saas {
     pub terminated: Option<Duration>,
     pub life: Life,
     pub created: Duration,
+}
+
+pub(super) struct Secret {
+    pub label: String,
+    pub description: String,
+    /// The content of each, the first one first.
+    pub revisions: Vec<Value>,
+    /// The applications that may read it.
+    pub readers: BTreeSet<String>,
+}
+
+/// One run of an action on one unit.
+pub(super) struct Task {
+    pub operation: u64,
+    pub unit: String,
+    pub action: String,
+    pub parameters: Value,
+    pub status: &'static str,
+    pub message: String,
 }
 
 pub(super) struct Storage {

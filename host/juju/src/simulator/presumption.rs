@@ -42,9 +42,19 @@ impl World {
         for machine in resources.iter().filter_map(Machine::of).filter(|machine| machine.common.existing) {
             machine.id.iter().for_each(|id| model.presume_machine(id));
         }
+        for resource in resources {
+            let name = &resource.name.name;
+            if desired::Secret::of(resource).is_some_and(|it| it.common.existing) {
+                model.presume_secret(name);
+            } else if desired::Pool::of(resource).is_some_and(|it| it.common.existing) {
+                model.pools.entry(name.clone()).or_insert((name.clone(), serde_json::Value::Null));
+            }
+        }
         let ends = relations.into_iter().flat_map(|relation| relation.ends).filter(|end| !end.saas);
         let used =
             ends.map(|end| end.application).chain(resources.iter().filter_map(Offer::of).map(|it| it.application));
+        let used = used.chain(resources.iter().filter_map(desired::Grant::of).map(|it| it.application));
+        let used = used.chain(resources.iter().filter_map(desired::Action::of).map(|it| it.application));
         for name in used.chain(applications.keys().map(ToString::to_string)) {
             if applications.get(name.as_str()).is_none_or(|application| application.common.existing) {
                 model.presume_application(&name);
@@ -57,6 +67,7 @@ impl World {
         match awaited.kind.as_str() {
             "application" => self.presume_model(model, false).presume_application(&awaited.name),
             "machine" => self.presume_model(model, false).presume_machine(&awaited.name),
+            "secret" => self.presume_model(model, false).presume_secret(&awaited.name),
             "offer" => self.presume_offer(model, &awaited.name),
             _ => {}
         }
@@ -109,6 +120,12 @@ impl Model {
         if !self.machines.contains_key(id) {
             self.machines.insert(id.into(), model::Machine { used: true, ..model::Machine::default() });
             self.set_progress(id, Progress::Started);
+        }
+    }
+
+    fn presume_secret(&mut self, label: &str) {
+        if self.secrets.values().all(|secret| secret.label != label) {
+            self.add_secret(label, "", serde_json::json!({"presumed": ""}));
         }
     }
 

@@ -128,7 +128,8 @@ pub(super) enum Reach {
 }
 
 /// The versions in 2.9, 3.6 and 4.0. A range from 0 means that the facade is gone.
-const FACADES: [(&str, Reach, [Versions; 3]); 18] = [
+const FACADES: [(&str, Reach, [Versions; 3]); 20] = [
+    ("Action", Reach::Model, [2..=7, 7..=7, 7..=7]),
     ("AllWatcher", Reach::Model, [1..=3, 3..=3, 0..=0]),
     ("Annotations", Reach::Model, [2..=2, 2..=2, 2..=2]),
     ("Application", Reach::Model, [1..=15, 15..=22, 19..=22]),
@@ -144,6 +145,7 @@ const FACADES: [(&str, Reach, [Versions; 3]); 18] = [
     ("ModelManager", Reach::Controller, [2..=9, 9..=10, 10..=11]),
     ("Pinger", Reach::Both, [1..=1, 1..=1, 1..=1]),
     ("Resources", Reach::Model, [1..=3, 3..=3, 3..=3]),
+    ("Secrets", Reach::Model, [0..=0, 1..=2, 1..=2]),
     ("Spaces", Reach::Model, [2..=6, 6..=6, 6..=6]),
     ("Storage", Reach::Model, [3..=6, 6..=7, 6..=7]),
     ("UserManager", Reach::Controller, [1..=3, 3..=3, 3..=3]),

@@ -22,6 +22,17 @@ pub(crate) enum Late {
         model: Rc<str>,
         name: Rc<str>,
     },
+    /// `name` is that of the secret's resource.
+    SecretId {
+        model: Rc<str>,
+        name: Rc<str>,
+    },
+    /// `recipe` is a [`Random`](crate::desired::Random) in JSON.
+    Random {
+        address: Rc<str>,
+        attribute: &'static str,
+        recipe: Rc<str>,
+    },
     /// What `data.juju_charm` would find in Charmhub.
     NewestRevision {
         charm: Rc<str>,
@@ -38,6 +49,8 @@ impl Placeholder for Late {
             Self::ModelUuid(model) => format!("the uuid of the model {model}"),
             Self::ModelName(model) => format!("the name of the model {model}"),
             Self::OfferUrl { model, name } => format!("the URL of the offer {model}.{name}"),
+            Self::SecretId { name, .. } => format!("the id of secret/{name}"),
+            Self::Random { address, .. } => format!("the value of {address}"),
             Self::NewestRevision { charm, .. } => format!("the newest revision of {charm}"),
         }
     }
@@ -48,6 +61,6 @@ impl Placeholder for Late {
     }
 
     fn may_hold_colon(&self) -> bool {
-        matches!(self, Self::Machine { field: MachineField::InstanceId, .. })
+        matches!(self, Self::Machine { field: MachineField::InstanceId, .. } | Self::Random { .. })
     }
 }

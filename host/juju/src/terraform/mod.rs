@@ -8,6 +8,7 @@ mod late;
 mod lower;
 mod migrate;
 mod modules;
+mod random;
 mod schema;
 mod state;
 #[cfg(test)]
@@ -85,7 +86,12 @@ fn for_each_plan(paths: &[PathBuf], settings: Settings, lenient: bool, mut work:
     }
     let state = settings.state.map_or(Ok(State::default()), State::load).map_err(|problem| problems.push(problem));
     for config in configs {
-        match Plan::new(config, settings, budget, state.clone().unwrap_or_default(), lenient) {
+        let new_plan = || Plan::new(config.clone(), settings, budget, state.clone().unwrap_or_default(), lenient);
+        let plan = new_plan().and_then(|probe| match random::in_names(&probe) {
+            Some(draws) => new_plan().map(|plan| plan.with_draws(draws)),
+            None => Ok(probe),
+        });
+        match plan {
             Ok(plan) => work(&plan),
             Err(found) => problems.extend(found),
         }

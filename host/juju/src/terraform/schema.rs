@@ -18,6 +18,24 @@ pub(super) struct Schema {
     computed: &'static [&'static str],
 }
 
+/// Of `lifecycle`. An action has its value among its arguments.
+pub(super) const TRIGGERS: &str = "replace_triggered_by";
+
+const RANDOM_TEXT: &[&str] = &[
+    "length",
+    "lower",
+    "upper",
+    "numeric",
+    "number",
+    "special",
+    "override_special",
+    "min_lower",
+    "min_upper",
+    "min_numeric",
+    "min_special",
+    "keepers",
+];
+
 const SCHEMAS: &[Schema] = &[
     Schema {
         kind: "juju_model",
@@ -99,6 +117,39 @@ const SCHEMAS: &[Schema] = &[
         ],
         computed: &[],
     },
+    Schema {
+        kind: "juju_secret",
+        arguments: &["model", "model_uuid", "name", "info", "value", "value_wo", "value_wo_version"],
+        computed: &["id"],
+    },
+    Schema {
+        kind: "juju_access_secret",
+        arguments: &["model", "model_uuid", "secret_id", "applications"],
+        computed: &["id"],
+    },
+    Schema {
+        kind: "juju_action",
+        arguments: &["model_uuid", "application_name", "action_name", "unit", "args"],
+        computed: &["id", "action_id", "output"],
+    },
+    Schema {
+        kind: "juju_storage_pool",
+        arguments: &["model", "model_uuid", "name", "storage_provider", "attributes"],
+        computed: &["id"],
+    },
+    Schema { kind: "juju_ssh_key", arguments: &["model", "model_uuid", "payload"], computed: &["id"] },
+    Schema { kind: "terraform_data", arguments: &["input", "triggers_replace"], computed: &[] },
+    Schema { kind: "random_password", arguments: RANDOM_TEXT, computed: &["bcrypt_hash"] },
+    Schema { kind: "ephemeral.random_password", arguments: RANDOM_TEXT, computed: &["bcrypt_hash"] },
+    Schema { kind: "random_string", arguments: RANDOM_TEXT, computed: &[] },
+    Schema { kind: "random_bytes", arguments: &["length", "keepers"], computed: &[] },
+    Schema { kind: "random_id", arguments: &["byte_length", "prefix", "keepers"], computed: &[] },
+    Schema { kind: "random_uuid", arguments: &["keepers"], computed: &[] },
+    Schema { kind: "random_pet", arguments: &["length", "prefix", "separator", "keepers"], computed: &[] },
+    Schema { kind: "random_integer", arguments: &["min", "max", "seed", "keepers"], computed: &[] },
+    Schema { kind: "random_shuffle", arguments: &["input", "result_count", "seed", "keepers"], computed: &[] },
+    Schema { kind: "data.juju_secret", arguments: &["model", "model_uuid", "name"], computed: &[] },
+    Schema { kind: "data.juju_storage_pool", arguments: &["model", "model_uuid", "name"], computed: &[] },
     Schema { kind: "data.juju_model", arguments: &["name", "owner", "uuid"], computed: &["owner", "type"] },
     Schema { kind: "data.juju_application", arguments: &["model", "model_uuid", "name"], computed: &["id"] },
     Schema { kind: "data.juju_machine", arguments: &["model", "model_uuid", "machine_id"], computed: &["id"] },
@@ -187,13 +238,24 @@ pub(super) fn machine_key(address: &str) -> String {
     address.replacen("juju_machine.", "", 1)
 }
 
+/// With no state file, only a label finds a secret again. So one with no name has its address.
+pub(super) fn secret_label(address: &str, arguments: &Arguments) -> Result<Rc<str>> {
+    let name = given(arguments, "name").map(Value::text).transpose()?;
+    Ok(name.filter(|name| !name.is_empty()).unwrap_or(address.into()))
+}
+
+/// Whether a resource of this type is only a value of the plan, and nothing in Juju.
+pub(super) fn is_value(kind: &str) -> bool {
+    Schema::of(kind).is_some() && !kind.contains("juju_")
+}
+
 impl Schema {
     pub fn of(kind: &str) -> Option<&'static Self> {
         SCHEMAS.iter().find(|schema| schema.kind == kind)
     }
 
     /// What a reference to one instance sees: its arguments, and what the provider adds to them.
-    pub fn attributes(&self, address: &str, arguments: &Arguments, default_model: &str, state: &State) -> Value {
+    pub fn attributes(&self, address: &str, arguments: &Arguments, default_model: &str, state: &State) -> Arguments {
         let mut attributes: Arguments = self.arguments.iter().map(|name| ((*name).to_owned(), Value::null())).collect();
         for name in self.computed {
             let fault = EvalError::unknown(format!("only Juju knows the {name} of {address}"));
@@ -205,7 +267,7 @@ impl Schema {
         for (name, value) in self.derived(address, arguments, default_model, state) {
             attributes.insert(name.into(), value.unwrap_or_else(Value::from));
         }
-        attributes.into()
+        attributes
     }
 
     fn derived(
@@ -252,6 +314,13 @@ impl Schema {
                 let url = || Ok(Late::OfferUrl { model: model.clone()?, name: name_of(arguments)?.text()? }.into());
                 vec![("name", name_of(arguments)), ("url", url()), ("id", url())]
             }
+            "juju_secret" | "data.juju_secret" => {
+                let id =
+                    || Ok(Late::SecretId { model: model.clone()?, name: secret_label(address, arguments)? }.into());
+                let mut derived = vec![("secret_id", id()), ("secret_uri", joined([Ok("secret:".into()), id()]))];
+                derived.extend(given(arguments, "value").map(|value| ("value", Ok(value.marked(true)))));
+                derived
+            }
             "data.juju_offer" => {
                 let url = given(arguments, "url").cloned().ok_or(EvalError::invalid("`url` is required"));
                 vec![("name", url.clone().and_then(|url| Ok(offer_at(&url)?.0.into()))), ("id", url)]
@@ -266,7 +335,7 @@ impl Schema {
     }
 }
 
-fn joined<const N: usize>(parts: [Result<Value>; N]) -> Result<Value> {
+pub(super) fn joined<const N: usize>(parts: [Result<Value>; N]) -> Result<Value> {
     let mut text = TextBuilder::default();
     parts.into_iter().try_for_each(|part| text.push(&part?))?;
     Ok(text.finish())

@@ -1,17 +1,19 @@
-//! What Terraform's state says and its `moved` blocks say about machines. The state is only ever read.
+//! What Terraform's state and its `moved` blocks say about resources. The state is only ever read.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use orchestrate_core::Problem;
+use orchestrate_hcl::Data;
 use serde_json::Value;
 
+use super::schema::Arguments;
 use crate::desired::naming::with_count_toggled;
 
 #[derive(Clone, Default)]
 pub(super) struct State {
-    /// The attributes of each `juju_machine`, by its address.
-    machines: BTreeMap<String, Value>,
+    /// The attributes of each instance, by its address.
+    instances: BTreeMap<String, Value>,
     /// From where to where. The ends are one instance, a whole resource or a module.
     moves: Vec<(String, String)>,
 }
@@ -25,29 +27,47 @@ impl State {
             return Err(problem.hint("`terraform state pull` prints one"));
         }
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        let mut machines = BTreeMap::new();
+        let mut instances = BTreeMap::new();
         for resource in list(&state["resources"]) {
-            if resource["mode"] != "managed" || resource["type"] != "juju_machine" {
+            if resource["mode"] != "managed" {
                 continue;
             }
             let module = resource["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
-            let name = resource["name"].as_str().unwrap_or_default();
+            let [kind, name] = ["type", "name"].map(|key| resource[key].as_str().unwrap_or_default());
             for instance in list(&resource["instances"]).into_iter().filter(|instance| instance["deposed"].is_null()) {
                 let key = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
-                machines.insert(format!("{module}juju_machine.{name}{key}"), instance["attributes"].clone());
+                // An action that failed is tainted, and Terraform would run it again.
+                if kind != "juju_action" || instance["status"] != "tainted" {
+                    instances.insert(format!("{module}{kind}.{name}{key}"), instance["attributes"].clone());
+                }
             }
         }
-        Ok(Self { machines, moves: Vec::new() })
+        Ok(Self { instances, moves: Vec::new() })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.machines.is_empty()
+    pub fn has_machines(&self) -> bool {
+        self.instances.keys().any(|address| address.contains("juju_machine."))
     }
 
     pub fn attribute(&self, address: &str, name: &str) -> Option<&str> {
+        self.instance(address)?[name].as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The attributes of an instance that Terraform would not replace, since it has these arguments already.
+    pub fn unchanged(&self, address: &str, arguments: &Arguments) -> Option<&Value> {
+        let mut compared = arguments.iter().filter(|(name, _)| !name.starts_with("model"));
+        self.instance(address)
+            .filter(|held| compared.all(|(name, value)| held.get(name).is_none_or(|it| agrees(value, it))))
+    }
+
+    fn instance(&self, address: &str) -> Option<&Value> {
+        [address.to_owned()].into_iter().chain(self.earlier_addresses(address)).find_map(|it| self.instances.get(&it))
+    }
+
+    /// Its former addresses, and the one that it had if it has gained or lost its `count`.
+    pub fn earlier_addresses(&self, address: &str) -> Vec<String> {
         let implied = with_count_toggled(address).filter(|old| self.moves.iter().all(|(from, _)| from != old));
-        let mut addresses = [address.to_owned()].into_iter().chain(self.former_addresses(address)).chain(implied);
-        addresses.find_map(|address| self.machines.get(&address))?[name].as_str().filter(|text| !text.is_empty())
+        self.former_addresses(address).into_iter().chain(implied).collect()
     }
 
     pub fn add_move(&mut self, from: String, to: String) {
@@ -67,5 +87,17 @@ impl State {
             next += 1;
         }
         found.split_off(1)
+    }
+}
+
+/// What is not known while planning is taken to be as it was.
+fn agrees(value: &orchestrate_hcl::Value, held: &Value) -> bool {
+    match &value.data {
+        Data::Map(entries) => {
+            let given = || entries.iter().filter(|(_, item)| !item.is_null());
+            let count = held.as_object().map_or(0, |held| held.values().filter(|item| !item.is_null()).count());
+            given().count() == count && given().all(|(key, item)| agrees(item, &held[key]))
+        }
+        _ => value.text().ok().is_none_or(|text| orchestrate_hcl::Value::from(held).text().is_ok_and(|it| it == text)),
     }
 }

@@ -1,7 +1,7 @@
 //! The test charms. They differ only in their metadata, and share one `dispatch`.
 //!
 //! Each has two options. `fail` names a hook that fails for as long as the option says so, and `needs` an endpoint
-//! without whose relation the unit is blocked.
+//! without whose relation the unit is blocked. The charm `vault` has more, for secrets and actions.
 
 use std::io::{Cursor, Write};
 use std::time::Duration;
@@ -31,6 +31,7 @@ pub struct Release {
     /// How long the store takes to serve it.
     pub download_seconds: u64,
     pub options: Map<String, Value>,
+    pub actions: Map<String, Value>,
     #[serde(flatten)]
     pub metadata: Map<String, Value>,
 }
@@ -46,6 +47,7 @@ impl Default for Release {
             resource_revision: 1,
             download_seconds: 0,
             options: Map::new(),
+            actions: Map::new(),
             metadata: Map::new(),
         }
     }
@@ -91,6 +93,7 @@ impl Release {
     pub(super) fn simulated(&self) -> Charm {
         let mut metadata = self.metadata();
         metadata["config"] = self.config();
+        metadata["actions"] = self.actions.clone().into();
         let mut charm = Charm::from_yaml(&metadata.to_string()).expect("metadata with a name");
         charm.revision = Some(self.revision);
         charm.channels = self.channels.clone();
@@ -107,6 +110,7 @@ impl Release {
         let files = [
             ("metadata.yaml", self.metadata().to_string()),
             ("config.yaml", self.config().to_string()),
+            ("actions.yaml", json!(self.actions).to_string()),
             ("manifest.yaml", json!({"bases": Vec::from_iter(self.systems().map(base))}).to_string()),
             // Juju 4 takes two revisions with one digest for the same charm.
             ("version", self.revision.to_string()),

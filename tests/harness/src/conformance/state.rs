@@ -66,13 +66,26 @@ impl Model<'_> {
         items(&listed["results"][0]["result"]).map(|it| (id(it), text(&it["status"]["status"]).into())).collect()
     }
 
+    /// The metadata, grants and value of each secret that a user has added, by its label.
+    pub fn secrets(&self) -> BTreeMap<String, Value> {
+        let listed = self.call("Secrets.ListSecrets", json!({"show-secrets": true, "filter": {}}));
+        let of_users = items(&listed["results"]).filter(|it| text(&it["owner-tag"]).starts_with("model-"));
+        of_users.map(|it| (text(&it["label"]).into(), it.clone())).collect()
+    }
+
     /// The units that have run this hook, also those that have gone.
     pub fn ran(&self, hook: &str) -> Vec<String> {
+        let mut units = self.runs_of(hook);
+        units.dedup();
+        units
+    }
+
+    /// The same, with each unit as often as it ran the hook.
+    pub fn runs_of(&self, hook: &str) -> Vec<String> {
         let hooks =
             self.site.simulator().map_or_else(|| self.site.store().hooks(&self.name), |it| it.hooks(&self.name));
         let mut units = Vec::from_iter(hooks.into_iter().filter(|(_, it)| it == hook).map(|(unit, _)| unit));
         units.sort();
-        units.dedup();
         units
     }
 

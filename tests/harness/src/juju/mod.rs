@@ -66,7 +66,7 @@ pub struct Write {
 }
 
 pub fn is_write(name: &str) -> bool {
-    !["Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve", "Cloud.Cloud", "UserCredentials"]
+    !["Actions", "Login", "Ping", "Status", "Watch", "Get", "List", "Info", "Resolve", "Cloud.Cloud", "UserCredentials"]
         .iter()
         .any(|word| name.contains(word))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 const REQUEST_KEYS: [&str; 7] = ["request-id", "type", "version", "request", "params", "id", "Id"];
 const REPLY_KEYS: [&str; 5] = ["request-id", "response", "error", "error-code", "error-info"];
 /// The corpus has no schemas of these.
-const UNCHECKED_FACADES: [&str; 3] = ["Cloud", "KeyManager", "UserManager"];
+const UNCHECKED_FACADES: [&str; 5] = ["Action", "Cloud", "KeyManager", "Secrets", "UserManager"];
 
 pub struct Schemas {
     /// Those of the version itself first. A file holds only the newest version of each facade.

@@ -1,5 +1,6 @@
 //! The calls of Juju's API, and who may make each.
 
+mod actions;
 mod annotations;
 mod applications;
 mod blocks;
@@ -16,6 +17,7 @@ mod refresh;
 mod relations;
 mod resources;
 mod saas;
+mod secrets;
 mod spaces;
 mod storage;
 mod units;
@@ -101,6 +103,9 @@ pub(super) fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
     let version = call.version;
     let (need, handler): (Need, fn(Call) -> Answer) = match (facade, method) {
         ("Pinger", "Ping") => (Nothing, |_| done()),
+        ("Action", "Actions") => (Look, actions::get),
+        ("Action", "EnqueueOperation") => (Write, actions::enqueue),
+        ("Action", "ListOperations") => (Look, actions::list),
         ("Annotations", "Get") => (Nothing, annotations::get),
         ("Annotations", "Set") => (Nothing, annotations::set),
         ("Application", "AddRelation") => (Change, relations::add),
@@ -164,6 +169,13 @@ pub(super) fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
         ("ModelManager", "ModifyModelAccess") => (Nothing, users::modify_model_access),
         ("Resources", "AddPendingResources") => (Look, resources::add_pending),
         ("Resources", "ListResources") => (Look, resources::list),
+        ("Secrets", "CreateSecrets") => (Write, secrets::create),
+        ("Secrets", "GrantSecret") => (Write, |call| secrets::change_access(call, true)),
+        ("Secrets", "ListSecrets") if call.params["show-secrets"].is_true() => (Admin, secrets::list),
+        ("Secrets", "ListSecrets") => (Look, secrets::list),
+        ("Secrets", "RemoveSecrets") => (Write, secrets::remove),
+        ("Secrets", "RevokeSecret") => (Write, |call| secrets::change_access(call, false)),
+        ("Secrets", "UpdateSecrets") => (Write, secrets::update),
         ("Spaces", "CreateSpaces") => (Admin, spaces::create),
         ("Spaces", "ListSpaces") => (Look, spaces::list),
         ("Storage", "CreatePool") => (Write, storage::create_pools),
@@ -172,6 +184,8 @@ pub(super) fn dispatch(facade: &str, method: &str, call: Call) -> Answer {
         ("Storage", "ListStorageDetails") => (Look, storage::list),
         ("Storage", "ListVolumes") => (Look, storage::volumes),
         ("Storage", "Remove") => (Remove, storage::remove),
+        ("Storage", "RemovePool") => (Write, storage::remove_pools),
+        ("Storage", "UpdatePool") => (Write, storage::update_pools),
         ("UserManager", "AddUser") => (Nothing, users::add),
         ("UserManager", "RemoveUser") => (Nothing, users::remove),
         _ if call.is_v4() => {

@@ -28,7 +28,7 @@ impl Model {
     }
 
     fn provider_of<'a>(&'a self, pool: &'a str) -> &'a str {
-        self.pools.get(pool).map_or(pool, String::as_str)
+        self.pools.get(pool).map_or(pool, |(provider, _)| provider)
     }
 
     /// The provider of one of the application's stores that cannot add storage to a machine which exists.
@@ -70,7 +70,7 @@ pub(super) fn directives(model: &mut Model, charm: &Charm, given: &Value) -> Ans
             if !model.presumes {
                 return Err(not_found(format!("pool \"{pool}\"")));
             }
-            model.pools.insert(pool.clone(), pool.clone());
+            model.pools.insert(pool.clone(), (pool.clone(), Value::Null));
         }
         let number = |key: &str| given[key].as_u64().filter(|number| *number > 0);
         let count = number("Count").unwrap_or(meta.map_or(1, |it| it.least));
@@ -179,7 +179,8 @@ pub(super) fn volumes(call: Call) -> Answer {
 pub(super) fn pools(call: Call) -> Answer {
     let model = call.world.model(call.model)?;
     let names = model.providers().iter().copied().chain(model.pools.keys().map(String::as_str));
-    let pool = |name| json!({"name": name, "provider": model.provider_of(name), "attrs": null});
+    let attributes = |name: &str| model.pools.get(name).map(|(_, attributes)| attributes);
+    let pool = |name| json!({"name": name, "provider": model.provider_of(name), "attrs": attributes(name)});
     Ok(json!({"results": [{"storage-pools": names.map(pool).collect::<Vec<_>>()}]}))
 }
 
@@ -193,7 +194,37 @@ pub(super) fn create_pools(mut call: Call) -> Answer {
         if model.pools.contains_key(name) {
             return refuse("already exists", format!("creating pool \"{name}\": settings already exists"));
         }
-        model.pools.insert(name.into(), provider.into());
+        model.pools.insert(name.into(), (provider.into(), pool["attrs"].clone()));
+        done()
+    }))
+}
+
+fn changing_pools<'a>(call: &'a mut Call) -> Answer<&'a mut Model> {
+    if call.is_v4() {
+        return refuse("not yet available; try again later", format!("not yet available in {}", Version::V4.number()));
+    }
+    call.model()
+}
+
+pub(super) fn update_pools(mut call: Call) -> Answer {
+    let (params, model) = (call.params, changing_pools(&mut call)?);
+    Ok(each(&params["pools"], |pool| {
+        let name = pool["name"].text();
+        let (provider, attributes) = model.pools.get_mut(name).ok_or_else(|| not_found(format!("pool \"{name}\"")))?;
+        non_empty(&pool["provider"]).into_iter().for_each(|new| *provider = new.into());
+        *attributes = pool["attrs"].clone();
+        done()
+    }))
+}
+
+pub(super) fn remove_pools(mut call: Call) -> Answer {
+    let (params, model) = (call.params, changing_pools(&mut call)?);
+    Ok(each(&params["pools"], |pool| {
+        let name = pool["name"].text();
+        if model.storage.values().any(|storage| storage.directive.pool == name) {
+            return refuse("", format!("storage pool \"{name}\" in use"));
+        }
+        model.pools.remove(name).ok_or_else(|| not_found(format!("storage pool \"{name}\"")))?;
         done()
     }))
 }

@@ -203,6 +203,7 @@ impl Model {
             self.release_charm(&application.source.url);
         }
         self.saas.remove(name);
+        self.secrets.values_mut().for_each(|secret| _ = secret.readers.remove(name));
         self.annotations.remove(&tags::application(name));
         // A later application of this name does not take up the volumes that are left.
         let prefix = format!("{name}/");

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Event;
 use super::hooks::{Effect, Hook};
 use super::scopes::News;
+use crate::client::Lenient;
 use crate::simulator::model::{Entity, Life, Model};
 use crate::simulator::settings::Version;
 
@@ -43,6 +44,8 @@ pub struct Uniter {
     pub(super) configured: Option<u64>,
     pub(super) upgrading: bool,
     pub(super) elected: bool,
+    /// The secret that it tracks, and the revision that it has read.
+    pub(super) secret: Option<(String, usize)>,
     pub(super) news: BTreeSet<(u64, News)>,
 }
 
@@ -153,12 +156,16 @@ impl Model {
             }
         }
         self.enter_relations(name);
-        let hooks = self.due_hooks(&self.units[name]);
+        let hooks = self.due_hooks(name, &self.units[name]);
         let leaves = |hook: &Hook| matches!(hook.effect, Effect::Leaves(_) | Effect::Reaches(Stage::Removed));
         if hooks.is_empty() {
             self.set_agent(name, "idle", "");
         } else if is_new {
             self.execute(name, hooks, install.unwrap_or(timing.install));
+        } else if let Effect::Performs(id) = hooks[0].effect {
+            // An action takes as long as its argument `seconds` says.
+            let seconds = self.tasks[&id].parameters["seconds"].text().parse().unwrap_or_default();
+            self.execute(name, hooks, timing.hook + Duration::from_secs(seconds));
         } else {
             let length = if hooks.iter().any(leaves) { timing.removal } else { timing.hook };
             self.execute(name, hooks, length);
@@ -177,6 +184,9 @@ impl Model {
     }
 
     fn execute(&mut self, name: &str, hooks: Vec<Hook>, length: Duration) {
+        if let Effect::Performs(id) = hooks[0].effect {
+            self.tasks.entry(id).and_modify(|task| task.status = "running");
+        }
         self.announce(name, &hooks[0].name);
         self.begin(name, Activity::Executing(hooks), Some(length));
     }
@@ -218,7 +228,12 @@ impl Model {
             Effect::Reaches(stage) => uniter.stage = stage,
             Effect::Upgrades => (uniter.upgrading, uniter.configured) = (false, None),
             Effect::Leads => uniter.elected = false,
-            Effect::Configures(count) => uniter.configured = Some(count),
+            Effect::Configures(count) => {
+                uniter.configured = Some(count);
+                self.read_secret(name);
+            }
+            Effect::Reads => self.read_secret(name),
+            Effect::Performs(id) => self.end_task(id),
             Effect::Hears(id, news) => _ = uniter.news.remove(&(id, news)),
             Effect::Leaves(id) => self.leave(name, id),
         }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::pointer_to;
-use orchestrate_hcl::{Budget, Environment, EvalError, Piece, Result, Value};
+use orchestrate_hcl::{Environment, EvalError, Result, Value};
 
 use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
+use super::parts;
 use super::placement::{Target, targets};
 use crate::desired::naming::MOST_UNITS;
-use crate::desired::{Application, Charm, CharmResource, Exposure, Machine, Part, SensitiveFields, Unit};
-use crate::limits::RESOURCE_WEIGHT;
+use crate::desired::{Application, Charm, CharmResource, Exposure, Machine, SensitiveFields, Unit};
 use crate::terraform::late::Late;
 use crate::terraform::schema::{Arguments, given};
 
@@ -29,7 +29,7 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         ..Application::default()
     };
     body.resources.retain(|_, resource| !resource.is_latest());
-    options(instance, &model, &mut body, &mut sensitive)?;
+    (body.options, body.late_options) = parts::map(instance, "config", "options", &mut sensitive, drafts)?;
     instance.blame("config", body.lift_trust().map_err(EvalError::from))?;
     let mut places = size(instance, &model, &mut body)?;
     places.resize(body.units, Target::Anywhere);
@@ -108,48 +108,6 @@ fn charm(instance: &Instance) -> Result<Charm> {
         Ok(Charm { name: name(block)?, path: Some(path), base: base(block)?, ..Charm::default() })
     })?;
     instance.blame("charm", in_store.xor(local).ok_or("one `charm` or `local_charm` block is required".into()))
-}
-
-fn options(instance: &Instance, model: &str, body: &mut Application, sensitive: &mut SensitiveFields) -> Result<()> {
-    let each = |key: &str, value: &Value| {
-        if value.is_late() {
-            body.late_options.insert(key.into(), parts(value, model, instance.module.plan.budget)?);
-            hide_late(value, key, sensitive);
-        } else {
-            body.options.insert(key.into(), instance.string("/options", key, value, sensitive)?.into());
-        }
-        Ok(())
-    };
-    instance.map("config", each).map(drop)
-}
-
-/// Only the literal text is masked, so that the rules still see which machines are meant.
-fn hide_late(value: &Value, key: &str, sensitive: &mut SensitiveFields) {
-    for (index, piece) in value.pieces().unwrap_or_default().iter().enumerate() {
-        if let Piece::Text(text) = piece {
-            let is_secret = value.is_secret() || orchestrate_input::is_credential_name(key);
-            let parent = format!("{}/{index}", pointer_to("/late-options", key));
-            sensitive.consider(&parent, "text", &(**text).into(), is_secret);
-        }
-    }
-}
-
-fn parts(value: &Value, model: &str, budget: &Budget) -> Result<Vec<Part>> {
-    // Each sorted piece repeats all that it is sorted among.
-    budget.keep(RESOURCE_WEIGHT + value.weight())?;
-    let part = |piece: &Piece| match (piece, piece.placeholder()) {
-        (Piece::Text(text), _) => Ok(Part::Text(text.to_string())),
-        (_, Some(Late::Machine { model: own, key, field, .. })) if **own == *model => {
-            Ok(Part::Machine { key: key.to_string(), field: *field })
-        }
-        (_, Some(Late::ModelUuid(own))) if **own == *model => Ok(Part::ModelUuid),
-        (Piece::Sorted { items, index }, _) => Ok(Part::Sorted {
-            items: items.iter().map(|item| parts(item, model, budget)).collect::<Result<_>>()?,
-            index: *index,
-        }),
-        _ => Err(EvalError::unknown(format!("orchestrate cannot put {} in an option", piece.describe()))),
-    };
-    value.pieces()?.iter().map(part).collect()
 }
 
 fn bindings(list: &Value) -> Result<BTreeMap<String, String>> {

@@ -44,7 +44,8 @@ impl Drafts {
     pub fn add<T: Desired>(&mut self, instance: &Instance, model: &str, name: &str, body: &T) -> &mut Draft {
         let mut body = json!(body);
         body["format"] = json!(Format::Terraform);
-        let is_ours = body["existing"] != true;
+        // A random value comes with whatever uses it, and takes nothing from that.
+        let is_ours = body["existing"] != true && body["random"].is_null();
         let is_itself = is_ours && body["implied"] != true && !["unit", "saas"].contains(&T::KIND);
         let owner = (instance.module.instance.index, instance.declared.address.clone());
         let lifecycle = instance.lifecycle;
@@ -76,6 +77,7 @@ impl Drafts {
             let id = Dependency { model: draft.model.clone(), id: draft.name.to_string() };
             draft.owner.clone().into_iter().for_each(|owner| ids.entry(owner).or_default().push(id.clone()));
         }
+        self.check_random(report);
         self.drop_repeats(report);
         let count = |before: &Vec<Owner>| before.iter().filter_map(|owner| ids.get(owner)).map(Vec::len).sum::<usize>();
         let mut pairs = 0;
@@ -144,6 +146,17 @@ impl Drafts {
         }
     }
 
+    /// Each model would draw a value of its own.
+    fn check_random(&self, report: &mut Report) {
+        let mut models = BTreeMap::new();
+        for draft in self.0.iter().filter(|draft| !draft.body["random"].is_null()) {
+            if *models.entry(&draft.name.name).or_insert(&draft.model) != &draft.model {
+                let message = format!("{} is used in two models, and is kept in a secret of one", draft.name.name);
+                report.add(Problem::error(message).hint("pass the value in as a variable").at(draft.origin.clone()));
+            }
+        }
+    }
+
     /// Several integrations may consume one offer. Any other repeat is one that Juju would refuse.
     fn drop_repeats(&mut self, report: &mut Report) {
         let mut first = BTreeMap::new();
@@ -158,6 +171,8 @@ impl Drafts {
             match draft.name.kind.as_str() {
                 _ if draft.is_existing() => {}
                 "unit" => {}
+                "secret" if !draft.body["random"].is_null() => {}
+                "grant" => {}
                 "saas" if *body == draft.body => {}
                 "relation" => report.add(Problem::warning(message).at(draft.origin.clone())),
                 _ => report.add(Problem::error(message).at(draft.origin.clone())),

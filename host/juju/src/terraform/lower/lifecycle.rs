@@ -6,7 +6,7 @@ use orchestrate_hcl::{EvalError, Result, attribute_path};
 
 use super::arguments::Instance;
 use crate::terraform::modules::{Declared, Module};
-use crate::terraform::schema::{Schema, given};
+use crate::terraform::schema::{Schema, TRIGGERS, given};
 
 #[derive(Default)]
 pub(super) struct Lifecycle {
@@ -27,7 +27,12 @@ pub(super) fn read(module: Module, declared: &Declared) -> Result<Lifecycle> {
     Ok(Lifecycle { keep, ignore_changes })
 }
 
-const CHANGEABLE: [&str; 14] = [
+const CHANGEABLE: [&str; 19] = [
+    "value",
+    "info",
+    "args",
+    "attributes",
+    "storage_provider",
     "charm",
     "config",
     "constraints",
@@ -49,6 +54,9 @@ fn pointers(path: &[&str]) -> Vec<String> {
     let Some((first, rest)) = path.split_first() else { return Vec::new() };
     let fields: &[&str] = match *first {
         "config" => &["options", "late-options", "config"],
+        "value_wo" | "value_wo_version" => &["value"],
+        "info" => &["description"],
+        "storage_provider" => &["provider"],
         "machines" => &["units"],
         "placement" => &["host"],
         "endpoint_bindings" => &["bindings"],
@@ -79,7 +87,18 @@ pub(super) fn gap(module: Module, declared: &Declared) -> Option<Gap> {
     } else {
         let is_near =
             |kind: &&str| Schema::of(&declared.kind).is_none() && strsim::levenshtein(kind, &declared.kind) <= 2;
-        let kinds = ["juju_model", "juju_machine", "juju_application", "juju_integration", "juju_offer"];
+        let kinds = [
+            "juju_model",
+            "juju_machine",
+            "juju_application",
+            "juju_integration",
+            "juju_offer",
+            "juju_secret",
+            "juju_access_secret",
+            "juju_action",
+            "juju_storage_pool",
+            "juju_ssh_key",
+        ];
         let meant = kinds.into_iter().filter(|_| declared.block.has_ident("resource")).find(is_near)?;
         Gap::new(format!("{} is left out", module.address_of(declared))).hint(format!("write `{meant}`"))
     };
@@ -93,7 +112,7 @@ pub(super) fn ignored_arguments(instance: &Instance) -> impl Iterator<Item = Eva
     let arguments = arguments.map(|name| (name, name));
     let lifecycles = instance.declared.block.body.get_blocks("lifecycle").map(|block| &block.body);
     let in_lifecycle = lifecycles.flat_map(|body| {
-        let names = ["replace_triggered_by", "postcondition"].into_iter();
+        let names = [TRIGGERS, "postcondition"].into_iter().filter(|name| !instance.arguments.contains_key(*name));
         names.filter(|name| body.has_attribute(name) || body.has_blocks(name)).map(|name| (name, "lifecycle"))
     });
     arguments.chain(in_lifecycle).map(|(name, place)| {

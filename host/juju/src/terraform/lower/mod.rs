@@ -1,14 +1,17 @@
 //! Turns a plan's resources into ours, and names all that cannot be honoured.
 
+mod action;
 mod application;
 mod arguments;
 mod drafts;
 mod lifecycle;
 mod others;
 mod outputs;
+mod parts;
 mod placement;
 mod provider;
 mod report;
+mod secret;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -20,7 +23,7 @@ use orchestrate_hcl::{EvalError, Result};
 
 use super::controller;
 use super::modules::{Declared, Module, Owner, Plan};
-use super::schema::Schema;
+use super::schema::{Schema, is_value};
 use arguments::Instance;
 use drafts::Drafts;
 pub(super) use placement::{Target, targets};
@@ -52,11 +55,14 @@ pub(super) fn lower(plan: &Plan) -> Reading {
     let Lowering { drafts, mut report, outputs, deployed, providers, .. } = lowering;
     let has_machines = deployed.iter().any(|(_, declared)| declared.kind == "juju_machine");
     let state = plan.folder.join("terraform.tfstate");
-    if has_machines && plan.settings.state.is_none() && super::State::load(&state).is_ok_and(|state| !state.is_empty())
+    if has_machines
+        && plan.settings.state.is_none()
+        && super::State::load(&state).is_ok_and(|state| state.has_machines())
     {
         let problem = Problem::warning("Terraform has made machines for this plan, and its state is not given");
         report.add(problem.hint(format!("pass --state {}, or a machine with no unit is made again", state.display())));
     }
+    plan.draws.warnings().for_each(|problem| report.add(problem));
     let mut resources = drafts.finish(&dependencies, &mut report);
     if let Some(addresses) = providers.into_iter().find_map(|provider| provider.addresses) {
         for resource in &mut resources {
@@ -76,6 +82,7 @@ impl Lowering {
         let address = module.address_of(declared);
         module.plan.gaps.borrow_mut().extend(lifecycle::gap(module, declared));
         let (result, is_needed) = match declared.kind.as_str() {
+            kind if is_value(kind) => (self.resource(module, declared).and(module.value(declared)).map(drop), false),
             _ if declared.is_resource() && Schema::of(&declared.kind).is_some() => {
                 (self.resource(module, declared), declared.block.has_ident("resource"))
             }
@@ -106,6 +113,9 @@ impl Lowering {
             let instance = Instance { module, declared, address, arguments, lifecycle: &lifecycle };
             match declared.kind.as_str() {
                 "juju_application" => application::lower(&instance, &mut self.drafts),
+                "juju_secret" => secret::lower(&instance, &mut self.drafts),
+                "juju_access_secret" => secret::lower_access(&instance, &mut self.drafts),
+                "juju_action" => action::lower(&instance, &mut self.drafts),
                 _ => others::lower(&instance, &mut self.drafts),
             }?;
             instance.check_memory()?;
@@ -119,6 +129,9 @@ impl Lowering {
             let fault = EvalError::unknown(message).at(|| declared.origin_of("provisioner"));
             self.report.fault(&fault, None);
             self.provisioned.insert(owner.clone(), fault);
+        }
+        if is_value(&declared.kind) {
+            return Ok(());
         }
         self.deployed.push((owner, declared.clone()));
         if self.providers.insert(Provider::of(module, declared)) && self.providers.len() == 2 {

@@ -1,4 +1,4 @@
-//! Models, machines, integrations, offers and the data sources.
+//! Models, machines, integrations, offers, storage pools, SSH keys and the data sources.
 
 use orchestrate_core::directives::{PREFIX, TIMEOUT};
 use orchestrate_hcl::{EvalError, Result, Value};
@@ -7,7 +7,9 @@ use super::arguments::{Instance, base, comma_list, text};
 use super::drafts::Drafts;
 use super::placement::Target;
 use crate::desired::naming::{check_application_name, check_endpoint_name};
-use crate::desired::{Application, Common, End, Machine, Model, Offer, Relation, Saas, Storage};
+use crate::desired::{
+    Application, Common, End, Machine, Model, Offer, Pool, Relation, Saas, Secret, SshKey, Storage, fingerprint,
+};
 use crate::terraform::schema::{Arguments, given, machine_key, model_itself, offer_at};
 
 pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
@@ -17,6 +19,24 @@ pub(super) fn lower(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
         "juju_machine" => machine(instance, drafts)?,
         "juju_integration" => integration(instance, drafts)?,
         "juju_offer" => offer(instance, drafts)?,
+        "juju_storage_pool" => pool(instance, drafts)?,
+        "juju_ssh_key" => {
+            let payload = instance.required("payload")?.trim().to_owned();
+            let name = fingerprint(&payload).filter(|_| !payload.contains('\n'));
+            let name = instance.blame("payload", name.ok_or("it is not one public SSH key".into()))?;
+            drafts.add(instance, &instance.model()?, &name, &SshKey { payload, ..SshKey::default() });
+        }
+        "data.juju_secret" => {
+            drafts.add(
+                instance,
+                &instance.model()?,
+                &instance.required("name")?,
+                &Secret { common, ..Secret::default() },
+            );
+        }
+        "data.juju_storage_pool" => {
+            drafts.add(instance, &instance.model()?, &instance.required("name")?, &Pool { common, ..Pool::default() });
+        }
         "data.juju_model" => {
             let target =
                 instance.blame("name", model_itself(instance.arguments, instance.module.plan.settings.model))?;
@@ -163,5 +183,19 @@ fn offer(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
     instance.blame("application_name", check_application_name(&application).map_err(EvalError::from))?;
     let body = Offer { application, endpoints, ..Offer::default() };
     drafts.add(instance, &instance.model()?, &instance.name()?, &body);
+    Ok(())
+}
+
+fn pool(instance: &Instance, drafts: &mut Drafts) -> Result<()> {
+    let name = instance.required("name")?;
+    let fits = |c: char| c.is_ascii_alphanumeric() || "-_?".contains(c);
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(fits) {
+        return instance.blame("name", Err("a pool's name has a letter, and then letters, digits and dashes".into()));
+    }
+    let mut sensitive = instance.sensitive_fields();
+    let (provider, attributes) =
+        (instance.required("storage_provider")?, instance.strings("attributes", &mut sensitive)?);
+    let body = Pool { provider, attributes, ..Pool::default() };
+    drafts.add(instance, &instance.model()?, &name, &body).sensitive = sensitive.pointers;
     Ok(())
 }

@@ -47,7 +47,7 @@ impl Declared {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Config {
     pub folder: PathBuf,
     /// With links followed.

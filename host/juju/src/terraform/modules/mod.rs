@@ -23,6 +23,7 @@ use resources::Key;
 pub(super) use variables::unused_assignments;
 
 use super::Settings;
+use super::random::Draws;
 use super::schema::Arguments;
 use super::state::State;
 
@@ -32,6 +33,7 @@ pub(super) struct Plan<'a> {
     pub settings: Settings<'a>,
     pub budget: &'a Budget,
     pub state: RefCell<State>,
+    pub draws: Draws,
     pub folder: PathBuf,
     /// What was found while loading files.
     pub problems: RefCell<Vec<Problem>>,
@@ -94,6 +96,7 @@ impl<'a> Plan<'a> {
             settings,
             budget,
             state,
+            draws: Draws::default(),
             folder,
             problems,
             gaps: gaps.into(),
@@ -106,6 +109,10 @@ impl<'a> Plan<'a> {
         };
         plan.add_instance(config.into(), String::new(), None);
         Ok(plan)
+    }
+
+    pub fn with_draws(self, draws: Draws) -> Self {
+        Self { draws, ..self }
     }
 
     pub fn instance(&self, index: usize) -> Rc<Instance> {

@@ -8,6 +8,7 @@ use hcl_edit::visit::{Visit, visit_expr};
 use orchestrate_hcl::{Result, attribute_path};
 
 use super::{Declared, Module, Plan};
+use crate::terraform::schema::is_value;
 
 /// A declaration in one use of a module: the index of that use, and the address in it.
 pub(crate) type Owner = (usize, String);
@@ -76,7 +77,15 @@ impl Search<'_> {
             ("var", None) => {}
             ("local", _) => self.follow(index, paths_in(declared.argument("value"))),
             ("module", _) if module.children(declared).is_ok() => self.enter(module, declared, &names[2..]),
-            _ => drop(self.found.insert((index, declared.address.clone()), declared.clone())),
+            (kind, _) => {
+                // It is no step, so what comes after it comes after all that it refers to.
+                if is_value(kind) {
+                    let mut paths = Paths::default();
+                    paths.visit_body(&declared.block.body);
+                    self.follow(index, paths.0);
+                }
+                self.found.insert((index, declared.address.clone()), declared.clone());
+            }
         }
     }
 

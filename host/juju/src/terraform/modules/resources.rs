@@ -9,7 +9,7 @@ use orchestrate_hcl::{Data, EvalError, Result, Scope, Value, attribute_path};
 use super::variables::require;
 use super::{Declared, Module};
 use crate::desired::naming::MOST_UNITS;
-use crate::terraform::schema::{Arguments, Schema, nested_arguments};
+use crate::terraform::schema::{Arguments, Schema, TRIGGERS, is_value, nested_arguments};
 
 const META_ARGUMENTS: [&str; 7] =
     ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
@@ -113,7 +113,11 @@ impl Module<'_> {
                     .into_iter()
                     .try_for_each(|rule| require(scope, rule, &format!("{}{key}", self.address_of(declared))))?;
                 let body = &declared.block.body;
-                let arguments = evaluate_body(scope, body, &declared.kind, schema.arguments, &META_ARGUMENTS)?;
+                let mut arguments = evaluate_body(scope, body, &declared.kind, schema.arguments, &META_ARGUMENTS)?;
+                let triggers = body.get_blocks("lifecycle").find_map(|it| it.body.get_attribute(TRIGGERS));
+                if let Some(triggers) = triggers.filter(|_| declared.kind == "juju_action") {
+                    arguments.insert(TRIGGERS.into(), scope.deferred(&triggers.value)?);
+                }
                 self.plan.budget.keep(Value::from(arguments.clone()).weight()).map(|()| arguments)
             });
             expansion.map(Rc::new)
@@ -124,9 +128,13 @@ impl Module<'_> {
         let (address, schema) = (self.address_of(declared), Schema::of(&declared.kind));
         self.arguments(declared)?.shaped(|key, arguments| {
             let (model, state) = (self.plan.settings.model, self.plan.state.borrow());
-            Ok(schema.map_or(Value::null(), |schema| {
-                schema.attributes(&format!("{address}{key}"), arguments, model, &state)
-            }))
+            let (Some(schema), address) = (schema, format!("{address}{key}")) else { return Ok(Value::null()) };
+            let mut attributes = schema.attributes(&address, arguments, model, &state);
+            if is_value(&declared.kind) {
+                let drawn = self.plan.draws.attributes(&declared.kind, &address, arguments, &state);
+                attributes.extend(drawn.map_err(|error| error.within(&address))?);
+            }
+            Ok(attributes.into())
         })
     }
 }

@@ -6,6 +6,8 @@ use tempfile::TempDir;
 
 use super::*;
 
+mod values;
+
 /// A folder of files, with the variables to read it with.
 struct Folder {
     top: TempDir,
@@ -193,7 +195,7 @@ fn depends_on_reaches_into_modules_and_prevent_destroy_keeps() {
 fn what_cannot_be_honoured_is_refused_only_where_something_depends_on_it() {
     let provisioned = application("p", "provisioner \"local-exec\" { command = \"true\" }");
     for (cause, line, reference) in [
-        ("resource \"juju_secret\" \"s\" {}\n", 1, "juju_secret.s.secret_id"),
+        ("resource \"juju_user\" \"s\" {}\n", 1, "juju_user.s.name"),
         ("data \"external\" \"s\" {}\n", 1, "data.external.s.result"),
         (provisioned.as_str(), 4, "juju_application.p.name"),
     ] {
@@ -208,7 +210,7 @@ fn what_cannot_be_honoured_is_refused_only_where_something_depends_on_it() {
         assert_eq!(outcome("config = { x = try(local.both.used, 1) }"), [(Level::Error, line)], "{cause}");
         assert_eq!(outcome("depends_on = [local.both]"), [(Level::Error, line)], "{cause}");
     }
-    assert_eq!(plan("resource \"juju_secret\" \"s\" { count = 0 }").problems(), []);
+    assert_eq!(plan("resource \"juju_user\" \"s\" { count = 0 }").problems(), []);
 }
 
 #[test]
