@@ -150,7 +150,7 @@ impl Loader<'_> {
         }
     }
 
-    /// Left uncompiled until an input needs it.
+    /// Left uncompiled until an input needs it. Only these may have writes sent, since any file can claim their names.
     fn bundled(&self, name: &str, bytes: &'static [u8]) -> Result<Loaded, Problem> {
         Ok(Loaded { plugin: self.sandbox.load(name, bytes)?.allowing_requests(), source: None })
     }
@@ -159,12 +159,6 @@ impl Loader<'_> {
     pub(crate) fn foreign(&self, source: String, bytes: Vec<u8>) -> Result<Loaded, Problem> {
         let plugin = self.sandbox.load(&source, bytes)?;
         plugin.prepare()?;
-        // A rebuilt or edited copy of a bundled plugin must be able to do what that does.
-        let plugin = if self.bundled_names().contains(&&*plugin.descriptor().name) {
-            plugin.allowing_requests()
-        } else {
-            plugin
-        };
         Ok(Loaded { plugin, source: Some(source) })
     }
 }

@@ -41,7 +41,7 @@ fn read(input: &str, variables: &[String]) -> Result<Reading, String> {
             include_folders,
             secrets,
         };
-        terraform::read(&[input.into()], settings)
+        terraform::read(&[input.into()], settings).0
     } else {
         let sources: Result<Vec<_>, _> = input.split(',').map(|path| orchestrate_input::load(path.as_ref())).collect();
         let sources = sources.map_err(|problem| problem.message)?;

@@ -200,7 +200,7 @@ proptest! {
             model: "", variables: &[], variable_files: &[], environment, state: None, include_folders: &[], secrets,
         };
         let (reading, migration) =
-            in_folder(&files, |top| (terraform::read(&[top.into()], settings), terraform::migrate(&[top.into()], settings)));
+            in_folder(&files, |top| (terraform::read(&[top.into()], settings).0, terraform::migrate(&[top.into()], settings)));
         assert_sound(reading);
         assert_placed(&migration.problems);
     }

@@ -57,6 +57,11 @@ pub(crate) fn run(app: &App, args: &OutputArgs) -> Outcome {
     live.runtime.block_on(session.resolve_outputs(&mut outputs))?;
     let gap = |(name, output): &(String, Output)| Some(Problem::error(format!("output {name}: {}", output.gap()?)));
     let mut gaps = Vec::from_iter(outputs.iter().filter_map(gap));
+    if let (Some(name), [(_, output)]) = (name, &outputs[..])
+        && output.is_sensitive()
+    {
+        gaps.push(Problem::error(format!("output {name} holds a sensitive value, which is never printed")));
+    }
     let console = app.console.quoting();
     match (args.output, name, &outputs[..]) {
         (Format::Json, ..) => {

@@ -1,20 +1,15 @@
 //! The values that an output asks a model for.
 
 use super::deployer::Deployer;
-use crate::client::RpcResult;
-use crate::desired::{Application, Query};
+use crate::client::{RpcResult, lock};
+use crate::desired::Query;
 
 /// None while the model lacks it.
 pub(super) async fn answer(deployer: &Deployer, query: Query) -> RpcResult<Option<String>> {
     let Some(model) = deployer.link.find().await? else { return Ok(None) };
     let snapshot = deployer.monitor.current().await?;
     Ok(match query {
-        Query::Part(part) => {
-            let mut holder =
-                Application { late_options: [(String::new(), vec![part])].into(), ..Application::default() };
-            let is_known = deployer.resolve_options(&mut holder, &snapshot).is_none();
-            holder.options[""].as_str().filter(|_| is_known).map(Into::into)
-        }
+        Query::Part(part) => lock(&deployer.ledger).resolve(&[part], &snapshot).ok(),
         Query::ModelName => Some(model.entry.name.clone()),
         Query::OfferUrl(name) => {
             // Status shows offers only to admins.

@@ -7,7 +7,7 @@ mod reading;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use clap::Args;
 use orchestrate_core::backend::Connector;
@@ -22,6 +22,7 @@ use serde_json::Value;
 use self::flags::{ControllerFlags, ModelFlags};
 use self::reading::{InputReader, ReaderFlags};
 use crate::backend::{self, has_kind_of};
+use crate::client::lock;
 use crate::terraform::controller;
 use crate::{PROVIDER, bundle, simulator};
 
@@ -96,6 +97,7 @@ impl Provider for JujuProvider {
             readers: inputs.iter_mut().map(|input| readers.with_keys(input)).collect::<Result<_, _>>()?,
             options: flags.get::<ControllerFlags>(FlagGroup::Backend)?.options(destroy_storage),
             flagged: model,
+            controllers: Mutex::default(),
             has_real_backend,
             secrets: secrets.clone(),
         }))
@@ -108,6 +110,7 @@ struct Models {
     /// For each input.
     models: Vec<Option<String>>,
     readers: Vec<ReaderFlags>,
+    controllers: Mutex<controller::Wanted>,
     options: backend::Options,
     has_real_backend: bool,
     secrets: Secrets,
@@ -115,24 +118,21 @@ struct Models {
 
 impl Models {
     fn check_controllers(&self, resources: &[Resource]) -> Result<(), Problem> {
-        let (model, mut seen) = (self.flagged.as_deref(), BTreeSet::new());
-        let resources = resources.iter().filter(|resource| resource.target.provider == PROVIDER);
-        if let Some(model) = model {
-            controller::check_model(model, &resources.clone().map(|resource| &*resource.target.name).collect())?;
+        let (model, wanted) = (self.flagged.as_deref(), lock(&self.controllers));
+        let targets = resources.iter().map(|resource| &resource.target).filter(|target| target.provider == PROVIDER);
+        let targets: BTreeSet<&str> = targets.map(|target| &*target.name).collect();
+        model.map_or(Ok(()), |model| controller::check_model(model, &targets))?;
+        for (target, addresses) in wanted.iter().filter(|(target, _)| targets.contains(target.as_str())) {
+            controller::check(target, Some(addresses), model, &self.secrets)?;
         }
-        resources
-            .map(|resource| (&resource.target.name, resource.annotations.get(controller::ANNOTATION)))
-            .filter(|pair| seen.insert(*pair))
-            .try_for_each(|(target, wanted)| {
-                controller::check(target, wanted.map(String::as_str), model, &self.secrets)
-            })
+        targets.iter().try_for_each(|target| controller::check(target, None, model, &self.secrets))
     }
 }
 
 impl Setup for Models {
     fn reader<'a>(&'a self, index: usize, input: &'a Input, _: &mut Reading) -> Box<dyn Reader + 'a> {
         let model = self.target_name(index).unwrap_or_default();
-        Box::new(InputReader { flags: &self.readers[index], input, model, secrets: &self.secrets })
+        Box::new(InputReader { flags: &self.readers[index], input, model, secrets: &self.secrets, controllers: &self.controllers })
     }
 
     fn flagged_target(&self) -> Option<Target> {

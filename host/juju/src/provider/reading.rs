@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use orchestrate_core::{Gap, Problem, Reading, Secrets, Source};
 use orchestrate_input::Document;
@@ -12,6 +12,7 @@ use orchestrate_provider::{File, Input, Own, Reader, of_whole_file, outermost};
 use super::JujuProvider;
 use super::actions::ProjectActions;
 use crate::backend::read_status;
+use crate::client::lock;
 use crate::{bundle, terraform};
 
 #[derive(clap::Args, Clone, Default)]
@@ -89,6 +90,8 @@ pub(super) struct InputReader<'a> {
     /// The target for what names none; empty for the current model.
     pub model: &'a str,
     pub secrets: &'a Secrets,
+    /// Gains the controllers that the input's plans are written for.
+    pub controllers: &'a Mutex<terraform::controller::Wanted>,
 }
 
 impl Reader for InputReader<'_> {
@@ -103,12 +106,9 @@ impl Reader for InputReader<'_> {
             let (paths, state) = (root_modules(&own.files), self.flags.state.as_deref());
             let read =
                 |settings: terraform::Settings| terraform::read(&paths, terraform::Settings { state, ..settings });
-            reading.extend(self.flags.terraform.with_settings(
-                self.model,
-                &self.input.include_folders,
-                self.secrets,
-                read,
-            ));
+            let (plans, controllers) = self.flags.terraform.with_settings(self.model, &self.input.include_folders, self.secrets, read);
+            reading.extend(plans);
+            lock(self.controllers).extend(controllers);
         }
         crate::desired::naming::add_relation_aliases(&mut reading.resources);
     }
@@ -129,7 +129,7 @@ fn root_modules(files: &[File]) -> Vec<PathBuf> {
 /// `sources` are all the bundles and overlays that were found among one input's paths.
 fn read_bundles(
     sources: &[Arc<Source>],
-    InputReader { flags: args, input, model, secrets }: InputReader<'_>,
+    InputReader { flags: args, input, model, secrets, .. }: InputReader<'_>,
 ) -> Reading {
     let mut reading = Reading::default();
     if sources.is_empty() && args.overlays_are_shared {

@@ -6,13 +6,14 @@ use orchestrate_core::{Problem, Secrets};
 
 use crate::client::{Configuration, ModelName, is_uuid};
 
-/// On a plan's resources: the provider's `controller_addresses`, or [`UNKNOWN`].
-pub const ANNOTATION: &str = "orchestrate-input/controller";
+/// Each target of a plan whose provider has `controller_addresses`, with those or with "unknown".
+pub type Wanted = BTreeSet<(String, String)>;
+
 pub(super) const UNKNOWN: &str = "unknown";
 pub(super) const VARIABLE: &str = "JUJU_CONTROLLER_ADDRESSES";
 
-/// Compares the controller that `target` reaches with the `wanted` one of [`ANNOTATION`], and with the one that
-/// `-m` names. It makes no request.
+/// Compares the controller that `target` reaches with the `wanted` one, and with the one that `-m` names.
+/// It makes no request.
 pub fn check(target: &str, wanted: Option<&str>, model: Option<&str>, secrets: &Secrets) -> Result<(), Problem> {
     let flagged = model.and_then(|model| ModelName::parse(model).controller);
     if wanted.is_none() && flagged.is_none() {

@@ -48,16 +48,17 @@ struct Root {
 }
 
 /// Each of `paths` is a folder of Terraform files, or one such file.
-pub fn read(paths: &[PathBuf], settings: Settings) -> Reading {
+pub fn read(paths: &[PathBuf], settings: Settings) -> (Reading, controller::Wanted) {
+    let mut controllers = controller::Wanted::new();
     let mut reading = on_large_stack(|| {
         let mut reading = Reading::default();
-        let problems = for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan)));
+        let problems = for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan, &mut controllers)));
         reading.problems.extend(problems);
         reading
     });
     drop_declared_elsewhere(&mut reading.resources);
     prepare_for_showing(&mut reading.problems);
-    reading
+    (reading, controllers)
 }
 
 /// Evaluation recurses as deep as references are chained, up to the budget's limit.

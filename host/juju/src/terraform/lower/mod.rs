@@ -42,7 +42,7 @@ struct Lowering {
     outputs: Vec<(String, Output)>,
 }
 
-pub(super) fn lower(plan: &Plan) -> Reading {
+pub(super) fn lower(plan: &Plan, controllers: &mut controller::Wanted) -> Reading {
     let mut lowering = Lowering::default();
     plan.problems.take().into_iter().for_each(|problem| lowering.report.add(problem));
     plan.walk(0, &mut |module, declared| lowering.visit(module, declared));
@@ -63,11 +63,9 @@ pub(super) fn lower(plan: &Plan) -> Reading {
         report.add(problem.hint(format!("pass --state {}, or a machine with no unit is made again", state.display())));
     }
     plan.draws.warnings().for_each(|problem| report.add(problem));
-    let mut resources = drafts.finish(&dependencies, &mut report);
+    let resources = drafts.finish(&dependencies, &mut report);
     if let Some(addresses) = providers.into_iter().find_map(|provider| provider.addresses) {
-        for resource in &mut resources {
-            resource.annotations.insert(controller::ANNOTATION.into(), addresses.clone());
-        }
+        controllers.extend(resources.iter().map(|resource| (resource.target.name.to_string(), addresses.clone())));
     }
     let called = plan.called();
     let gaps = plan.gaps.take().into_iter().chain(called.iter().flat_map(|config| config.gaps.clone())).collect();

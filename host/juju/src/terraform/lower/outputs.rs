@@ -32,7 +32,7 @@ fn convert(value: &Value) -> Output {
             let entries = entries.iter().filter(|(_, item)| !item.is_null() && item.known().is_ok());
             Output::Map(entries.map(|(key, item)| entry(key, item)).collect())
         }
-        _ if value.is_secret() => Output::Sensitive,
+        _ if value.is_secret() || holds_random(value) => Output::Sensitive,
         Data::Null => Output::Known(serde_json::Value::Null),
         Data::Bool(value) => Output::Known((*value).into()),
         Data::Number(number) => Output::Known(number.to_string().parse().unwrap_or_default()),
@@ -40,6 +40,11 @@ fn convert(value: &Value) -> Output {
         Data::Late(_) => fragments(value).map_or_else(|fault| Output::Unknown(fault.message().into()), Output::Late),
         Data::Unknown(fault) => Output::Unknown(fault.message().into()),
     }
+}
+
+/// Any random text that is kept in a secret might be a password.
+fn holds_random(value: &Value) -> bool {
+    value.is_late() && value.pieces().unwrap_or_default().iter().any(|piece| matches!(piece.placeholder(), Some(Late::Random { .. })))
 }
 
 fn fragments(value: &Value) -> Result<Vec<Fragment>> {
@@ -56,6 +61,7 @@ fn fragments(value: &Value) -> Result<Vec<Fragment>> {
                 (model, Query::Part(Part::Machine { key: key.to_string(), field: *field }))
             }
             (_, Some(Late::ModelUuid(model))) => (model, Query::Part(Part::ModelUuid)),
+            (_, Some(Late::SecretId { model, name })) => (model, Query::Part(Part::SecretId { name: name.to_string() })),
             (_, Some(Late::ModelName(model))) => (model, Query::ModelName),
             (_, Some(Late::OfferUrl { model, name })) => (model, Query::OfferUrl(name.to_string())),
             _ => return Err(EvalError::unknown(format!("orchestrate cannot put {} in an output", piece.describe()))),
