@@ -124,6 +124,9 @@ fn an_edit_that_no_run_has_built_is_built_by_the_next_even_if_that_does_not_wait
     apply_with(&project, &version("ENV V=2"), "--disable-rule openshift/start-build").succeeds().says("not live");
     project.run("status app.yaml").exits(1).says("it has changed since build app-1");
     project.run("apply app.yaml --dry-run").succeeds();
+    // A file that claims a bundled plugin's name gets no write sent.
+    let copy = concat!(env!("CARGO_MANIFEST_DIR"), "/bundled/openshift.wasm");
+    apply_with(&project, &version("ENV V=2"), &format!("--plugin {copy}")).succeeds().says("oc start-build");
     assert_eq!(builds(&project, "app").len(), 1);
 
     apply_with(&project, &version("ENV V=2"), "--no-wait").succeeds();

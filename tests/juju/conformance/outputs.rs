@@ -60,7 +60,7 @@ fn outputs_stay_placeholders() {
         let outputs = json!({"hidden": "<sensitive>", "model_uuid": uuid, "node": node, "offer_url": url});
         assert_eq!(model.run("output -o json .").succeeds().json(), json!({"version": 1, "outputs": outputs}));
         assert_eq!(model.run("output offer_url .").succeeds().stdout, format!("{url}\n"));
-        assert_eq!(model.run("output hidden -f .").succeeds().stdout, "<sensitive>\n");
+        assert_eq!(model.run("output hidden -f .").exits(1).says("never printed").stdout, "");
         model.run("output offer_ulr .").exits(2).says("did you mean offer_url?");
     });
 }
