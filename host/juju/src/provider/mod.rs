@@ -132,7 +132,13 @@ impl Models {
 impl Setup for Models {
     fn reader<'a>(&'a self, index: usize, input: &'a Input, _: &mut Reading) -> Box<dyn Reader + 'a> {
         let model = self.target_name(index).unwrap_or_default();
-        Box::new(InputReader { flags: &self.readers[index], input, model, secrets: &self.secrets, controllers: &self.controllers })
+        Box::new(InputReader {
+            flags: &self.readers[index],
+            input,
+            model,
+            secrets: &self.secrets,
+            controllers: &self.controllers,
+        })
     }
 
     fn flagged_target(&self) -> Option<Target> {

@@ -106,7 +106,8 @@ impl Reader for InputReader<'_> {
             let (paths, state) = (root_modules(&own.files), self.flags.state.as_deref());
             let read =
                 |settings: terraform::Settings| terraform::read(&paths, terraform::Settings { state, ..settings });
-            let (plans, controllers) = self.flags.terraform.with_settings(self.model, &self.input.include_folders, self.secrets, read);
+            let (plans, controllers) =
+                self.flags.terraform.with_settings(self.model, &self.input.include_folders, self.secrets, read);
             reading.extend(plans);
             lock(self.controllers).extend(controllers);
         }

@@ -52,7 +52,8 @@ pub fn read(paths: &[PathBuf], settings: Settings) -> (Reading, controller::Want
     let mut controllers = controller::Wanted::new();
     let mut reading = on_large_stack(|| {
         let mut reading = Reading::default();
-        let problems = for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan, &mut controllers)));
+        let problems =
+            for_each_plan(paths, settings, false, |plan| reading.extend(lower::lower(plan, &mut controllers)));
         reading.problems.extend(problems);
         reading
     });

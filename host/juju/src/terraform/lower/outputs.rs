@@ -44,7 +44,12 @@ fn convert(value: &Value) -> Output {
 
 /// Any random text that is kept in a secret might be a password.
 fn holds_random(value: &Value) -> bool {
-    value.is_late() && value.pieces().unwrap_or_default().iter().any(|piece| matches!(piece.placeholder(), Some(Late::Random { .. })))
+    value.is_late()
+        && value
+            .pieces()
+            .unwrap_or_default()
+            .iter()
+            .any(|piece| matches!(piece.placeholder(), Some(Late::Random { .. })))
 }
 
 fn fragments(value: &Value) -> Result<Vec<Fragment>> {
@@ -61,7 +66,9 @@ fn fragments(value: &Value) -> Result<Vec<Fragment>> {
                 (model, Query::Part(Part::Machine { key: key.to_string(), field: *field }))
             }
             (_, Some(Late::ModelUuid(model))) => (model, Query::Part(Part::ModelUuid)),
-            (_, Some(Late::SecretId { model, name })) => (model, Query::Part(Part::SecretId { name: name.to_string() })),
+            (_, Some(Late::SecretId { model, name })) => {
+                (model, Query::Part(Part::SecretId { name: name.to_string() }))
+            }
             (_, Some(Late::ModelName(model))) => (model, Query::ModelName),
             (_, Some(Late::OfferUrl { model, name })) => (model, Query::OfferUrl(name.to_string())),
             _ => return Err(EvalError::unknown(format!("orchestrate cannot put {} in an output", piece.describe()))),

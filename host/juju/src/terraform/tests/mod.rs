@@ -51,7 +51,7 @@ impl Folder {
     }
 
     fn reading(&self) -> Reading {
-        self.with("", read)
+        self.with("", read).0
     }
 
     /// The desired bodies by id.
@@ -307,7 +307,7 @@ fn json_and_override_files_are_read() {
 #[test]
 fn one_file_borrows_the_variables_beside_it_and_deploys_only_its_own() {
     let other = "variable \"n\" { default = 0 }\n".to_owned() + &application("b", "");
-    let reading = plan(&application("a", "units = var.n")).file("other.tf", &other).with("main.tf", read);
+    let reading = plan(&application("a", "units = var.n")).file("other.tf", &other).with("main.tf", read).0;
     assert_eq!(reading.resources.iter().map(|it| &it.id).collect::<Vec<_>>(), ["application/a"]);
 }
 
