@@ -69,15 +69,6 @@ impl Output {
         }
     }
 
-    /// Whether some part of it is never shown.
-    pub fn is_sensitive(&self) -> bool {
-        match self {
-            Self::List(items) => items.iter().any(Self::is_sensitive),
-            Self::Map(entries) => entries.values().any(Self::is_sensitive),
-            other => *other == Self::Sensitive,
-        }
-    }
-
     /// Why some part of it has no value.
     pub fn gap(&self) -> Option<String> {
         match self {

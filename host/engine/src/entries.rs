@@ -15,73 +15,71 @@ use crate::session::{Session, Site};
 
 const LOOKUPS_AT_ONCE: usize = 16;
 
-impl Session {
-    /// The whole application as the run means to leave it: the input, and the members that stay beside it.
-    pub(crate) async fn entries(
-        &self,
-        plan: &Plan,
-        target: &Target,
-        site: &Site,
-        backend: &dyn Backend,
-        number: u64,
-    ) -> BackendResult<Vec<Entry>> {
-        let application = self.scope.application.as_deref().unwrap_or_default();
-        let earlier = newest_entries(backend, application, &site.revisions).await?.unwrap_or_default();
-        let since: HashMap<_, _> = earlier.iter().map(|entry| (entry.resource.name.clone(), entry.since)).collect();
-        let mut steps = HashMap::<_, Vec<_>>::new();
-        for step in &plan.steps {
-            let resource = step.resource.as_deref().filter(|resource| resource.target == *target);
-            resource.into_iter().for_each(|resource| steps.entry(&resource.name).or_default().push(step));
-        }
-
-        let mut project_keys = self.project_keys(&site.input);
-        let mut entries = Vec::new();
-        for (index, resource) in site.input.iter().enumerate() {
-            let mut named = steps.get(&resource.name).into_iter().flatten();
-            let step = named.find(|step| step.resource.as_ref().is_some_and(|it| it.desired == resource.desired));
-            let role = match step {
-                None if !self.scope.only.is_empty() => continue,
-                _ if resource.intent != Intent::Present => Role::Leaving,
-                None => Role::Skipped,
-                Some(step) if step.is_hook => Role::Hook,
-                Some(_) => Role::Declared,
-            };
-            let since = resource.live.as_ref().map_or(number, |_| since.get(&resource.name).copied().unwrap_or(0));
-            entries.push(entry(resource.clone(), role, since, project_keys.remove(&index).unwrap_or_default()));
-        }
-
-        let taken: HashSet<_> = entries.iter().map(|entry| entry.resource.name.clone()).collect();
-        let declared: HashSet<_> = site.input.iter().map(|resource| &resource.name).collect();
-        let (left_out, dropped): (Vec<_>, Vec<_>) = (earlier.into_iter())
-            .filter(|entry| !taken.contains(&entry.resource.name))
-            .partition(|entry| declared.contains(&entry.resource.name));
-        let inherited = entries.len();
-        entries.extend(left_out);
-        let fates: Vec<_> = dropped.iter().map(|it| fate(backend, it, steps.get(&it.resource.name))).collect();
-        let fates: Vec<_> = stream::iter(fates).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
-        // An input that leaves members out is only a part, and says nothing about the hooks of the rest.
-        let is_part = !self.scope.prune && fates.contains(&Some(Role::Carried));
-        for (Entry { resource, role, since, project_keys }, fate) in dropped.into_iter().zip(fates) {
-            let as_hook = (is_part && matches!(role, Role::Hook | Role::Skipped)).then_some(Role::Skipped);
-            entries.extend(fate.or(as_hook).map(|role| entry(resource, role, since, project_keys)));
-        }
-        undo_failures(&mut entries[inherited..], backend, application, &site.revisions).await?;
-        Ok(entries)
+/// The whole application as the run means to leave it: the input, and the members that stay beside it.
+pub(crate) async fn entries(
+    session: &Session,
+    plan: &Plan,
+    target: &Target,
+    site: &Site,
+    backend: &dyn Backend,
+    number: u64,
+) -> BackendResult<Vec<Entry>> {
+    let application = session.scope.application.as_deref().unwrap_or_default();
+    let earlier = newest_entries(backend, application, &site.revisions).await?.unwrap_or_default();
+    let since: HashMap<_, _> = earlier.iter().map(|entry| (entry.resource.name.clone(), entry.since)).collect();
+    let mut steps = HashMap::<_, Vec<_>>::new();
+    for step in &plan.steps {
+        let resource = step.resource.as_deref().filter(|resource| resource.target == *target);
+        resource.into_iter().for_each(|resource| steps.entry(&resource.name).or_default().push(step));
     }
 
-    /// By position in `input`.
-    fn project_keys(&self, input: &[Resource]) -> BTreeMap<usize, Vec<String>> {
-        let mut found = BTreeMap::<_, Vec<_>>::new();
-        if !self.scope.overrides.is_empty() {
-            let directory = Directory::new(input);
-            for (id, keys) in &self.scope.overrides {
-                for index in directory.named(id, None) {
-                    found.entry(index).or_default().extend(keys.keys().map(|key| format!("{PREFIX}{key}")));
-                }
+    let mut project_keys = project_keys(session, &site.input);
+    let mut entries = Vec::new();
+    for (index, resource) in site.input.iter().enumerate() {
+        let mut named = steps.get(&resource.name).into_iter().flatten();
+        let step = named.find(|step| step.resource.as_ref().is_some_and(|it| it.desired == resource.desired));
+        let role = match step {
+            None if !session.scope.only.is_empty() => continue,
+            _ if resource.intent != Intent::Present => Role::Leaving,
+            None => Role::Skipped,
+            Some(step) if step.is_hook => Role::Hook,
+            Some(_) => Role::Declared,
+        };
+        let since = resource.live.as_ref().map_or(number, |_| since.get(&resource.name).copied().unwrap_or(0));
+        entries.push(entry(resource.clone(), role, since, project_keys.remove(&index).unwrap_or_default()));
+    }
+
+    let taken: HashSet<_> = entries.iter().map(|entry| entry.resource.name.clone()).collect();
+    let declared: HashSet<_> = site.input.iter().map(|resource| &resource.name).collect();
+    let (left_out, dropped): (Vec<_>, Vec<_>) = (earlier.into_iter())
+        .filter(|entry| !taken.contains(&entry.resource.name))
+        .partition(|entry| declared.contains(&entry.resource.name));
+    let inherited = entries.len();
+    entries.extend(left_out);
+    let fates: Vec<_> = dropped.iter().map(|it| fate(backend, it, steps.get(&it.resource.name))).collect();
+    let fates: Vec<_> = stream::iter(fates).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
+    // An input that leaves members out is only a part, and says nothing about the hooks of the rest.
+    let is_part = !session.scope.prune && fates.contains(&Some(Role::Carried));
+    for (Entry { resource, role, since, project_keys }, fate) in dropped.into_iter().zip(fates) {
+        let as_hook = (is_part && matches!(role, Role::Hook | Role::Skipped)).then_some(Role::Skipped);
+        entries.extend(fate.or(as_hook).map(|role| entry(resource, role, since, project_keys)));
+    }
+    undo_failures(&mut entries[inherited..], backend, application, &site.revisions).await?;
+    Ok(entries)
+}
+
+/// By position in `input`.
+fn project_keys(session: &Session, input: &[Resource]) -> BTreeMap<usize, Vec<String>> {
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    if !session.scope.overrides.is_empty() {
+        let directory = Directory::new(input);
+        for (id, keys) in &session.scope.overrides {
+            for index in directory.named(id, None) {
+                found.entry(index).or_default().extend(keys.keys().map(|key| format!("{PREFIX}{key}")));
             }
         }
-        found
     }
+    found
 }
 
 fn entry(resource: Resource, role: Role, since: u64, project_keys: Vec<String>) -> Entry {

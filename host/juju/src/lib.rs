@@ -6,6 +6,7 @@ pub mod backend;
 pub mod bundle;
 mod client;
 mod desired;
+mod latest;
 mod limits;
 mod provider;
 pub mod simulator;

@@ -99,7 +99,8 @@ impl Inputs {
                 Ok(backend) => open.push((target, backend)),
                 // Few users have every provider.
                 Err(problem) if are_guessed && any_is_open && target.name.is_empty() => {
-                    problems.extend((!problem.is_not_configured).then(|| Problem { level: Level::Warning, ..problem }));
+                    problems
+                        .extend((!problem.is_not_configured).then_some(Problem { level: Level::Warning, ..problem }));
                 }
                 Err(problem) => problems.push(problem),
             }

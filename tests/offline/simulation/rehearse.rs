@@ -54,6 +54,19 @@ fn a_seed_repeats_its_run() {
 }
 
 #[test]
+fn a_simulation_of_juju_repeats_event_by_event() {
+    let user = Orchestrate::new();
+    let bundle = "{applications: {a: {charm: a, num_units: 3}, b: {charm: b, num_units: 3}}, relations: [[a, b]]}";
+    user.write("bundle.yaml", bundle);
+    for command in ["apply", "delete"] {
+        let events = || user.run(&[command, "--simulate", "bundle.yaml"]).succeeds().stderr;
+        let first = events();
+        assert!(first.contains("unit/b/2"), "{first}");
+        (0..3).for_each(|_| assert_eq!(events(), first));
+    }
+}
+
+#[test]
 fn a_step_that_only_takes_too_long_is_a_failure_with_no_edge() {
     let on_pod = "orchestrate/timeout: 1ms, orchestrate/after: ServiceAccount/default/web";
     rehearse(on_pod, "", &["--runs", "1"])

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orchestrate_core::output::Output;
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Level, Problem, similar_ids};
+use orchestrate_core::{Level, MASK, Problem, similar_ids};
 use serde_json::{Value, json};
 
 use crate::app::App;
@@ -57,12 +57,12 @@ pub(crate) fn run(app: &App, args: &OutputArgs) -> Outcome {
     live.runtime.block_on(session.resolve_outputs(&mut outputs))?;
     let gap = |(name, output): &(String, Output)| Some(Problem::error(format!("output {name}: {}", output.gap()?)));
     let mut gaps = Vec::from_iter(outputs.iter().filter_map(gap));
+    let console = app.console.quoting();
     if let (Some(name), [(_, output)]) = (name, &outputs[..])
-        && output.is_sensitive()
+        && console.clean(&output.to_string()).contains(MASK)
     {
         gaps.push(Problem::error(format!("output {name} holds a sensitive value, which is never printed")));
     }
-    let console = app.console.quoting();
     match (args.output, name, &outputs[..]) {
         (Format::Json, ..) => {
             let values = Value::from_iter(outputs.iter().map(|(name, output)| (name, output.to_json())));

@@ -57,8 +57,16 @@ pub(crate) fn find(text: &str, genre: Genre) -> Vec<Span> {
         if genre == Genre::Configuration {
             cues::find(text, &mut spans);
         }
+        spans.retain(|span| !is_id_in_uri(&text[..span.start], &text[span.clone()]));
     }
     merged(spans)
+}
+
+/// In `secret:coj8mulh8b41e8nv6p90` the word is a URI's scheme, and an xid follows it.
+fn is_id_in_uri(before: &str, id: &str) -> bool {
+    trailing(before, |sign| sign.is_alphanumeric() || "-_.:".contains(sign)) == "secret:"
+        && id.len() == 20
+        && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'v'))
 }
 
 /// Only the credentials that show what they are with no name before them.

@@ -54,6 +54,7 @@ const FILES: &[&str] = &[
 ];
 
 const STRINGS: &[&str] = &[
+    "reads=\"secret:coj8mulh8b41e8nv6p90\" client_secret:«coj8mulh8b41e8nv6p90»",
     "https://«Lk7qZp2vXw9b»@o1.ingest.example/12",
     "https://shop.webhook.office.com/«webhookb2/a@b/IncomingWebhook/c»",
     r#"{"credentials":[{"type":"password","value":"«word»"}],"enabled":true}"#,

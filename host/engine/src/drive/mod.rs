@@ -28,6 +28,7 @@ use self::reminder::Reminder;
 use self::slots::Slots;
 use self::task::{Blockers, Progress, Shared, Task, strongest_waits};
 use crate::retry::patiently;
+use crate::revisions;
 use crate::session::Session;
 
 /// Long enough for an image build, or for a machine and the charm on it.
@@ -113,7 +114,7 @@ impl Session {
                 return Err(problem);
             }
         };
-        let revision = match self.open_revision(plan, options).await {
+        let revision = match revisions::open_revision(self, plan, options).await {
             Ok(revision) => revision,
             Err(problem) => {
                 self.finish(plan, &begun, |_| false).await;
@@ -139,13 +140,13 @@ impl Session {
         let has_lost_lock = problems.iter().any(|problem| problem.is_locked_out);
         summary.problems.extend(problems.into_iter().chain(self.unlisted()));
         if let Some(revision) = revision.filter(|_| !has_lost_lock) {
-            match self.close_revision(revision, plan, options, &summary).await {
+            match revisions::close_revision(self, revision, plan, options, &summary).await {
                 Ok(revision) => summary.revision = revision,
                 Err(problem) => summary.problems.push(problem),
             }
         }
         if self.scope.operation == Operation::Observe && self.scope.only.is_empty() && summary.succeeded() {
-            self.confirm_revision().await;
+            revisions::confirm_revision(self).await;
         }
         summary.problems.extend(self.unlock().await);
         Ok(summary)
@@ -368,6 +369,7 @@ impl<'a, F: FnMut(Event)> Driver<'a, F> {
         let mut removals = pin!(join_all(removals));
         let removals = loop {
             tokio::select! {
+                biased;
                 removals = &mut removals => break removals,
                 () = self.reminder.due() => self.remind(),
             }

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::task::{Halt, Task};
 use super::watch::Watch;
+use crate::planning::updates;
 
 /// The time for putting the old one back, which the step gets even if its own is up.
 const RESTORE_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
@@ -25,7 +26,7 @@ impl Task<'_> {
                 Ownership::Foreign => {
                     Err(Halt::Failed(format!("{message}; what another tool manages is not replaced")))
                 }
-                _ if self.shared.session.may_replace(self.step) => self.replace().await,
+                _ if updates::may_replace(self.shared.session, self.step) => self.replace().await,
                 _ if message.contains("--recreate") => Err(Halt::Failed(message)),
                 _ => Err(Halt::Failed(format!("{message}; --recreate deletes it and creates it again"))),
             },

@@ -17,82 +17,79 @@ use crate::ruleset::Configured;
 use crate::session::Session;
 use crate::waivers::Waivers;
 
-impl Session {
-    pub(super) async fn gather_treatments(&self, drafts: &mut [Draft]) -> Result<(), AskError> {
-        let mut treatments = HashMap::<_, Vec<_>>::new();
-        for (call, mut instructions) in self.call_all::<Vec<Instruction>>(drafts).await? {
-            call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
-            for instruction in instructions {
-                let rule = call.configured.rule_id(&instruction.rule);
-                treatments.entry(instruction.id.clone()).or_default().push(Instruction { rule, ..instruction });
-            }
+pub(super) async fn gather_treatments(session: &Session, drafts: &mut [Draft]) -> Result<(), AskError> {
+    let mut treatments = HashMap::<_, Vec<_>>::new();
+    for (call, mut instructions) in call_all::<Vec<Instruction>>(session, drafts).await? {
+        call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
+        for instruction in instructions {
+            let rule = call.configured.rule_id(&instruction.rule);
+            treatments.entry(instruction.id.clone()).or_default().push(Instruction { rule, ..instruction });
         }
-        drafts.iter_mut().for_each(|draft| draft.instructions = treatments.remove(&draft.view.id).unwrap_or_default());
-        Ok(())
     }
+    drafts.iter_mut().for_each(|draft| draft.instructions = treatments.remove(&draft.view.id).unwrap_or_default());
+    Ok(())
+}
 
-    pub(super) async fn gather_orders(&self, drafts: &[Draft]) -> Result<Vec<Contribution>, AskError> {
-        let answers = self.call_all::<Order>(drafts).await?;
-        let contribution = |(call, order): (BatchCall, Order)| {
-            let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
-            Ok(Contribution { plugin, target, order: call.sift_order(order)? })
-        };
-        answers.into_iter().map(contribution).collect()
+pub(super) async fn gather_orders(session: &Session, drafts: &[Draft]) -> Result<Vec<Contribution>, AskError> {
+    let answers = call_all::<Order>(session, drafts).await?;
+    let contribution = |(call, order): (BatchCall, Order)| {
+        let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
+        Ok(Contribution { plugin, target, order: call.sift_order(order)? })
+    };
+    answers.into_iter().map(contribution).collect()
+}
+
+pub(super) async fn gather_findings(session: &Session, drafts: &[Draft]) -> Result<Vec<Finding>, AskError> {
+    let mut all = Vec::new();
+    for (call, mut remarks) in call_all::<Vec<Remark>>(session, drafts).await? {
+        call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
+        all.extend(remarks.into_iter().map(|remark| (call.configured.descriptor().name.clone(), remark)));
     }
+    Ok(findings(drafts, all))
+}
 
-    pub(super) async fn gather_findings(&self, drafts: &[Draft]) -> Result<Vec<Finding>, AskError> {
-        let mut all = Vec::new();
-        for (call, mut remarks) in self.call_all::<Vec<Remark>>(drafts).await? {
-            call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
-            all.extend(remarks.into_iter().map(|remark| (call.configured.descriptor().name.clone(), remark)));
-        }
-        Ok(findings(drafts, all))
-    }
-
-    /// Calls each plugin for each target that has something it wants.
-    async fn call_all<'a, T: for<'b> Answered<About<'b> = Batch<'b>>>(
-        &'a self,
-        drafts: &'a [Draft],
-    ) -> Result<Vec<(BatchCall<'a>, T)>, AskError> {
-        let (capability, mut calls) = (T::CAPABILITY, Vec::new());
-        for (position, configured) in self.rules.plugins.iter().enumerate() {
-            for target in self.sites.keys() {
-                let views = drafts.iter().filter(|draft| draft.resource.target == *target).map(|draft| &draft.view);
-                let wanted = |view: &&View| {
-                    configured.descriptor().wants(capability, view.provider, &view.name.group, &view.name.kind)
-                };
-                let views: Vec<_> = views.filter(wanted).collect();
-                // Only the plugin can check a structured setting, and a slip must show before anything changes.
-                let checks_settings = configured.has_settings && capability == Capability::Ordering;
-                if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability))
-                {
-                    let (waivers, ids) = (&self.waivers, OnceLock::new());
-                    calls.push(BatchCall { waivers, capability, position, configured, target, views, ids });
-                }
-            }
-        }
-        let call_with = |call: &BatchCall, related: &[Related]| {
-            let context = &self.sites[call.target].contexts[call.position];
-            call.configured.ask::<T>(context, Batch { resources: &call.views, related })
-        };
-        // Most plugins answer at once, so the first round runs side by side.
-        let first_replies: Vec<_> = calls.par_iter().map(|call| call_with(call, &[])).collect();
-        let mut answers = Vec::new();
-        for (call, reply) in calls.into_iter().zip(first_replies) {
-            let answer = match reply? {
-                Reply::Answer(answer) => answer,
-                Reply::Ask(queries) => {
-                    let round = |_: &Context, related: &[Related]| match related {
-                        [] => Ok(Reply::Ask(queries.clone())),
-                        _ => call_with(&call, related),
-                    };
-                    Judge::new(self, call.target).ask(call.position, round).await?
-                }
+/// Calls each plugin for each target that has something it wants.
+async fn call_all<'a, T: for<'b> Answered<About<'b> = Batch<'b>>>(
+    session: &'a Session,
+    drafts: &'a [Draft],
+) -> Result<Vec<(BatchCall<'a>, T)>, AskError> {
+    let (capability, mut calls) = (T::CAPABILITY, Vec::new());
+    for (position, configured) in session.rules.plugins.iter().enumerate() {
+        for target in session.sites.keys() {
+            let views = drafts.iter().filter(|draft| draft.resource.target == *target).map(|draft| &draft.view);
+            let wanted = |view: &&View| {
+                configured.descriptor().wants(capability, view.provider, &view.name.group, &view.name.kind)
             };
-            answers.push((call, answer));
+            let views: Vec<_> = views.filter(wanted).collect();
+            // Only the plugin can check a structured setting, and a slip must show before anything changes.
+            let checks_settings = configured.has_settings && capability == Capability::Ordering;
+            if !views.is_empty() || (checks_settings && configured.descriptor().capabilities.contains(&capability)) {
+                let (waivers, ids) = (&session.waivers, OnceLock::new());
+                calls.push(BatchCall { waivers, capability, position, configured, target, views, ids });
+            }
         }
-        Ok(answers)
     }
+    let call_with = |call: &BatchCall, related: &[Related]| {
+        let context = &session.sites[call.target].contexts[call.position];
+        call.configured.ask::<T>(context, Batch { resources: &call.views, related })
+    };
+    // Most plugins answer at once, so the first round runs side by side.
+    let first_replies: Vec<_> = calls.par_iter().map(|call| call_with(call, &[])).collect();
+    let mut answers = Vec::new();
+    for (call, reply) in calls.into_iter().zip(first_replies) {
+        let answer = match reply? {
+            Reply::Answer(answer) => answer,
+            Reply::Ask(queries) => {
+                let round = |_: &Context, related: &[Related]| match related {
+                    [] => Ok(Reply::Ask(queries.clone())),
+                    _ => call_with(&call, related),
+                };
+                Judge::new(session, call.target).ask(call.position, round).await?
+            }
+        };
+        answers.push((call, answer));
+    }
+    Ok(answers)
 }
 
 struct BatchCall<'a> {

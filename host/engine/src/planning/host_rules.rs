@@ -74,80 +74,80 @@ pub(super) fn unused_id(Resource { name, target, .. }: &Resource, drafts: &[Draf
     short.unwrap_or_else(|| format!("{}:{}", target.name, name.qualified()))
 }
 
-impl Session {
-    /// Adds a step that waits for each named id which the input lacks. Offline, that is a warning.
-    pub(super) async fn add_outsiders(
-        &mut self,
-        drafts: &mut Vec<Draft>,
-        all: &[Contribution],
-    ) -> Result<(), Vec<Problem>> {
-        let mut problems = Vec::new();
-        for (target, id, mut problem) in self.unknown_ids(drafts, all) {
-            if self.sites[target].backend.is_none() {
-                problem.message = format!("{}; a run waits for it on the backend", problem.message);
-                problems.push(Problem { level: orchestrate_core::Level::Warning, ..problem });
-                continue;
-            }
-            let Some(mut resource) = self.resolve(target, id).await? else {
-                problem.message = format!("{}, nor of a kind that the backend has", problem.message);
-                problems.push(problem);
-                continue;
-            };
-            if !drafts
-                .iter()
-                .any(|draft| (&draft.resource.target, &draft.resource.name) == (&resource.target, &resource.name))
-            {
-                // The user's own spelling is sure to find it, whatever the backend made of the name.
-                resource.id = id.clone();
-                drafts.push(Draft { action: Action::Wait, ..Draft::new(resource, self) });
-            }
+/// Adds a step that waits for each named id which the input lacks. Offline, that is a warning.
+pub(super) async fn add_outsiders(
+    session: &mut Session,
+    drafts: &mut Vec<Draft>,
+    all: &[Contribution],
+) -> Result<(), Vec<Problem>> {
+    let mut problems = Vec::new();
+    for (target, id, mut problem) in unknown_ids(session, drafts, all) {
+        if session.sites[target].backend.is_none() {
+            problem.message = format!("{}; a run waits for it on the backend", problem.message);
+            problems.push(Problem { level: orchestrate_core::Level::Warning, ..problem });
+            continue;
         }
-        self.sort_out(problems)
-    }
-
-    fn unknown_ids<'a>(&self, drafts: &[Draft], all: &'a [Contribution]) -> Vec<(&'a Target, &'a String, Problem)> {
-        let edges = all.iter().flat_map(|each| each.order.edges.iter().map(move |edge| (&each.target, edge)));
-        let mut named = edges
-            .filter(|(_, edge)| edge.gate != Gate::Gone && matches!(edge.phase, Phase::Apply | Phase::Both))
-            .filter_map(
-                |(target, edge)| if let Node::Named(id) = &edge.needs { Some((target, id, edge)) } else { None },
-            )
-            .peekable();
-        if self.scope.operation != Operation::Apply || named.peek().is_none() {
-            return Vec::new();
-        }
-        let directory = Directory::new(drafts.iter().map(|draft| &draft.resource));
-        let (mut seen, mut unknown) = (HashSet::new(), Vec::new());
-        for (target, id, edge) in named {
-            let dependent = if let Node::Step(id) = &edge.dependent { directory.by_id(id) } else { None };
-            let dependent = dependent.map(|index| &drafts[index]);
-            let waits = dependent.is_none_or(|draft| draft.action == Action::Apply);
-            if waits && directory.named(id, Some(target)).is_empty() && seen.insert((target, id)) {
-                let who = dependent.map_or("a rule", |draft| &draft.resource.id);
-                let problem = Problem::error(format!("{who} waits for {id}, which is not in the input"));
-                let problem = problem.at(dependent.and_then(|draft| draft.resource.origin.clone()));
-                // Comparing with every id is slow, and a long list of unknown ones is no slip of the hand.
-                let ids = drafts.iter().map(|draft| draft.resource.id.as_str());
-                let hint = (unknown.len() < 20).then(|| suggestion(id, ids)).flatten();
-                unknown.push((target, id, Problem { hint, field: edge.field.clone(), ..problem }));
-            }
-        }
-        unknown
-    }
-
-    /// Asks the target that the id names, or else the dependent's own before the others.
-    async fn resolve(&self, near: &Target, id: &str) -> Result<Option<Resource>, AskError> {
-        let mut backends: Vec<_> = self.backends().collect();
-        backends.sort_by_key(|(target, _)| *target != near);
-        let prefixed = backends
+        let Some(mut resource) = resolve(session, target, id).await? else {
+            problem.message = format!("{}, nor of a kind that the backend has", problem.message);
+            problems.push(problem);
+            continue;
+        };
+        if !drafts
             .iter()
-            .filter_map(|(target, backend)| Some((*backend, id.strip_prefix(&*target.name)?.strip_prefix(':')?)));
-        let candidates: Vec<_> = prefixed.chain(backends.iter().map(|(_, backend)| (*backend, id))).collect();
-        for (backend, id) in candidates {
-            if let Some(resource) = patiently(|| backend.resolve(id)).await? {
-                return Ok(Some(resource));
-            }
+            .any(|draft| (&draft.resource.target, &draft.resource.name) == (&resource.target, &resource.name))
+        {
+            // The user's own spelling is sure to find it, whatever the backend made of the name.
+            resource.id = id.clone();
+            drafts.push(Draft { action: Action::Wait, ..Draft::new(resource, session) });
         }
-        Ok(None)
     }
+    session.sort_out(problems)
+}
+
+fn unknown_ids<'a>(
+    session: &Session,
+    drafts: &[Draft],
+    all: &'a [Contribution],
+) -> Vec<(&'a Target, &'a String, Problem)> {
+    let edges = all.iter().flat_map(|each| each.order.edges.iter().map(move |edge| (&each.target, edge)));
+    let mut named = edges
+        .filter(|(_, edge)| edge.gate != Gate::Gone && matches!(edge.phase, Phase::Apply | Phase::Both))
+        .filter_map(|(target, edge)| if let Node::Named(id) = &edge.needs { Some((target, id, edge)) } else { None })
+        .peekable();
+    if session.scope.operation != Operation::Apply || named.peek().is_none() {
+        return Vec::new();
+    }
+    let directory = Directory::new(drafts.iter().map(|draft| &draft.resource));
+    let (mut seen, mut unknown) = (HashSet::new(), Vec::new());
+    for (target, id, edge) in named {
+        let dependent = if let Node::Step(id) = &edge.dependent { directory.by_id(id) } else { None };
+        let dependent = dependent.map(|index| &drafts[index]);
+        let waits = dependent.is_none_or(|draft| draft.action == Action::Apply);
+        if waits && directory.named(id, Some(target)).is_empty() && seen.insert((target, id)) {
+            let who = dependent.map_or("a rule", |draft| &draft.resource.id);
+            let problem = Problem::error(format!("{who} waits for {id}, which is not in the input"));
+            let problem = problem.at(dependent.and_then(|draft| draft.resource.origin.clone()));
+            // Comparing with every id is slow, and a long list of unknown ones is no slip of the hand.
+            let ids = drafts.iter().map(|draft| draft.resource.id.as_str());
+            let hint = (unknown.len() < 20).then(|| suggestion(id, ids)).flatten();
+            unknown.push((target, id, Problem { hint, field: edge.field.clone(), ..problem }));
+        }
+    }
+    unknown
+}
+
+/// Asks the target that the id names, or else the dependent's own before the others.
+async fn resolve(session: &Session, near: &Target, id: &str) -> Result<Option<Resource>, AskError> {
+    let mut backends: Vec<_> = session.backends().collect();
+    backends.sort_by_key(|(target, _)| *target != near);
+    let prefixed = backends
+        .iter()
+        .filter_map(|(target, backend)| Some((*backend, id.strip_prefix(&*target.name)?.strip_prefix(':')?)));
+    let candidates: Vec<_> = prefixed.chain(backends.iter().map(|(_, backend)| (*backend, id))).collect();
+    for (backend, id) in candidates {
+        if let Some(resource) = patiently(|| backend.resolve(id)).await? {
+            return Ok(Some(resource));
+        }
+    }
+    Ok(None)
 }

@@ -5,7 +5,7 @@ mod host_rules;
 mod remedies;
 mod removals;
 mod twins;
-mod updates;
+pub(crate) mod updates;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -40,19 +40,19 @@ impl Session {
     /// Plans the session's resources. A denying finding does not fail it: see [`Plan::findings`].
     pub async fn plan(&mut self) -> Result<Plan, Vec<Problem>> {
         let mut drafts = self.draft().await?;
-        let mut refusals = self.review_removals(&mut drafts).await?;
-        let mut contributions = self.gather_orders(&drafts).await?;
+        let mut refusals = removals::review_removals(self, &mut drafts).await?;
+        let mut contributions = batch::gather_orders(self, &drafts).await?;
         contributions.extend(host_rules::contributions(&drafts));
         let mut findings = self.findings_of(&drafts, &mut contributions);
         if self.scope.operation == Operation::Apply {
-            findings.extend(self.gather_findings(&drafts).await?);
+            findings.extend(batch::gather_findings(self, &drafts).await?);
         }
         let waived = self.take_waived(&mut findings);
         if self.scope.operation == Operation::Observe {
             // Nothing is started, so nothing waits to start.
             contributions.iter_mut().for_each(host_rules::keep_readiness_only);
         }
-        self.add_outsiders(&mut drafts, &contributions).await?;
+        host_rules::add_outsiders(self, &mut drafts, &contributions).await?;
 
         let provided = provided(&drafts, &contributions);
         let options = link::Options { operation: self.scope.operation, keep_order: self.scope.keep_order };
@@ -64,7 +64,7 @@ impl Session {
         findings.append(&mut plan.findings);
         let mut plan = Plan { provided, ..self.narrow(Plan { findings, waived, ..plan })? };
         self.sort_out(self.announce_provisions(&plan))?;
-        let (mut problems, mut dry_runs) = self.review_updates(&mut plan).await?;
+        let (mut problems, mut dry_runs) = updates::review_updates(self, &mut plan).await?;
         let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
         problems.extend(deletions.filter_map(|step| refusals.remove(&step.id)));
         if !self.scope.previews || problems.iter().any(Problem::is_error) {
@@ -93,7 +93,7 @@ impl Session {
     pub(crate) async fn draft(&mut self) -> Result<Vec<Draft>, Vec<Problem>> {
         let resources = std::mem::take(&mut self.resources);
         let mut drafts: Vec<_> = resources.into_par_iter().map(|resource| Draft::new(resource, self)).collect();
-        self.gather_treatments(&mut drafts).await?;
+        batch::gather_treatments(self, &mut drafts).await?;
         self.warnings.extend(drafts.iter().flat_map(Draft::warnings));
         let operation = self.scope.operation;
         drafts.retain_mut(|draft| draft.settle_action(operation));

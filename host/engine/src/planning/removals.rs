@@ -16,80 +16,80 @@ use crate::verdicts::Sample;
 /// Reviews may query the backend, and need not wait for one another.
 const REVIEWS_AT_ONCE: usize = 16;
 
-impl Session {
-    /// Returns the refusals by id. They count only for what is still to be deleted once keeping has spread.
-    pub(super) async fn review_removals(&self, drafts: &mut Vec<Draft>) -> Result<HashMap<String, Problem>, AskError> {
-        let mut refusals = HashMap::new();
-        let mut reviewed = 0;
-        drafts.iter_mut().for_each(|draft| self.spare_if_unlisted(draft));
-        drafts.iter_mut().for_each(|draft| self.spare_if_older(draft));
-        // Companions are reviewed in their turn, and may have companions of their own.
-        while reviewed < drafts.len() {
-            let removals: Vec<_> = (reviewed..drafts.len()).filter(|&at| drafts[at].action == Action::Delete).collect();
-            reviewed = drafts.len();
-            let reviews = stream::iter(&removals).map(|&at| self.review(&drafts[at]));
-            let rulings: Vec<_> = reviews.buffered(REVIEWS_AT_ONCE).try_collect().await?;
-            for (at, ruling) in removals.into_iter().zip(rulings) {
-                for (companion, why) in drafts[at].obey(ruling, &mut refusals) {
-                    self.add_companion(drafts, at, companion, why).await?;
-                }
+/// Returns the refusals by id. They count only for what is still to be deleted once keeping has spread.
+pub(super) async fn review_removals(
+    session: &Session,
+    drafts: &mut Vec<Draft>,
+) -> Result<HashMap<String, Problem>, AskError> {
+    let mut refusals = HashMap::new();
+    let mut reviewed = 0;
+    drafts.iter_mut().for_each(|draft| spare_if_unlisted(session, draft));
+    drafts.iter_mut().for_each(|draft| spare_if_older(session, draft));
+    // Companions are reviewed in their turn, and may have companions of their own.
+    while reviewed < drafts.len() {
+        let removals: Vec<_> = (reviewed..drafts.len()).filter(|&at| drafts[at].action == Action::Delete).collect();
+        reviewed = drafts.len();
+        let reviews = stream::iter(&removals).map(|&at| review(session, &drafts[at]));
+        let rulings: Vec<_> = reviews.buffered(REVIEWS_AT_ONCE).try_collect().await?;
+        for (at, ruling) in removals.into_iter().zip(rulings) {
+            for (companion, why) in drafts[at].obey(ruling, &mut refusals) {
+                add_companion(session, drafts, at, companion, why).await?;
             }
         }
-        Ok(refusals)
     }
+    Ok(refusals)
+}
 
-    fn spare_if_unlisted(&self, draft: &mut Draft) {
-        let is_unnamed = draft.action == Action::Delete && draft.resource.desired.is_none();
-        if is_unnamed && self.sites[&draft.resource.target].unlisted.is_some() {
-            (draft.action, draft.stays_member) = (Action::Keep, true);
-            draft.note = Some(draft.host_note("keep", "a member that cannot be listed may use it".into()));
+fn spare_if_unlisted(session: &Session, draft: &mut Draft) {
+    let is_unnamed = draft.action == Action::Delete && draft.resource.desired.is_none();
+    if is_unnamed && session.sites[&draft.resource.target].unlisted.is_some() {
+        (draft.action, draft.stays_member) = (Action::Keep, true);
+        draft.note = Some(draft.host_note("keep", "a member that cannot be listed may use it".into()));
+    }
+}
+
+/// A rollback undoes later revisions, and what they did not create is not theirs to take along.
+fn spare_if_older(session: &Session, draft: &mut Draft) {
+    let Some(Recalled { restores: Some(number), prunable, .. }) = &session.scope.recalled else { return };
+    let Resource { target, name, intent, .. } = draft.resource.clone();
+    if intent == Intent::Pruned && !draft.has(Treatment::Hook) && !prunable.contains(&(target, name)) {
+        (draft.action, draft.stays_member) = (Action::Keep, true);
+        draft.note = Some(draft.host_note("keep", format!("no revision after {number} created it")));
+    }
+}
+
+async fn review(session: &Session, Draft { resource, view, .. }: &Draft) -> Result<Ruling, AskError> {
+    Judge::new(session, &resource.target).review(resource, resource.live.as_ref(), Sample::of(view)).await
+}
+
+async fn add_companion(
+    session: &Session,
+    drafts: &mut Vec<Draft>,
+    parent: usize,
+    name: Name,
+    why: Why,
+) -> Result<(), AskError> {
+    let Resource { target, id: parent, intent, .. } = drafts[parent].resource.clone();
+    if let Some(known) = drafts.iter_mut().find(|draft| draft.resource.target == target && draft.resource.name == name)
+    {
+        // A run that was cut short left it in the records, or the input itself holds it.
+        known.parent.get_or_insert(parent);
+        return Ok(());
+    }
+    let mut resource = Resource::new(target, name.clone());
+    if let Some(backend) = &session.sites[&resource.target].backend {
+        let Name { group, kind, namespace, name } = name;
+        let query = Query { group, kind, namespace, name: Some(name), ..Query::default() };
+        match patiently(|| backend.lookup(&query)).await? {
+            Lookup::Found(mut found) => resource = found.pop().unwrap_or(resource),
+            Lookup::NotFound => return Ok(()),
+            Lookup::Forbidden | Lookup::Offline => {}
         }
     }
-
-    /// A rollback undoes later revisions, and what they did not create is not theirs to take along.
-    fn spare_if_older(&self, draft: &mut Draft) {
-        let Some(Recalled { restores: Some(number), prunable, .. }) = &self.scope.recalled else { return };
-        let Resource { target, name, intent, .. } = draft.resource.clone();
-        if intent == Intent::Pruned && !draft.has(Treatment::Hook) && !prunable.contains(&(target, name)) {
-            (draft.action, draft.stays_member) = (Action::Keep, true);
-            draft.note = Some(draft.host_note("keep", format!("no revision after {number} created it")));
-        }
-    }
-
-    async fn review(&self, Draft { resource, view, .. }: &Draft) -> Result<Ruling, AskError> {
-        Judge::new(self, &resource.target).review(resource, resource.live.as_ref(), Sample::of(view)).await
-    }
-
-    async fn add_companion(
-        &self,
-        drafts: &mut Vec<Draft>,
-        parent: usize,
-        name: Name,
-        why: Why,
-    ) -> Result<(), AskError> {
-        let Resource { target, id: parent, intent, .. } = drafts[parent].resource.clone();
-        if let Some(known) =
-            drafts.iter_mut().find(|draft| draft.resource.target == target && draft.resource.name == name)
-        {
-            // A run that was cut short left it in the records, or the input itself holds it.
-            known.parent.get_or_insert(parent);
-            return Ok(());
-        }
-        let mut resource = Resource::new(target, name.clone());
-        if let Some(backend) = &self.sites[&resource.target].backend {
-            let Name { group, kind, namespace, name } = name;
-            let query = Query { group, kind, namespace, name: Some(name), ..Query::default() };
-            match patiently(|| backend.lookup(&query)).await? {
-                Lookup::Found(mut found) => resource = found.pop().unwrap_or(resource),
-                Lookup::NotFound => return Ok(()),
-                Lookup::Forbidden | Lookup::Offline => {}
-            }
-        }
-        resource.intent = intent;
-        resource.id = super::host_rules::unused_id(&resource, drafts);
-        drafts.push(Draft { note: Some(why), parent: Some(parent), ..Draft::new(resource, self) });
-        Ok(())
-    }
+    resource.intent = intent;
+    resource.id = super::host_rules::unused_id(&resource, drafts);
+    drafts.push(Draft { note: Some(why), parent: Some(parent), ..Draft::new(resource, session) });
+    Ok(())
 }
 
 impl Draft {

@@ -67,191 +67,182 @@ impl ActionRun {
     }
 }
 
-impl Ledger {
-    fn invocation<'a>(&self, wanted: &'a Action, snapshot: &Snapshot) -> Result<Invocation<'a>, Unresolved> {
-        let mut args = wanted.args.clone();
-        for (name, parts) in &wanted.late_args {
-            args.insert(name.clone(), self.resolve(parts, snapshot)?.into());
+fn invocation<'a>(ledger: &Ledger, wanted: &'a Action, snapshot: &Snapshot) -> Result<Invocation<'a>, Unresolved> {
+    let mut args = wanted.args.clone();
+    for (name, parts) in &wanted.late_args {
+        args.insert(name.clone(), ledger.resolve(parts, snapshot)?.into());
+    }
+    Ok(Invocation { wanted, args, triggers: ledger.resolve(&wanted.triggers, snapshot)? })
+}
+
+/// The record under its key or a former one, or else what Terraform's state says.
+fn last_run(ledger: &Ledger, name: &str, snapshot: &Snapshot) -> Option<ActionRun> {
+    let (application, key) = Action::split_name(name).filter(|it| snapshot.has_living_application(it.0))?;
+    let wanted = ledger.input.actions.get(name).map(|entry| &entry.body);
+    let mut keys = [key].into_iter().chain(wanted.into_iter().flat_map(|it| &it.former_keys).map(String::as_str));
+    keys.find_map(|key| ledger.record(&tags::application(application), &ActionRun::key(key))).or_else(|| {
+        let (task, run) = (wanted?.task.clone()?, invocation(ledger, wanted?, snapshot).ok()?.record());
+        Some(ActionRun { task, outcome: Task::COMPLETED.into(), ..run })
+    })
+}
+
+pub(super) fn live(ledger: &Ledger, name: &str, snapshot: &Snapshot) -> Option<live::Action> {
+    let (run, (application, _)) = (last_run(ledger, name, snapshot)?, Action::split_name(name)?);
+    let task = snapshot.tasks.get(&run.task).cloned().unwrap_or_default();
+    // One who only looks may have no right to read a random value.
+    let differs = ledger.input.actions.get(name).is_some_and(|entry| {
+        invocation(ledger, &entry.body, snapshot).map_or(!ledger.observing, |invocation| !invocation.is(&run))
+    });
+    Some(live::Action {
+        application: application.into(),
+        due: differs || run.task.is_empty() || run.has_failed(),
+        status: if run.outcome.is_empty() { task.status } else { run.outcome },
+        task: run.task,
+        unit: task.unit,
+        message: task.message,
+    })
+}
+
+/// The input's actions on an application that have just failed.
+pub(super) fn failed(ledger: &Ledger, application: &str, snapshot: &Snapshot) -> Vec<String> {
+    let own = ledger.input.actions.range(format!("{application}/")..format!("{application}0"));
+    let has_failed = |name: &&String| {
+        live(ledger, name, snapshot).is_some_and(|it| {
+            !it.due && it.status != Task::COMPLETED && Task { status: it.status, ..Task::default() }.has_ended()
+        })
+    };
+    own.filter(|(_, entry)| entry.present).map(|(name, _)| name).filter(has_failed).cloned().collect()
+}
+
+/// Each recorded run of an action, after the tag of its application and the key of its record.
+fn action_runs(ledger: &Ledger) -> impl Iterator<Item = (&String, &String, ActionRun)> {
+    ledger.notes.iter().flat_map(|(tag, notes)| {
+        let keys = notes.keys().filter(|key| key.starts_with(records::ACTION));
+        keys.filter_map(move |key| Some((tag, key, records::decode(notes, key)?)))
+    })
+}
+
+pub(super) fn open_tasks(ledger: &Ledger) -> impl Iterator<Item = String> {
+    action_runs(ledger).map(|(.., run)| run).filter(|it| it.outcome.is_empty() && !it.task.is_empty()).map(|it| it.task)
+}
+
+/// An action that has been sent before is never sent again without a word.
+pub(super) fn announce_repeats(ledger: &Ledger, resources: &[Resource], snapshot: &Snapshot) -> Vec<Problem> {
+    let actions = resources.iter().filter(|it| it.name.kind == Action::KIND && it.intent == Intent::Present);
+    let warning = |resource: &Resource| {
+        let run = last_run(ledger, &resource.name.name, snapshot)?;
+        let message = match &run {
+            run if run.task.is_empty() => {
+                "was about to be sent by a run that was cut short, and is sent only if Juju lacks it".into()
+            }
+            run if run.outcome == Task::FORGOTTEN => {
+                format!("runs again, since nothing says how its task {} ended", run.task)
+            }
+            run if run.has_failed() => format!("runs again, since its task {} did not complete", run.task),
+            _ => return None,
+        };
+        Some(Problem::warning(format!("{} {message}", resource.name)).at(resource.origin.clone()))
+    };
+    actions.filter_map(warning).collect()
+}
+
+pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Action) -> BackendResult<Written> {
+    let (name, application) = (&resource.name.name, &wanted.application);
+    // Among the application's tasks, a new one can then only be this action's.
+    let _turn = deployer.turn("actions", application).await;
+    let (model, snapshot) = (deployer.link.model().await?, deployer.monitor.current().await?);
+    if !snapshot.has_living_application(application) {
+        return Err(BackendError::retry(format!("application \"{application}\" not found")));
+    }
+    let (invocation, last) = {
+        let ledger = lock(&deployer.ledger);
+        (
+            invocation(&ledger, wanted, &snapshot).map_err(|it| it.holds_up("an argument"))?,
+            last_run(&ledger, name, &snapshot),
+        )
+    };
+    let mut note = None;
+    match last.clone().filter(|run| invocation.is(run) && !run.has_failed()) {
+        Some(run) if !run.task.is_empty() => {
+            record_run(deployer, name, &run).await?;
+            return Ok(updated_if(false));
         }
-        Ok(Invocation { wanted, args, triggers: self.resolve(&wanted.triggers, snapshot)? })
+        Some(run) => match find_lost_task(deployer, &model, &invocation, run.newest, LOOKS_FOR_LOST_TASK).await? {
+            Some(task) => {
+                return sent(deployer, name, ActionRun { task, ..run }, Some("an earlier request got through")).await;
+            }
+            None => note = Some("Juju has no task of an earlier request"),
+        },
+        None => {}
     }
-
-    /// The record under its key or a former one, or else what Terraform's state says.
-    fn last_run(&self, name: &str, snapshot: &Snapshot) -> Option<ActionRun> {
-        let (application, key) = Action::split_name(name).filter(|it| snapshot.has_living_application(it.0))?;
-        let wanted = self.input.actions.get(name).map(|entry| &entry.body);
-        let mut keys = [key].into_iter().chain(wanted.into_iter().flat_map(|it| &it.former_keys).map(String::as_str));
-        keys.find_map(|key| self.record(&tags::application(application), &ActionRun::key(key))).or_else(|| {
-            let (task, run) = (wanted?.task.clone()?, self.invocation(wanted?, snapshot).ok()?.record());
-            Some(ActionRun { task, outcome: Task::COMPLETED.into(), ..run })
-        })
-    }
-
-    pub fn action(&self, name: &str, snapshot: &Snapshot) -> Option<live::Action> {
-        let (run, (application, _)) = (self.last_run(name, snapshot)?, Action::split_name(name)?);
-        let task = snapshot.tasks.get(&run.task).cloned().unwrap_or_default();
-        // One who only looks may have no right to read a random value.
-        let differs = self.input.actions.get(name).is_some_and(|entry| {
-            self.invocation(&entry.body, snapshot).map_or(!self.observing, |invocation| !invocation.is(&run))
-        });
-        Some(live::Action {
-            application: application.into(),
-            due: differs || run.task.is_empty() || run.has_failed(),
-            status: if run.outcome.is_empty() { task.status } else { run.outcome },
-            task: run.task,
-            unit: task.unit,
-            message: task.message,
-        })
-    }
-
-    /// The input's actions on an application that have just failed.
-    pub fn failed_actions(&self, application: &str, snapshot: &Snapshot) -> Vec<String> {
-        let own = self.input.actions.range(format!("{application}/")..format!("{application}0"));
-        let has_failed = |name: &&String| {
-            self.action(name, snapshot).is_some_and(|it| {
-                !it.due && it.status != Task::COMPLETED && Task { status: it.status, ..Task::default() }.has_ended()
-            })
-        };
-        own.filter(|(_, entry)| entry.present).map(|(name, _)| name).filter(has_failed).cloned().collect()
-    }
-
-    /// Each recorded run of an action, after the tag of its application and the key of its record.
-    fn action_runs(&self) -> impl Iterator<Item = (&String, &String, ActionRun)> {
-        self.notes.iter().flat_map(|(tag, notes)| {
-            let keys = notes.keys().filter(|key| key.starts_with(records::ACTION));
-            keys.filter_map(move |key| Some((tag, key, records::decode(notes, key)?)))
-        })
-    }
-
-    pub fn open_tasks(&self) -> impl Iterator<Item = String> {
-        self.action_runs()
-            .map(|(.., run)| run)
-            .filter(|it| it.outcome.is_empty() && !it.task.is_empty())
-            .map(|it| it.task)
-    }
-
-    /// An action that has been sent before is never sent again without a word.
-    pub fn announce_repeats(&self, resources: &[Resource], snapshot: &Snapshot) -> Vec<Problem> {
-        let actions = resources.iter().filter(|it| it.name.kind == Action::KIND && it.intent == Intent::Present);
-        let warning = |resource: &Resource| {
-            let run = self.last_run(&resource.name.name, snapshot)?;
-            let message = match &run {
-                run if run.task.is_empty() => {
-                    "was about to be sent by a run that was cut short, and is sent only if Juju lacks it".into()
-                }
-                run if run.outcome == Task::FORGOTTEN => {
-                    format!("runs again, since nothing says how its task {} ended", run.task)
-                }
-                run if run.has_failed() => format!("runs again, since its task {} did not complete", run.task),
-                _ => return None,
-            };
-            Some(Problem::warning(format!("{} {message}", resource.name)).at(resource.origin.clone()))
-        };
-        actions.filter_map(warning).collect()
+    let newest = tasks(&model, wanted).await?.into_iter().map(|(id, _)| id).max();
+    let run = ActionRun { newest, ..invocation.record() };
+    record_run(deployer, name, &run).await?;
+    match enqueue(&model, &invocation).await {
+        Ok(task) => sent(deployer, name, ActionRun { task, ..run }, note).await,
+        // A refusal that passes may come after the task was made.
+        Err(error) if error.is_passing() => Err(error.into()),
+        Err(error) => {
+            if let Some(task) = find_lost_task(deployer, &model, &invocation, newest, 1).await? {
+                return sent(deployer, name, ActionRun { task, ..run }, None).await;
+            }
+            record_run(deployer, name, &last.filter(|run| !run.task.is_empty()).unwrap_or_default()).await?;
+            let is_early = error.says("could not determine leader") || error.says("getting leader unit");
+            Err(if is_early { BackendError::retry(error.to_string()) } else { error.into() })
+        }
     }
 }
 
-pub(super) struct Actions<'a>(pub &'a Deployer);
+async fn sent(deployer: &Deployer, name: &str, run: ActionRun, note: Option<&str>) -> BackendResult<Written> {
+    deployer.link.listings.follow(&run.task);
+    record_run(deployer, name, &run).await?;
+    let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
+    Ok(written(Change::Created, Some(format!("task {}{note}", run.task))))
+}
 
-impl Actions<'_> {
-    pub async fn apply(&self, resource: &Resource, wanted: &Action) -> BackendResult<Written> {
-        let (name, application) = (&resource.name.name, &wanted.application);
-        // Among the application's tasks, a new one can then only be this action's.
-        let _turn = self.0.turn("actions", application).await;
-        let (model, snapshot) = (self.0.link.model().await?, self.0.monitor.current().await?);
-        if !snapshot.has_living_application(application) {
-            return Err(BackendError::retry(format!("application \"{application}\" not found")));
-        }
-        let (invocation, last) = {
-            let ledger = lock(&self.0.ledger);
-            (
-                ledger.invocation(wanted, &snapshot).map_err(|it| it.holds_up("an argument"))?,
-                ledger.last_run(name, &snapshot),
-            )
-        };
-        let mut note = None;
-        match last.clone().filter(|run| invocation.is(run) && !run.has_failed()) {
-            Some(run) if !run.task.is_empty() => {
-                self.record_run(name, &run).await?;
-                return Ok(updated_if(false));
-            }
-            Some(run) => match self.find_lost_task(&model, &invocation, run.newest, LOOKS_FOR_LOST_TASK).await? {
-                Some(task) => {
-                    return self.sent(name, ActionRun { task, ..run }, Some("an earlier request got through")).await;
-                }
-                None => note = Some("Juju has no task of an earlier request"),
-            },
-            None => {}
-        }
-        let newest = tasks(&model, wanted).await?.into_iter().map(|(id, _)| id).max();
-        let run = ActionRun { newest, ..invocation.record() };
-        self.record_run(name, &run).await?;
-        match enqueue(&model, &invocation).await {
-            Ok(task) => self.sent(name, ActionRun { task, ..run }, note).await,
-            // A refusal that passes may come after the task was made.
-            Err(error) if error.is_passing() => Err(error.into()),
-            Err(error) => {
-                if let Some(task) = self.find_lost_task(&model, &invocation, newest, 1).await? {
-                    return self.sent(name, ActionRun { task, ..run }, None).await;
-                }
-                self.record_run(name, &last.filter(|run| !run.task.is_empty()).unwrap_or_default()).await?;
-                let is_early = error.says("could not determine leader") || error.says("getting leader unit");
-                Err(if is_early { BackendError::retry(error.to_string()) } else { error.into() })
-            }
+/// The task of a request whose reply never came, or was an error.
+async fn find_lost_task(
+    deployer: &Deployer,
+    model: &OpenModel,
+    sent: &Invocation<'_>,
+    newest: Option<u64>,
+    looks: u64,
+) -> RpcResult<Option<String>> {
+    let known: BTreeSet<String> = action_runs(&lock(&deployer.ledger)).map(|(.., run)| run.task).collect();
+    for look in 0..looks {
+        tokio::time::sleep(Duration::from_secs(look.min(1))).await;
+        let later =
+            tasks(model, sent.wanted).await?.into_iter().filter(|(id, it)| Some(*id) > newest && sent.could_be(it));
+        if let Some(id) = later.map(|(id, _)| id).filter(|id| !known.contains(&id.to_string())).min() {
+            return Ok(Some(id.to_string()));
         }
     }
+    Ok(None)
+}
 
-    async fn sent(&self, name: &str, run: ActionRun, note: Option<&str>) -> BackendResult<Written> {
-        self.0.link.listings.follow(&run.task);
-        self.record_run(name, &run).await?;
-        let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
-        Ok(written(Change::Created, Some(format!("task {}{note}", run.task))))
-    }
+/// An empty record drops it. Those under its former keys go too.
+pub(super) async fn record_run(deployer: &Deployer, name: &str, run: &ActionRun) -> RpcResult<()> {
+    let Some((application, key)) = Action::split_name(name) else { return Ok(()) };
+    let former = lock(&deployer.ledger).input.actions.get(name).map(|entry| entry.body.former_keys.clone());
+    let mut notes: Notes = former.iter().flatten().map(|key| (ActionRun::key(key), String::new())).collect();
+    notes.insert(ActionRun::key(key), records::encode(run));
+    deployer.annotate(&tags::application(application), notes).await.map(drop)
+}
 
-    /// The task of a request whose reply never came, or was an error.
-    async fn find_lost_task(
-        &self,
-        model: &OpenModel,
-        sent: &Invocation<'_>,
-        newest: Option<u64>,
-        looks: u64,
-    ) -> RpcResult<Option<String>> {
-        let known: BTreeSet<String> = lock(&self.0.ledger).action_runs().map(|(.., run)| run.task).collect();
-        for look in 0..looks {
-            tokio::time::sleep(Duration::from_secs(look.min(1))).await;
-            let later =
-                tasks(model, sent.wanted).await?.into_iter().filter(|(id, it)| Some(*id) > newest && sent.could_be(it));
-            if let Some(id) = later.map(|(id, _)| id).filter(|id| !known.contains(&id.to_string())).min() {
-                return Ok(Some(id.to_string()));
-            }
+/// Records how the input's tasks ended. So a failure is reported by one run before another may repeat the action.
+pub(super) async fn close(deployer: &Deployer) -> RpcResult<()> {
+    let input = lock(&deployer.ledger).input.clone();
+    for name in input.actions.iter().filter(|(_, entry)| entry.present).map(|(name, _)| name) {
+        let Some((application, key)) = Action::split_name(name) else { continue };
+        let run: Option<ActionRun> =
+            lock(&deployer.ledger).record(&tags::application(application), &ActionRun::key(key));
+        let Some(run) = run.filter(|run| run.outcome.is_empty()) else { continue };
+        let task = deployer.link.listings.task(&run.task);
+        if task.has_ended() && !lock(&deployer.ledger).doomed.contains(&Application::name(application)) {
+            record_run(deployer, name, &ActionRun { outcome: task.status, ..run }).await?;
         }
-        Ok(None)
     }
-
-    /// An empty record drops it. Those under its former keys go too.
-    pub async fn record_run(&self, name: &str, run: &ActionRun) -> RpcResult<()> {
-        let Some((application, key)) = Action::split_name(name) else { return Ok(()) };
-        let former = lock(&self.0.ledger).input.actions.get(name).map(|entry| entry.body.former_keys.clone());
-        let mut notes: Notes = former.iter().flatten().map(|key| (ActionRun::key(key), String::new())).collect();
-        notes.insert(ActionRun::key(key), records::encode(run));
-        self.0.annotate(&tags::application(application), notes).await.map(drop)
-    }
-
-    /// Records how the input's tasks ended. So a failure is reported by one run before another may repeat the action.
-    pub async fn close(&self) -> RpcResult<()> {
-        let input = lock(&self.0.ledger).input.clone();
-        for name in input.actions.iter().filter(|(_, entry)| entry.present).map(|(name, _)| name) {
-            let Some((application, key)) = Action::split_name(name) else { continue };
-            let run: Option<ActionRun> =
-                lock(&self.0.ledger).record(&tags::application(application), &ActionRun::key(key));
-            let Some(run) = run.filter(|run| run.outcome.is_empty()) else { continue };
-            let task = self.0.link.listings.task(&run.task);
-            if task.has_ended() && !lock(&self.0.ledger).doomed.contains(&Application::name(application)) {
-                self.record_run(name, &ActionRun { outcome: task.status, ..run }).await?;
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// Returns the id of its task.

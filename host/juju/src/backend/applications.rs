@@ -16,7 +16,7 @@ use super::records::{Digests, Notes};
 use super::snapshot::Snapshot;
 use super::update::announce_reset;
 use super::uploads::{CHARM, Uploads};
-use super::{drift, records, wire};
+use super::{drift, given, membership, records, update, wire};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
 use crate::desired::{self, Application, CharmResource, Unresolved};
 
@@ -28,186 +28,193 @@ const DEPLOY: Bulk = bulk("Deploy", "applications");
 const SCALE: Bulk = bulk("ScaleApplications", "applications");
 const FIRST_WITH_DEPLOY_FROM_REPOSITORY: u64 = 19;
 
-impl Deployer {
-    pub async fn apply_application(
-        &self,
-        resource: &Resource,
-        mut wanted: Application,
-        handling: &Handling,
-    ) -> BackendResult<Written> {
-        let (name, tag) = (&resource.name.name, tags::application(&resource.name.name));
-        let snapshot = if wanted.late_options.is_empty() {
-            self.look_after(std::slice::from_ref(&resource.name)).await?
-        } else {
-            self.monitor.current().await?
-        };
-        if let Some(unresolved) = self.resolve_options(&mut wanted, &snapshot) {
-            return Err(unresolved.holds_up("an option"));
+pub(super) async fn apply(
+    deployer: &Deployer,
+    resource: &Resource,
+    mut wanted: Application,
+    handling: &Handling,
+) -> BackendResult<Written> {
+    let (name, tag) = (&resource.name.name, tags::application(&resource.name.name));
+    let snapshot = if wanted.late_options.is_empty() {
+        deployer.look_after(std::slice::from_ref(&resource.name)).await?
+    } else {
+        deployer.monitor.current().await?
+    };
+    if let Some(unresolved) = resolve_options(deployer, &mut wanted, &snapshot) {
+        return Err(unresolved.holds_up("an option"));
+    }
+    let (model, uploads) = (deployer.link.model().await?, Uploads::read(&wanted).await?);
+    let staging = Staging { model: &model, name, wanted: &wanted, uploads: &uploads };
+    let mut given = given_by(&wanted);
+    let _turn = deployer.turn("application", name).await;
+    let outcome = match snapshot.applications.get(name) {
+        Some(live) if live.life != Life::Alive => {
+            return Err(BackendError::retry(format!("an earlier application \"{name}\" is still being removed")));
         }
-        let (model, uploads) = (self.link.model().await?, Uploads::read(&wanted).await?);
-        let staging = Staging { model: &model, name, wanted: &wanted, uploads: &uploads };
-        let mut given = given_by(&wanted);
-        let _turn = self.turn("application", name).await;
-        let outcome = match snapshot.applications.get(name) {
-            Some(live) if live.life != Life::Alive => {
-                return Err(BackendError::retry(format!("an earlier application \"{name}\" is still being removed")));
+        Some(_) if handling.create_only => return Ok(updated_if(false)),
+        Some(_) => {
+            let ignored = [&wanted.common.ignore_changes[..], &handling.leave_fields[..]].concat();
+            let comparison = drift::compare(deployer, staging, &ignored, &snapshot).await?;
+            let differs = comparison.current != comparison.goal;
+            given.inherited = given::recorded(deployer, &tag).inherited;
+            if differs {
+                given::note(deployer, &tag, &given).await?;
+                update::update(deployer, staging, comparison, &ignored, &snapshot).await?;
+            } else if !given::recorded(deployer, &tag).names.is_subset(&given.names) {
+                // A run may have been killed just after it reset them.
+                announce_reset(staging, comparison.goal.trust).await?;
             }
-            Some(_) if handling.create_only => return Ok(updated_if(false)),
-            Some(_) => {
-                let ignored = [&wanted.common.ignore_changes[..], &handling.leave_fields[..]].concat();
-                let comparison = self.compare(staging, &ignored, &snapshot).await?;
-                let differs = comparison.current != comparison.goal;
-                given.inherited = self.given(&tag).inherited;
-                if differs {
-                    self.note_given(&tag, &given).await?;
-                    self.update(staging, comparison, &ignored, &snapshot).await?;
-                } else if !self.given(&tag).names.is_subset(&given.names) {
-                    // A run may have been killed just after it reset them.
-                    announce_reset(staging, comparison.goal.trust).await?;
-                }
-                let is_scaled_down = lock(&self.ledger).is_scaled_down(name);
-                updated_if(differs || is_scaled_down || self.changes_keep(resource, &tag))
+            let is_scaled_down = lock(&deployer.ledger).is_scaled_down(name);
+            updated_if(differs || is_scaled_down || deployer.changes_keep(resource, &tag))
+        }
+        None => {
+            let of_predecessor = lock(&deployer.ledger).notes.remove(&tag);
+            if of_predecessor.is_some() {
+                membership::record(deployer, &[], &[]).await?;
             }
-            None => {
-                let of_predecessor = lock(&self.ledger).notes.remove(&tag);
-                if of_predecessor.is_some() {
-                    self.record(&[], &[]).await?;
-                }
-                given.inherited = model.inherited_constraints().await?;
-                let url = self.deploy(staging, &snapshot).await?;
-                futures::try_join!(self.note_given(&tag, &given), self.note_uploads(staging, url.as_deref()))?;
-                expose(&model, name, &None, &wanted).await?;
-                written(Change::Created, None)
-            }
-        };
-        let mut notes = notes_for(resource, &wanted.annotations);
-        notes.insert(records::OPTIONS.into(), records::encode(&given));
-        notes.insert(records::SERVED.into(), String::new());
-        if outcome.change != Change::Unchanged || lock(&self.ledger).input.owner.is_some() {
-            notes.extend(seen_mark());
+            given.inherited = model.inherited_constraints().await?;
+            let url = deploy(deployer, staging, &snapshot).await?;
+            futures::try_join!(given::note(deployer, &tag, &given), note_uploads(deployer, staging, url.as_deref()))?;
+            expose(&model, name, &None, &wanted).await?;
+            written(Change::Created, None)
         }
-        self.annotate(&tag, notes).await?;
-        Ok(outcome)
+    };
+    let mut notes = notes_for(resource, &wanted.annotations);
+    notes.insert(records::OPTIONS.into(), records::encode(&given));
+    notes.insert(records::SERVED.into(), String::new());
+    if outcome.change != Change::Unchanged || lock(&deployer.ledger).input.owner.is_some() {
+        notes.extend(seen_mark());
     }
+    deployer.annotate(&tag, notes).await?;
+    Ok(outcome)
+}
 
-    /// Records what was uploaded beside what the controller has made of it, so that somebody else's upload shows.
-    pub async fn note_uploads(&self, staging: Staging<'_>, url: Option<&str>) -> RpcResult<()> {
-        let mut record = Digests { digests: staging.uploads.digests(), stored: BTreeMap::new() };
-        if staging.model.connection.major_version().await? < 4 {
-            record.stored = staging.uploads.fingerprints();
-        } else if record.digests.keys().any(|name| name != CHARM) {
-            let live = drift::live_resources(staging.model, staging.name).await?;
-            record.stored.extend(live.iter().map(|it| (it["name"].text().into(), it["fingerprint"].text().into())));
-        }
-        record.stored.extend(url.map(|url| (CHARM.into(), url.into())));
-        record.stored.retain(|name, _| record.digests.contains_key(name));
-        // Should Juju bring a dropped upload back, it must still count as ours.
-        let tag = tags::application(staging.name);
-        let earlier: Digests = records::decode(&self.notes(&tag), records::UPLOADS).unwrap_or_default();
-        for (name, stored) in earlier.stored.into_iter().filter(|(name, _)| name != CHARM) {
-            record.digests.entry(name.clone()).or_default();
-            record.stored.entry(name).or_insert(stored);
-        }
-        self.annotate(&tag, Notes::from([(records::UPLOADS.into(), records::encode(&record))])).await.map(drop)
+/// Records what was uploaded beside what the controller has made of it, so that somebody else's upload shows.
+pub(super) async fn note_uploads(deployer: &Deployer, staging: Staging<'_>, url: Option<&str>) -> RpcResult<()> {
+    let mut record = Digests { digests: staging.uploads.digests(), stored: BTreeMap::new() };
+    if staging.model.connection.major_version().await? < 4 {
+        record.stored = staging.uploads.fingerprints();
+    } else if record.digests.keys().any(|name| name != CHARM) {
+        let live = drift::live_resources(staging.model, staging.name).await?;
+        record.stored.extend(live.iter().map(|it| (it["name"].text().into(), it["fingerprint"].text().into())));
     }
+    record.stored.extend(url.map(|url| (CHARM.into(), url.into())));
+    record.stored.retain(|name, _| record.digests.contains_key(name));
+    // Should Juju bring a dropped upload back, it must still count as ours.
+    let tag = tags::application(staging.name);
+    let earlier: Digests = records::decode(&deployer.notes(&tag), records::UPLOADS).unwrap_or_default();
+    for (name, stored) in earlier.stored.into_iter().filter(|(name, _)| name != CHARM) {
+        record.digests.entry(name.clone()).or_default();
+        record.stored.entry(name).or_insert(stored);
+    }
+    deployer.annotate(&tag, Notes::from([(records::UPLOADS.into(), records::encode(&record))])).await.map(drop)
+}
 
-    /// Moves the options that waited for something in among the others. It returns what one of them still waits for.
-    pub fn resolve_options(&self, application: &mut Application, snapshot: &Snapshot) -> Option<Unresolved> {
-        let (ledger, mut waiting) = (lock(&self.ledger), None);
-        for (name, parts) in std::mem::take(&mut application.late_options) {
-            let text = ledger.resolve(&parts, snapshot).unwrap_or_else(|it| waiting.insert(it).placeholder());
-            application.options.insert(name, text.into());
-        }
-        waiting
+/// Moves the options that waited for something in among the others. It returns what one of them still waits for.
+pub(super) fn resolve_options(
+    deployer: &Deployer,
+    application: &mut Application,
+    snapshot: &Snapshot,
+) -> Option<Unresolved> {
+    let (ledger, mut waiting) = (lock(&deployer.ledger), None);
+    for (name, parts) in std::mem::take(&mut application.late_options) {
+        let text = ledger.resolve(&parts, snapshot).unwrap_or_else(|it| waiting.insert(it).placeholder());
+        application.options.insert(name, text.into());
     }
+    waiting
+}
 
-    /// The base that an application and its machines must share, where the input leaves it to be worked out.
-    pub async fn base_for(&self, name: &str, snapshot: &Snapshot) -> RpcResult<Option<String>> {
-        if let Some(live) = snapshot.applications.get(name).filter(|live| !live.charm.base.is_empty()) {
-            return Ok(Some(live.charm.base.clone()));
-        }
-        let _turn = self.turn("base", name).await;
-        let input = lock(&self.ledger).input.clone();
-        let Some(wanted) = input.applications.get(name).map(|entry| &entry.body) else { return Ok(None) };
-        let mut keys =
-            input.units.iter().filter(|it| it.body.application == name).filter_map(|it| it.body.machine.as_ref());
-        let of_machine = keys.find_map(|key| {
-            let live = lock(&self.ledger).matches.id(key).and_then(|id| snapshot.machines.get(id));
-            live.map(|live| live.base.clone()).or_else(|| input.machine(key)?.body.base.clone())
-        });
-        let known = wanted.charm.base.clone().or_else(|| lock(&self.ledger).bases.get(name).cloned()).or(of_machine);
-        if known.is_some() || input.machines.is_empty() || wanted.charm.path.is_some() {
-            return Ok(known);
-        }
-        let model = self.link.model().await?;
-        let base = Staging { model: &model, name, wanted, uploads: &Uploads::default() }.default_base().await?;
-        lock(&self.ledger).bases.extend(base.clone().map(|base| (name.to_owned(), base)));
-        Ok(base)
+/// The base that an application and its machines must share, where the input leaves it to be worked out.
+pub(super) async fn base_for(deployer: &Deployer, name: &str, snapshot: &Snapshot) -> RpcResult<Option<String>> {
+    if let Some(live) = snapshot.applications.get(name).filter(|live| !live.charm.base.is_empty()) {
+        return Ok(Some(live.charm.base.clone()));
     }
+    let _turn = deployer.turn("base", name).await;
+    let input = lock(&deployer.ledger).input.clone();
+    let Some(wanted) = input.applications.get(name).map(|entry| &entry.body) else { return Ok(None) };
+    let mut keys =
+        input.units.iter().filter(|it| it.body.application == name).filter_map(|it| it.body.machine.as_ref());
+    let of_machine = keys.find_map(|key| {
+        let live = lock(&deployer.ledger).matches.id(key).and_then(|id| snapshot.machines.get(id));
+        live.map(|live| live.base.clone()).or_else(|| input.machine(key)?.body.base.clone())
+    });
+    let known = wanted.charm.base.clone().or_else(|| lock(&deployer.ledger).bases.get(name).cloned()).or(of_machine);
+    if known.is_some() || input.machines.is_empty() || wanted.charm.path.is_some() {
+        return Ok(known);
+    }
+    let model = deployer.link.model().await?;
+    let base = Staging { model: &model, name, wanted, uploads: &Uploads::default() }.default_base().await?;
+    lock(&deployer.ledger).bases.extend(base.clone().map(|base| (name.to_owned(), base)));
+    Ok(base)
+}
 
-    /// On machines it starts with no units. Each is added by a step of its own, and Juju then makes none of the
-    /// checks on placement that fail for a machine which has not started. It returns the URL of an added charm.
-    async fn deploy(&self, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<Option<String>> {
-        let Staging { model, name, uploads, .. } = staging;
-        let base = self.base_for(name, snapshot).await?;
-        let wanted = self.with_architecture(name, staging.wanted, snapshot);
-        let (staging, wanted) = (Staging { wanted: &wanted, ..staging }, &wanted);
-        let units = if snapshot.is_caas() { wanted.units } else { 0 };
-        let _turn = self.turn("charm", &wanted.charm.name).await;
-        let version = model.connection.version("Application").await?.unwrap_or_default();
-        if version >= FIRST_WITH_DEPLOY_FROM_REPOSITORY && uploads.is_empty() {
-            let _shared = self.entities.read().await;
-            match deploy_from_repository(&staging, base.clone(), units).await {
-                // 4.0 takes no text for a float, and only the charm can tell which options are floats.
-                Err(error) if error.says("expected float") => {}
-                outcome => return outcome.map(|()| None),
-            }
+/// On machines it starts with no units. Each is added by a step of its own, and Juju then makes none of the
+/// checks on placement that fail for a machine which has not started. It returns the URL of an added charm.
+async fn deploy(deployer: &Deployer, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<Option<String>> {
+    let Staging { model, name, uploads, .. } = staging;
+    let base = base_for(deployer, name, snapshot).await?;
+    let wanted = with_architecture(deployer, name, staging.wanted, snapshot);
+    let (staging, wanted) = (Staging { wanted: &wanted, ..staging }, &wanted);
+    let units = if snapshot.is_caas() { wanted.units } else { 0 };
+    let _turn = deployer.turn("charm", &wanted.charm.name).await;
+    let version = model.connection.version("Application").await?.unwrap_or_default();
+    if version >= FIRST_WITH_DEPLOY_FROM_REPOSITORY && uploads.is_empty() {
+        let _shared = deployer.entities.read().await;
+        match deploy_from_repository(&staging, base.clone(), units).await {
+            // 4.0 takes no text for a float, and only the charm can tell which options are floats.
+            Err(error) if error.says("expected float") => {}
+            outcome => return outcome.map(|()| None),
         }
-        let (charm, resources) = staging.for_deploy(base).await?;
-        let mut options = wire::options(&wanted.options, |_, _| true);
-        let float = |name: &str, text: &str| {
-            text.parse::<f64>().ok().filter(|it| it.is_finite() && charm.info["config"][name]["type"] == "float")
-        };
-        let floats: BTreeMap<_, _> =
-            options.iter().filter_map(|(name, it)| Some((name.clone(), float(name, it)?))).collect();
-        options.retain(|name, _| !floats.contains_key(name));
-        options.extend(wanted.trust.then(|| ("trust".into(), "true".into())));
-        let mut params = json!({
-            "application": name, "charm-url": charm.url, "charm-origin": charm.origin, "num-units": units,
-            "config": options, "config-yaml": config_yaml(name, &floats),
-            "resources": resources, "endpoint-bindings": wanted.bindings,
-            "constraints": wanted.constraints.clone().unwrap_or_default(),
-            "storage": wire::storage_of(wanted), "devices": wire::devices_of(wanted),
-            "placement": wire::placement_of(wanted, &model.entry.uuid),
-        });
-        if let Some(series) = charm.origin.get("series") {
-            params["series"] = series.clone();
-        }
-        let _shared = self.entities.read().await;
-        model.connection.item(DEPLOY, params).await.map(|_| Some(charm.url))
     }
+    let (charm, resources) = staging.for_deploy(base).await?;
+    let mut options = wire::options(&wanted.options, |_, _| true);
+    let float = |name: &str, text: &str| {
+        text.parse::<f64>().ok().filter(|it| it.is_finite() && charm.info["config"][name]["type"] == "float")
+    };
+    let floats: BTreeMap<_, _> =
+        options.iter().filter_map(|(name, it)| Some((name.clone(), float(name, it)?))).collect();
+    options.retain(|name, _| !floats.contains_key(name));
+    options.extend(wanted.trust.then(|| ("trust".into(), "true".into())));
+    let mut params = json!({
+        "application": name, "charm-url": charm.url, "charm-origin": charm.origin, "num-units": units,
+        "config": options, "config-yaml": config_yaml(name, &floats),
+        "resources": resources, "endpoint-bindings": wanted.bindings,
+        "constraints": wanted.constraints.clone().unwrap_or_default(),
+        "storage": wire::storage_of(wanted), "devices": wire::devices_of(wanted),
+        "placement": wire::placement_of(wanted, &model.entry.uuid),
+    });
+    if let Some(series) = charm.origin.get("series") {
+        params["series"] = series.clone();
+    }
+    let _shared = deployer.entities.read().await;
+    model.connection.item(DEPLOY, params).await.map(|_| Some(charm.url))
+}
 
-    /// Deployed apart from its units, an application gives Juju no machine to take the architecture from.
-    pub fn with_architecture(&self, name: &str, wanted: &Application, snapshot: &Snapshot) -> Application {
-        let mut wanted = wanted.clone();
-        if let Some(arch) = self.arch_of_machines(name, snapshot) {
-            wanted.constraints.get_or_insert_default().entry("arch").or_insert(arch.into());
-        }
-        wanted
+/// Deployed apart from its units, an application gives Juju no machine to take the architecture from.
+pub(super) fn with_architecture(
+    deployer: &Deployer,
+    name: &str,
+    wanted: &Application,
+    snapshot: &Snapshot,
+) -> Application {
+    let mut wanted = wanted.clone();
+    if let Some(arch) = arch_of_machines(deployer, name, snapshot) {
+        wanted.constraints.get_or_insert_default().entry("arch").or_insert(arch.into());
     }
+    wanted
+}
 
-    fn arch_of_machines(&self, name: &str, snapshot: &Snapshot) -> Option<String> {
-        let ledger = lock(&self.ledger);
-        let of_machine = |key: &str| {
-            let live = ledger.matches.id(key).and_then(|id| snapshot.machines.get(id));
-            let constraints = live.map(|it| &it.constraints).or(ledger.input.machine(key)?.body.constraints.as_ref());
-            let running = live.map(|live| live.arch.as_str()).filter(|arch| !arch.is_empty());
-            running.or_else(|| constraints?.get("arch")?.as_str()).map(String::from)
-        };
-        let units = ledger.input.units.iter().filter(|unit| unit.body.application == name);
-        let mut keys = units.filter_map(|unit| unit.body.machine.as_deref());
-        keys.find_map(|key| of_machine(key).or_else(|| of_machine(ledger.input.machine(key)?.body.host.as_deref()?)))
-    }
+fn arch_of_machines(deployer: &Deployer, name: &str, snapshot: &Snapshot) -> Option<String> {
+    let ledger = lock(&deployer.ledger);
+    let of_machine = |key: &str| {
+        let live = ledger.matches.id(key).and_then(|id| snapshot.machines.get(id));
+        let constraints = live.map(|it| &it.constraints).or(ledger.input.machine(key)?.body.constraints.as_ref());
+        let running = live.map(|live| live.arch.as_str()).filter(|arch| !arch.is_empty());
+        running.or_else(|| constraints?.get("arch")?.as_str()).map(String::from)
+    };
+    let units = ledger.input.units.iter().filter(|unit| unit.body.application == name);
+    let mut keys = units.filter_map(|unit| unit.body.machine.as_deref());
+    keys.find_map(|key| of_machine(key).or_else(|| of_machine(ledger.input.machine(key)?.body.host.as_deref()?)))
 }
 
 /// JSON is YAML, and quotes all text.

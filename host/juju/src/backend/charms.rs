@@ -40,28 +40,26 @@ pub(super) struct Staging<'a> {
     pub uploads: &'a Uploads,
 }
 
-impl Deployer {
-    /// Before 4.0, Juju deletes a revision some time after its last user, even as another application takes it. So
-    /// whoever gives one up keeps the charm's turn until that is over.
-    pub async fn await_charm_cleanup(&self, model: &OpenModel, name: &str, snapshot: &Snapshot) {
-        let (Some(live::Application { charm, units, .. }), Some(url)) =
-            (snapshot.applications.get(name), snapshot.charm_urls.get(name))
-        else {
-            return;
+/// Before 4.0, Juju deletes a revision some time after its last user, even as another application takes it. So
+/// whoever gives one up keeps the charm's turn until that is over.
+pub(super) async fn await_charm_cleanup(deployer: &Deployer, model: &OpenModel, name: &str, snapshot: &Snapshot) {
+    let (Some(live::Application { charm, units, .. }), Some(url)) =
+        (snapshot.applications.get(name), snapshot.charm_urls.get(name))
+    else {
+        return;
+    };
+    let input = lock(&deployer.ledger).input.clone();
+    let mut others = input.applications.values().filter(|other| other.present && other.name != name);
+    let is_wanted = !charm.local && others.any(|other| other.body.charm.name == charm.name);
+    let is_held = !units.is_empty() || snapshot.charm_urls.iter().any(|(other, its)| other != name && its == url);
+    if is_wanted && !is_held && model.connection.major_version().await.is_ok_and(|major| major < 4) {
+        let gone = async {
+            while charm_info(model, url).await.is_ok() {
+                sleep(BETWEEN_LOOKS).await;
+            }
         };
-        let input = lock(&self.ledger).input.clone();
-        let mut others = input.applications.values().filter(|other| other.present && other.name != name);
-        let is_wanted = !charm.local && others.any(|other| other.body.charm.name == charm.name);
-        let is_held = !units.is_empty() || snapshot.charm_urls.iter().any(|(other, its)| other != name && its == url);
-        if is_wanted && !is_held && model.connection.major_version().await.is_ok_and(|major| major < 4) {
-            let gone = async {
-                while charm_info(model, url).await.is_ok() {
-                    sleep(BETWEEN_LOOKS).await;
-                }
-            };
-            // If it is still there by then, it is not about to go.
-            let _ = timeout(CLEANUP_LIMIT, gone).await;
-        }
+        // If it is still there by then, it is not about to go.
+        let _ = timeout(CLEANUP_LIMIT, gone).await;
     }
 }
 

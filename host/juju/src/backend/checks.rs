@@ -17,10 +17,10 @@ use crate::desired::{
     Action, Application, Desired, Format, Grant, Machine, Model, Offer, Pool, Relation, Saas, Secret,
 };
 
-pub(super) fn no_model(session: &Deployer, other_owners: &[String], request: &Request) -> Problem {
-    let missing = format!("there is no {}", session.describe());
+pub(super) fn no_model(deployer: &Deployer, other_owners: &[String], request: &Request) -> Problem {
+    let missing = format!("there is no {}", deployer.describe());
     if !other_owners.is_empty() {
-        let names: Vec<_> = other_owners.iter().map(|owner| format!("{owner}/{}", session.link.name.name)).collect();
+        let names: Vec<_> = other_owners.iter().map(|owner| format!("{owner}/{}", deployer.link.name.name)).collect();
         return Problem::error(missing).hint(format!("for another user's model, write {}", names.join(" or ")));
     }
     match request.operation {
@@ -35,14 +35,14 @@ pub(super) fn hidden_offers(
     resources: &mut Vec<Resource>,
     ledger: &Ledger,
     request: &Request,
-    session: &Deployer,
+    deployer: &Deployer,
 ) -> Option<Problem> {
     let records = ledger.notes.values().flat_map(Membership::all);
     let recorded =
         records.filter(|record| request.application.as_ref() == Some(&record.name)).flat_map(|it| it.members);
     let declared = resources.extract_if(.., |resource| resource.name.kind == Offer::KIND).map(|it| it.name.to_string());
     let offers: BTreeSet<String> = declared.chain(recorded.filter(|member| member.starts_with("offer/"))).collect();
-    let (user, model) = (session.link.controller.user(), session.link.full_name());
+    let (user, model) = (deployer.link.controller.user(), deployer.link.full_name());
     let hidden = format!("only an admin of {model} can see or change offers, and {user} is none");
     let offers = Some(Vec::from_iter(offers).join(", ")).filter(|offers| !offers.is_empty())?;
     Some(match request.operation {
@@ -86,11 +86,11 @@ pub(super) fn detached_storage(resources: &[Resource], ledger: &Ledger) -> Optio
     Some(problem.hint("`juju remove-storage` destroys it"))
 }
 
-pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, session: &Deployer) -> Vec<Problem> {
-    let mut problems = machine_map(resources, snapshot, session);
+pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request, deployer: &Deployer) -> Vec<Problem> {
+    let mut problems = machine_map(resources, snapshot, deployer);
     if request.operation == Operation::Apply {
         if snapshot.model.as_ref().is_some_and(|model| model.status.status == "destroying") {
-            let problem = Problem::error(format!("the {} is being destroyed", session.describe()));
+            let problem = Problem::error(format!("the {} is being destroyed", deployer.describe()));
             problems.push(problem.hint("apply again once it has gone"));
         }
         let ends = resources.iter().filter(|resource| ["application", "saas"].contains(&resource.name.kind.as_str()));
@@ -102,7 +102,7 @@ pub(super) fn of(resources: &[Resource], snapshot: &Snapshot, request: &Request,
                 .or_else(|| application(resource, snapshot))
                 .or_else(|| other_offer(resource, snapshot))
                 .or_else(|| authorized_keys(resource))
-                .or_else(|| offering_controller(resource, snapshot, session));
+                .or_else(|| offering_controller(resource, snapshot, deployer));
             problems.extend(found.map(|problem| problem.at(resource.origin.clone())));
         }
     }
@@ -142,12 +142,12 @@ pub(super) fn damaged_records(ledger: &Ledger) -> Vec<Problem> {
     BTreeSet::from_iter(damaged).into_iter().map(warning).collect()
 }
 
-fn machine_map(resources: &[Resource], snapshot: &Snapshot, session: &Deployer) -> Vec<Problem> {
-    let map = &session.options.machines;
+fn machine_map(resources: &[Resource], snapshot: &Snapshot, deployer: &Deployer) -> Vec<Problem> {
+    let map = &deployer.options.machines;
     let is_key = |key: &String, kind| resources.iter().any(|it| it.name.kind == kind && it.name.name == *key);
     let check = |(key, id): (&String, &String)| {
         if !is_key(key, Machine::KIND) && !is_key(key, "unit") {
-            let model = session.describe();
+            let model = deployer.describe();
             return Some(Problem::warning(format!("--map-machines names {key}, which is no machine for {model}")));
         }
         let missing = !map.is_new(key) && !snapshot.machines.contains_key(id);
@@ -181,11 +181,11 @@ fn missing(resource: &Resource, snapshot: &Snapshot, known: &HashSet<&str>) -> O
     lacks(format!("the application {}", needed.find(|name| !known.contains(name.as_str()))?))
 }
 
-fn offering_controller(resource: &Resource, snapshot: &Snapshot, session: &Deployer) -> Option<Problem> {
+fn offering_controller(resource: &Resource, snapshot: &Snapshot, deployer: &Deployer) -> Option<Problem> {
     let saas = Saas::of(resource).filter(|_| !snapshot.saas.contains_key(&resource.name.name))?;
     let (model, _) = split_url(&saas.url);
     model.controller.as_ref()?;
-    let problem = session.controllers.open(model).err()?;
+    let problem = deployer.controllers.open(model).err()?;
     Some(Problem { message: format!("{} cannot be consumed: {}", saas.url, problem.message), ..problem })
 }
 

@@ -10,6 +10,7 @@ use super::deployer::{Deployer, is_existing};
 use super::input::parse_ends;
 use super::ledger::Ledger;
 use super::live::Live;
+use super::preview;
 use super::records::Membership;
 use super::snapshot::{Snapshot, application_of, full_name};
 use crate::client::{RpcResult, lock};
@@ -166,52 +167,50 @@ impl Ledger {
     }
 }
 
-impl Deployer {
-    /// A name may share what another owns only as it is.
-    pub async fn check_shared(
-        &self,
-        resources: &[Resource],
-        shared: Vec<(Name, String)>,
-    ) -> BackendResult<Vec<Problem>> {
-        let mut owners: HashMap<_, _> = shared.into_iter().collect();
-        owners.retain(|name, _| {
-            [Application::KIND, Offer::KIND, Model::KIND, Secret::KIND, Grant::KIND, Action::KIND, Pool::KIND]
-                .contains(&name.kind.as_str())
-        });
-        let units = resources.iter().filter(|it| it.name.kind == Unit::KIND);
-        let changing = units.filter(|it| it.live.is_none() || it.intent != Intent::Present);
-        let resized: HashSet<Name> = changing.map(|it| Application::name(application_of(&it.name.name))).collect();
-        let is_named = lock(&self.ledger).input.owner.is_some();
-        let check = async |(resource, owner): (&Resource, &String)| {
-            let preview = self.preview(resource, &Handling::default()).await?;
-            let differs = resized.contains(&resource.name) || preview.before.as_ref() != Some(&preview.after);
-            let message = format!("{} belongs to {owner}, and this input would change it", resource.name);
-            let problem = if is_named {
-                lock(&self.ledger).left_to_others.insert(resource.name.clone());
-                Problem::error(message).hint("drop it from one of the two, or take it over with --adopt")
-            } else {
-                Problem::warning(message).hint(format!("to act as that application, add --name {owner}"))
-            };
-            BackendResult::Ok(differs.then(|| problem.at(resource.origin.clone())))
+/// A name may share what another owns only as it is.
+pub(super) async fn check_shared(
+    deployer: &Deployer,
+    resources: &[Resource],
+    shared: Vec<(Name, String)>,
+) -> BackendResult<Vec<Problem>> {
+    let mut owners: HashMap<_, _> = shared.into_iter().collect();
+    owners.retain(|name, _| {
+        [Application::KIND, Offer::KIND, Model::KIND, Secret::KIND, Grant::KIND, Action::KIND, Pool::KIND]
+            .contains(&name.kind.as_str())
+    });
+    let units = resources.iter().filter(|it| it.name.kind == Unit::KIND);
+    let changing = units.filter(|it| it.live.is_none() || it.intent != Intent::Present);
+    let resized: HashSet<Name> = changing.map(|it| Application::name(application_of(&it.name.name))).collect();
+    let is_named = lock(&deployer.ledger).input.owner.is_some();
+    let check = async |(resource, owner): (&Resource, &String)| {
+        let preview = preview::preview(deployer, resource, &Handling::default()).await?;
+        let differs = resized.contains(&resource.name) || preview.before.as_ref() != Some(&preview.after);
+        let message = format!("{} belongs to {owner}, and this input would change it", resource.name);
+        let problem = if is_named {
+            lock(&deployer.ledger).left_to_others.insert(resource.name.clone());
+            Problem::error(message).hint("drop it from one of the two, or take it over with --adopt")
+        } else {
+            Problem::warning(message).hint(format!("to act as that application, add --name {owner}"))
         };
-        let owned = resources.iter().filter_map(|resource| Some((resource, owners.get(&resource.name)?)));
-        Ok(futures::future::try_join_all(owned.map(check).collect::<Vec<_>>()).await?.into_iter().flatten().collect())
-    }
+        BackendResult::Ok(differs.then(|| problem.at(resource.origin.clone())))
+    };
+    let owned = resources.iter().filter_map(|resource| Some((resource, owners.get(&resource.name)?)));
+    Ok(futures::future::try_join_all(owned.map(check).collect::<Vec<_>>()).await?.into_iter().flatten().collect())
+}
 
-    /// Drops what this run takes over from the records of the other names.
-    pub async fn take_over(&self, applied: &[&Resource]) -> RpcResult<()> {
-        let (mut records, claims) = {
-            let ledger = lock(&self.ledger);
-            let claims = applied.iter().filter_map(|resource| ledger.taken.get(&resource.name)).flatten();
-            (ledger.memberships(), claims.map(|it| (it.name.clone(), it.member.clone())).collect::<HashSet<_>>())
-        };
-        for record in &mut records {
-            let count = record.members.len();
-            record.members.retain(|member| !claims.contains(&(record.name.clone(), member.clone())));
-            if record.members.len() < count {
-                self.annotate_model(&Membership::key(&record.name), record.text()).await?;
-            }
+/// Drops what this run takes over from the records of the other names.
+pub(super) async fn take_over(deployer: &Deployer, applied: &[&Resource]) -> RpcResult<()> {
+    let (mut records, claims) = {
+        let ledger = lock(&deployer.ledger);
+        let claims = applied.iter().filter_map(|resource| ledger.taken.get(&resource.name)).flatten();
+        (ledger.memberships(), claims.map(|it| (it.name.clone(), it.member.clone())).collect::<HashSet<_>>())
+    };
+    for record in &mut records {
+        let count = record.members.len();
+        record.members.retain(|member| !claims.contains(&(record.name.clone(), member.clone())));
+        if record.members.len() < count {
+            deployer.annotate_model(&Membership::key(&record.name), record.text()).await?;
         }
-        Ok(())
     }
+    Ok(())
 }

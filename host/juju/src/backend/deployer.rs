@@ -5,21 +5,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use orchestrate_core::backend::{self, BackendError, Change, Written};
+use orchestrate_core::backend::{BackendError, Change, Written};
 use orchestrate_core::directives::KEEP;
 use orchestrate_core::{Name, Problem, Resource, Secrets, Target};
-use tokio::sync::{OwnedMutexGuard, RwLock, watch};
+use tokio::sync::{OwnedMutexGuard, RwLock};
 
 use super::ledger::Ledger;
 use super::machines::Order;
 use super::model_connection::ModelConnection;
 use super::monitor::Monitor;
 use super::reach::Reach;
-use super::records::{self, History, Membership, Notes};
+use super::records::{self, Notes};
 use super::snapshot::{Snapshot, application_of};
 use super::{Controllers, Options};
 use crate::client::{Batcher, RpcError, RpcResult, lock, tags};
 use crate::desired::{Desired, Model};
+use crate::latest::Latest;
 
 pub(super) struct Deployer {
     pub target: Target,
@@ -32,7 +33,7 @@ pub(super) struct Deployer {
     pub ledger: Mutex<Ledger>,
     pub machine_orders: Batcher<Order, RpcResult<String>>,
     /// How many steps are finding out whether they have something to write.
-    pub undecided: watch::Sender<usize>,
+    pub undecided: Latest<usize>,
     /// The model's list of its machines and applications. Before 4.0, adding a machine fails and uses up an id if
     /// that list is written meanwhile. So it writes alone, while applications come and go side by side.
     pub entities: RwLock<()>,
@@ -62,7 +63,7 @@ impl Deployer {
             link,
             ledger: Mutex::default(),
             machine_orders: Batcher::default(),
-            undecided: watch::Sender::new(0),
+            undecided: Latest::default(),
             entities: RwLock::default(),
             may_write: false.into(),
             rereading: Batcher::default(),
@@ -162,43 +163,6 @@ impl Deployer {
         self.annotate(&tag, Notes::from([(key.into(), value)])).await.map(drop)
     }
 
-    /// Adds `joining` to the record of `--name` and drops `leaving`. A model that is yet to be made gets it then.
-    pub async fn record(&self, joining: &[&Resource], leaving: &[&Resource]) -> RpcResult<()> {
-        let _turn = self.turn("record", "members").await;
-        let notes = {
-            let mut ledger = lock(&self.ledger);
-            let Some(mut membership) = ledger.membership.take() else { return Ok(()) };
-            let joining = joining.iter().filter(|resource| resource.name.kind != "unit" && !is_existing(resource));
-            membership.members.extend(joining.map(|resource| ledger.member(resource)));
-            let is_back = |it: &Resource| ledger.ends(it).is_some_and(|ends| ledger.moves.has_restored(&ends));
-            leaving.iter().filter(|it| !is_back(it)).for_each(|it| _ = membership.members.remove(&ledger.member(it)));
-            let is_marked = |member: &&String| {
-                let notes = member.strip_prefix("application/").and_then(|it| ledger.notes.get(&tags::application(it)));
-                notes.is_some_and(|notes| notes.contains_key(records::SEEN))
-            };
-            membership.marked = membership.members.iter().filter(is_marked).cloned().collect();
-            let notes = Notes::from([
-                (Membership::key(&membership.name), membership.text()),
-                (History::key(&membership.name), ledger.history.text(&membership)),
-            ]);
-            ledger.membership = Some(membership);
-            notes
-        };
-        let Some(model) = self.link.find().await? else { return Ok(()) };
-        self.annotate(&model.annotations.model, notes).await.map(drop)
-    }
-
-    /// Drops the record of `name`, and returns how many members it had.
-    pub async fn forget(&self, name: &str) -> RpcResult<Option<usize>> {
-        let Some(model) = self.link.find().await? else { return Ok(None) };
-        let (notes, key) = (model.annotations.of_model().await?, Membership::key(name));
-        let record = notes.contains_key(&key).then(|| records::decode::<Membership>(&notes, &key).unwrap_or_default());
-        lock(&self.ledger).notes.insert(model.annotations.model.clone(), notes);
-        self.annotate(&model.annotations.model, [key, History::key(name)].map(|key| (key, String::new())).into())
-            .await?;
-        Ok(record.map(|record| record.members.len()))
-    }
-
     pub async fn lock(&self, name: Option<&str>) -> RpcResult<()> {
         self.link.identity.set_reach(Reach::of_name(name));
         self.may_write.store(true, Ordering::Relaxed);
@@ -254,40 +218,6 @@ impl Deployer {
         }
         error
     }
-
-    pub async fn memberships(&self) -> RpcResult<Vec<backend::Application>> {
-        let Some(model) = self.link.find().await? else { return Ok(Vec::new()) };
-        let notes = model.annotations.of_model().await.map_err(|error| self.explain_denial(error))?;
-        let listed = |record: Membership| backend::Application {
-            contents: if record.members.is_empty() { "a record that cannot be read".into() } else { contents(&record) },
-            newest: History::of(&record.name, &notes).and_then(|mut history| history.revisions.pop()),
-            name: record.name,
-            location: format!("{}/{}", model.entry.owner, model.entry.name),
-        };
-        let damaged = Membership::damaged(&notes).map(|name| Membership { name, ..Membership::default() });
-        Ok(Membership::all(&notes).into_iter().chain(damaged).map(listed).collect())
-    }
-}
-
-fn contents(record: &Membership) -> String {
-    let counted = |kind: &str| {
-        let count = record.members.iter().filter(|member| member.split('/').next() == Some(kind)).count();
-        (count > 0).then(|| format!("{count} {kind}{}", if count == 1 || kind == "saas" { "" } else { "s" }))
-    };
-    let kinds = [
-        "model",
-        "application",
-        "machine",
-        "relation",
-        "offer",
-        "saas",
-        "secret",
-        "grant",
-        "action",
-        "storage-pool",
-        "ssh-key",
-    ];
-    kinds.into_iter().filter_map(counted).collect::<Vec<_>>().join(", ")
 }
 
 /// The input only refers to it, so it is never written or deleted.

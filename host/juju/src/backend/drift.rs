@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use super::charms::Staging;
 use super::deployer::Deployer;
-use super::live;
 use super::model_connection::OpenModel;
 use super::records::{self, Digests, Given, Notes};
 use super::snapshot::Snapshot;
 use super::uploads::{CHARM, Uploads};
 use super::wire::{Channel, option_text};
+use super::{given, live};
 use crate::client::{Lenient, RpcError, RpcResult, tags};
 use crate::desired::{Application, CharmResource, Constraints, Exposure};
 
@@ -62,51 +62,49 @@ fn setting<'a>(settings: &'a Value, name: &str) -> &'a Value {
     settings["application-config"].get(name).unwrap_or(&settings["config"][name])
 }
 
-impl Deployer {
-    /// `ignored` has JSON pointers to the fields that are left alone.
-    pub async fn compare(
-        &self,
-        staging: Staging<'_>,
-        ignored: &[String],
-        snapshot: &Snapshot,
-    ) -> RpcResult<Comparison> {
-        let Staging { model, name, wanted, uploads } = staging;
-        let (live, notes) = (&snapshot.applications[name], self.notes(&tags::application(name)));
-        let given = self.given(&tags::application(name));
-        let recorded: Digests = records::decode(&notes, records::UPLOADS).unwrap_or_default();
-        let has_resources = !wanted.resources.is_empty() || !given.resources.is_empty() || !recorded.digests.is_empty();
-        let resources = async { if has_resources { live_resources(model, name).await } else { Ok(Vec::new()) } };
-        let settings = model.connection.repeatable("Application", "Get", json!({"application": name, "branch": ""}));
-        let (settings, resources) = futures::try_join!(settings, resources)?;
-        let (mut current, mut goal) = (wanted.clone(), wanted.clone());
+/// `ignored` has JSON pointers to the fields that are left alone.
+pub(super) async fn compare(
+    deployer: &Deployer,
+    staging: Staging<'_>,
+    ignored: &[String],
+    snapshot: &Snapshot,
+) -> RpcResult<Comparison> {
+    let Staging { model, name, wanted, uploads } = staging;
+    let (live, notes) = (&snapshot.applications[name], deployer.notes(&tags::application(name)));
+    let given = given::recorded(deployer, &tags::application(name));
+    let recorded: Digests = records::decode(&notes, records::UPLOADS).unwrap_or_default();
+    let has_resources = !wanted.resources.is_empty() || !given.resources.is_empty() || !recorded.digests.is_empty();
+    let resources = async { if has_resources { live_resources(model, name).await } else { Ok(Vec::new()) } };
+    let settings = model.connection.repeatable("Application", "Get", json!({"application": name, "branch": ""}));
+    let (settings, resources) = futures::try_join!(settings, resources)?;
+    let (mut current, mut goal) = (wanted.clone(), wanted.clone());
 
-        read_charm(&mut current, live, &snapshot.charm_urls[name], uploads, &recorded);
-        // Only a pod can move to another base, by a refresh.
-        let may_rebase = snapshot.is_caas() && model.connection.major_version().await? >= 3;
-        if may_rebase && wanted.charm.base.is_some() && !live.charm.base.is_empty() {
-            current.charm.base = Some(live.charm.base.clone());
-        }
-        read_resources(&mut current, &resources, uploads, &recorded, &given);
-        read_options(&mut current, &settings, &given);
-        current.trust = settings["application-config"]["trust"]["value"].is_true();
-        if let Some(wanted) = &wanted.constraints {
-            let live = settings["constraints"].as_object().cloned().unwrap_or_default();
-            let inherited = [&model.inherited_constraints().await?, &given.inherited];
-            current.constraints = Some(current_constraints(wanted, live, &inherited));
-        }
-        if given.bindings.contains(DEFAULT) && !goal.bindings.contains_key(DEFAULT) {
-            goal.bindings.insert(DEFAULT.into(), default_space(model).await?);
-        }
-        current.bindings = read_bindings(&mut goal.bindings, &settings["endpoint-bindings"], &given);
-        let exposures = live.exposed.then(|| snapshot.exposures[name].clone());
-        if exposures.as_ref().map(spelt_out) != wanted.expose.as_ref().map(spelt_out) {
-            current.expose = exposures;
-        }
-        current.units = live.scale.map_or(wanted.units, |scale| scale as usize);
-        current.annotations = current_annotations(&wanted.annotations, &notes);
-        let goal = leaving(&goal, &current, ignored);
-        Ok(Comparison { current, goal, settings, has_units: !live.units.is_empty() })
+    read_charm(&mut current, live, &snapshot.charm_urls[name], uploads, &recorded);
+    // Only a pod can move to another base, by a refresh.
+    let may_rebase = snapshot.is_caas() && model.connection.major_version().await? >= 3;
+    if may_rebase && wanted.charm.base.is_some() && !live.charm.base.is_empty() {
+        current.charm.base = Some(live.charm.base.clone());
     }
+    read_resources(&mut current, &resources, uploads, &recorded, &given);
+    read_options(&mut current, &settings, &given);
+    current.trust = settings["application-config"]["trust"]["value"].is_true();
+    if let Some(wanted) = &wanted.constraints {
+        let live = settings["constraints"].as_object().cloned().unwrap_or_default();
+        let inherited = [&model.inherited_constraints().await?, &given.inherited];
+        current.constraints = Some(current_constraints(wanted, live, &inherited));
+    }
+    if given.bindings.contains(DEFAULT) && !goal.bindings.contains_key(DEFAULT) {
+        goal.bindings.insert(DEFAULT.into(), default_space(model).await?);
+    }
+    current.bindings = read_bindings(&mut goal.bindings, &settings["endpoint-bindings"], &given);
+    let exposures = live.exposed.then(|| snapshot.exposures[name].clone());
+    if exposures.as_ref().map(spelt_out) != wanted.expose.as_ref().map(spelt_out) {
+        current.expose = exposures;
+    }
+    current.units = live.scale.map_or(wanted.units, |scale| scale as usize);
+    current.annotations = current_annotations(&wanted.annotations, &notes);
+    let goal = leaving(&goal, &current, ignored);
+    Ok(Comparison { current, goal, settings, has_units: !live.units.is_empty() })
 }
 
 pub(super) async fn live_resources(model: &OpenModel, application: &str) -> RpcResult<Vec<Value>> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::deployer::Deployer;
 use super::misspellings::nearest;
+use super::offers;
 use super::snapshot::Snapshot;
 use super::{live, metadata};
 use crate::client::{Lenient, RpcResult};
@@ -118,18 +119,20 @@ pub(super) fn mismatch(ends: &[End; 2], known: [Option<&Endpoints>; 2]) -> Optio
         .then(|| format!("{first} and {second} could mean {}; name the endpoints", explicit.join(" or ")))
 }
 
-impl Deployer {
-    /// None for an offer that cannot be read yet, which the step that consumes it explains.
-    pub async fn offered_endpoints(&self, url: &str) -> Option<Endpoints> {
-        Endpoints::of_offer(&self.offer_details(url).await.ok()?["endpoints"])
-    }
+/// None for an offer that cannot be read yet, which the step that consumes it explains.
+pub(super) async fn offered_endpoints(deployer: &Deployer, url: &str) -> Option<Endpoints> {
+    Endpoints::of_offer(&offers::offer_details(deployer, url).await.ok()?["endpoints"])
+}
 
-    pub async fn live_endpoints(&self, name: &str, snapshot: &Snapshot) -> RpcResult<Option<Endpoints>> {
-        let Some(url) = snapshot.charm_urls.get(name).filter(|url| !url.is_empty()) else {
-            return Ok(snapshot.saas_endpoints.get(name).cloned());
-        };
-        Ok(metadata::of_held(self, url).await?.endpoints)
-    }
+pub(super) async fn live_endpoints(
+    deployer: &Deployer,
+    name: &str,
+    snapshot: &Snapshot,
+) -> RpcResult<Option<Endpoints>> {
+    let Some(url) = snapshot.charm_urls.get(name).filter(|url| !url.is_empty()) else {
+        return Ok(snapshot.saas_endpoints.get(name).cloned());
+    };
+    Ok(metadata::of_held(deployer, url).await?.endpoints)
 }
 
 #[cfg(test)]

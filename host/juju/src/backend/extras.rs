@@ -14,13 +14,13 @@ use super::ledger::{Ledger, Surplus, is_sized_by_juju};
 use super::live::{End, Life, Machine};
 use super::records::{self, EXPECT_STATUS, MachineTag, Membership};
 use super::snapshot::{Snapshot, application_of, full_name, pair_name};
-use super::{checks, matching};
+use super::{checks, grants, matching};
 use crate::client::tags;
 use crate::desired::{Application, Desired, Grant, Unit};
 
 /// Appends the resources that are on the model and not in the input.
 pub(super) struct Extras<'a> {
-    pub session: &'a Deployer,
+    pub deployer: &'a Deployer,
     pub snapshot: &'a Snapshot,
     pub ledger: &'a mut Ledger,
     pub request: &'a Request,
@@ -48,7 +48,9 @@ impl Extras<'_> {
             None => {}
         }
         if intent != Intent::Present {
-            self.ledger.dropped_grants(&self.resources, self.snapshot).into_iter().for_each(|it| self.add(it, intent));
+            grants::dropped(self.ledger, &self.resources, self.snapshot)
+                .into_iter()
+                .for_each(|it| self.add(it, intent));
             self.problems.extend(self.ledger.spare_claimed(&mut self.resources, self.snapshot));
             self.ledger.spare_foreign(&mut self.resources, self.snapshot);
             self.add_relations(intent);
@@ -59,7 +61,7 @@ impl Extras<'_> {
     }
 
     fn add(&mut self, name: Name, intent: Intent) {
-        self.resources.push(Resource { intent, ..Resource::new(self.session.target.clone(), name) });
+        self.resources.push(Resource { intent, ..Resource::new(self.deployer.target.clone(), name) });
     }
 
     /// `plain`, unless the run has a resource of that name already.
@@ -107,7 +109,7 @@ impl Extras<'_> {
             let is_looked_at = intent == Intent::Present;
             let found = self.locate(&member, &related).or_else(|| missing(&member).filter(|_| is_looked_at));
             let Some(name) = found else { continue };
-            let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+            let mut resource = Resource { intent, ..Resource::new(self.deployer.target.clone(), name) };
             if let Some(expected) = self.ledger.history.expected.get(&member).filter(|_| is_looked_at) {
                 resource.desired = expected.units.map(|units| Body::new(json!({"units": units})));
                 resource.annotations.extend(expected.status.clone().map(|status| (EXPECT_STATUS.into(), status)));
@@ -176,7 +178,7 @@ impl Extras<'_> {
                 return Some(name);
             }
             _ => {
-                let resource = Resource::new(self.session.target.clone(), Name::new("", kind, None, name));
+                let resource = Resource::new(self.deployer.target.clone(), Name::new("", kind, None, name));
                 self.ledger.live(&self.ledger.subject(&resource), self.snapshot).is_some()
             }
         };
@@ -207,7 +209,7 @@ impl Extras<'_> {
                 let name = self.free_name("unit", &unit.name, format!("{}@{machine}", unit.name));
                 self.ledger.matches.units.insert(name.name.clone(), unit.name.clone());
                 let intent = if intent == Intent::Present { surplus } else { intent };
-                let mut resource = Resource { intent, ..Resource::new(self.session.target.clone(), name) };
+                let mut resource = Resource { intent, ..Resource::new(self.deployer.target.clone(), name) };
                 if let Some(reason) = self.ledger.spared.get(&Application::name(&application)).cloned() {
                     self.ledger.spared.insert(resource.name.clone(), reason);
                 }

@@ -12,80 +12,73 @@ use super::snapshot::Snapshot;
 use crate::client::{RpcError, RpcResult, lock, tags};
 use crate::desired::{Application, Desired, Grant, Secret};
 
-impl Ledger {
-    pub fn grant(&self, name: &str, snapshot: &Snapshot) -> Option<live::Grant> {
-        let (secret_name, application) = Grant::split_name(name)?;
-        let secret = self.find_secret(secret_name, snapshot)?;
-        snapshot.readers(secret).find(|reader| *reader == application)?;
-        Some(live::Grant { secret_name: secret_name.into(), id: secret.id.clone(), application: application.into() })
-    }
-
-    /// The grants of the applications that have been taken out of a list which the input still has.
-    pub fn dropped_grants(&self, resources: &[Resource], snapshot: &Snapshot) -> Vec<Name> {
-        let present = resources.iter().filter(|it| it.intent == Intent::Present);
-        let lists = std::collections::BTreeSet::from_iter(
-            present.filter_map(Grant::of).map(|it| (it.secret_name, it.listed_by)),
-        );
-        let mut dropped = Vec::new();
-        for (secret, list) in &lists {
-            for application in self.find_secret(secret, snapshot).into_iter().flat_map(|it| snapshot.readers(it)) {
-                let record: Option<Granted> = self.record(&tags::application(application), &Granted::key(secret));
-                let is_ours =
-                    record.filter(|it| it.listed_by == *list).is_some_and(|it| match (it.owner, &self.input.owner) {
-                        (Some(theirs), Some(ours)) => theirs == *ours,
-                        _ => {
-                            let declares = self.input.secrets.get(secret).is_some_and(|it| !it.body.common.existing);
-                            (declares && it.with_secret) || self.input.applications.contains_key(application)
-                        }
-                    });
-                dropped.extend(is_ours.then(|| Grant::name(&Grant::name_for(secret, application))));
-            }
-        }
-        dropped.retain(|name| resources.iter().all(|resource| resource.name != *name));
-        dropped.sort();
-        dropped.dedup();
-        dropped
-    }
+pub(super) fn live(ledger: &Ledger, name: &str, snapshot: &Snapshot) -> Option<live::Grant> {
+    let (secret_name, application) = Grant::split_name(name)?;
+    let secret = ledger.find_secret(secret_name, snapshot)?;
+    snapshot.readers(secret).find(|reader| *reader == application)?;
+    Some(live::Grant { secret_name: secret_name.into(), id: secret.id.clone(), application: application.into() })
 }
 
-pub(super) struct SecretAccess<'a>(pub &'a Deployer);
-
-impl SecretAccess<'_> {
-    pub async fn grant(&self, resource: &Resource, wanted: &Grant) -> BackendResult<Written> {
-        let Grant { secret_name, application, listed_by, .. } = wanted;
-        let names = [resource.name.clone(), Secret::name(secret_name), Application::name(application)];
-        let snapshot = self.0.look_after(&names).await?;
-        let (secret, record) = {
-            let ledger = lock(&self.0.ledger);
-            let with_secret = ledger.input.secrets.get(secret_name).is_some_and(|it| !it.body.common.existing);
-            let earlier: Option<Granted> = ledger.record(&tags::application(application), &Granted::key(secret_name));
-            let owner = ledger.input.owner.clone().or(earlier.and_then(|it| it.owner));
-            let record = Granted { listed_by: listed_by.clone(), owner, with_secret };
-            (ledger.find_secret(secret_name, &snapshot), record)
-        };
-        let secret = secret.ok_or_else(|| BackendError::retry(format!("secret \"{secret_name}\" not found")))?;
-        if !snapshot.has_living_application(application) {
-            return Err(BackendError::retry(format!("application \"{application}\" not found")));
+/// The grants of the applications that have been taken out of a list which the input still has.
+pub(super) fn dropped(ledger: &Ledger, resources: &[Resource], snapshot: &Snapshot) -> Vec<Name> {
+    let present = resources.iter().filter(|it| it.intent == Intent::Present);
+    let lists =
+        std::collections::BTreeSet::from_iter(present.filter_map(Grant::of).map(|it| (it.secret_name, it.listed_by)));
+    let mut dropped = Vec::new();
+    for (secret, list) in &lists {
+        for application in ledger.find_secret(secret, snapshot).into_iter().flat_map(|it| snapshot.readers(it)) {
+            let record: Option<Granted> = ledger.record(&tags::application(application), &Granted::key(secret));
+            let is_ours =
+                record.filter(|it| it.listed_by == *list).is_some_and(|it| match (it.owner, &ledger.input.owner) {
+                    (Some(theirs), Some(ours)) => theirs == *ours,
+                    _ => {
+                        let declares = ledger.input.secrets.get(secret).is_some_and(|it| !it.body.common.existing);
+                        (declares && it.with_secret) || ledger.input.applications.contains_key(application)
+                    }
+                });
+            dropped.extend(is_ours.then(|| Grant::name(&Grant::name_for(secret, application))));
         }
-        let notes = Notes::from([(Granted::key(secret_name), records::encode(&record))]);
-        self.0.annotate(&tags::application(application), notes).await?;
-        if secret.readers.contains(application) {
-            return Ok(updated_if(false));
-        }
-        self.change_access("GrantSecret", &secret.id, application).await?;
-        Ok(written(Change::Created, None))
     }
+    dropped.retain(|name| resources.iter().all(|resource| resource.name != *name));
+    dropped.sort();
+    dropped.dedup();
+    dropped
+}
 
-    pub async fn revoke(&self, grant: &live::Grant) -> RpcResult<()> {
-        self.change_access("RevokeSecret", &grant.id, &grant.application).await?;
-        let notes = Notes::from([(Granted::key(&grant.secret_name), String::new())]);
-        self.0.annotate(&tags::application(&grant.application), notes).await.map(drop)
+pub(super) async fn grant(deployer: &Deployer, resource: &Resource, wanted: &Grant) -> BackendResult<Written> {
+    let Grant { secret_name, application, listed_by, .. } = wanted;
+    let names = [resource.name.clone(), Secret::name(secret_name), Application::name(application)];
+    let snapshot = deployer.look_after(&names).await?;
+    let (secret, record) = {
+        let ledger = lock(&deployer.ledger);
+        let with_secret = ledger.input.secrets.get(secret_name).is_some_and(|it| !it.body.common.existing);
+        let earlier: Option<Granted> = ledger.record(&tags::application(application), &Granted::key(secret_name));
+        let owner = ledger.input.owner.clone().or(earlier.and_then(|it| it.owner));
+        let record = Granted { listed_by: listed_by.clone(), owner, with_secret };
+        (ledger.find_secret(secret_name, &snapshot), record)
+    };
+    let secret = secret.ok_or_else(|| BackendError::retry(format!("secret \"{secret_name}\" not found")))?;
+    if !snapshot.has_living_application(application) {
+        return Err(BackendError::retry(format!("application \"{application}\" not found")));
     }
+    let notes = Notes::from([(Granted::key(secret_name), records::encode(&record))]);
+    deployer.annotate(&tags::application(application), notes).await?;
+    if secret.readers.contains(application) {
+        return Ok(updated_if(false));
+    }
+    change_access(deployer, "GrantSecret", &secret.id, application).await?;
+    Ok(written(Change::Created, None))
+}
 
-    async fn change_access(&self, method: &str, id: &str, application: &str) -> RpcResult<()> {
-        let _turn = self.0.turn("application", application).await;
-        let params = json!({"uri": Secret::uri(id), "label": "", "applications": [application]});
-        let reply = self.0.link.model().await?.connection.repeatable("Secrets", method, params).await?;
-        RpcError::check(&reply["results"][0]["error"])
-    }
+pub(super) async fn revoke(deployer: &Deployer, grant: &live::Grant) -> RpcResult<()> {
+    change_access(deployer, "RevokeSecret", &grant.id, &grant.application).await?;
+    let notes = Notes::from([(Granted::key(&grant.secret_name), String::new())]);
+    deployer.annotate(&tags::application(&grant.application), notes).await.map(drop)
+}
+
+async fn change_access(deployer: &Deployer, method: &str, id: &str, application: &str) -> RpcResult<()> {
+    let _turn = deployer.turn("application", application).await;
+    let params = json!({"uri": Secret::uri(id), "label": "", "applications": [application]});
+    let reply = deployer.link.model().await?.connection.repeatable("Secrets", method, params).await?;
+    RpcError::check(&reply["results"][0]["error"])
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::deployer::{Deployer, updated_if, written};
 use super::model_connection::OpenModel;
-use super::ownership::Owners;
+use super::ownership;
 use super::records::Made;
 use super::snapshot::Snapshot;
 use crate::client::{Lenient, RpcError, RpcResult};
@@ -52,34 +52,35 @@ fn check(reply: Value) -> RpcResult<()> {
     reply["results"].items().iter().try_for_each(|result| RpcError::check(&result["error"]))
 }
 
-pub(super) struct Keys<'a>(pub &'a Deployer);
-
-impl Keys<'_> {
-    pub async fn apply(&self, resource: &Resource, wanted: &SshKey) -> BackendResult<Written> {
-        let snapshot = self.0.look_after(std::slice::from_ref(&resource.name)).await?;
-        if snapshot.listed.keys.contains_key(&resource.name.name) {
-            let is_ours = Owners(self.0).check_owned(&resource.name, &snapshot).is_ok();
-            return Ok(updated_if(is_ours && Owners(self.0).note_made(resource, Made::default()).await?));
-        }
-        let (model, _turn) = (self.0.link.model().await?, self.turn_for_keys().await);
-        let add = add_missing(&model, self.0.link.controller.user(), &wanted.payload);
-        Owners(self.0).create_listed(resource, Made::default(), add).await?;
-        Ok(written(Change::Created, None))
+pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &SshKey) -> BackendResult<Written> {
+    let snapshot = deployer.look_after(std::slice::from_ref(&resource.name)).await?;
+    if snapshot.listed.keys.contains_key(&resource.name.name) {
+        let is_ours = ownership::check_owned(deployer, &resource.name, &snapshot).is_ok();
+        return Ok(updated_if(is_ours && ownership::note_made(deployer, resource, Made::default()).await?));
     }
+    let (model, _turn) = (deployer.link.model().await?, turn_for_keys(deployer).await);
+    let add = add_missing(&model, deployer.link.controller.user(), &wanted.payload);
+    ownership::create_listed(deployer, resource, Made::default(), add).await?;
+    Ok(written(Change::Created, None))
+}
 
-    pub async fn delete(&self, model: &OpenModel, fingerprint: &str, snapshot: &Snapshot) -> RpcResult<()> {
-        let _turn = self.turn_for_keys().await;
-        // Juju 4 has another kind of fingerprint, and takes the key itself too.
-        let is_four = model.connection.major_version().await? >= 4;
-        let key = snapshot.listed.keys.get(fingerprint).filter(|_| is_four).map_or(fingerprint, String::as_str);
-        let params = json!({"user": self.0.link.controller.user(), "ssh-keys": [key]});
-        check(model.connection.call("KeyManager", "DeleteKeys", params).await?)
-    }
+pub(super) async fn delete(
+    deployer: &Deployer,
+    model: &OpenModel,
+    fingerprint: &str,
+    snapshot: &Snapshot,
+) -> RpcResult<()> {
+    let _turn = turn_for_keys(deployer).await;
+    // Juju 4 has another kind of fingerprint, and takes the key itself too.
+    let is_four = model.connection.major_version().await? >= 4;
+    let key = snapshot.listed.keys.get(fingerprint).filter(|_| is_four).map_or(fingerprint, String::as_str);
+    let params = json!({"user": deployer.link.controller.user(), "ssh-keys": [key]});
+    check(model.connection.call("KeyManager", "DeleteKeys", params).await?)
+}
 
-    /// Before 4.0 all keys are one setting, which each call reads and writes back.
-    async fn turn_for_keys(&self) -> tokio::sync::OwnedMutexGuard<()> {
-        self.0.turn("setting", SETTING).await
-    }
+/// Before 4.0 all keys are one setting, which each call reads and writes back.
+async fn turn_for_keys(deployer: &Deployer) -> tokio::sync::OwnedMutexGuard<()> {
+    deployer.turn("setting", SETTING).await
 }
 
 #[cfg(test)]

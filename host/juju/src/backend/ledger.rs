@@ -7,12 +7,15 @@ use jiff::Timestamp;
 use orchestrate_core::{Intent, Name, Resource};
 use serde::de::DeserializeOwned;
 
+use super::actions;
 use super::claims::{Claim, Claims};
 use super::consumers::Hidden;
+use super::grants;
 use super::input::{Input, ends_of};
 use super::live::{self, Life, Live};
 use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
+use super::pools;
 use super::records::{
     self, ADDING, Adding, DEPLOYING, Deployment, Given, History, LEAVING, Membership, Notes, Served, says_keep,
 };
@@ -135,7 +138,7 @@ impl Ledger {
                 let served: Served = self.record(&tags::application(name), records::SERVED).unwrap_or_default();
                 application.served = served.applications.into_iter().collect();
                 application.lost_relations = self.lost_relations(name, snapshot);
-                application.failed_actions = self.failed_actions(name, snapshot);
+                application.failed_actions = actions::failed(self, name, snapshot);
                 // A write runs hooks in the related applications too, and those may pass it on to any other.
                 let near = application.relations.iter().map(|it| it.application.as_str()).chain([name]);
                 let written = near.filter_map(|name| self.last_writes.get(name).copied()).max();
@@ -151,9 +154,9 @@ impl Ledger {
             "offer" => Live::Offer(self.offer(snapshot.offers.get(name)?)),
             "saas" => Live::Saas(snapshot.saas.get(name)?.clone()),
             Secret::KIND => Live::Secret(self.secret(name, snapshot)?),
-            Grant::KIND => Live::Grant(self.grant(name, snapshot)?),
-            Action::KIND => Live::Action(self.action(name, snapshot)?),
-            Pool::KIND => Live::Pool(self.pool(name, snapshot)?),
+            Grant::KIND => Live::Grant(grants::live(self, name, snapshot)?),
+            Action::KIND => Live::Action(actions::live(self, name, snapshot)?),
+            Pool::KIND => Live::Pool(pools::live(self, name, snapshot)?),
             SshKey::KIND => {
                 snapshot.listed.keys.get(name).map(|_| Live::SshKey(live::SshKey { fingerprint: name.into() }))?
             }

@@ -7,6 +7,7 @@ use orchestrate_core::{Name, Resource};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::applications;
 use super::deployer::{Deployer, notes_for, updated_if, written};
 use super::input::{Entry, Input};
 use super::records::{self, Adding, Expected, MachineTag, Notes};
@@ -30,190 +31,202 @@ pub(super) fn all_machines() -> Name {
     Machine::name("")
 }
 
-impl Deployer {
-    pub async fn apply_machine(&self, resource: &Resource, wanted: &Machine) -> BackendResult<Written> {
-        let input = lock(&self.ledger).input.clone();
-        let entry = input.machine(&resource.name.name).ok_or_else(|| BackendError::fatal("it was not surveyed"))?;
-        let (id, added) = self.ensure_machine(&input, entry).await?;
-        let known = lock(&self.ledger).tags.get(&id).cloned();
-        let changed = self.annotate(&tags::machine(&id), notes_for(resource, &wanted.annotations)).await?;
-        // Another input's machine keeps that input's tag.
-        if known.as_ref().is_none_or(|tag| input.wrote(tag) || tag.adopted) {
-            let adopted = lock(&self.ledger).matches.machines.get(&entry.name).is_some_and(|it| it.adopted);
-            let owner = input.owner.clone().or(known.as_ref().and_then(|tag| tag.owner.clone()));
-            self.tag_machine(&id, MachineTag { adopted, owner, ..input.tag_for(entry) }).await?;
+pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Machine) -> BackendResult<Written> {
+    let input = lock(&deployer.ledger).input.clone();
+    let entry = input.machine(&resource.name.name).ok_or_else(|| BackendError::fatal("it was not surveyed"))?;
+    let (id, added) = ensure_machine(deployer, &input, entry).await?;
+    let known = lock(&deployer.ledger).tags.get(&id).cloned();
+    let changed = deployer.annotate(&tags::machine(&id), notes_for(resource, &wanted.annotations)).await?;
+    // Another input's machine keeps that input's tag.
+    if known.as_ref().is_none_or(|tag| input.wrote(tag) || tag.adopted) {
+        let adopted = lock(&deployer.ledger).matches.machines.get(&entry.name).is_some_and(|it| it.adopted);
+        let owner = input.owner.clone().or(known.as_ref().and_then(|tag| tag.owner.clone()));
+        tag_machine(deployer, &id, MachineTag { adopted, owner, ..input.tag_for(entry) }).await?;
+    }
+    Ok(match (added, known) {
+        (true, _) => written(Change::Created, Some(format!("machine {id}"))),
+        (false, None) => Written { note: Some(format!("adopted machine {id}")), ..updated_if(changed) },
+        (false, Some(_)) => updated_if(changed),
+    })
+}
+
+/// The id of the machine, and whether it had to be added.
+async fn ensure_machine(deployer: &Deployer, input: &Input, entry: &Entry<Machine>) -> BackendResult<(String, bool)> {
+    let _turn = deployer.turn("machine", &entry.name).await;
+    let snapshot = deployer.look_after(&[all_machines()]).await?;
+    if let Some(id) = living_machine(deployer, &entry.name, &snapshot) {
+        return Ok((id, false));
+    }
+    let parent = match &entry.body.host {
+        Some(host) => machine_for(deployer, input, host, &snapshot).await?,
+        None => String::new(),
+    };
+    let mut machine = entry.body.clone();
+    if let (None, Some(application)) = (&machine.base, input.placed_on(&entry.name).next()) {
+        machine.base = applications::base_for(deployer, application, &snapshot).await?;
+    }
+    let tenants = input.placed_on(&entry.name).chain(input.contained_in(&entry.name));
+    let mut archs = tenants.filter_map(|it| input.applications.get(it)?.body.constraints.as_ref()?.get("arch"));
+    if let (None, Some(arch)) = (&machine.host, archs.next()) {
+        machine.constraints.get_or_insert_default().entry("arch").or_insert(arch.clone());
+    }
+    match order(deployer, input.tag_for(entry), &machine, parent.clone()).await {
+        Ok(id) => Ok((id, true)),
+        // Juju may just have removed the host with its last unit, and 4.0 has no code for that.
+        Err(error) if !parent.is_empty() && !deployer.look_again().await?.has_living_machine(&parent) => {
+            Err(BackendError::retry(error.to_string()))
         }
-        Ok(match (added, known) {
-            (true, _) => written(Change::Created, Some(format!("machine {id}"))),
-            (false, None) => Written { note: Some(format!("adopted machine {id}")), ..updated_if(changed) },
-            (false, Some(_)) => updated_if(changed),
-        })
+        Err(error) => Err(error.into()),
     }
+}
 
-    /// The id of the machine, and whether it had to be added.
-    async fn ensure_machine(&self, input: &Input, entry: &Entry<Machine>) -> BackendResult<(String, bool)> {
-        let _turn = self.turn("machine", &entry.name).await;
-        let snapshot = self.look_after(&[all_machines()]).await?;
-        if let Some(id) = self.living_machine(&entry.name, &snapshot) {
-            return Ok((id, false));
-        }
-        let parent = match &entry.body.host {
-            Some(host) => self.machine_for(input, host, &snapshot).await?,
-            None => String::new(),
-        };
-        let mut machine = entry.body.clone();
-        if let (None, Some(application)) = (&machine.base, input.placed_on(&entry.name).next()) {
-            machine.base = self.base_for(application, &snapshot).await?;
-        }
-        let tenants = input.placed_on(&entry.name).chain(input.contained_in(&entry.name));
-        let mut archs = tenants.filter_map(|it| input.applications.get(it)?.body.constraints.as_ref()?.get("arch"));
-        if let (None, Some(arch)) = (&machine.host, archs.next()) {
-            machine.constraints.get_or_insert_default().entry("arch").or_insert(arch.clone());
-        }
-        match self.order(input.tag_for(entry), &machine, parent.clone()).await {
-            Ok(id) => Ok((id, true)),
-            // Juju may just have removed the host with its last unit, and 4.0 has no code for that.
-            Err(error) if !parent.is_empty() && !self.look_again().await?.has_living_machine(&parent) => {
-                Err(BackendError::retry(error.to_string()))
-            }
-            Err(error) => Err(error.into()),
-        }
+/// The id of a machine that something is to be put on. One that Juju took away with its last unit is made anew.
+pub(super) async fn machine_for(
+    deployer: &Deployer,
+    input: &Input,
+    key: &str,
+    snapshot: &Snapshot,
+) -> BackendResult<String> {
+    if let Some(id) = living_machine(deployer, key, snapshot) {
+        return Ok(id);
     }
-
-    /// The id of a machine that something is to be put on. One that Juju took away with its last unit is made anew.
-    pub async fn machine_for(&self, input: &Input, key: &str, snapshot: &Snapshot) -> BackendResult<String> {
-        if let Some(id) = self.living_machine(key, snapshot) {
-            return Ok(id);
-        }
-        let was_there = lock(&self.ledger).matches.id(key).is_some();
-        match input.machine(key).filter(|entry| was_there && entry.present && !entry.body.common.existing) {
-            Some(entry) => Ok(Box::pin(self.ensure_machine(input, entry)).await?.0),
-            None => Err(BackendError::retry(format!("machine \"{key}\" not found"))),
-        }
+    let was_there = lock(&deployer.ledger).matches.id(key).is_some();
+    match input.machine(key).filter(|entry| was_there && entry.present && !entry.body.common.existing) {
+        Some(entry) => Ok(Box::pin(ensure_machine(deployer, input, entry)).await?.0),
+        None => Err(BackendError::retry(format!("machine \"{key}\" not found"))),
     }
+}
 
-    pub fn living_machine(&self, key: &str, snapshot: &Snapshot) -> Option<String> {
-        lock(&self.ledger).matches.id(key).filter(|id| snapshot.has_living_machine(id)).map(String::from)
-    }
+pub(super) fn living_machine(deployer: &Deployer, key: &str, snapshot: &Snapshot) -> Option<String> {
+    lock(&deployer.ledger).matches.id(key).filter(|id| snapshot.has_living_machine(id)).map(String::from)
+}
 
-    pub async fn order(&self, tag: MachineTag, machine: &Machine, parent: String) -> RpcResult<String> {
-        let model = self.link.model().await?;
-        let params = wire::machine(machine, &parent, &model.entry.uuid, model.wants_series().await?);
-        let (base, constraints) = (machine.base.clone(), machine.constraints.clone().unwrap_or_default());
-        let order = Order { expected: Expected { tag, parent, base, constraints }, params };
-        let run = |orders: Vec<Order>| async move {
-            self.add_machines(&orders).await.unwrap_or_else(|error| vec![Err(error); orders.len()])
-        };
-        let cancelled = || Err(RpcError::Lost("the call to add it was cancelled".into()));
-        self.machine_orders.submit(order, run).await.unwrap_or_else(cancelled)
-    }
+pub(super) async fn order(
+    deployer: &Deployer,
+    tag: MachineTag,
+    machine: &Machine,
+    parent: String,
+) -> RpcResult<String> {
+    let model = deployer.link.model().await?;
+    let params = wire::machine(machine, &parent, &model.entry.uuid, model.wants_series().await?);
+    let (base, constraints) = (machine.base.clone(), machine.constraints.clone().unwrap_or_default());
+    let order = Order { expected: Expected { tag, parent, base, constraints }, params };
+    let run = |orders: Vec<Order>| async move {
+        add_machines(deployer, &orders).await.unwrap_or_else(|error| vec![Err(error); orders.len()])
+    };
+    let cancelled = || Err(RpcError::Lost("the call to add it was cancelled".into()));
+    deployer.machine_orders.submit(order, run).await.unwrap_or_else(cancelled)
+}
 
-    /// Records the intent, adds, tags, and drops the intent: whichever step is the last, none is added twice.
-    async fn add_machines(&self, orders: &[Order]) -> RpcResult<Vec<RpcResult<String>>> {
-        self.settle_machines().await?;
-        let snapshot = self.look_after(&[all_machines()]).await?;
-        let found: Vec<_> = orders.iter().map(|it| self.living_machine(&it.expected.tag.key, &snapshot)).collect();
-        let open: Vec<&Order> = orders.iter().zip(&found).filter(|(_, id)| id.is_none()).map(|(it, _)| it).collect();
-        let mut added = if open.is_empty() { Vec::new() } else { self.add_new(&open, &snapshot).await? }.into_iter();
-        let unanswered = || Err(RpcError::Lost("AddMachines gave no result".into()));
-        Ok(found.into_iter().map(|id| id.map(Ok).or_else(|| added.next()).unwrap_or_else(unanswered)).collect())
-    }
+/// Records the intent, adds, tags, and drops the intent: whichever step is the last, none is added twice.
+async fn add_machines(deployer: &Deployer, orders: &[Order]) -> RpcResult<Vec<RpcResult<String>>> {
+    settle_machines(deployer).await?;
+    let snapshot = deployer.look_after(&[all_machines()]).await?;
+    let found: Vec<_> = orders.iter().map(|it| living_machine(deployer, &it.expected.tag.key, &snapshot)).collect();
+    let open: Vec<&Order> = orders.iter().zip(&found).filter(|(_, id)| id.is_none()).map(|(it, _)| it).collect();
+    let mut added = if open.is_empty() { Vec::new() } else { add_new(deployer, &open, &snapshot).await? }.into_iter();
+    let unanswered = || Err(RpcError::Lost("AddMachines gave no result".into()));
+    Ok(found.into_iter().map(|id| id.map(Ok).or_else(|| added.next()).unwrap_or_else(unanswered)).collect())
+}
 
-    async fn add_new(&self, orders: &[&Order], snapshot: &Snapshot) -> RpcResult<Vec<RpcResult<String>>> {
-        let model = self.link.model().await?;
-        let adding = Adding {
-            may_stop_short: model.connection.major_version().await? >= 4,
-            existing: snapshot.machines.keys().cloned().collect(),
-            machines: orders.iter().map(|order| order.expected.clone()).collect(),
-        };
-        let key = format!("{}/{}", records::ADDING, self.link.identity.token);
-        lock(&self.ledger).adding = Some((key.clone(), adding.clone()));
-        self.annotate_model(&key, records::encode(&adding)).await?;
-        let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
-        let alone = self.entities.write().await;
-        let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
-        drop(alone);
-        self.wrote(&all_machines());
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(error) => return self.find_added(&adding, error).await,
-        };
-        let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
-        let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
-        let added =
-            orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
-        self.keep_machines(added.collect()).await?;
-        Ok(ids)
-    }
+async fn add_new(deployer: &Deployer, orders: &[&Order], snapshot: &Snapshot) -> RpcResult<Vec<RpcResult<String>>> {
+    let model = deployer.link.model().await?;
+    let adding = Adding {
+        may_stop_short: model.connection.major_version().await? >= 4,
+        existing: snapshot.machines.keys().cloned().collect(),
+        machines: orders.iter().map(|order| order.expected.clone()).collect(),
+    };
+    let key = format!("{}/{}", records::ADDING, deployer.link.identity.token);
+    lock(&deployer.ledger).adding = Some((key.clone(), adding.clone()));
+    deployer.annotate_model(&key, records::encode(&adding)).await?;
+    let params: Vec<&Value> = orders.iter().map(|order| &order.params).collect();
+    let alone = deployer.entities.write().await;
+    let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
+    drop(alone);
+    deployer.wrote(&all_machines());
+    let reply = match reply {
+        Ok(reply) => reply,
+        Err(error) => return find_added(deployer, &adding, error).await,
+    };
+    let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
+    let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
+    let added = orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
+    keep_machines(deployer, added.collect()).await?;
+    Ok(ids)
+}
 
-    /// What came of a call that failed. Left in place, its intent would let a later run take somebody else's machines.
-    async fn find_added(&self, adding: &Adding, error: RpcError) -> RpcResult<Vec<RpcResult<String>>> {
-        let are_there = |snapshot: &Snapshot| {
-            let mut tags = lock(&self.ledger).tags.clone();
-            matching::recover(adding, snapshot, &mut tags);
-            adding.is_met_by(&tags)
-        };
-        self.await_effect(&error, SETTLING + SETTLING_PER_MACHINE * adding.machines.len() as u32, are_there).await;
-        self.settle_machines().await?;
-        let snapshot = self.monitor.current().await?;
-        self.wrote(&all_machines());
-        let id = |expected: &Expected| self.living_machine(&expected.tag.key, &snapshot).ok_or_else(|| error.clone());
-        Ok(adding.machines.iter().map(id).collect())
-    }
+/// What came of a call that failed. Left in place, its intent would let a later run take somebody else's machines.
+async fn find_added(deployer: &Deployer, adding: &Adding, error: RpcError) -> RpcResult<Vec<RpcResult<String>>> {
+    let are_there = |snapshot: &Snapshot| {
+        let mut tags = lock(&deployer.ledger).tags.clone();
+        matching::recover(adding, snapshot, &mut tags);
+        adding.is_met_by(&tags)
+    };
+    await_effect(deployer, &error, SETTLING + SETTLING_PER_MACHINE * adding.machines.len() as u32, are_there).await;
+    settle_machines(deployer).await?;
+    let snapshot = deployer.monitor.current().await?;
+    deployer.wrote(&all_machines());
+    let id = |expected: &Expected| living_machine(deployer, &expected.tag.key, &snapshot).ok_or_else(|| error.clone());
+    Ok(adding.machines.iter().map(id).collect())
+}
 
-    /// After a lost reply, waits until the write shows or would have by now.
-    pub async fn await_effect(&self, error: &RpcError, limit: Duration, shows: impl Fn(&Snapshot) -> bool) {
-        let deadline = Instant::now() + limit;
-        while matches!(error, RpcError::Lost(_)) && Instant::now() < deadline {
-            sleep(BETWEEN_LOOKS).await;
-            if self.look_again().await.is_ok_and(|snapshot| shows(&snapshot)) {
-                return;
-            }
+/// After a lost reply, waits until the write shows or would have by now.
+pub(super) async fn await_effect(
+    deployer: &Deployer,
+    error: &RpcError,
+    limit: Duration,
+    shows: impl Fn(&Snapshot) -> bool,
+) {
+    let deadline = Instant::now() + limit;
+    while matches!(error, RpcError::Lost(_)) && Instant::now() < deadline {
+        sleep(BETWEEN_LOOKS).await;
+        if deployer.look_again().await.is_ok_and(|snapshot| shows(&snapshot)) {
+            return;
         }
     }
+}
 
-    /// Writes the tags and drops the intent of a call whose machines are all known, if a fault kept that from being done.
-    pub async fn close_adding(&self) -> RpcResult<()> {
-        let is_met = {
-            let ledger = lock(&self.ledger);
-            ledger.adding.as_ref().is_some_and(|(_, adding)| adding.is_met_by(&ledger.tags))
-        };
-        if is_met { self.settle_machines().await } else { Ok(()) }
+/// Writes the tags and drops the intent of a call whose machines are all known, if a fault kept that from being done.
+pub(super) async fn close_adding(deployer: &Deployer) -> RpcResult<()> {
+    let is_met = {
+        let ledger = lock(&deployer.ledger);
+        ledger.adding.as_ref().is_some_and(|(_, adding)| adding.is_met_by(&ledger.tags))
+    };
+    if is_met { settle_machines(deployer).await } else { Ok(()) }
+}
+
+/// Finishes a call to add machines that this run, or an earlier one, did not see through.
+pub(super) async fn settle_machines(deployer: &Deployer) -> RpcResult<()> {
+    let Some((_, adding)) = lock(&deployer.ledger).adding.clone() else { return Ok(()) };
+    let snapshot = deployer.monitor.current().await?;
+    let mut tags = lock(&deployer.ledger).tags.clone();
+    let doubts = matching::recover(&adding, &snapshot, &mut tags);
+    let is_mapped = |key: &String| deployer.options.machines.ids.contains_key(key);
+    if let Some(doubt) = doubts.iter().find(|doubt| !doubt.keys.iter().all(is_mapped)) {
+        return Err(RpcError::Unusable(format!("{doubt}; {}", doubt.hint())));
     }
+    let expected = |tag: &MachineTag| adding.machines.iter().any(|expected| expected.tag == *tag);
+    tags.retain(|id, tag| !adding.existing.contains(id) && snapshot.machines.contains_key(id) && expected(tag));
+    keep_machines(deployer, tags.into_iter().collect()).await
+}
 
-    /// Finishes a call to add machines that this run, or an earlier one, did not see through.
-    pub async fn settle_machines(&self) -> RpcResult<()> {
-        let Some((_, adding)) = lock(&self.ledger).adding.clone() else { return Ok(()) };
-        let snapshot = self.monitor.current().await?;
-        let mut tags = lock(&self.ledger).tags.clone();
-        let doubts = matching::recover(&adding, &snapshot, &mut tags);
-        let is_mapped = |key: &String| self.options.machines.ids.contains_key(key);
-        if let Some(doubt) = doubts.iter().find(|doubt| !doubt.keys.iter().all(is_mapped)) {
-            return Err(RpcError::Unusable(format!("{doubt}; {}", doubt.hint())));
+async fn keep_machines(deployer: &Deployer, added: Vec<(String, MachineTag)>) -> RpcResult<()> {
+    for (id, tag) in &added {
+        let mut ledger = lock(&deployer.ledger);
+        // The survey has matched what an earlier run added, which may be another input's.
+        if ledger.tags.insert(id.clone(), tag.clone()).is_none() {
+            ledger.matches.bind(&tag.key, id, false);
         }
-        let expected = |tag: &MachineTag| adding.machines.iter().any(|expected| expected.tag == *tag);
-        tags.retain(|id, tag| !adding.existing.contains(id) && snapshot.machines.contains_key(id) && expected(tag));
-        self.keep_machines(tags.into_iter().collect()).await
     }
+    futures::future::try_join_all(added.iter().map(|(id, tag)| tag_machine(deployer, id, tag.clone()))).await?;
+    let Some((key, _)) = lock(&deployer.ledger).adding.clone() else { return Ok(()) };
+    deployer.annotate_model(&key, String::new()).await?;
+    lock(&deployer.ledger).adding = None;
+    Ok(())
+}
 
-    async fn keep_machines(&self, added: Vec<(String, MachineTag)>) -> RpcResult<()> {
-        for (id, tag) in &added {
-            let mut ledger = lock(&self.ledger);
-            // The survey has matched what an earlier run added, which may be another input's.
-            if ledger.tags.insert(id.clone(), tag.clone()).is_none() {
-                ledger.matches.bind(&tag.key, id, false);
-            }
-        }
-        futures::future::try_join_all(added.iter().map(|(id, tag)| self.tag_machine(id, tag.clone()))).await?;
-        let Some((key, _)) = lock(&self.ledger).adding.clone() else { return Ok(()) };
-        self.annotate_model(&key, String::new()).await?;
-        lock(&self.ledger).adding = None;
-        Ok(())
-    }
-
-    async fn tag_machine(&self, id: &str, tag: MachineTag) -> RpcResult<()> {
-        self.annotate(&tags::machine(id), Notes::from([(records::MACHINE.into(), records::encode(&tag))])).await?;
-        lock(&self.ledger).tags.insert(id.into(), tag);
-        Ok(())
-    }
+async fn tag_machine(deployer: &Deployer, id: &str, tag: MachineTag) -> RpcResult<()> {
+    deployer.annotate(&tags::machine(id), Notes::from([(records::MACHINE.into(), records::encode(&tag))])).await?;
+    lock(&deployer.ledger).tags.insert(id.into(), tag);
+    Ok(())
 }

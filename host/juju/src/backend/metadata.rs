@@ -10,6 +10,7 @@ use orchestrate_input::Scalars;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::applications;
 use super::charms::{Staging, charm_info};
 use super::deployer::Deployer;
 use super::endpoints::Endpoints;
@@ -99,8 +100,8 @@ async fn of_store<'a>(
         let revision = match wanted.charm.revision {
             Some(revision) => revision,
             None => {
-                let wanted = &deployer.with_architecture(name, wanted, snapshot);
-                let base = wanted.charm.base.clone().or(deployer.base_for(name, snapshot).await.ok()?);
+                let wanted = &applications::with_architecture(deployer, name, wanted, snapshot);
+                let base = wanted.charm.base.clone().or(applications::base_for(deployer, name, snapshot).await.ok()?);
                 let staging = Staging { model, name, wanted, uploads: &Uploads::default() };
                 staging.store_revision(base, snapshot.applications.contains_key(name)).await.ok()??
             }

@@ -6,6 +6,7 @@ use orchestrate_core::{Intent, Problem, Resource, similar_ids};
 
 use super::deployer::Deployer;
 use super::endpoints::mismatch;
+use super::given;
 use super::metadata::{self, Metadata};
 use super::snapshot::Snapshot;
 use crate::client::{RpcResult, tags};
@@ -21,7 +22,7 @@ pub(super) async fn find(deployer: &Deployer, resources: &[Resource], snapshot: 
     let own = |resource: &Resource| Application::of(resource).filter(|it| !it.common.existing);
     let declared: BTreeMap<&str, Application> = present().filter_map(|it| Some((&*it.name.name, own(it)?))).collect();
     let is_new = |name: &str, it: &Application| {
-        let mut given = deployer.given(&tags::application(name));
+        let mut given = given::recorded(deployer, &tags::application(name));
         if !metadata::runs(name, &it.charm, snapshot) {
             given = Default::default();
         }

@@ -29,6 +29,7 @@ mod logs;
 mod machines;
 mod marks;
 mod matching;
+mod membership;
 mod metadata;
 mod misspellings;
 mod model_connection;
@@ -65,35 +66,29 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+pub(crate) use offers::split_url;
+pub use options::{MachineMap, Options};
 use orchestrate_core::backend::{
     self, Backend, BackendError, BackendResult, Connector, Deletion, Handling, Preview, Request, Survey, Written,
 };
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
-use tokio::sync::watch;
-
-pub(crate) use offers::split_url;
-pub use options::{MachineMap, Options};
 pub use saved::{compare_with_status, is_status, read_status};
 
-use self::actions::Actions;
 use self::deployer::{Deployer, is_existing, updated_if};
-use self::grants::SecretAccess;
-use self::keys::Keys;
 use self::lock::Identity;
 use self::model_connection::ModelConnection;
-use self::pools::Pools;
-use self::secrets::UserSecrets;
 use crate::client::{Configuration, Controller, ModelName, lock};
 use crate::desired::{
     Action, Application, Desired, Grant, Machine, Model, Offer, Pool, Relation, Saas, Secret, SshKey, Unit,
 };
+use crate::latest::Latest;
 
 const KINDS: [&str; 12] = [
     Model::KIND,
-    Machine::KIND,
     Application::KIND,
+    Machine::KIND,
     Unit::KIND,
     Relation::KIND,
     Offer::KIND,
@@ -185,25 +180,25 @@ impl Connector for Juju {
         let link = ModelConnection::new(controller, model, identity);
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
-        let session =
+        let deployer =
             Deployer::new(target, link, self.controllers.clone(), self.options.clone(), self.secrets.clone(), interval);
-        Ok(Arc::new(ModelBackend(Arc::new(session))))
+        Ok(Arc::new(ModelBackend(Arc::new(deployer))))
     }
 }
 
-/// Counts a step among the session's undecided ones, until it ends or is cancelled.
-struct Undecided<'a>(&'a watch::Sender<usize>);
+/// Counts a step among the deployer's undecided ones, until it ends or is cancelled.
+struct Undecided<'a>(&'a Latest<usize>);
 
 impl<'a> Undecided<'a> {
-    fn count(steps: &'a watch::Sender<usize>) -> Self {
-        steps.send_modify(|count| *count += 1);
+    fn count(steps: &'a Latest<usize>) -> Self {
+        steps.change(|count| *count += 1);
         Self(steps)
     }
 }
 
 impl Drop for Undecided<'_> {
     fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
+        self.0.change(|count| *count -= 1);
     }
 }
 
@@ -211,33 +206,33 @@ struct ModelBackend(Arc<Deployer>);
 
 impl ModelBackend {
     async fn write(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
-        let (session, name) = (&self.0, &resource.name.name);
-        if is_existing(resource) || lock(&session.ledger).left_to_others.contains(&resource.name) {
+        let (deployer, name) = (&self.0, &resource.name.name);
+        if is_existing(resource) || lock(&deployer.ledger).left_to_others.contains(&resource.name) {
             Ok(updated_if(false))
         } else if let Some(model) = Model::of(resource) {
-            session.apply_model(resource, &model).await
+            models::apply(deployer, resource, &model).await
         } else if let Some(machine) = Machine::of(resource) {
-            session.apply_machine(resource, &machine).await
+            machines::apply(deployer, resource, &machine).await
         } else if let Some(application) = Application::of(resource) {
-            session.apply_application(resource, application, handling).await
+            applications::apply(deployer, resource, application, handling).await
         } else if let Some(unit) = Unit::of(resource) {
-            session.apply_unit(resource, &unit).await
+            units::apply(deployer, resource, &unit).await
         } else if let Some(relation) = Relation::of(resource) {
-            session.apply_relation(resource, &relation).await
+            relations::apply(deployer, resource, &relation).await
         } else if let Some(offer) = Offer::of(resource) {
-            session.apply_offer(name, &offer).await
+            offers::apply_offer(deployer, name, &offer).await
         } else if let Some(saas) = Saas::of(resource) {
-            session.apply_saas(name, &saas).await
+            offers::apply_saas(deployer, name, &saas).await
         } else if let Some(secret) = Secret::of(resource) {
-            UserSecrets(session).apply(resource, &secret).await
+            secrets::apply(deployer, resource, &secret).await
         } else if let Some(grant) = Grant::of(resource) {
-            SecretAccess(session).grant(resource, &grant).await
+            grants::grant(deployer, resource, &grant).await
         } else if let Some(action) = Action::of(resource) {
-            Actions(session).apply(resource, &action).await
+            actions::apply(deployer, resource, &action).await
         } else if let Some(pool) = Pool::of(resource) {
-            Pools(session).apply(resource, &pool).await
+            pools::apply(deployer, resource, &pool).await
         } else if let Some(key) = SshKey::of(resource) {
-            Keys(session).apply(resource, &key).await
+            keys::apply(deployer, resource, &key).await
         } else {
             Err(BackendError::fatal(format!("{} has no body that Juju could be given", resource.name)))
         }
@@ -263,7 +258,7 @@ impl Backend for ModelBackend {
     }
 
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
-        Ok(self.0.survey(resources, request).await?)
+        Ok(survey::survey(&self.0, resources, request).await?)
     }
 
     async fn resolve(&self, id: &str) -> BackendResult<Option<Resource>> {
@@ -273,14 +268,14 @@ impl Backend for ModelBackend {
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {
         offers::check_consumable(&self.0, applied).await?;
-        self.0.expect_removals(removed);
+        removal::expect_removals(&self.0, removed);
         lock(&self.0.ledger).moves.expect(applied);
         self.0.lock_early(applied, removed).await.map_err(|error| self.0.with_grant(error.into()))?;
-        self.0.settle_machines().await?;
-        self.0.expect_deployments(applied).await?;
+        machines::settle_machines(&self.0).await?;
+        given::expect_deployments(&self.0, applied).await?;
         // In this order, a run that is killed between the two leaves nothing without a record.
-        self.0.record(applied, &[]).await.map_err(|error| self.0.with_grant(error.into()))?;
-        Ok(self.0.take_over(applied).await?)
+        membership::record(&self.0, applied, &[]).await.map_err(|error| self.0.with_grant(error.into()))?;
+        Ok(claims::take_over(&self.0, applied).await?)
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
@@ -290,27 +285,27 @@ impl Backend for ModelBackend {
             self.0.changed(resource);
         }
         match outcome.map_err(|error| self.0.with_grant(error)) {
-            Err(error) if error.kind == backend::ErrorKind::Final => Err(self.0.undo_moves(resource, error).await),
+            Err(error) if error.kind == backend::ErrorKind::Final => Err(moves::undo(&self.0, resource, error).await),
             outcome => outcome.inspect(|_| lock(&self.0.ledger).moves.note_done(&resource.name)),
         }
     }
 
     async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
-        let outcome = self.0.remove(resource, deletion.reviewed).await;
+        let outcome = removal::remove(&self.0, resource, deletion.reviewed).await;
         self.0.changed(resource);
         outcome.map_err(|error| self.0.with_grant(error))
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
-        self.0.watch(resource)
+        observe::watch(&self.0, resource)
     }
 
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
-        self.0.lookup(query).await
+        observe::lookup(&self.0, query).await
     }
 
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
-        self.0.watch_related(query)
+        observe::watch_related(&self.0, query)
     }
 
     async fn late_value(&self, query: &str) -> BackendResult<Option<String>> {
@@ -323,26 +318,26 @@ impl Backend for ModelBackend {
     }
 
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
-        self.0.preview(resource, handling).await
+        preview::preview(&self.0, resource, handling).await
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
-        Actions(&self.0).close().await?;
-        self.0.close_adding().await?;
-        self.0.close_deployments().await?;
-        self.0.forget_changes().await;
-        self.0.forget_dying().await?;
-        self.0.record(&[], released).await?;
-        self.0.destroy_left_storage(released).await?;
-        Ok(self.0.destroy_detached_storage(released).await?)
+        actions::close(&self.0).await?;
+        machines::close_adding(&self.0).await?;
+        given::close_deployments(&self.0).await?;
+        signs::forget_changes(&self.0).await;
+        relations::forget_dying(&self.0).await?;
+        membership::record(&self.0, &[], released).await?;
+        removal::destroy_left_storage(&self.0, released).await?;
+        Ok(removal::destroy_detached_storage(&self.0, released).await?)
     }
 
     async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
-        self.0.forget(application).await.map_err(|error| self.0.with_grant(error.into()))
+        membership::forget(&self.0, application).await.map_err(|error| self.0.with_grant(error.into()))
     }
 
     async fn applications(&self) -> BackendResult<Vec<backend::Application>> {
-        Ok(self.0.memberships().await?)
+        Ok(membership::list(&self.0).await?)
     }
 
     fn revisions(&self) -> Option<&dyn Revisions> {

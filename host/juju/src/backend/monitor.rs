@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::model_connection::ModelConnection;
 use super::snapshot::Snapshot;
-use crate::client::{RpcError, RpcResult};
+use crate::client::RpcResult;
+use crate::latest::Latest;
 
 /// From the start of one poll to that of the next. A slow controller also rests as long as its last answer took.
 pub(super) const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,6 +31,9 @@ pub(super) struct Look {
     at: Instant,
 }
 
+/// The poll goes on only while somebody else holds this.
+type Looks = Arc<Latest<Option<Look>>>;
+
 pub(super) struct Monitor {
     shared: Arc<Shared>,
     tasks: [JoinHandle<()>; 2],
@@ -39,7 +43,7 @@ struct Shared {
     link: Arc<ModelConnection>,
     interval: Duration,
     epoch: AtomicU64,
-    looks: watch::Sender<Option<Look>>,
+    looks: Looks,
     /// Ends the sleep of a poll that nobody was listening to.
     subscribed: Notify,
     /// Asks for a poll.
@@ -55,7 +59,7 @@ impl Monitor {
             link,
             interval,
             epoch: 0.into(),
-            looks: watch::Sender::new(None),
+            looks: Looks::default(),
             subscribed: Notify::new(),
             wanted: Notify::new(),
             followed: Notify::new(),
@@ -78,22 +82,20 @@ impl Monitor {
 
     /// The model as it is after the writes up to `epoch`. The last look serves if it is that new, and recent.
     pub async fn since(&self, epoch: u64) -> RpcResult<Arc<Snapshot>> {
-        let (epoch, mut looks) = self.subscribe(epoch);
-        let look = looks.wait_for(|look| look.as_ref().is_some_and(|look| look.epoch >= epoch)).await;
-        let outcome = look.ok().and_then(|look| Some(look.as_ref()?.outcome.clone()));
-        outcome.unwrap_or_else(|| Err(RpcError::Lost("the status poll has stopped".into())))
+        let (epoch, looks) = self.subscribe(epoch);
+        looks.wait_for(|_, look| Some(look.filter(|look| look.epoch >= epoch)?.outcome)).await
     }
 
     /// Every look from now on, and the epoch from which they are current.
-    pub fn follow(&self) -> (u64, watch::Receiver<Option<Look>>) {
+    pub fn follow(&self) -> (u64, Looks) {
         self.shared.followed.notify_one();
         self.subscribe(self.shared.epoch.load(Ordering::SeqCst))
     }
 
-    fn subscribe(&self, epoch: u64) -> (u64, watch::Receiver<Option<Look>>) {
-        let looks = self.shared.looks.subscribe();
+    fn subscribe(&self, epoch: u64) -> (u64, Looks) {
+        let looks = self.shared.looks.clone();
         self.shared.subscribed.notify_one();
-        let last = looks.borrow().clone().filter(|look| look.epoch >= epoch);
+        let last = looks.get().1.filter(|look| look.epoch >= epoch);
         let stale = STALE.min(2 * self.shared.interval);
         let unfit = last.as_ref().is_some_and(|look| look.outcome.is_err() || look.at.elapsed() > stale);
         if last.is_none() {
@@ -111,7 +113,7 @@ impl Drop for Monitor {
 
 async fn poll(shared: Arc<Shared>) {
     loop {
-        if shared.looks.receiver_count() == 0 {
+        if Arc::strong_count(&shared.looks) == 1 {
             shared.subscribed.notified().await;
             continue;
         }
@@ -120,7 +122,7 @@ async fn poll(shared: Arc<Shared>) {
         let watched = outcome.is_ok() && shared.woken_by_watcher.load(Ordering::Relaxed);
         // A model that is being destroyed fails in many ways until it has gone, and none of them is news.
         if outcome.is_ok() || !shared.link.is_dying() {
-            shared.looks.send_replace(Some(Look { epoch, outcome, at: Instant::now() }));
+            shared.looks.change(|look| *look = Some(Look { epoch, outcome, at: Instant::now() }));
         }
         let took = started.elapsed();
         sleep(shared.interval.saturating_sub(took).max(took.min(LONGEST_REST))).await;

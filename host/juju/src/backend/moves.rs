@@ -12,9 +12,9 @@ use serde_json::json;
 use super::deployer::{Deployer, is_existing};
 use super::endpoints::{Endpoints, mismatch};
 use super::ledger::Ledger;
-use super::live;
 use super::records::{self, Notes, SERVED, Served};
 use super::snapshot::{is_between, pair_name};
+use super::{endpoints, live};
 use crate::client::{RpcResult, lock, tags};
 use crate::desired::{Application, Desired, End, Relation, Saas};
 
@@ -112,93 +112,92 @@ impl Moves {
     }
 }
 
-impl Ledger {
-    /// The relations that have made way for the failed step of `resource`.
-    fn stranded_by(&mut self, resource: &Resource) -> Vec<live::Relation> {
-        let (ends, name) = (self.ends(resource), &resource.name.name);
-        let is_end = [Application::KIND, Saas::KIND].contains(&resource.name.kind.as_str());
-        if resource.name.kind == Application::KIND {
-            self.moves.steps.insert(name.clone(), Step::Failed);
-        }
-        let is_lost =
-            |new: &[End; 2]| Some(new) == ends.as_ref() || (is_end && new.iter().any(|end| end.application == *name));
-        self.moves.replaced.extract_if(.., |(_, new)| new.iter().any(is_lost)).map(|(old, _)| old).collect()
+/// The relations that have made way for the failed step of `resource`.
+fn stranded_by(ledger: &mut Ledger, resource: &Resource) -> Vec<live::Relation> {
+    let (ends, name) = (ledger.ends(resource), &resource.name.name);
+    let is_end = [Application::KIND, Saas::KIND].contains(&resource.name.kind.as_str());
+    if resource.name.kind == Application::KIND {
+        ledger.moves.steps.insert(name.clone(), Step::Failed);
     }
+    let is_lost =
+        |new: &[End; 2]| Some(new) == ends.as_ref() || (is_end && new.iter().any(|end| end.application == *name));
+    ledger.moves.replaced.extract_if(.., |(_, new)| new.iter().any(is_lost)).map(|(old, _)| old).collect()
 }
 
-impl Deployer {
-    /// Succeeds once `old` may go.
-    pub async fn prepare_move(&self, old: &live::Relation) -> BackendResult<()> {
-        let successors = lock(&self.ledger).moves.successors(old)?;
-        for ends in &successors {
-            let known = futures::try_join!(self.coming_endpoints(&ends[0]), self.coming_endpoints(&ends[1]))?;
-            if let Some(reason) = mismatch(ends, [known.0.as_ref(), known.1.as_ref()]) {
-                return Err(BackendError::fatal(format!("it stays, since its successor cannot be made: {reason}")));
+/// Succeeds once `old` may go.
+pub(super) async fn prepare(deployer: &Deployer, old: &live::Relation) -> BackendResult<()> {
+    let successors = lock(&deployer.ledger).moves.successors(old)?;
+    for ends in &successors {
+        let known = futures::try_join!(coming_endpoints(deployer, &ends[0]), coming_endpoints(deployer, &ends[1]))?;
+        if let Some(reason) = mismatch(ends, [known.0.as_ref(), known.1.as_ref()]) {
+            return Err(BackendError::fatal(format!("it stays, since its successor cannot be made: {reason}")));
+        }
+    }
+    if !successors.is_empty() {
+        note_served(deployer, old).await?;
+    }
+    let replaced = &mut lock(&deployer.ledger).moves.replaced;
+    replaced.retain(|(known, _)| known.id != old.id);
+    replaced.push((old.clone(), successors));
+    Ok(())
+}
+
+/// Once `old` has gone, nothing else would tell a later run what its provider is to outlast.
+async fn note_served(deployer: &Deployer, old: &live::Relation) -> RpcResult<()> {
+    let [first, second] = &old.ends;
+    let (requirer, provider) = if first.role == "requirer" { (first, second) } else { (second, first) };
+    if !lock(&deployer.ledger).doomed.contains(&Application::name(&provider.application)) {
+        return Ok(());
+    }
+    let tag = tags::application(&provider.application);
+    let _turn = deployer.turn("record", &tag).await;
+    let mut served: Served = lock(&deployer.ledger).record(&tag, SERVED).unwrap_or_default();
+    served.applications.insert(requirer.application.clone());
+    deployer.annotate(&tag, Notes::from([(SERVED.into(), records::encode(&served))])).await.map(drop)
+}
+
+async fn coming_endpoints(
+    deployer: &Deployer,
+    End { application: name, .. }: &End,
+) -> BackendResult<Option<Endpoints>> {
+    let (next, url) = {
+        let moves = &lock(&deployer.ledger).moves;
+        (moves.next_endpoints(name).cloned(), moves.offers.get(name).cloned())
+    };
+    let snapshot = deployer.look_after(&[Application::name(name), Saas::name(name)]).await?;
+    Ok(match (next, url) {
+        (Some(next), _) => Some(next),
+        (_, Some(url)) if !snapshot.saas.contains_key(name) => endpoints::offered_endpoints(deployer, &url).await,
+        _ => endpoints::live_endpoints(deployer, name, &snapshot).await?,
+    })
+}
+
+/// Puts back what has made way for a step that has failed for good, and adds that to its error.
+pub(super) async fn undo(deployer: &Deployer, resource: &Resource, mut error: BackendError) -> BackendError {
+    let stranded = stranded_by(&mut lock(&deployer.ledger), resource);
+    for old in stranded {
+        let name = pair_name(&old);
+        match restore(deployer, &old).await {
+            Ok(()) => {
+                error.message += &format!("; the relation {name} was put back");
+                lock(&deployer.ledger).moves.restored.push(old);
             }
+            Err(cause) => error.message += &format!("; the relation {name} could not be put back: {cause}"),
         }
-        if !successors.is_empty() {
-            self.note_served(old).await?;
-        }
-        let replaced = &mut lock(&self.ledger).moves.replaced;
-        replaced.retain(|(known, _)| known.id != old.id);
-        replaced.push((old.clone(), successors));
-        Ok(())
     }
+    error
+}
 
-    /// Once `old` has gone, nothing else would tell a later run what its provider is to outlast.
-    async fn note_served(&self, old: &live::Relation) -> RpcResult<()> {
-        let [first, second] = &old.ends;
-        let (requirer, provider) = if first.role == "requirer" { (first, second) } else { (second, first) };
-        if !lock(&self.ledger).doomed.contains(&Application::name(&provider.application)) {
-            return Ok(());
-        }
-        let tag = tags::application(&provider.application);
-        let _turn = self.turn("record", &tag).await;
-        let mut served: Served = lock(&self.ledger).record(&tag, SERVED).unwrap_or_default();
-        served.applications.insert(requirer.application.clone());
-        self.annotate(&tag, Notes::from([(SERVED.into(), records::encode(&served))])).await.map(drop)
-    }
-
-    async fn coming_endpoints(&self, End { application: name, .. }: &End) -> BackendResult<Option<Endpoints>> {
-        let (next, url) = {
-            let moves = &lock(&self.ledger).moves;
-            (moves.next_endpoints(name).cloned(), moves.offers.get(name).cloned())
-        };
-        let snapshot = self.look_after(&[Application::name(name), Saas::name(name)]).await?;
-        Ok(match (next, url) {
-            (Some(next), _) => Some(next),
-            (_, Some(url)) if !snapshot.saas.contains_key(name) => self.offered_endpoints(&url).await,
-            _ => self.live_endpoints(name, &snapshot).await?,
-        })
-    }
-
-    /// Puts back what has made way for a step that has failed for good, and adds that to its error.
-    pub async fn undo_moves(&self, resource: &Resource, mut error: BackendError) -> BackendError {
-        let stranded = lock(&self.ledger).stranded_by(resource);
-        for old in stranded {
-            let name = pair_name(&old);
-            match self.restore(&old).await {
-                Ok(()) => {
-                    error.message += &format!("; the relation {name} was put back");
-                    lock(&self.ledger).moves.restored.push(old);
-                }
-                Err(cause) => error.message += &format!("; the relation {name} could not be put back: {cause}"),
-            }
-        }
-        error
-    }
-
-    async fn restore(&self, old: &live::Relation) -> BackendResult<()> {
-        let ends = old.ends.each_ref().map(|end| format!("{}:{}", end.application, end.endpoint));
-        let model = self.link.model().await?;
-        let _turns = self.turns_of(old.ends.each_ref().map(|end| end.application.as_str())).await;
-        match model.connection.repeatable("Application", "AddRelation", json!({"endpoints": ends})).await {
-            Ok(_) => Ok(()),
-            // A reply may have been lost.
-            Err(error) => {
-                let is_back = |it: &live::Relation| it.ends == old.ends && it.id != old.id;
-                if self.look_again().await?.relations.iter().any(is_back) { Ok(()) } else { Err(error.into()) }
-            }
+async fn restore(deployer: &Deployer, old: &live::Relation) -> BackendResult<()> {
+    let ends = old.ends.each_ref().map(|end| format!("{}:{}", end.application, end.endpoint));
+    let model = deployer.link.model().await?;
+    let _turns = deployer.turns_of(old.ends.each_ref().map(|end| end.application.as_str())).await;
+    match model.connection.repeatable("Application", "AddRelation", json!({"endpoints": ends})).await {
+        Ok(_) => Ok(()),
+        // A reply may have been lost.
+        Err(error) => {
+            let is_back = |it: &live::Relation| it.ends == old.ends && it.id != old.id;
+            if deployer.look_again().await?.relations.iter().any(is_back) { Ok(()) } else { Err(error.into()) }
         }
     }
 }

@@ -31,7 +31,7 @@ pub(super) async fn check_consumable(deployer: &Deployer, applied: &[&Resource])
     let wanted = Vec::from_iter(new.filter_map(|it| Saas::of(it)));
     let check = async |saas: &Saas| {
         let (controller, url) = locate(deployer, &saas.url).await?;
-        if is_coming(&controller, &url) { Ok(()) } else { deployer.offer_details(&saas.url).await.map(drop) }
+        if is_coming(&controller, &url) { Ok(()) } else { offer_details(deployer, &saas.url).await.map(drop) }
     };
     let outcomes = futures::future::join_all(wanted.iter().map(check)).await;
     outcomes.into_iter().filter_map(Result::err).find(|error| error.kind == ErrorKind::Final).map_or(Ok(()), Err)
@@ -56,153 +56,158 @@ fn is_coming(controller: &Controller, url: &str) -> bool {
     lock(&controller.coming_offers).iter().any(|coming| is_same_offer(url, coming))
 }
 
-impl Deployer {
-    /// `wanted`, with the live value in each field that differs. None when there is no such offer.
-    pub async fn current_offer(&self, name: &str, wanted: &Offer, snapshot: &Snapshot) -> RpcResult<Option<Offer>> {
-        let Some(live) = snapshot.offers.get(name) else { return Ok(None) };
-        let mut current = Offer { application: live.application.clone(), ..wanted.clone() };
-        if live.endpoints.len() != wanted.endpoints.len()
-            || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it))
-        {
-            current.endpoints.clone_from(&live.endpoints);
-        }
-        current.acl = self.current_access(name, wanted).await?.0;
-        Ok(Some(current))
+/// `wanted`, with the live value in each field that differs. None when there is no such offer.
+pub(super) async fn current_offer(
+    deployer: &Deployer,
+    name: &str,
+    wanted: &Offer,
+    snapshot: &Snapshot,
+) -> RpcResult<Option<Offer>> {
+    let Some(live) = snapshot.offers.get(name) else { return Ok(None) };
+    let mut current = Offer { application: live.application.clone(), ..wanted.clone() };
+    if live.endpoints.len() != wanted.endpoints.len() || wanted.endpoints.iter().any(|it| !live.endpoints.contains(it))
+    {
+        current.endpoints.clone_from(&live.endpoints);
     }
+    current.acl = current_access(deployer, name, wanted).await?.0;
+    Ok(Some(current))
+}
 
-    /// What the users of `wanted` hold, up to their wanted levels, and the offer's uuid.
-    async fn current_access(&self, name: &str, wanted: &Offer) -> RpcResult<(BTreeMap<String, String>, String)> {
-        if wanted.acl.is_empty() {
-            return Ok(Default::default());
-        }
-        let (offers, connection) =
-            (self.offers("ListApplicationOffers", name).await?, &self.link.controller.connection);
-        let offer = offers.iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
-        let (uuid, grants) = (offer["offer-uuid"].text(), self.grants(&wanted.application));
-        let hides_everyone = connection.major_version().await? >= 4;
-        let unlisted = hides_everyone.then(|| grants.everyone.get(uuid).map_or(LEVELS[0], String::as_str));
-        let rank = |level: &str| LEVELS.iter().position(|known| *known == level);
-        let current = |(user, level): (&String, &String)| {
-            let listed = offer["users"].items().iter().find(|it| it["user"] == **user).map(|it| it["access"].text());
-            let held = listed.or(unlisted.filter(|_| user == EVERYONE))?;
-            Some((user.clone(), if rank(held) >= rank(level) { level.clone() } else { held.into() }))
-        };
-        Ok((wanted.acl.iter().filter_map(current).collect(), uuid.into()))
+/// What the users of `wanted` hold, up to their wanted levels, and the offer's uuid.
+async fn current_access(
+    deployer: &Deployer,
+    name: &str,
+    wanted: &Offer,
+) -> RpcResult<(BTreeMap<String, String>, String)> {
+    if wanted.acl.is_empty() {
+        return Ok(Default::default());
     }
+    let (offers, connection) =
+        (offers(deployer, "ListApplicationOffers", name).await?, &deployer.link.controller.connection);
+    let offer = offers.iter().find(|offer| offer["offer-name"] == name).unwrap_or(&Value::Null);
+    let (uuid, grants) = (offer["offer-uuid"].text(), grants(deployer, &wanted.application));
+    let hides_everyone = connection.major_version().await? >= 4;
+    let unlisted = hides_everyone.then(|| grants.everyone.get(uuid).map_or(LEVELS[0], String::as_str));
+    let rank = |level: &str| LEVELS.iter().position(|known| *known == level);
+    let current = |(user, level): (&String, &String)| {
+        let listed = offer["users"].items().iter().find(|it| it["user"] == **user).map(|it| it["access"].text());
+        let held = listed.or(unlisted.filter(|_| user == EVERYONE))?;
+        Some((user.clone(), if rank(held) >= rank(level) { level.clone() } else { held.into() }))
+    };
+    Ok((wanted.acl.iter().filter_map(current).collect(), uuid.into()))
+}
 
-    /// The model's offers with `part` in their names, as `method` describes them.
-    pub async fn offers(&self, method: &str, part: &str) -> RpcResult<Vec<Value>> {
-        let (model, connection) = (self.link.model().await?, &self.link.controller.connection);
-        let owner = if connection.version(FACADE).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
-        let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": part});
-        Ok(connection.repeatable(FACADE, method, json!({"Filters": [filter]})).await?["results"].items().to_vec())
+/// The model's offers with `part` in their names, as `method` describes them.
+pub(super) async fn offers(deployer: &Deployer, method: &str, part: &str) -> RpcResult<Vec<Value>> {
+    let (model, connection) = (deployer.link.model().await?, &deployer.link.controller.connection);
+    let owner = if connection.version(FACADE).await? >= Some(6) { "model-qualifier" } else { "owner-name" };
+    let filter = json!({owner: model.entry.owner, "model-name": model.entry.name, "offer-name": part});
+    Ok(connection.repeatable(FACADE, method, json!({"Filters": [filter]})).await?["results"].items().to_vec())
+}
+
+fn grants(deployer: &Deployer, application: &str) -> Grants {
+    records::decode(&deployer.notes(&tags::application(application)), records::GRANTS).unwrap_or_default()
+}
+
+pub(super) async fn apply_offer(deployer: &Deployer, name: &str, wanted: &Offer) -> BackendResult<Written> {
+    let snapshot = deployer.look_after(&[Offer::name(name), Application::name(&wanted.application)]).await?;
+    if !snapshot.applications.contains_key(&wanted.application) {
+        return Err(BackendError::retry(format!("application \"{}\" not found", wanted.application)));
     }
-
-    fn grants(&self, application: &str) -> Grants {
-        records::decode(&self.notes(&tags::application(application)), records::GRANTS).unwrap_or_default()
+    let current = current_offer(deployer, name, wanted, &snapshot).await?;
+    if current.as_ref() == Some(wanted) {
+        return Ok(updated_if(false));
     }
-
-    pub async fn apply_offer(&self, name: &str, wanted: &Offer) -> BackendResult<Written> {
-        let snapshot = self.look_after(&[Offer::name(name), Application::name(&wanted.application)]).await?;
-        if !snapshot.applications.contains_key(&wanted.application) {
-            return Err(BackendError::retry(format!("application \"{}\" not found", wanted.application)));
-        }
-        let current = self.current_offer(name, wanted, &snapshot).await?;
-        if current.as_ref() == Some(wanted) {
-            return Ok(updated_if(false));
-        }
-        let (model, controller) = (self.link.model().await?, &self.link.controller);
-        let _turn = self.turn("application", &wanted.application).await;
-        if current.as_ref().is_none_or(|it| it.application != wanted.application || it.endpoints != wanted.endpoints) {
-            let offer = json!({
-                "model-tag": tags::model(&model.entry.uuid), "owner-tag": tags::user(controller.user()),
-                "application-name": wanted.application, "offer-name": name,
-                "endpoints": wanted.endpoints.iter().map(|it| (it, it)).collect::<BTreeMap<_, _>>(),
-            });
-            model.lock.hold().await?;
-            // The call takes a list, and since 3.6 refuses more than one entry in it.
-            let reply = controller.connection.call(FACADE, "Offer", json!({"Offers": [offer]})).await?;
-            RpcError::check(&reply["results"][0]["error"])?;
-        }
-        self.grant(&model, name, wanted).await?;
-        Ok(current.map_or(written(Change::Created, None), |_| updated_if(true)))
+    let (model, controller) = (deployer.link.model().await?, &deployer.link.controller);
+    let _turn = deployer.turn("application", &wanted.application).await;
+    if current.as_ref().is_none_or(|it| it.application != wanted.application || it.endpoints != wanted.endpoints) {
+        let offer = json!({
+            "model-tag": tags::model(&model.entry.uuid), "owner-tag": tags::user(controller.user()),
+            "application-name": wanted.application, "offer-name": name,
+            "endpoints": wanted.endpoints.iter().map(|it| (it, it)).collect::<BTreeMap<_, _>>(),
+        });
+        model.lock.hold().await?;
+        // The call takes a list, and since 3.6 refuses more than one entry in it.
+        let reply = controller.connection.call(FACADE, "Offer", json!({"Offers": [offer]})).await?;
+        RpcError::check(&reply["results"][0]["error"])?;
     }
+    grant(deployer, &model, name, wanted).await?;
+    Ok(current.map_or(written(Change::Created, None), |_| updated_if(true)))
+}
 
-    async fn grant(&self, model: &OpenModel, name: &str, wanted: &Offer) -> RpcResult<()> {
-        let (connection, (held, uuid)) = (&self.link.controller.connection, self.current_access(name, wanted).await?);
-        for (user, level) in wanted.acl.iter().filter(|(user, level)| held.get(*user) != Some(level)) {
-            let url = model.entry.offer_url(name);
-            let grant = json!({"user-tag": tags::user(user), "action": "grant", "access": level, "offer-url": url});
-            model.lock.hold().await?;
-            match connection.item(ACCESS, grant).await {
-                Err(error) if !error.says("access or greater") => return Err(error),
-                _ if user == EVERYONE && connection.major_version().await? >= 4 => {
-                    let mut grants = self.grants(&wanted.application);
-                    grants.everyone.insert(uuid.clone(), level.clone());
-                    let notes = Notes::from([(records::GRANTS.into(), records::encode(&grants))]);
-                    self.annotate(&tags::application(&wanted.application), notes).await?;
-                }
-                _ => {}
+async fn grant(deployer: &Deployer, model: &OpenModel, name: &str, wanted: &Offer) -> RpcResult<()> {
+    let (connection, (held, uuid)) =
+        (&deployer.link.controller.connection, current_access(deployer, name, wanted).await?);
+    for (user, level) in wanted.acl.iter().filter(|(user, level)| held.get(*user) != Some(level)) {
+        let url = model.entry.offer_url(name);
+        let grant = json!({"user-tag": tags::user(user), "action": "grant", "access": level, "offer-url": url});
+        model.lock.hold().await?;
+        match connection.item(ACCESS, grant).await {
+            Err(error) if !error.says("access or greater") => return Err(error),
+            _ if user == EVERYONE && connection.major_version().await? >= 4 => {
+                let mut grants = grants(deployer, &wanted.application);
+                grants.everyone.insert(uuid.clone(), level.clone());
+                let notes = Notes::from([(records::GRANTS.into(), records::encode(&grants))]);
+                deployer.annotate(&tags::application(&wanted.application), notes).await?;
             }
+            _ => {}
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    pub async fn apply_saas(&self, name: &str, wanted: &Saas) -> BackendResult<Written> {
-        match self.look_after(&[Saas::name(name)]).await?.saas.get(name) {
-            Some(live) if live.life != Life::Alive => {
-                Err(BackendError::retry(format!("an earlier saas \"{name}\" is still being removed")))
-            }
-            Some(live) if !is_same_offer(&wanted.url, &live.url) => {
-                Err(BackendError::fatal(cannot_change(live, wanted)))
-            }
-            Some(_) => Ok(updated_if(false)),
-            None => self.consume(name, wanted).await.map(|()| written(Change::Created, None)),
+pub(super) async fn apply_saas(deployer: &Deployer, name: &str, wanted: &Saas) -> BackendResult<Written> {
+    match deployer.look_after(&[Saas::name(name)]).await?.saas.get(name) {
+        Some(live) if live.life != Life::Alive => {
+            Err(BackendError::retry(format!("an earlier saas \"{name}\" is still being removed")))
         }
+        Some(live) if !is_same_offer(&wanted.url, &live.url) => Err(BackendError::fatal(cannot_change(live, wanted))),
+        Some(_) => Ok(updated_if(false)),
+        None => consume(deployer, name, wanted).await.map(|()| written(Change::Created, None)),
     }
+}
 
-    async fn consume(&self, name: &str, wanted: &Saas) -> BackendResult<()> {
-        let mut details = self.offer_details(&wanted.url).await?;
-        details["application-alias"] = name.into();
-        self.link.model().await?.connection.item(CONSUME, details).await?;
-        // Juju 4 also reports success when it does nothing, since the model has that offer under another name.
-        let snapshot = self.look_again().await?;
-        match alias_of(&wanted.url, &snapshot) {
-            _ if snapshot.saas.contains_key(name) => Ok(()),
-            Some(other) if other.life == Life::Alive => Err(BackendError::fatal(consumed_already(other))),
-            Some(other) => Err(BackendError::retry(format!("the saas {} is still being removed", other.name))),
-            None => Err(BackendError::retry("Juju accepted it, and does not show it")),
-        }
+async fn consume(deployer: &Deployer, name: &str, wanted: &Saas) -> BackendResult<()> {
+    let mut details = offer_details(deployer, &wanted.url).await?;
+    details["application-alias"] = name.into();
+    deployer.link.model().await?.connection.item(CONSUME, details).await?;
+    // Juju 4 also reports success when it does nothing, since the model has that offer under another name.
+    let snapshot = deployer.look_again().await?;
+    match alias_of(&wanted.url, &snapshot) {
+        _ if snapshot.saas.contains_key(name) => Ok(()),
+        Some(other) if other.life == Life::Alive => Err(BackendError::fatal(consumed_already(other))),
+        Some(other) => Err(BackendError::retry(format!("the saas {} is still being removed", other.name))),
+        None => Err(BackendError::retry("Juju accepted it, and does not show it")),
     }
+}
 
-    /// The offer as `Consume` takes it, from the controller that has it.
-    pub async fn offer_details(&self, url: &str) -> BackendResult<Value> {
-        let (controller, local_url) = locate(self, url).await?;
-        // It names no user, since naming even oneself takes a superuser.
-        let params = json!({"offer-urls": {"offer-urls": [local_url], "bakery-version": 3}});
-        let early = |error: RpcError| match error.is_not_found() {
-            true if is_coming(&controller, &local_url) => BackendError::retry(error.to_string()),
-            true => BackendError::fatal(format!(
-                "there is no offer {url} that {} may consume; `juju find-offers` lists them",
-                controller.user()
-            )),
-            false => error.into(),
-        };
-        let reply = controller.connection.repeatable(FACADE, "GetConsumeDetails", params).await.map_err(early)?;
-        let result = &reply["results"][0];
-        RpcError::check(&result["error"]).map_err(early)?;
-        // Only these are the same in all versions, between which offers may cross.
-        let fields = ["source-model-tag", "offer-uuid", "offer-name", "application-description", "endpoints"];
-        let mut details: Value = fields.into_iter().map(|key| (key, result["offer"][key].clone())).collect();
-        details["macaroon"] = result["macaroon"].clone();
-        details["offer-url"] = local_url.as_str().into();
-        if controller.name != self.link.controller.name && result["external-controller"].is_object() {
-            details["offer-url"] = format!("{}:{local_url}", controller.name).into();
-            details["external-controller"] = result["external-controller"].clone();
-            details["external-controller"]["controller-alias"] = controller.name.as_str().into();
-        }
-        Ok(details)
+/// The offer as `Consume` takes it, from the controller that has it.
+pub(super) async fn offer_details(deployer: &Deployer, url: &str) -> BackendResult<Value> {
+    let (controller, local_url) = locate(deployer, url).await?;
+    // It names no user, since naming even oneself takes a superuser.
+    let params = json!({"offer-urls": {"offer-urls": [local_url], "bakery-version": 3}});
+    let early = |error: RpcError| match error.is_not_found() {
+        true if is_coming(&controller, &local_url) => BackendError::retry(error.to_string()),
+        true => BackendError::fatal(format!(
+            "there is no offer {url} that {} may consume; `juju find-offers` lists them",
+            controller.user()
+        )),
+        false => error.into(),
+    };
+    let reply = controller.connection.repeatable(FACADE, "GetConsumeDetails", params).await.map_err(early)?;
+    let result = &reply["results"][0];
+    RpcError::check(&result["error"]).map_err(early)?;
+    // Only these are the same in all versions, between which offers may cross.
+    let fields = ["source-model-tag", "offer-uuid", "offer-name", "application-description", "endpoints"];
+    let mut details: Value = fields.into_iter().map(|key| (key, result["offer"][key].clone())).collect();
+    details["macaroon"] = result["macaroon"].clone();
+    details["offer-url"] = local_url.as_str().into();
+    if controller.name != deployer.link.controller.name && result["external-controller"].is_object() {
+        details["offer-url"] = format!("{}:{local_url}", controller.name).into();
+        details["external-controller"] = result["external-controller"].clone();
+        details["external-controller"]["controller-alias"] = controller.name.as_str().into();
     }
+    Ok(details)
 }
 
 /// The saas under which the model has the offer.

@@ -10,7 +10,9 @@ use orchestrate_core::{Intent, Name, Problem, Resource};
 
 use super::deployer::{Deployer, is_existing, keep_mark};
 use super::ledger::Ledger;
+use super::preview;
 use super::records::{self, Made};
+use super::removal;
 use super::snapshot::Snapshot;
 use crate::client::{RpcError, RpcResult, lock};
 use crate::desired::{Desired, Pool, Secret, SshKey};
@@ -70,120 +72,112 @@ impl Ledger {
     }
 }
 
-pub(super) struct Owners<'a>(pub &'a Deployer);
-
-impl Owners<'_> {
-    /// What is somebody else's may be used only as it is.
-    pub async fn check_foreign(
-        &self,
-        resources: &[Resource],
-        request: &Request,
-        snapshot: &Snapshot,
-    ) -> BackendResult<Vec<Problem>> {
-        let mut problems = Vec::new();
-        let declared = resources.iter().filter(|it| it.intent == Intent::Present && !is_existing(it));
-        let listed = declared.filter(|it| KINDS.contains(&it.name.kind.as_str()) && it.live.is_some());
-        for resource in listed.filter(|_| request.operation == Operation::Apply) {
-            let name = &resource.name;
-            if lock(&self.0.ledger).owns(name, snapshot) {
-                continue;
-            }
-            let preview = self.0.preview(resource, &Default::default()).await?;
-            let problem = if preview.before.as_ref() == Some(&preview.after) {
-                lock(&self.0.ledger).left_to_others.insert(name.clone());
-                Problem::warning(format!("{name} is there already, and is used as it is and never deleted"))
-                    .hint("--adopt takes it over")
-            } else {
-                Problem::error(format!(
-                    "{name} is there already, and this input, which did not make it, would change it"
-                ))
+/// What is somebody else's may be used only as it is.
+pub(super) async fn check_foreign(
+    deployer: &Deployer,
+    resources: &[Resource],
+    request: &Request,
+    snapshot: &Snapshot,
+) -> BackendResult<Vec<Problem>> {
+    let mut problems = Vec::new();
+    let declared = resources.iter().filter(|it| it.intent == Intent::Present && !is_existing(it));
+    let listed = declared.filter(|it| KINDS.contains(&it.name.kind.as_str()) && it.live.is_some());
+    for resource in listed.filter(|_| request.operation == Operation::Apply) {
+        let name = &resource.name;
+        if lock(&deployer.ledger).owns(name, snapshot) {
+            continue;
+        }
+        let preview = preview::preview(deployer, resource, &Default::default()).await?;
+        let problem = if preview.before.as_ref() == Some(&preview.after) {
+            lock(&deployer.ledger).left_to_others.insert(name.clone());
+            Problem::warning(format!("{name} is there already, and is used as it is and never deleted"))
+                .hint("--adopt takes it over")
+        } else {
+            Problem::error(format!("{name} is there already, and this input, which did not make it, would change it"))
                 .hint("give yours another name, refer to that one with a data source, or take it over with --adopt")
-            };
-            problems.push(problem.at(resource.origin.clone()));
-        }
-        Ok(problems)
-    }
-
-    /// What a user who is no admin of the model would be refused half-way.
-    pub fn check_needs_admin(
-        &self,
-        resources: &[Resource],
-        ledger: &Ledger,
-        snapshot: &Snapshot,
-        request: &Request,
-    ) -> Vec<Problem> {
-        let (user, model) = (self.0.link.controller.user(), self.0.link.full_name());
-        let check = |resource: &Resource| {
-            let is_applied = request.operation == Operation::Apply && resource.intent == Intent::Present;
-            let exists = snapshot.listed.keys.contains_key(&resource.name.name);
-            let what = match resource.name.kind.as_str() {
-                Secret::KIND if is_applied && Secret::of(resource)?.random.is_some() => "read a random value back",
-                SshKey::KIND if is_applied && !exists => "add SSH keys",
-                SshKey::KIND
-                    if resource.intent != Intent::Present && exists && ledger.owns(&resource.name, snapshot) =>
-                {
-                    "remove SSH keys"
-                }
-                _ => return None,
-            };
-            let problem =
-                Problem::error(format!("{}: only an admin of {model} can {what}, and {user} is none", resource.name));
-            Some(problem.hint(format!("ask for `juju grant {user} admin {model}`")).at(resource.origin.clone()))
         };
-        resources.iter().filter_map(check).collect()
+        problems.push(problem.at(resource.origin.clone()));
     }
+    Ok(problems)
+}
 
-    /// For what may have appeared since the survey.
-    pub fn check_owned(&self, name: &Name, snapshot: &Snapshot) -> BackendResult<()> {
-        match lock(&self.0.ledger).owns(name, snapshot) {
-            true => Ok(()),
-            false => Err(BackendError::fatal("something else has made it meanwhile; --adopt takes it over")),
-        }
-    }
-
-    /// Records it as this input's. Returns whether that sets or lifts its keep mark.
-    pub async fn note_made(&self, resource: &Resource, mut made: Made) -> RpcResult<bool> {
-        let earlier = {
-            let ledger = lock(&self.0.ledger);
-            let earlier = ledger.made(&resource.name).unwrap_or_default();
-            made.owner = ledger.input.owner.clone().or(earlier.owner.clone());
-            made.applications = ledger.input.applications.keys().cloned().collect();
-            earlier
+/// What a user who is no admin of the model would be refused half-way.
+pub(super) fn check_needs_admin(
+    deployer: &Deployer,
+    resources: &[Resource],
+    ledger: &Ledger,
+    snapshot: &Snapshot,
+    request: &Request,
+) -> Vec<Problem> {
+    let (user, model) = (deployer.link.controller.user(), deployer.link.full_name());
+    let check = |resource: &Resource| {
+        let is_applied = request.operation == Operation::Apply && resource.intent == Intent::Present;
+        let exists = snapshot.listed.keys.contains_key(&resource.name.name);
+        let what = match resource.name.kind.as_str() {
+            Secret::KIND if is_applied && Secret::of(resource)?.random.is_some() => "read a random value back",
+            SshKey::KIND if is_applied && !exists => "add SSH keys",
+            SshKey::KIND if resource.intent != Intent::Present && exists && ledger.owns(&resource.name, snapshot) => {
+                "remove SSH keys"
+            }
+            _ => return None,
         };
-        if made.applications.is_empty() {
-            made.applications = earlier.applications;
-        }
-        (made.name, made.keep) = (resource.name.to_string(), keep_mark(resource).unwrap_or(earlier.keep));
-        self.0.annotate_model(&Made::key(&resource.name), records::encode(&made)).await?;
-        Ok(made.keep != earlier.keep)
-    }
+        let problem =
+            Problem::error(format!("{}: only an admin of {model} can {what}, and {user} is none", resource.name));
+        Some(problem.hint(format!("ask for `juju grant {user} admin {model}`")).at(resource.origin.clone()))
+    };
+    resources.iter().filter_map(check).collect()
+}
 
-    /// The record comes first, so that a run which is killed leaves nothing that seems to be somebody else's.
-    pub async fn create_listed<T>(
-        &self,
-        resource: &Resource,
-        made: Made,
-        create: impl Future<Output = RpcResult<T>>,
-    ) -> RpcResult<T> {
-        let was_begun = lock(&self.0.ledger).made(&resource.name).is_some_and(|made| made.id.is_empty());
-        self.note_made(resource, made).await?;
-        let error = match create.await {
-            Err(error) if !error.is_passing() => error,
-            outcome => return outcome,
-        };
-        self.0.link.listings.expire_for(&resource.name.kind);
-        let is_there = self.0.live_in(resource, &*self.0.look_again().await?).is_some();
-        if is_there && (was_begun || !error.says("already exists")) {
-            return Err(RpcError::Lost(format!("{error}, and yet it is there")));
-        }
-        self.drop_made(&resource.name).await?;
-        Err(error)
+/// For what may have appeared since the survey.
+pub(super) fn check_owned(deployer: &Deployer, name: &Name, snapshot: &Snapshot) -> BackendResult<()> {
+    match lock(&deployer.ledger).owns(name, snapshot) {
+        true => Ok(()),
+        false => Err(BackendError::fatal("something else has made it meanwhile; --adopt takes it over")),
     }
+}
 
-    pub async fn drop_made(&self, name: &Name) -> RpcResult<()> {
-        match KINDS.contains(&name.kind.as_str()) && !self.0.link.is_dying() && self.0.link.opened().await.is_some() {
-            true => self.0.annotate_model(&Made::key(name), String::new()).await,
-            false => Ok(()),
-        }
+/// Records it as this input's. Returns whether that sets or lifts its keep mark.
+pub(super) async fn note_made(deployer: &Deployer, resource: &Resource, mut made: Made) -> RpcResult<bool> {
+    let earlier = {
+        let ledger = lock(&deployer.ledger);
+        let earlier = ledger.made(&resource.name).unwrap_or_default();
+        made.owner = ledger.input.owner.clone().or(earlier.owner.clone());
+        made.applications = ledger.input.applications.keys().cloned().collect();
+        earlier
+    };
+    if made.applications.is_empty() {
+        made.applications = earlier.applications;
+    }
+    (made.name, made.keep) = (resource.name.to_string(), keep_mark(resource).unwrap_or(earlier.keep));
+    deployer.annotate_model(&Made::key(&resource.name), records::encode(&made)).await?;
+    Ok(made.keep != earlier.keep)
+}
+
+/// The record comes first, so that a run which is killed leaves nothing that seems to be somebody else's.
+pub(super) async fn create_listed<T>(
+    deployer: &Deployer,
+    resource: &Resource,
+    made: Made,
+    create: impl Future<Output = RpcResult<T>>,
+) -> RpcResult<T> {
+    let was_begun = lock(&deployer.ledger).made(&resource.name).is_some_and(|made| made.id.is_empty());
+    note_made(deployer, resource, made).await?;
+    let error = match create.await {
+        Err(error) if !error.is_passing() => error,
+        outcome => return outcome,
+    };
+    deployer.link.listings.expire_for(&resource.name.kind);
+    let is_there = removal::live_in(deployer, resource, &*deployer.look_again().await?).is_some();
+    if is_there && (was_begun || !error.says("already exists")) {
+        return Err(RpcError::Lost(format!("{error}, and yet it is there")));
+    }
+    drop_made(deployer, &resource.name).await?;
+    Err(error)
+}
+
+pub(super) async fn drop_made(deployer: &Deployer, name: &Name) -> RpcResult<()> {
+    match KINDS.contains(&name.kind.as_str()) && !deployer.link.is_dying() && deployer.link.opened().await.is_some() {
+        true => deployer.annotate_model(&Made::key(name), String::new()).await,
+        false => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use orchestrate_core::backend::BackendResult;
 use orchestrate_core::revision::{self, Entry, Revision, Revisions, Role};
 
 use super::deployer::{Deployer, is_existing};
+use super::membership;
 use super::records::{self, EXPECT_STATUS, Expectation, History, Membership, Notes};
 use crate::client::lock;
 use crate::desired::{Application, Desired};
@@ -53,6 +54,6 @@ impl Revisions for Deployer {
 
     async fn conclude(&self, revision: &Revision, _: bool) -> BackendResult<()> {
         lock(&self.ledger).history.put(revision);
-        self.record(&[], &[]).await.map_err(|error| self.with_grant(error.into()))
+        membership::record(self, &[], &[]).await.map_err(|error| self.with_grant(error.into()))
     }
 }

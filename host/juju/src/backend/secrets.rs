@@ -13,7 +13,7 @@ use super::ledger::Ledger;
 use super::listings::ListedSecret;
 use super::live;
 use super::model_connection::OpenModel;
-use super::ownership::Owners;
+use super::ownership;
 use super::records::Made;
 use super::snapshot::Snapshot;
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock};
@@ -88,122 +88,127 @@ impl Ledger {
     }
 }
 
-pub(super) struct UserSecrets<'a>(pub &'a Deployer);
-
-impl UserSecrets<'_> {
-    /// Reads the random values that earlier runs drew. Those that the input has dropped are only masked.
-    pub async fn recall_random(&self, model: &OpenModel, ledger: &mut Ledger, snapshot: &Snapshot) -> RpcResult<()> {
-        let mut held = BTreeMap::new();
-        for live in snapshot.listed.secrets.values() {
-            let name = Secret::name(&live.label);
-            if ledger.made(&name).is_some_and(|made| made.random) {
-                let decode = |value: String| String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok();
-                let content = reveal(model, &live.id).await?.into_iter();
-                let drawn: Drawn = content.filter_map(|(key, value)| Some((key, decode(value)?))).collect();
-                self.mask(&drawn);
-                held.extend(ledger.owns(&name, snapshot).then_some((&live.label, drawn)));
-            }
-        }
-        for (name, entry) in &ledger.input.clone().secrets {
-            let Some(random) = &entry.body.random else { continue };
-            let drawn = [name].into_iter().chain(&random.former_names).find_map(|name| held.get(name));
-            let drawn = drawn.filter(|drawn| drawn.get(RECIPE) == Some(&recipe(random)));
-            ledger.drawn.extend(drawn.map(|drawn| (name.clone(), drawn.clone())));
-        }
-        Ok(())
-    }
-
-    fn mask(&self, drawn: &Drawn) {
-        drawn.iter().filter(|(key, _)| *key != RECIPE).for_each(|(_, value)| self.0.secrets.add(value));
-    }
-
-    /// Whether an apply would add a revision.
-    async fn is_outdated(
-        &self,
-        name: &str,
-        wanted: &Secret,
-        live: &ListedSecret,
-        snapshot: &Snapshot,
-    ) -> RpcResult<bool> {
-        let (made, content) = {
-            let ledger = lock(&self.0.ledger);
-            let made = ledger.made(&Secret::name(name)).filter(|made| made.id == live.id);
-            (made, ledger.content(name, wanted, snapshot))
-        };
-        let is_pinned =
-            wanted.value_version.is_some() && made.is_some_and(|it| it.value_version == wanted.value_version);
-        if is_pinned || wanted.common.ignores("/value") {
-            return Ok(false);
-        }
-        let Ok(Some(content)) = content else { return Ok(true) };
-        if !live.checksum.is_empty() {
-            return Ok(checksum(&content) != live.checksum);
-        }
-        match reveal(&*self.0.link.model().await?, &live.id).await {
-            Err(error) if error.is_denied() => Ok(true),
-            held => Ok(held? != content),
+/// Reads the random values that earlier runs drew. Those that the input has dropped are only masked.
+pub(super) async fn recall_random(
+    deployer: &Deployer,
+    model: &OpenModel,
+    ledger: &mut Ledger,
+    snapshot: &Snapshot,
+) -> RpcResult<()> {
+    let mut held = BTreeMap::new();
+    for live in snapshot.listed.secrets.values() {
+        let name = Secret::name(&live.label);
+        if ledger.made(&name).is_some_and(|made| made.random) {
+            let decode = |value: String| String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok();
+            let content = reveal(model, &live.id).await?.into_iter();
+            let drawn: Drawn = content.filter_map(|(key, value)| Some((key, decode(value)?))).collect();
+            mask(deployer, &drawn);
+            held.extend(ledger.owns(&name, snapshot).then_some((&live.label, drawn)));
         }
     }
-
-    /// Before and after an apply, with the number of a revision in place of its value.
-    pub async fn preview(&self, name: &str, wanted: &Secret, snapshot: &Snapshot) -> RpcResult<(Option<Value>, Value)> {
-        let body = |label: &str, description: &str, revision: u64| json!({"label": label, "description": description, "revision": revision});
-        let live = lock(&self.0.ledger).find_secret(name, snapshot);
-        let Some(live) = live else {
-            let mut after = body(name, &wanted.description, 1);
-            after["entries"] = wanted.value.keys().cloned().collect();
-            return Ok((None, after));
-        };
-        let revision = live.revision + u64::from(self.is_outdated(name, wanted, live, snapshot).await?);
-        Ok((Some(body(&live.label, &live.description, live.revision)), body(name, &wanted.description, revision)))
+    for (name, entry) in &ledger.input.clone().secrets {
+        let Some(random) = &entry.body.random else { continue };
+        let drawn = [name].into_iter().chain(&random.former_names).find_map(|name| held.get(name));
+        let drawn = drawn.filter(|drawn| drawn.get(RECIPE) == Some(&recipe(random)));
+        ledger.drawn.extend(drawn.map(|drawn| (name.clone(), drawn.clone())));
     }
+    Ok(())
+}
 
-    pub async fn apply(&self, resource: &Resource, wanted: &Secret) -> BackendResult<Written> {
-        let (name, model) = (&resource.name.name, self.0.link.model().await?);
-        if let Some(random) = wanted.random.as_ref().filter(|_| !lock(&self.0.ledger).drawn.contains_key(name)) {
-            let mut drawn = if random.drawn.is_empty() {
-                random.shape.draw(&mut |bound| rand::random_range(0..bound))
-            } else {
-                random.drawn.clone()
-            };
-            self.mask(&drawn);
-            drawn.insert(RECIPE.into(), recipe(random));
-            lock(&self.0.ledger).drawn.insert(name.clone(), drawn);
-        }
-        let snapshot = self.0.monitor.current().await?;
-        let (live, content) = {
-            let ledger = lock(&self.0.ledger);
-            (ledger.find_secret(name, &snapshot), ledger.content(name, wanted, &snapshot))
-        };
-        let content = content.map_err(|it| it.holds_up("its value"))?.unwrap_or_default();
-        content.values().for_each(|value| self.0.secrets.add(value));
-        let mut params = json!({"label": name, "description": wanted.description, "content": {"data": content}});
-        let made = |id: &str| Made {
-            id: id.into(),
-            value_version: wanted.value_version,
-            random: wanted.random.is_some(),
-            ..Made::default()
-        };
-        let Some(live) = live else {
-            params["owner-tag"] = "".into();
-            let reply = Owners(self.0).create_listed(resource, made(""), model.connection.item(CREATE, params)).await?;
-            Owners(self.0).note_made(resource, made(Secret::id_in(reply["result"].text()))).await?;
-            return Ok(written(Change::Created, None));
-        };
-        Owners(self.0).check_owned(&resource.name, &snapshot)?;
-        let is_outdated = self.is_outdated(name, wanted, live, &snapshot).await?;
-        let keeps_description = wanted.description == live.description || wanted.common.ignores("/description");
-        let differs = is_outdated || live.label != *name || !keeps_description;
-        if differs {
-            let mut update = json!({"uri": Secret::uri(&live.id), "existing-label": "", "content": {}});
-            // Juju refuses a secret's own label as taken.
-            let changes =
-                [("content", is_outdated), ("label", live.label != *name), ("description", !keeps_description)];
-            changes.into_iter().filter(|it| it.1).for_each(|(field, _)| update[field] = params[field].take());
-            model.connection.item(UPDATE, update).await?;
-        }
-        Ok(updated_if(Owners(self.0).note_made(resource, made(&live.id)).await? || differs))
+fn mask(deployer: &Deployer, drawn: &Drawn) {
+    drawn.iter().filter(|(key, _)| *key != RECIPE).for_each(|(_, value)| deployer.secrets.add(value));
+}
+
+/// Whether an apply would add a revision.
+async fn is_outdated(
+    deployer: &Deployer,
+    name: &str,
+    wanted: &Secret,
+    live: &ListedSecret,
+    snapshot: &Snapshot,
+) -> RpcResult<bool> {
+    let (made, content) = {
+        let ledger = lock(&deployer.ledger);
+        let made = ledger.made(&Secret::name(name)).filter(|made| made.id == live.id);
+        (made, ledger.content(name, wanted, snapshot))
+    };
+    let is_pinned = wanted.value_version.is_some() && made.is_some_and(|it| it.value_version == wanted.value_version);
+    if is_pinned || wanted.common.ignores("/value") {
+        return Ok(false);
     }
+    let Ok(Some(content)) = content else { return Ok(true) };
+    if !live.checksum.is_empty() {
+        return Ok(checksum(&content) != live.checksum);
+    }
+    match reveal(&*deployer.link.model().await?, &live.id).await {
+        Err(error) if error.is_denied() => Ok(true),
+        held => Ok(held? != content),
+    }
+}
+
+/// Before and after an apply, with the number of a revision in place of its value.
+pub(super) async fn preview(
+    deployer: &Deployer,
+    name: &str,
+    wanted: &Secret,
+    snapshot: &Snapshot,
+) -> RpcResult<(Option<Value>, Value)> {
+    let body = |label: &str, description: &str, revision: u64| json!({"label": label, "description": description, "revision": revision});
+    let live = lock(&deployer.ledger).find_secret(name, snapshot);
+    let Some(live) = live else {
+        let mut after = body(name, &wanted.description, 1);
+        after["entries"] = wanted.value.keys().cloned().collect();
+        return Ok((None, after));
+    };
+    let revision = live.revision + u64::from(is_outdated(deployer, name, wanted, live, snapshot).await?);
+    Ok((Some(body(&live.label, &live.description, live.revision)), body(name, &wanted.description, revision)))
+}
+
+pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Secret) -> BackendResult<Written> {
+    let (name, model) = (&resource.name.name, deployer.link.model().await?);
+    if let Some(random) = wanted.random.as_ref().filter(|_| !lock(&deployer.ledger).drawn.contains_key(name)) {
+        let mut drawn = if random.drawn.is_empty() {
+            random.shape.draw(&mut |bound| rand::random_range(0..bound))
+        } else {
+            random.drawn.clone()
+        };
+        mask(deployer, &drawn);
+        drawn.insert(RECIPE.into(), recipe(random));
+        lock(&deployer.ledger).drawn.insert(name.clone(), drawn);
+    }
+    let snapshot = deployer.monitor.current().await?;
+    let (live, content) = {
+        let ledger = lock(&deployer.ledger);
+        (ledger.find_secret(name, &snapshot), ledger.content(name, wanted, &snapshot))
+    };
+    let content = content.map_err(|it| it.holds_up("its value"))?.unwrap_or_default();
+    content.values().for_each(|value| deployer.secrets.add(value));
+    let mut params = json!({"label": name, "description": wanted.description, "content": {"data": content}});
+    let made = |id: &str| Made {
+        id: id.into(),
+        value_version: wanted.value_version,
+        random: wanted.random.is_some(),
+        ..Made::default()
+    };
+    let Some(live) = live else {
+        params["owner-tag"] = "".into();
+        let reply =
+            ownership::create_listed(deployer, resource, made(""), model.connection.item(CREATE, params)).await?;
+        ownership::note_made(deployer, resource, made(Secret::id_in(reply["result"].text()))).await?;
+        return Ok(written(Change::Created, None));
+    };
+    ownership::check_owned(deployer, &resource.name, &snapshot)?;
+    let is_outdated = is_outdated(deployer, name, wanted, live, &snapshot).await?;
+    let keeps_description = wanted.description == live.description || wanted.common.ignores("/description");
+    let differs = is_outdated || live.label != *name || !keeps_description;
+    if differs {
+        let mut update = json!({"uri": Secret::uri(&live.id), "existing-label": "", "content": {}});
+        // Juju refuses a secret's own label as taken.
+        let changes = [("content", is_outdated), ("label", live.label != *name), ("description", !keeps_description)];
+        changes.into_iter().filter(|it| it.1).for_each(|(field, _)| update[field] = params[field].take());
+        model.connection.item(UPDATE, update).await?;
+    }
+    Ok(updated_if(ownership::note_made(deployer, resource, made(&live.id)).await? || differs))
 }
 
 #[cfg(test)]

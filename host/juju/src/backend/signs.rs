@@ -132,45 +132,48 @@ async fn recent_resources(model: &OpenModel, snapshot: &Snapshot) -> RpcResult<H
     Ok(names.into_iter().zip(reply["results"].items()).filter_map(latest).collect())
 }
 
-impl Deployer {
-    /// Takes up the changes of earlier runs and of other tools that units have yet to act on, and says if there are any.
-    pub async fn expect_signs(&self, model: &OpenModel, ledger: &Ledger, snapshot: &Snapshot) -> RpcResult<bool> {
-        let resources = match recent_resources(model, snapshot).await {
-            Err(error) if error.is_denied() => HashMap::new(),
-            resources => resources?,
-        };
-        let mut is_expected = false;
-        for (name, application) in &snapshot.applications {
-            let mut change: Option<LastChange> = ledger.record(&tags::application(name), records::CHANGED);
-            let is_news = |at: &Timestamp| application.units.iter().any(|unit| time(&unit.agent.since) < Some(*at));
-            if let Some(at) = resources.get(name).copied().filter(is_news) {
-                let known = change.unwrap_or_default();
-                let latest = time(&known.configured).max(Some(at));
-                change = Some(known.configured_at(latest));
-            }
-            is_expected |= change.map(|change| self.link.signs.expect(name, change)).is_some();
+/// Takes up the changes of earlier runs and of other tools that units have yet to act on, and says if there are any.
+pub(super) async fn expect(
+    deployer: &Deployer,
+    model: &OpenModel,
+    ledger: &Ledger,
+    snapshot: &Snapshot,
+) -> RpcResult<bool> {
+    let resources = match recent_resources(model, snapshot).await {
+        Err(error) if error.is_denied() => HashMap::new(),
+        resources => resources?,
+    };
+    let mut is_expected = false;
+    for (name, application) in &snapshot.applications {
+        let mut change: Option<LastChange> = ledger.record(&tags::application(name), records::CHANGED);
+        let is_news = |at: &Timestamp| application.units.iter().any(|unit| time(&unit.agent.since) < Some(*at));
+        if let Some(at) = resources.get(name).copied().filter(is_news) {
+            let known = change.unwrap_or_default();
+            let latest = time(&known.configured).max(Some(at));
+            change = Some(known.configured_at(latest));
         }
-        Ok(is_expected)
+        is_expected |= change.map(|change| deployer.link.signs.expect(name, change)).is_some();
     }
+    Ok(is_expected)
+}
 
-    pub fn last_change(&self, application: &str) -> LastChange {
-        lock(&self.link.signs.0).get(application).cloned().unwrap_or_default()
-    }
+pub(super) fn last_change(deployer: &Deployer, application: &str) -> LastChange {
+    lock(&deployer.link.signs.0).get(application).cloned().unwrap_or_default()
+}
 
-    /// Stored on the application too, for a later `wait` or for the run that follows a killed one.
-    pub async fn note_change(&self, application: &str, change: LastChange) -> RpcResult<()> {
-        let notes = Notes::from([(records::CHANGED.into(), records::encode(&change))]);
-        self.link.signs.expect(application, change);
-        self.annotate(&tags::application(application), notes).await.map(drop)
-    }
+/// Stored on the application too, for a later `wait` or for the run that follows a killed one.
+pub(super) async fn note_change(deployer: &Deployer, application: &str, change: LastChange) -> RpcResult<()> {
+    let notes = Notes::from([(records::CHANGED.into(), records::encode(&change))]);
+    deployer.link.signs.expect(application, change);
+    deployer.annotate(&tags::application(application), notes).await.map(drop)
+}
 
-    /// Drops the records that have served. One that stays only costs a later run a second look.
-    pub async fn forget_changes(&self) {
-        let mut served = lock(&self.link.signs.0).clone();
-        served.retain(|_, change| *change == LastChange::default());
-        for outcome in join_all(served.keys().map(|name| self.note_change(name, LastChange::default()))).await {
-            outcome.unwrap_or_else(|error| tracing::debug!("a record of a change stays: {error}"));
-        }
+/// Drops the records that have served. One that stays only costs a later run a second look.
+pub(super) async fn forget_changes(deployer: &Deployer) {
+    let mut served = lock(&deployer.link.signs.0).clone();
+    served.retain(|_, change| *change == LastChange::default());
+    for outcome in join_all(served.keys().map(|name| note_change(deployer, name, LastChange::default()))).await {
+        outcome.unwrap_or_else(|error| tracing::debug!("a record of a change stays: {error}"));
     }
 }
 

@@ -126,7 +126,7 @@ impl Conversation {
             _ => facades::dispatch(facade, method, Call { world, model, user: &user, version, params, collided, ends }),
         };
         if changes(world) != before {
-            world.activity.send_replace(());
+            world.activity.change(|()| ());
         }
         let mut refusals = match &answer {
             Ok(response) => item_errors(response),
@@ -195,19 +195,21 @@ impl Conversation {
     }
 
     async fn watcher(&self, method: &str, id: &str) -> Answer {
-        let mut activity = self.simulator.world().activity.subscribe();
+        let activity = self.simulator.world().activity.clone();
         if !lock(&self.state).watchers.contains_key(id) {
             return refuse("not found", "unknown watcher id");
         }
         if method == "Stop" {
             lock(&self.state).watchers.remove(id);
-            self.simulator.world().activity.send_replace(());
+            self.simulator.world().activity.change(|()| ());
             return done();
         }
         loop {
+            let (seen, ()) = activity.get();
+            let changed = activity.wait_for(|version, ()| (version > seen).then_some(()));
             match self.deltas(id)? {
                 Ok(deltas) => return Ok(Value::from_iter([("deltas", deltas)])),
-                Err(quiet) => _ = tokio::time::timeout(quiet, activity.changed()).await,
+                Err(quiet) => _ = tokio::time::timeout(quiet, changed).await,
             }
         }
     }

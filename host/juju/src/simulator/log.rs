@@ -6,25 +6,23 @@ use super::Simulator;
 use super::model::Model;
 use crate::client::tags;
 
-impl Model {
-    fn write_log(&mut self, unit: &str, severity: &str, module: &str, message: &str) {
-        self.log.push(json!({"tag": tags::unit(unit), "sev": severity, "mod": module, "msg": message}));
-    }
+fn write_log(model: &mut Model, unit: &str, severity: &str, module: &str, message: &str) {
+    model.log.push(json!({"tag": tags::unit(unit), "sev": severity, "mod": module, "msg": message}));
+}
 
-    /// What the charm wrote to standard error, and what its agent makes of the failure.
-    pub(super) fn log_failure(&mut self, unit: &str, hook: &str) {
-        self.write_log(unit, "WARNING", &format!("unit.{unit}.{hook}"), &format!("{hook} was told to fail"));
-        let failure = format!("hook \"{hook}\" (via hook dispatching script: dispatch) failed: exit status 1");
-        self.write_log(unit, "ERROR", "juju.worker.uniter.operation", &failure);
-        self.write_log(unit, "INFO", "juju.worker.uniter", &format!("awaiting error resolution for \"{hook}\" hook"));
-    }
+/// What the charm wrote to standard error, and what its agent makes of the failure.
+pub(super) fn log_failure(model: &mut Model, unit: &str, hook: &str) {
+    write_log(model, unit, "WARNING", &format!("unit.{unit}.{hook}"), &format!("{hook} was told to fail"));
+    let failure = format!("hook \"{hook}\" (via hook dispatching script: dispatch) failed: exit status 1");
+    write_log(model, unit, "ERROR", "juju.worker.uniter.operation", &failure);
+    write_log(model, unit, "INFO", "juju.worker.uniter", &format!("awaiting error resolution for \"{hook}\" hook"));
 }
 
 impl Simulator {
     /// Logs a line as a unit's charm would with `juju-log`.
     pub fn write_log(&self, model: &str, unit: &str, line: &str) {
         for model in self.world().models.values_mut().filter(|it| it.is_called(model)) {
-            model.write_log(unit, "INFO", &format!("unit.{unit}.juju-log"), line);
+            write_log(model, unit, "INFO", &format!("unit.{unit}.juju-log"), line);
         }
     }
 

@@ -23,9 +23,8 @@ mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use serde_json::Value;
-
 pub use connector::connector;
+use serde_json::Value;
 // The rest is for the project's tests, and no part of the library's interface.
 #[doc(hidden)]
 pub use {
@@ -92,7 +91,7 @@ impl Simulator {
     pub fn upload_as(&self, user: &str, method: &str, path: &str, body: &[u8]) -> (u16, Value) {
         let mut world = self.world();
         let reply = facades::upload(&mut world, user, method, path, body);
-        world.activity.send_replace(());
+        world.activity.change(|()| ());
         reply
     }
 

@@ -12,6 +12,8 @@ use super::settings::USER;
 use super::world::World;
 use crate::client::{ModelName, is_uuid};
 use crate::desired::{self, Application, CharmResource, Desired, Format, Machine, Offer, Relation};
+use crate::simulator::facades::secrets;
+use crate::simulator::workers::{charms, provisioner, uniter, units};
 
 impl World {
     /// Prepares for one model's `resources`.
@@ -40,12 +42,12 @@ impl World {
         let model = self.presume_model(name, kubernetes);
         model.presumed_attachments.extend(attachments);
         for machine in resources.iter().filter_map(Machine::of).filter(|machine| machine.common.existing) {
-            machine.id.iter().for_each(|id| model.presume_machine(id));
+            machine.id.iter().for_each(|id| presume_machine(model, id));
         }
         for resource in resources {
             let name = &resource.name.name;
             if desired::Secret::of(resource).is_some_and(|it| it.common.existing) {
-                model.presume_secret(name);
+                presume_secret(model, name);
             } else if desired::Pool::of(resource).is_some_and(|it| it.common.existing) {
                 model.pools.entry(name.clone()).or_insert((name.clone(), serde_json::Value::Null));
             }
@@ -57,7 +59,7 @@ impl World {
         let used = used.chain(resources.iter().filter_map(desired::Action::of).map(|it| it.application));
         for name in used.chain(applications.keys().map(ToString::to_string)) {
             if applications.get(name.as_str()).is_none_or(|application| application.common.existing) {
-                model.presume_application(&name);
+                presume_application(model, &name);
             }
         }
     }
@@ -65,9 +67,9 @@ impl World {
     /// Something outside the input that the user waits for.
     pub fn presume_awaited(&mut self, model: &ModelName, awaited: &Name) {
         match awaited.kind.as_str() {
-            "application" => self.presume_model(model, false).presume_application(&awaited.name),
-            "machine" => self.presume_model(model, false).presume_machine(&awaited.name),
-            "secret" => self.presume_model(model, false).presume_secret(&awaited.name),
+            "application" => presume_application(self.presume_model(model, false), &awaited.name),
+            "machine" => presume_machine(self.presume_model(model, false), &awaited.name),
+            "secret" => presume_secret(self.presume_model(model, false), &awaited.name),
             "offer" => self.presume_offer(model, &awaited.name),
             _ => {}
         }
@@ -76,7 +78,7 @@ impl World {
     pub fn presume_offer(&mut self, name: &ModelName, offer: &str) {
         let model = self.presume_model(name, false);
         if !model.offers.contains_key(offer) {
-            model.presume_application(offer);
+            presume_application(model, offer);
             let endpoints = vec![Endpoint::new(offer, Role::Provider, "")];
             model.add_offer(offer, offer, endpoints, USER);
         }
@@ -111,39 +113,37 @@ impl World {
     }
 }
 
-impl Model {
-    fn presume_machine(&mut self, id: &str) {
-        host_of(id).into_iter().for_each(|host| self.presume_machine(host));
-        let (sequence, number) = id.rsplit_once('/').unwrap_or(("machine", id));
-        let next = self.sequences.entry(sequence.into()).or_default();
-        *next = number.parse::<u64>().map_or(0, |number| number.saturating_add(1)).max(*next);
-        if !self.machines.contains_key(id) {
-            self.machines.insert(id.into(), model::Machine { used: true, ..model::Machine::default() });
-            self.set_progress(id, Progress::Started);
-        }
+fn presume_machine(model: &mut Model, id: &str) {
+    host_of(id).into_iter().for_each(|host| presume_machine(model, host));
+    let (sequence, number) = id.rsplit_once('/').unwrap_or(("machine", id));
+    let next = model.sequences.entry(sequence.into()).or_default();
+    *next = number.parse::<u64>().map_or(0, |number| number.saturating_add(1)).max(*next);
+    if !model.machines.contains_key(id) {
+        model.machines.insert(id.into(), model::Machine { used: true, ..model::Machine::default() });
+        provisioner::set_progress(model, id, Progress::Started);
     }
+}
 
-    fn presume_secret(&mut self, label: &str) {
-        if self.secrets.values().all(|secret| secret.label != label) {
-            self.add_secret(label, "", serde_json::json!({"presumed": ""}));
-        }
+fn presume_secret(model: &mut Model, label: &str) {
+    if model.secrets.values().all(|secret| secret.label != label) {
+        secrets::add_secret(model, label, "", serde_json::json!({"presumed": ""}));
     }
+}
 
-    fn presume_application(&mut self, name: &str) {
-        if self.applications.contains_key(name) || self.saas.contains_key(name) {
-            return;
-        }
-        let (charm, source) = (Arc::new(Charm::unknown(name)), CharmSource::presumed(name));
-        self.add_charm(&source.url, charm.clone());
-        self.add_application(name, model::Application::new(charm, source, self.clock.now));
-        let machine = if self.kubernetes { String::new() } else { self.next("machine").to_string() };
-        if !self.kubernetes {
-            self.presume_machine(&machine);
-        }
-        let unit = self.next_unit(name);
-        self.insert_unit(&unit, &machine, None);
-        self.presume_started(&unit);
+fn presume_application(model: &mut Model, name: &str) {
+    if model.applications.contains_key(name) || model.saas.contains_key(name) {
+        return;
     }
+    let (charm, source) = (Arc::new(Charm::unknown(name)), CharmSource::presumed(name));
+    charms::add_charm(model, &source.url, charm.clone());
+    charms::add_application(model, name, model::Application::new(charm, source, model.clock.now));
+    let machine = if model.kubernetes { String::new() } else { model.next("machine").to_string() };
+    if !model.kubernetes {
+        presume_machine(model, &machine);
+    }
+    let unit = model.next_unit(name);
+    units::insert_unit(model, &unit, &machine, None);
+    uniter::presume_started(model, &unit);
 }
 
 /// With no store to ask, a bundle's application that has relations and no units is taken for a subordinate. It

@@ -7,7 +7,6 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::json;
-use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::access::Users;
@@ -18,6 +17,8 @@ use super::settings::{CLOUD, KUBERNETES, Settings, Version};
 use super::store::Store;
 use super::workers::Terms;
 use super::{Answer, Refused};
+use crate::latest::Latest;
+use crate::simulator::workers::removal;
 
 pub(super) const CONTROLLER_UUID: &str = "c0000000-0000-4000-8000-000000000000";
 
@@ -34,7 +35,7 @@ pub(super) struct World {
     pub refusals: Vec<String>,
     pub collisions: usize,
     /// Signalled by every call that may have changed something.
-    pub activity: watch::Sender<()>,
+    pub activity: Arc<Latest<()>>,
     pub now: Duration,
     /// The first call's time, since the clock may be that of a runtime which did not exist before.
     started: Option<Instant>,
@@ -60,7 +61,7 @@ impl World {
             expected_types: HashMap::new(),
             refusals: Vec::new(),
             collisions: 0,
-            activity: watch::Sender::new(()),
+            activity: Arc::default(),
             now: Duration::ZERO,
             started: None,
             created: 0,
@@ -75,7 +76,8 @@ impl World {
         self.now = self.now.max(self.started.get_or_insert_with(Instant::now).elapsed());
         self.models.values_mut().for_each(|model| model.advance(self.now));
         let until = self.now + self.settings.timing.removal;
-        self.lingering.extend(self.models.extract_if(.., |_, model| model.has_gone()).map(|(_, model)| (until, model)));
+        self.lingering
+            .extend(self.models.extract_if(.., |_, model| removal::has_gone(model)).map(|(_, model)| (until, model)));
         self.lingering.retain(|(until, model)| *until > self.now && model.version() < Version::V4);
     }
 
@@ -151,9 +153,9 @@ impl World {
                 consumer.saas.entry(name.clone()).and_modify(|saas| saas.terminated = Some(now));
                 consumer.journal.push(Entity::Other);
                 if consumer.version() == Version::V4 {
-                    consumer.destroy_saas(&name, Terms::default());
+                    removal::destroy_saas(consumer, &name, Terms::default());
                 } else {
-                    consumer.destroy_relations_of(&name, Terms::default());
+                    removal::destroy_relations_of(consumer, &name, Terms::default());
                 }
             }
         }

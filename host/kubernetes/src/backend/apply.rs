@@ -11,7 +11,7 @@ use super::refusal::Refusal;
 use super::route::{Route, may_be_rewritten};
 use super::server::RACES;
 use super::write::Update;
-use super::{fields, undeclared};
+use super::{fields, rewrite, route, undeclared, views};
 
 /// A resource version that no object has. An apply that carries it creates an object, and cannot update one.
 const NO_VERSION: &str = "1";
@@ -28,7 +28,7 @@ impl Update<'_> {
         let mut races = 0;
         loop {
             let outcome = match self.live.clone() {
-                _ if self.at.kind.is_view() => self.store_view(dry_run).await,
+                _ if self.at.kind.is_view() => views::store(self, dry_run).await,
                 Some(live) => self.update(&live, dry_run).await,
                 None => self.create(dry_run).await,
             };
@@ -52,7 +52,7 @@ impl Update<'_> {
     }
 
     async fn update(&mut self, live: &Body, dry_run: bool) -> ApiResult<Stored> {
-        if let Some(pointer) = self.immutable_field(live) {
+        if let Some(pointer) = fields::immutable_field(self, live) {
             let field = pointer[1..].replace('/', ".");
             let message = format!("{field}: field is immutable, and the file no longer has its value");
             return Err(Status::new(422, "Invalid", message));
@@ -67,7 +67,7 @@ impl Update<'_> {
         let journal = &self.cluster.server.journal;
         let route = match journal.take_route(&self.resource.name, live).filter(|_| !dry_run) {
             Some(route) => route,
-            None => match self.find_route(live).await {
+            None => match route::choose(self, live).await {
                 Ok((route, foreseen)) if dry_run => {
                     // A rewrite's dry runs also tell what the write is to say, so those are made again.
                     if !matches!(route, Route::Rewrite(_)) {
@@ -92,11 +92,11 @@ impl Update<'_> {
                     return Err(Status::new(409, "Conflict", "it was edited while it was being updated"));
                 }
                 let applied = our_apply(&stored.object).cloned();
-                self.end_claims(stored, applied).await
+                rewrite::end_claims(self, stored, applied).await
             }
             Route::Rewrite(object) => {
-                let stored = self.rewrite(live, &object).await?;
-                self.record_as_applied(stored).await
+                let stored = rewrite::rewrite(self, live, &object).await?;
+                rewrite::record_as_applied(self, stored).await
             }
         }
     }
@@ -150,7 +150,7 @@ impl Update<'_> {
     pub(super) fn note_start_values(&mut self, live: &Body) {
         if self.other_writers(live).next().is_some() {
             let manifest = self.cluster.manifest(self.resource, self.handling, Some(live));
-            let replaced = self.replaced_start_values(&manifest, live);
+            let replaced = fields::replaced_start_values(self, &manifest, live);
             self.notes.extend(replaced.iter().map(|(path, manager)| format!("left {} to {manager}", spell(path))));
         }
     }

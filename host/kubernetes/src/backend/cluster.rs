@@ -15,14 +15,20 @@ use orchestrate_core::{Body, Name, Problem, Resource};
 use super::absences::Absences;
 use super::api::Collection;
 use super::companions::Memo;
+use super::history;
 use super::history::Listed;
 use super::instances::Instances;
 use super::lease::{Lease, Unavailable, locked_out};
 use super::metadata::Object;
 use super::ownership::Owner;
+use super::preview;
 use super::record::{self, Contents, Record};
+use super::removal;
+use super::replacement;
+use super::requests;
 use super::server::Server;
 use super::snapshot::Packed;
+use super::survey;
 use super::watches::Watches;
 use super::{Options, lock, lookup, projects};
 
@@ -207,7 +213,7 @@ impl Backend for Cluster {
 
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         // What fails here has been tried for as long as is reasonable.
-        let surveyed = self.take_stock(resources, request).await;
+        let surveyed = survey::take_stock(self, resources, request).await;
         let (survey, run) = surveyed.map_err(|status| BackendError::fatal(status.message))?;
         self.watches.expect(&survey.resources);
         self.server.note_survey();
@@ -250,7 +256,7 @@ impl Backend for Cluster {
 
     async fn request(&self, subject: &Resource, request: &WorkRequest) -> BackendResult<()> {
         self.check_lease().await?;
-        self.send_request(subject, request).await
+        requests::send(self, subject, request).await
     }
 
     fn expire_reads(&self) {
@@ -263,7 +269,7 @@ impl Backend for Cluster {
 
     async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
         self.check_lease().await?;
-        self.remove(resource, deletion).await
+        removal::remove(self, resource, deletion).await
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
@@ -286,16 +292,16 @@ impl Backend for Cluster {
     }
 
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
-        self.dry_run(resource, handling).await
+        preview::dry_run(self, resource, handling).await
     }
 
     async fn needs_dry_run(&self, resource: &Resource, handling: &Handling) -> bool {
-        self.would_write(resource, handling).await
+        preview::would_write(self, resource, handling).await
     }
 
     async fn restore(&self, resource: &Resource, old: &Body) -> BackendResult<()> {
         self.check_lease().await?;
-        self.put_back(resource, old).await
+        replacement::put_back(self, resource, old).await
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
@@ -314,7 +320,7 @@ impl Backend for Cluster {
     }
 
     async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {
-        let record = self.record_of(application)?;
+        let record = history::record_of(self, application)?;
         let count = record.forget(&self.server).await?;
         Memo::discard(&self.server, &record).await?;
         Ok(count)

@@ -17,72 +17,70 @@ use super::metadata::{Object, is_zero, items, mapping_at};
 use super::write::Update;
 use crate::object::APPLIED;
 
-impl Update<'_> {
-    /// What the digest covers. Secrets are masked, or the digest would let its reader test guesses.
-    fn digested(&self) -> &Value {
-        self.digested.get_or_init(|| {
-            let text = self.resource.desired.as_ref().map(|body| body.masked_json(&self.cluster.server.secrets));
-            let mut file = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-            mapping_at(&mut file, &["metadata"]).retain(|key, _| key != "name" && key != "namespace");
-            file
-        })
-    }
+/// What the digest covers. Secrets are masked, or the digest would let its reader test guesses.
+fn digested<'a>(update: &'a Update<'_>) -> &'a Value {
+    update.digested.get_or_init(|| {
+        let text = update.resource.desired.as_ref().map(|body| body.masked_json(&update.cluster.server.secrets));
+        let mut file = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        mapping_at(&mut file, &["metadata"]).retain(|key, _| key != "name" && key != "namespace");
+        file
+    })
+}
 
-    /// The digest of the file's object, when it is sent with those of its nulls that `object` has a field for.
-    pub(super) fn digest_for(&self, object: &Value) -> String {
-        let mut nulls = if self.is_built_in() { Vec::new() } else { null_fields(self.wanted()) };
-        nulls.retain(|pointer| object.pointer(pointer).is_some() && !pointer.starts_with("/metadata/"));
-        let text = format!("{}{}", self.digested(), json!([self.handling.leave_fields, nulls]));
-        hex::encode(&Sha256::digest(text)[..16])
-    }
+/// The digest of the file's object, when it is sent with those of its nulls that `object` has a field for.
+pub(super) fn digest_for(update: &Update<'_>, object: &Value) -> String {
+    let mut nulls = if update.is_built_in() { Vec::new() } else { null_fields(update.wanted()) };
+    nulls.retain(|pointer| object.pointer(pointer).is_some() && !pointer.starts_with("/metadata/"));
+    let text = format!("{}{}", digested(update), json!([update.handling.leave_fields, nulls]));
+    hex::encode(&Sha256::digest(text)[..16])
+}
 
-    pub(super) fn was_applied_to(&self, live: &Body) -> bool {
-        let annotations = our_apply(live).map(|entry| &entry["fieldsV1"]["f:metadata"]["f:annotations"]);
-        annotations.is_some_and(|held| held.get(format!("f:{APPLIED}")).is_some())
-            && live.annotation(APPLIED).is_some_and(|digest| digest == self.digest_for(live.value()))
-    }
+pub(super) fn was_applied_to(update: &Update<'_>, live: &Body) -> bool {
+    let annotations = our_apply(live).map(|entry| &entry["fieldsV1"]["f:metadata"]["f:annotations"]);
+    annotations.is_some_and(|held| held.get(format!("f:{APPLIED}")).is_some())
+        && live.annotation(APPLIED).is_some_and(|digest| digest == digest_for(update, live.value()))
+}
 
-    pub(super) fn is_unchanged(&self, live: &Body) -> bool {
-        let mut manifest = self.body_over(Some(live));
-        let Some(entry) = our_apply(live).filter(|entry| entry["apiVersion"] == manifest["apiVersion"]) else {
-            return self.is_bare(&manifest, live) && !self.has_leftovers(live);
-        };
-        let (held, was_applied) = (&entry["fieldsV1"], self.was_applied_to(live));
-        if was_applied {
-            for null in null_fields(&manifest).iter().filter(|pointer| live.value().pointer(pointer).is_none()) {
-                remove_field(&mut manifest, null);
-            }
-            // A kind with a status of its own ignores the one that it is sent.
-            if held.get("f:status").is_none() {
-                mapping_at(&mut manifest, &[]).remove("status");
-            }
+pub(super) fn is_unchanged(update: &Update<'_>, live: &Body) -> bool {
+    let mut manifest = update.body_over(Some(live));
+    let Some(entry) = our_apply(live).filter(|entry| entry["apiVersion"] == manifest["apiVersion"]) else {
+        return is_bare(&manifest, live) && !update.has_leftovers(live);
+    };
+    let (held, was_applied) = (&entry["fieldsV1"], was_applied_to(update, live));
+    if was_applied {
+        for null in null_fields(&manifest).iter().filter(|pointer| live.value().pointer(pointer).is_none()) {
+            remove_field(&mut manifest, null);
         }
-        if let Some(digest) = live.annotation(APPLIED) {
-            mapping_at(&mut manifest, &["metadata", "annotations"]).insert(APPLIED.into(), digest.into());
+        // A kind with a status of its own ignores the one that it is sent.
+        if held.get("f:status").is_none() {
+            mapping_at(&mut manifest, &[]).remove("status");
         }
-        mapping_at(&mut manifest, &[]).retain(|key, _| key != "apiVersion" && key != "kind");
-        mapping_at(&mut manifest, &["metadata"]).retain(|key, _| key != "name" && key != "namespace");
-        let comparison = Comparison {
-            is_built_in: self.is_built_in(),
-            may_be_shared: was_applied || !self.handling.leave_fields.is_empty(),
-        };
-        let applied = was_applied.then(|| self.digested());
-        let sets: Vec<_> = live.managers().iter().map(|entry| &entry["fieldsV1"]).collect();
-        comparison.field(&manifest, applied, Some(live.value()), &Held { ours: held, all: sets })
-            && !self.has_leftovers(live)
     }
+    if let Some(digest) = live.annotation(APPLIED) {
+        mapping_at(&mut manifest, &["metadata", "annotations"]).insert(APPLIED.into(), digest.into());
+    }
+    mapping_at(&mut manifest, &[]).retain(|key, _| key != "apiVersion" && key != "kind");
+    mapping_at(&mut manifest, &["metadata"]).retain(|key, _| key != "name" && key != "namespace");
+    let comparison = Comparison {
+        is_built_in: update.is_built_in(),
+        may_be_shared: was_applied || !update.handling.leave_fields.is_empty(),
+    };
+    let applied = was_applied.then(|| digested(update));
+    let sets: Vec<_> = live.managers().iter().map(|entry| &entry["fieldsV1"]).collect();
+    comparison.field(&manifest, applied, Some(live.value()), &Held { ours: held, all: sets })
+        && !update.has_leftovers(live)
+}
 
-    /// Whether a manifest has only a name, and the object nothing that a manifest could have set. Applying such a
-    /// one leaves no record.
-    fn is_bare(&self, manifest: &Value, live: &Body) -> bool {
-        let has_only = |value: &Value, keys: &[&str]| {
-            value.as_object().is_some_and(|fields| fields.keys().all(|key| keys.contains(&key.as_str())))
-        };
-        our_apply(live).is_none()
-            && has_only(manifest, &["apiVersion", "kind", "metadata"])
-            && has_only(&manifest["metadata"], &["name", "namespace"])
-            && live.annotation(APPLIED).is_none()
-    }
+/// Whether a manifest has only a name, and the object nothing that a manifest could have set. Applying such a
+/// one leaves no record.
+fn is_bare(manifest: &Value, live: &Body) -> bool {
+    let has_only = |value: &Value, keys: &[&str]| {
+        value.as_object().is_some_and(|fields| fields.keys().all(|key| keys.contains(&key.as_str())))
+    };
+    our_apply(live).is_none()
+        && has_only(manifest, &["apiVersion", "kind", "metadata"])
+        && has_only(&manifest["metadata"], &["name", "namespace"])
+        && live.annotation(APPLIED).is_none()
 }
 
 /// The parts of the managers' sets for one field.

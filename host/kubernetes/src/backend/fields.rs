@@ -4,6 +4,7 @@ use orchestrate_core::backend::FieldRule;
 use orchestrate_core::{Body, pointer_keys};
 use serde_json::Value;
 
+use super::evidence;
 use super::field_set::{Path, find, has_below, held_by, path_of};
 use super::metadata::{Object, items};
 use super::write::Update;
@@ -68,49 +69,47 @@ pub(super) fn encloses_left_field(field: &str, pointers: &[String]) -> bool {
     pointers.iter().any(|pointer| pointer.starts_with(&prefix))
 }
 
-impl Update<'_> {
-    /// The fields of `manifest` whose values were only to begin with, each with the manager that has replaced it.
-    ///
-    /// A start value is one that a rule names, or a blank. So is any that the object's own controller has replaced, for
-    /// as long as the file is the one that was applied.
-    pub(super) fn replaced_start_values<'b>(&self, manifest: &Value, live: &'b Body) -> Vec<(Path, &'b str)> {
-        let (is_forced, mut replaced) = (self.cluster.run().takes_over, Vec::new());
-        for entry in self.other_writers(live) {
-            let (held, manager) = (held_by(entry), entry["manager"].as_str().unwrap_or_default());
-            let reports_status = |other: &Value| other["manager"] == manager && other["subresource"] == "status";
-            let is_controller = live.managers().iter().any(reports_status) && self.was_applied_to(live);
-            for path in held.iter().filter(|path| !has_below(&held, path)) {
-                let Some((wanted, present)) = find(manifest, path).zip(find(live.value(), path)) else { continue };
-                // Such a claim may be only to the mapping, and not to the keys that we put in it.
-                let is_shared = || live.managers().iter().any(|other| has_below(&held_by(other), path));
-                let is_blank = wanted == "" || wanted.as_array().is_some_and(Vec::is_empty);
-                let is_start_value =
-                    (!is_forced && (is_blank || is_controller)) || self.has_rule(path, live, &FieldRule::StartValue);
-                if wanted != present && is_start_value && !is_shared() {
-                    replaced.push((path.clone(), manager));
-                }
+/// The fields of `manifest` whose values were only to begin with, each with the manager that has replaced it.
+///
+/// A start value is one that a rule names, or a blank. So is any that the object's own controller has replaced, for
+/// as long as the file is the one that was applied.
+pub(super) fn replaced_start_values<'b>(update: &Update<'_>, manifest: &Value, live: &'b Body) -> Vec<(Path, &'b str)> {
+    let (is_forced, mut replaced) = (update.cluster.run().takes_over, Vec::new());
+    for entry in update.other_writers(live) {
+        let (held, manager) = (held_by(entry), entry["manager"].as_str().unwrap_or_default());
+        let reports_status = |other: &Value| other["manager"] == manager && other["subresource"] == "status";
+        let is_controller = live.managers().iter().any(reports_status) && evidence::was_applied_to(update, live);
+        for path in held.iter().filter(|path| !has_below(&held, path)) {
+            let Some((wanted, present)) = find(manifest, path).zip(find(live.value(), path)) else { continue };
+            // Such a claim may be only to the mapping, and not to the keys that we put in it.
+            let is_shared = || live.managers().iter().any(|other| has_below(&held_by(other), path));
+            let is_blank = wanted == "" || wanted.as_array().is_some_and(Vec::is_empty);
+            let is_start_value =
+                (!is_forced && (is_blank || is_controller)) || update.has_rule(path, live, &FieldRule::StartValue);
+            if wanted != present && is_start_value && !is_shared() {
+                replaced.push((path.clone(), manager));
             }
         }
-        replaced
     }
+    replaced
+}
 
-    /// The fields that the server has put back after somebody dropped them, and that so have no manager.
-    pub(super) fn restored_fields(&self, live: &Body) -> Vec<Path> {
-        let resets = self.handling.field_rules.iter().filter_map(|(pointer, rule)| match rule {
-            FieldRule::Reset(value) if live.value().pointer(pointer)? != value => Some(path_of(&pointer_keys(pointer))),
-            _ => None,
-        });
-        let is_managed = |path: &Path| live.managers().iter().any(|entry| held_by(entry).contains(path));
-        resets.filter(|path| !is_managed(path) && !self.is_left(path, live)).collect()
-    }
+/// The fields that the server has put back after somebody dropped them, and that so have no manager.
+pub(super) fn restored_fields(update: &Update<'_>, live: &Body) -> Vec<Path> {
+    let resets = update.handling.field_rules.iter().filter_map(|(pointer, rule)| match rule {
+        FieldRule::Reset(value) if live.value().pointer(pointer)? != value => Some(path_of(&pointer_keys(pointer))),
+        _ => None,
+    });
+    let is_managed = |path: &Path| live.managers().iter().any(|entry| held_by(entry).contains(path));
+    resets.filter(|path| !is_managed(path) && !update.is_left(path, live)).collect()
+}
 
-    /// The field whose live value only a new object would be rid of.
-    pub(super) fn immutable_field(&self, live: &Body) -> Option<&str> {
-        let is_as_judged = self.resource.live.as_ref().is_some_and(|judged| judged.uid() == live.uid());
-        let mut rules = self.handling.field_rules.iter().filter(|(_, rule)| *rule == FieldRule::Immutable);
-        let field = rules.find(|(pointer, _)| is_as_judged && !self.handling.leave_fields.contains(pointer));
-        field.map(|(pointer, _)| pointer.as_str())
-    }
+/// The field whose live value only a new object would be rid of.
+pub(super) fn immutable_field<'a>(update: &'a Update<'_>, live: &Body) -> Option<&'a str> {
+    let is_as_judged = update.resource.live.as_ref().is_some_and(|judged| judged.uid() == live.uid());
+    let mut rules = update.handling.field_rules.iter().filter(|(_, rule)| *rule == FieldRule::Immutable);
+    let field = rules.find(|(pointer, _)| is_as_judged && !update.handling.leave_fields.contains(pointer));
+    field.map(|(pointer, _)| pointer.as_str())
 }
 
 #[cfg(test)]

@@ -40,93 +40,89 @@ impl Record {
     }
 }
 
-impl Cluster {
-    pub(super) fn record_of(&self, application: &str) -> BackendResult<Record> {
-        Record::new(application, &self.namespace).map_err(|problem| BackendError::fatal(problem.message))
-    }
+pub(super) fn record_of(cluster: &Cluster, application: &str) -> BackendResult<Record> {
+    Record::new(application, &cluster.namespace).map_err(|problem| BackendError::fatal(problem.message))
+}
 
-    /// Whether a new Secret is refused for want of room that revisions hold, and will give up.
-    pub(super) fn gives_way_to(&self, name: &Name, refusal: &Status) -> bool {
-        let holds_room = |listed: &Listed| name.namespace.as_ref().is_some_and(|it| listed.parts.contains_key(it));
-        name.kind == "Secret" && refusal.message.contains(OVER_QUOTA) && self.run().history.iter().any(holds_room)
-    }
+/// Whether a new Secret is refused for want of room that revisions hold, and will give up.
+pub(super) fn gives_way_to(cluster: &Cluster, name: &Name, refusal: &Status) -> bool {
+    let holds_room = |listed: &Listed| name.namespace.as_ref().is_some_and(|it| listed.parts.contains_key(it));
+    name.kind == "Secret" && refusal.message.contains(OVER_QUOTA) && cluster.run().history.iter().any(holds_room)
+}
 
-    /// Under a quota on Secrets, the application's own come first, and revisions leave about half of the rest free.
-    /// Earlier ones give way to the newest, the last ready one last. False if there is no room for it even then.
-    async fn make_room(
-        &self,
-        record: &Record,
-        namespace: &str,
-        history: &mut [Listed],
-        entries: &[Entry],
-    ) -> ApiResult<bool> {
-        let Some((newest, earlier)) = history.split_last_mut() else { return Ok(true) };
-        let Some(free) = self.free_secrets(namespace).await else { return Ok(true) };
-        let is_coming = |entry: &&Entry| {
-            let name = &entry.resource.name;
-            entry.since == newest.revision.number
-                && name.kind == "Secret"
-                && name.namespace.as_deref() == Some(namespace)
-        };
-        let size = |listed: &Listed| listed.parts.get(namespace).copied().unwrap_or(0);
-        let (needed, mut held) = (size(newest), earlier.iter().map(size).sum::<usize>());
-        let room = (free + held).saturating_sub(entries.iter().filter(is_coming).count());
-        let allowed = (room / 2).max(room.min(2 * needed));
-        let last_ready = earlier.iter().rposition(|listed| listed.revision.outcome == Outcome::Ready);
-        let others = (0..earlier.len()).filter(|index| Some(*index) != last_ready);
-        for index in others.chain(last_ready) {
-            if held + needed > allowed
-                && let Some(part) = earlier[index].parts.remove_entry(namespace)
-            {
-                held -= part.1;
-                Snapshot { server: &self.server, record, number: earlier[index].revision.number }
-                    .discard(&[part].into())
-                    .await?;
-            }
+/// Under a quota on Secrets, the application's own come first, and revisions leave about half of the rest free.
+/// Earlier ones give way to the newest, the last ready one last. False if there is no room for it even then.
+async fn make_room(
+    cluster: &Cluster,
+    record: &Record,
+    namespace: &str,
+    history: &mut [Listed],
+    entries: &[Entry],
+) -> ApiResult<bool> {
+    let Some((newest, earlier)) = history.split_last_mut() else { return Ok(true) };
+    let Some(free) = free_secrets(cluster, namespace).await else { return Ok(true) };
+    let is_coming = |entry: &&Entry| {
+        let name = &entry.resource.name;
+        entry.since == newest.revision.number && name.kind == "Secret" && name.namespace.as_deref() == Some(namespace)
+    };
+    let size = |listed: &Listed| listed.parts.get(namespace).copied().unwrap_or(0);
+    let (needed, mut held) = (size(newest), earlier.iter().map(size).sum::<usize>());
+    let room = (free + held).saturating_sub(entries.iter().filter(is_coming).count());
+    let allowed = (room / 2).max(room.min(2 * needed));
+    let last_ready = earlier.iter().rposition(|listed| listed.revision.outcome == Outcome::Ready);
+    let others = (0..earlier.len()).filter(|index| Some(*index) != last_ready);
+    for index in others.chain(last_ready) {
+        if held + needed > allowed
+            && let Some(part) = earlier[index].parts.remove_entry(namespace)
+        {
+            held -= part.1;
+            Snapshot { server: &cluster.server, record, number: earlier[index].revision.number }
+                .discard(&[part].into())
+                .await?;
         }
-        Ok(needed <= allowed)
     }
+    Ok(needed <= allowed)
+}
 
-    /// None where no quota counts them, or none can be read.
-    async fn free_secrets(&self, namespace: &str) -> Option<usize> {
-        let kind = self.server.catalog.served("", "ResourceQuota", None)?;
-        let quotas = self.server.read_all(&Collection::of(kind, Some(namespace)), &Filter::default()).await.ok()?;
-        let free = |quota: &Body, name: &str| {
-            let count = |side: &str| quota.value()["status"][side][name].as_str()?.parse::<usize>().ok();
-            Some(count("hard")?.saturating_sub(count("used")?))
-        };
-        quotas.iter().flat_map(|quota| ["secrets", "count/secrets"].map(|name| free(quota, name))).flatten().min()
-    }
+/// None where no quota counts them, or none can be read.
+async fn free_secrets(cluster: &Cluster, namespace: &str) -> Option<usize> {
+    let kind = cluster.server.catalog.served("", "ResourceQuota", None)?;
+    let quotas = cluster.server.read_all(&Collection::of(kind, Some(namespace)), &Filter::default()).await.ok()?;
+    let free = |quota: &Body, name: &str| {
+        let count = |side: &str| quota.value()["status"][side][name].as_str()?.parse::<usize>().ok();
+        Some(count("hard")?.saturating_sub(count("used")?))
+    };
+    quotas.iter().flat_map(|quota| ["secrets", "count/secrets"].map(|name| free(quota, name))).flatten().min()
+}
 
-    /// Returns the parts that the server would not take, each with its reason.
-    async fn write_snapshot(
-        &self,
-        record: &Record,
-        number: u64,
-        packed: Packed,
-        owner: &str,
-    ) -> ApiResult<Vec<(String, Vec<u8>, Status)>> {
-        let (snapshot, mut refused) = (Snapshot { server: &self.server, record, number }, Vec::new());
-        let replies = each(&packed, |(namespace, bytes)| snapshot.write(namespace, bytes, owner)).await;
-        for ((namespace, bytes), reply) in packed.into_iter().zip(replies) {
-            match reply {
-                Err(status) if status.sorted() != Refusal::Passing => refused.push((namespace, bytes, status)),
-                other => other?,
-            }
+/// Returns the parts that the server would not take, each with its reason.
+async fn write_snapshot(
+    cluster: &Cluster,
+    record: &Record,
+    number: u64,
+    packed: Packed,
+    owner: &str,
+) -> ApiResult<Vec<(String, Vec<u8>, Status)>> {
+    let (snapshot, mut refused) = (Snapshot { server: &cluster.server, record, number }, Vec::new());
+    let replies = each(&packed, |(namespace, bytes)| snapshot.write(namespace, bytes, owner)).await;
+    for ((namespace, bytes), reply) in packed.into_iter().zip(replies) {
+        match reply {
+            Err(status) if status.sorted() != Refusal::Passing => refused.push((namespace, bytes, status)),
+            other => other?,
         }
-        Ok(refused)
     }
+    Ok(refused)
 }
 
 #[async_trait]
 impl Revisions for Cluster {
     async fn list(&self, application: &str) -> BackendResult<Option<Vec<Revision>>> {
-        let contents = self.record_of(application)?.read(&self.server, false).await?;
+        let contents = record_of(self, application)?.read(&self.server, false).await?;
         Ok(contents.map(|contents| revisions_of(&contents.history)))
     }
 
     async fn recall(&self, application: &str, number: u64) -> BackendResult<Option<Vec<Entry>>> {
-        let (record, mut history) = (self.record_of(application)?, self.run().history.clone());
+        let (record, mut history) = (record_of(self, application)?, self.run().history.clone());
         if history.is_empty() {
             history = record.read(&self.server, false).await?.unwrap_or_default().history;
         }
@@ -152,7 +148,7 @@ impl Revisions for Cluster {
         let is_missing = |namespace: &String| *namespace != record.namespace && run.absences.is_yet_to_come(namespace);
         let mut unstored: Packed = packed.extract_if(.., |namespace, _| is_missing(namespace)).collect();
         for namespace in &Vec::from_iter(packed.keys().cloned()) {
-            if !self.make_room(record, namespace, &mut contents.history, entries).await? {
+            if !make_room(self, record, namespace, &mut contents.history, entries).await? {
                 packed.remove(namespace);
                 tracing::warn!(
                     "revision {} cannot be stored in namespace {namespace}, nor rolled back to: its quota has no room for another Secret",
@@ -162,7 +158,7 @@ impl Revisions for Cluster {
         }
         let owner = record.write(server, &contents).await?;
         // The run may yet make the room, or the rights.
-        let refused = self.write_snapshot(record, revision.number, packed, &owner).await?;
+        let refused = write_snapshot(self, record, revision.number, packed, &owner).await?;
         unstored.extend(refused.into_iter().map(|(namespace, bytes, _)| (namespace, bytes)));
         *lock(&self.unstored) = unstored;
         Ok(())
@@ -179,7 +175,7 @@ impl Revisions for Cluster {
         let owner = record.write(server, &contents).await?;
 
         let unstored = lock(&self.unstored).clone();
-        for (namespace, _, status) in self.write_snapshot(record, revision.number, unstored, &owner).await? {
+        for (namespace, _, status) in write_snapshot(self, record, revision.number, unstored, &owner).await? {
             let number = revision.number;
             tracing::warn!("revision {number} cannot be stored in namespace {namespace}, nor rolled back to: {status}");
         }

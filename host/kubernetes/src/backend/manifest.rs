@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::api::Status;
 use super::catalog::is_built_in;
 use super::cluster::Cluster;
+use super::evidence;
 use super::metadata::{Object, digest, mapping_at, set_label, set_meta};
 use super::record::PART_OF;
 use super::write::Update;
@@ -61,7 +62,7 @@ impl Update<'_> {
         let mut object = self.body_over(live);
         let is_theirs = self.handling.ownership == Ownership::Foreign && live.is_some();
         if self.at.kind.stored && !self.at.kind.is_view() && !projects::is_project(&self.resource.name) && !is_theirs {
-            let digest = self.digest_for(&object);
+            let digest = evidence::digest_for(self, &object);
             mapping_at(&mut object, &["metadata", "annotations"]).insert(APPLIED.into(), digest.into());
         }
         object
@@ -75,7 +76,7 @@ impl Update<'_> {
         if self.at.namespace.is_none() {
             mapping_at(&mut object, &["metadata"]).remove("namespace");
         }
-        for (path, _) in live.map(|live| self.replaced_start_values(&object, live)).unwrap_or_default() {
+        for (path, _) in live.map(|live| fields::replaced_start_values(self, &object, live)).unwrap_or_default() {
             field_set::remove(&mut object, &path);
         }
         object

@@ -78,110 +78,102 @@ impl RunState {
     }
 }
 
-impl Cluster {
-    /// Notes the other applications that the survey met, and what the run shares with them or may not do to them.
-    pub(super) async fn check_owners(&self, survey: &mut Survey, run: &mut RunState) {
-        let bodies = survey.resources.iter().filter_map(|resource| resource.live.as_ref());
-        let ids: BTreeSet<_> = bodies.flat_map(|live| sharers(live).chain(live.label(PART_OF))).collect();
-        let mut others = BTreeMap::new();
-        for id in ids.into_iter().filter(|id| run.record.as_ref().is_none_or(|record| record.id != *id)) {
-            others.insert(id.to_owned(), self.owner(id).await);
-        }
-        let mut told = BTreeSet::new();
-        for resource in &survey.resources {
-            let Some(live) = &resource.live else { continue };
-            let Some((id, Owner { name, flags })) = live.label(PART_OF).and_then(|id| others.get_key_value(id)) else {
-                continue;
-            };
-            let belongs = format!("{} belongs to {name}", resource.id);
-            let is_as_wanted = || self.is_as_wanted(resource, &Handling::default(), live);
-            let problem = match (resource.intent == Intent::Present, &run.record) {
-                (true, Some(_)) if run.takes_over => Problem::warning(format!("{belongs}, and is taken from it")),
-                (true, Some(record)) if is_as_wanted() => {
-                    run.shared.insert(resource.name.clone());
-                    if live.label(&shared_label(&record.id)).is_some() {
-                        continue;
-                    }
-                    Problem::warning(format!("{belongs}, and is left to it"))
-                        .hint("it stays until both have let go of it; --adopt takes it over")
-                }
-                (true, Some(_)) => Problem::error(format!("{belongs}, and this input would change it"))
-                    .hint("drop it from one of the two, or take it over with --adopt"),
-                (true, None) if !is_as_wanted() && told.insert((id, true)) => {
-                    Problem::warning(format!("{belongs}, and this input differs from it"))
-                        .hint(format!("it stays in that application; to update that as a whole, {flags}"))
-                }
-                (false, None) if told.insert((id, false)) => {
-                    Problem::error(belongs).hint(format!("to delete what that application owns, {flags}"))
-                }
-                _ => continue,
-            };
-            survey.problems.push(problem.at(resource.origin.clone()).without_snippet());
-        }
-        run.others = others;
+/// Notes the other applications that the survey met, and what the run shares with them or may not do to them.
+pub(super) async fn check_owners(cluster: &Cluster, survey: &mut Survey, run: &mut RunState) {
+    let bodies = survey.resources.iter().filter_map(|resource| resource.live.as_ref());
+    let ids: BTreeSet<_> = bodies.flat_map(|live| sharers(live).chain(live.label(PART_OF))).collect();
+    let mut others = BTreeMap::new();
+    for id in ids.into_iter().filter(|id| run.record.as_ref().is_none_or(|record| record.id != *id)) {
+        others.insert(id.to_owned(), owner(cluster, id).await);
     }
-
-    /// Whether `live` has all that the input asks for, whoever set it.
-    pub(super) fn is_as_wanted(&self, resource: &Resource, handling: &Handling, live: &Body) -> bool {
-        let mut wanted = self.manifest(resource, handling, Some(live));
-        mapping_at(&mut wanted, &["metadata", "labels"]).remove(PART_OF);
-        mapping_at(&mut wanted, &[]).retain(|key, _| key != "apiVersion" && key != "kind");
-        satisfies(live.value(), &wanted)
-    }
-
-    async fn owner(&self, id: &str) -> Owner {
-        let found = record::applications(&self.server, &self.namespace, Some(id)).await.unwrap_or_default();
-        match found.first() {
-            Some(owner) => Owner {
-                name: format!("application {} (recorded in namespace {})", owner.name, owner.location),
-                flags: format!("add --name {} -n {}", owner.name, owner.location),
-            },
-            None => Owner {
-                name: "another application".into(),
-                flags: format!("give its --name, or remove the label {PART_OF}"),
-            },
-        }
-    }
-}
-
-impl Update<'_> {
-    /// Whether the live object is another application's, and is to remain so.
-    pub(super) fn is_shared(&self, live: &Body) -> bool {
-        let run = self.cluster.run();
-        !run.takes_over && run.other_owner(live).is_some()
-    }
-
-    /// Leaves this application's label on another one's object, so that it stays for as long as either declares it.
-    pub(super) async fn share(&mut self) -> BackendResult<()> {
-        let (cluster, run) = (self.cluster, self.cluster.run());
-        let (Some(live), Some(record)) = (self.live.as_ref().filter(|live| self.is_shared(live)), &run.record) else {
-            return Ok(());
+    let mut told = BTreeSet::new();
+    for resource in &survey.resources {
+        let Some(live) = &resource.live else { continue };
+        let Some((id, Owner { name, flags })) = live.label(PART_OF).and_then(|id| others.get_key_value(id)) else {
+            continue;
         };
-        if !run.shared.contains(&self.resource.name) {
-            // The other one made or took it after the survey.
-            if !cluster.is_as_wanted(self.resource, self.handling, live) {
-                return Err(BackendError::fatal(
-                    "another application has just taken it, and this input would change it",
-                ));
+        let belongs = format!("{} belongs to {name}", resource.id);
+        let is_as_wanted = || is_as_wanted(cluster, resource, &Handling::default(), live);
+        let problem = match (resource.intent == Intent::Present, &run.record) {
+            (true, Some(_)) if run.takes_over => Problem::warning(format!("{belongs}, and is taken from it")),
+            (true, Some(record)) if is_as_wanted() => {
+                run.shared.insert(resource.name.clone());
+                if live.label(&shared_label(&record.id)).is_some() {
+                    continue;
+                }
+                Problem::warning(format!("{belongs}, and is left to it"))
+                    .hint("it stays until both have let go of it; --adopt takes it over")
             }
-            cluster.record_shared(record, self.resource).await?;
-        }
-        if run.is_teardown || live.label(&shared_label(&record.id)).is_some() {
-            return Ok(());
-        }
-        let labels = |live: &Body| run.other_owner(live).map(|_| json!({shared_label(&record.id): record.id}));
-        match cluster.server.relabel(&self.at, &self.name, labels).await {
-            Ok(live) => self.live = live,
-            Err(Status { code: 403, .. }) => self.notes.push("you may not label it, so it goes with its owner".into()),
-            Err(status) => return Err(status.into()),
-        }
-        Ok(())
+            (true, Some(_)) => Problem::error(format!("{belongs}, and this input would change it"))
+                .hint("drop it from one of the two, or take it over with --adopt"),
+            (true, None) if !is_as_wanted() && told.insert((id, true)) => {
+                Problem::warning(format!("{belongs}, and this input differs from it"))
+                    .hint(format!("it stays in that application; to update that as a whole, {flags}"))
+            }
+            (false, None) if told.insert((id, false)) => {
+                Problem::error(belongs).hint(format!("to delete what that application owns, {flags}"))
+            }
+            _ => continue,
+        };
+        survey.problems.push(problem.at(resource.origin.clone()).without_snippet());
+    }
+    run.others = others;
+}
+
+/// Whether `live` has all that the input asks for, whoever set it.
+pub(super) fn is_as_wanted(cluster: &Cluster, resource: &Resource, handling: &Handling, live: &Body) -> bool {
+    let mut wanted = cluster.manifest(resource, handling, Some(live));
+    mapping_at(&mut wanted, &["metadata", "labels"]).remove(PART_OF);
+    mapping_at(&mut wanted, &[]).retain(|key, _| key != "apiVersion" && key != "kind");
+    satisfies(live.value(), &wanted)
+}
+
+async fn owner(cluster: &Cluster, id: &str) -> Owner {
+    let found = record::applications(&cluster.server, &cluster.namespace, Some(id)).await.unwrap_or_default();
+    match found.first() {
+        Some(owner) => Owner {
+            name: format!("application {} (recorded in namespace {})", owner.name, owner.location),
+            flags: format!("add --name {} -n {}", owner.name, owner.location),
+        },
+        None => Owner {
+            name: "another application".into(),
+            flags: format!("give its --name, or remove the label {PART_OF}"),
+        },
     }
 }
 
-impl Cluster {
-    async fn record_shared(&self, record: &Record, resource: &Resource) -> BackendResult<()> {
-        let _turn = self.record_turn.lock().await;
-        record.widen(&self.server, &[resource], &BTreeSet::from([resource.name.clone()]), false).await
+/// Whether the live object is another application's, and is to remain so.
+pub(super) fn is_shared(update: &Update<'_>, live: &Body) -> bool {
+    let run = update.cluster.run();
+    !run.takes_over && run.other_owner(live).is_some()
+}
+
+/// Leaves this application's label on another one's object, so that it stays for as long as either declares it.
+pub(super) async fn share(update: &mut Update<'_>) -> BackendResult<()> {
+    let (cluster, run) = (update.cluster, update.cluster.run());
+    let (Some(live), Some(record)) = (update.live.as_ref().filter(|live| is_shared(update, live)), &run.record) else {
+        return Ok(());
+    };
+    if !run.shared.contains(&update.resource.name) {
+        // The other one made or took it after the survey.
+        if !is_as_wanted(cluster, update.resource, update.handling, live) {
+            return Err(BackendError::fatal("another application has just taken it, and this input would change it"));
+        }
+        record_shared(cluster, record, update.resource).await?;
     }
+    if run.is_teardown || live.label(&shared_label(&record.id)).is_some() {
+        return Ok(());
+    }
+    let labels = |live: &Body| run.other_owner(live).map(|_| json!({shared_label(&record.id): record.id}));
+    match cluster.server.relabel(&update.at, &update.name, labels).await {
+        Ok(live) => update.live = live,
+        Err(Status { code: 403, .. }) => update.notes.push("you may not label it, so it goes with its owner".into()),
+        Err(status) => return Err(status.into()),
+    }
+    Ok(())
+}
+
+async fn record_shared(cluster: &Cluster, record: &Record, resource: &Resource) -> BackendResult<()> {
+    let _turn = cluster.record_turn.lock().await;
+    record.widen(&cluster.server, &[resource], &BTreeSet::from([resource.name.clone()]), false).await
 }

@@ -42,73 +42,71 @@ pub(super) fn collection(server: &Server, kind: &str) -> Option<Collection> {
     server.catalog.served(GROUP, kind, None).map(|kind| Collection::of(kind, None))
 }
 
-impl Update<'_> {
-    /// A Project's labels and annotations can be changed only through its Namespace.
-    pub(super) async fn store_project(&mut self) -> ApiResult<Stored> {
-        let stored = self.obtain_project().await?;
-        let Some(patch) = self.unset_metadata(&stored.object) else { return Ok(stored) };
-        let server = &self.cluster.server;
-        match server.api.patch(&Collection::built_in("", "Namespace", None), &self.name, &patch).await {
-            Ok(_) => Ok(Stored { object: server.read(&self.at, &self.name).await?.unwrap_or(stored.object), ..stored }),
-            Err(Status { code: 403, .. }) => {
-                self.note_unset_metadata(&stored.object);
-                Ok(stored)
-            }
-            Err(status) => Err(status),
+/// A Project's labels and annotations can be changed only through its Namespace.
+pub(super) async fn store(update: &mut Update<'_>) -> ApiResult<Stored> {
+    let stored = obtain(update).await?;
+    let Some(patch) = unset_metadata(update, &stored.object) else { return Ok(stored) };
+    let server = &update.cluster.server;
+    match server.api.patch(&Collection::built_in("", "Namespace", None), &update.name, &patch).await {
+        Ok(_) => Ok(Stored { object: server.read(&update.at, &update.name).await?.unwrap_or(stored.object), ..stored }),
+        Err(Status { code: 403, .. }) => {
+            note_unset_metadata(update, &stored.object);
+            Ok(stored)
         }
+        Err(status) => Err(status),
     }
+}
 
-    /// The project that a Namespace, Project or ProjectRequest describes, asked for if it is not there.
-    pub(super) async fn obtain_project(&self) -> ApiResult<Stored> {
-        if let Some(live) = &self.live {
-            return Ok(Stored::found(live.clone()));
-        }
-        let (server, object) = (&self.cluster.server, self.manifest());
-        let (at, object) = match collection(server, "ProjectRequest") {
-            Some(requests) => (requests, request_for(&object)),
-            None => (self.at.clone(), object),
-        };
-        match server.api.create(&at, &object, WriteOptions::default()).await {
-            // Our own earlier request may have made it. One that is being deleted loses its admins first, and then
-            // looks like somebody else's.
-            Err(status @ Status { code: 409, .. }) => {
-                let hidden = || {
-                    let message = format!("{status}: it is still being deleted, or it is not yours");
-                    let is_early = server.journal.since_first_refusal(&self.resource.name) < TO_BE_DELETED;
-                    Status::new(if is_early { 409 } else { 403 }, "", message)
-                };
-                server.read(&self.at, &self.name).await?.map(Stored::found).ok_or_else(hidden)
-            }
-            other => other,
-        }
+/// The project that a Namespace, Project or ProjectRequest describes, asked for if it is not there.
+pub(super) async fn obtain(update: &Update<'_>) -> ApiResult<Stored> {
+    if let Some(live) = &update.live {
+        return Ok(Stored::found(live.clone()));
     }
+    let (server, object) = (&update.cluster.server, update.manifest());
+    let (at, object) = match collection(server, "ProjectRequest") {
+        Some(requests) => (requests, request_for(&object)),
+        None => (update.at.clone(), object),
+    };
+    match server.api.create(&at, &object, WriteOptions::default()).await {
+        // Our own earlier request may have made it. One that is being deleted loses its admins first, and then
+        // looks like somebody else's.
+        Err(status @ Status { code: 409, .. }) => {
+            let hidden = || {
+                let message = format!("{status}: it is still being deleted, or it is not yours");
+                let is_early = server.journal.since_first_refusal(&update.resource.name) < TO_BE_DELETED;
+                Status::new(if is_early { 409 } else { 403 }, "", message)
+            };
+            server.read(&update.at, &update.name).await?.map(Stored::found).ok_or_else(hidden)
+        }
+        other => other,
+    }
+}
 
-    /// The patch that gives a project the labels and annotations that the input has and it lacks.
-    pub(super) fn unset_metadata(&self, project: &Body) -> Option<Value> {
-        let wanted = self.wanted();
-        let mut patch = Value::Null;
-        for field in ["labels", "annotations"] {
-            for (key, value) in wanted.meta(field).as_object().into_iter().flatten() {
-                if project.meta(field)[key] != *value {
-                    patch["metadata"][field][key] = value.clone();
-                }
+/// The patch that gives a project the labels and annotations that the input has and it lacks.
+pub(super) fn unset_metadata(update: &Update<'_>, project: &Body) -> Option<Value> {
+    let wanted = update.wanted();
+    let mut patch = Value::Null;
+    for field in ["labels", "annotations"] {
+        for (key, value) in wanted.meta(field).as_object().into_iter().flatten() {
+            if project.meta(field)[key] != *value {
+                patch["metadata"][field][key] = value.clone();
             }
         }
-        (!patch.is_null()).then_some(patch)
     }
+    (!patch.is_null()).then_some(patch)
+}
 
-    pub(super) fn with_wanted_metadata(&self, project: &Body) -> Value {
-        let (mut object, patch) = (project.value().clone(), self.unset_metadata(project).unwrap_or_default());
-        for (field, entries) in patch["metadata"].as_object().into_iter().flatten() {
-            mapping_at(&mut object, &["metadata", field]).extend(entries.as_object().cloned().unwrap_or_default());
-        }
-        object
+pub(super) fn with_wanted_metadata(update: &Update<'_>, project: &Body) -> Value {
+    let (mut object, patch) = (project.value().clone(), unset_metadata(update, project).unwrap_or_default());
+    for (field, entries) in patch["metadata"].as_object().into_iter().flatten() {
+        mapping_at(&mut object, &["metadata", field]).extend(entries.as_object().cloned().unwrap_or_default());
     }
+    object
+}
 
-    pub(super) fn note_unset_metadata(&mut self, project: &Body) {
-        if self.unset_metadata(project).is_some() {
-            self.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
-        }
+pub(super) fn note_unset_metadata(update: &mut Update<'_>, project: &Body) {
+    if unset_metadata(update, project).is_some() {
+        update.notes.push("its labels and annotations are not set: that takes the right to update Namespaces".into());
     }
 }
 

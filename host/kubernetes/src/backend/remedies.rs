@@ -42,119 +42,114 @@ fn if_awaited(is_made_by: impl Fn(&Pending<'_>) -> bool + Send + Sync + 'static)
     Remedy { must_be_awaited: true, ..unless_later(is_made_by) }
 }
 
-impl Update<'_> {
-    pub(super) async fn remedies(&self, status: &Status) -> Vec<Remedy> {
-        let (own, message) = (&self.resource.name, status.message.as_str());
-        match status.sorted_for(self.resource) {
-            Refusal::Passing | Refusal::Unserved => return Vec::new(),
-            Refusal::Denied => return vec![rights(message, &self.at.kind.plural)],
-            Refusal::Conflict => return vec![repair_by_hook(own)],
-            Refusal::Missing { .. } => {
-                return vec![if_awaited(|it| {
-                    is_substantial(it) && (runs_pods(it.after) || !is_built_in(&it.name.group))
-                })];
-            }
-            Refusal::Final => {}
+pub(super) async fn remedies(update: &Update<'_>, status: &Status) -> Vec<Remedy> {
+    let (own, message) = (&update.resource.name, status.message.as_str());
+    match status.sorted_for(update.resource) {
+        Refusal::Passing | Refusal::Unserved => return Vec::new(),
+        Refusal::Denied => return vec![rights(message, &update.at.kind.plural)],
+        Refusal::Conflict => return vec![repair_by_hook(own)],
+        Refusal::Missing { .. } => {
+            return vec![if_awaited(|it| is_substantial(it) && (runs_pods(it.after) || !is_built_in(&it.name.group)))];
         }
-        let mut remedies = Vec::new();
-        if let Some(webhook) = quoted(message, "admission webhook \"") {
-            remedies.extend(self.of_webhook(webhook).await);
-            remedies.extend([namespace_marks(own), mentioned(own, message), mutation(), mutation_by_policy()]);
-        } else if let Some(policy) = quoted(message, "ValidatingAdmissionPolicy '") {
-            remedies.push(self.of_policy(policy, quoted(message, "with binding '").unwrap_or_default()).await);
-            remedies.extend([namespace_marks(own), mutation(), mutation_by_policy()]);
-        } else if status.code == 403 {
-            remedies.extend([checks(own, message), mutation(), mutation_by_policy()]);
-            remedies.push(if message.contains(OVER_QUOTA) { room(own) } else { namespace_marks(own) });
-        } else {
-            remedies.extend(self.of_definition());
-            if status.code == 422 {
-                remedies.extend([checks(own, message), release(status), mutation(), mutation_by_policy()]);
-                // A CRD drops a version only once a migration has rewritten its objects.
-                remedies.extend(message.contains("storedVersions").then(|| if_awaited(|it| runs_pods(it.after))));
-                remedies.extend(quoted(message, "secrets \"").map(|name| named(&["Secret"], name)));
-            }
+        Refusal::Final => {}
+    }
+    let mut remedies = Vec::new();
+    if let Some(webhook) = quoted(message, "admission webhook \"") {
+        remedies.extend(of_webhook(update, webhook).await);
+        remedies.extend([namespace_marks(own), mentioned(own, message), mutation(), mutation_by_policy()]);
+    } else if let Some(policy) = quoted(message, "ValidatingAdmissionPolicy '") {
+        remedies.push(of_policy(update, policy, quoted(message, "with binding '").unwrap_or_default()).await);
+        remedies.extend([namespace_marks(own), mutation(), mutation_by_policy()]);
+    } else if status.code == 403 {
+        remedies.extend([checks(own, message), mutation(), mutation_by_policy()]);
+        remedies.push(if message.contains(OVER_QUOTA) { room(own) } else { namespace_marks(own) });
+    } else {
+        remedies.extend(of_definition(update));
+        if status.code == 422 {
+            remedies.extend([checks(own, message), release(status), mutation(), mutation_by_policy()]);
+            // A CRD drops a version only once a migration has rewritten its objects.
+            remedies.extend(message.contains("storedVersions").then(|| if_awaited(|it| runs_pods(it.after))));
+            remedies.extend(quoted(message, "secrets \"").map(|name| named(&["Secret"], name)));
         }
-        remedies.extend((self.live.is_some() && status.may_concern_only_updates()).then(|| repair_by_hook(own)));
-        remedies
     }
+    remedies.extend((update.live.is_some() && status.may_concern_only_updates()).then(|| repair_by_hook(own)));
+    remedies
+}
 
-    /// A new schema for the kind, by its CRD or by what installs that.
-    fn of_definition(&self) -> [Remedy; 2] {
-        let (own, run) = (self.resource.name.clone(), self.cluster.run());
-        let definition = format!("{}.{}", self.at.kind.plural, own.group);
-        let versions_differ = |it: &Pending<'_>| it.before["spec"]["versions"] != it.after["spec"]["versions"];
-        [
-            unless_later(move |it| it.name.name == definition && versions_differ(it)),
-            if_awaited(move |it| run.absences.may_redefine(&own, it.name) && is_substantial(it)),
-        ]
+/// A new schema for the kind, by its CRD or by what installs that.
+fn of_definition(update: &Update<'_>) -> [Remedy; 2] {
+    let (own, run) = (update.resource.name.clone(), update.cluster.run());
+    let definition = format!("{}.{}", update.at.kind.plural, own.group);
+    let versions_differ = |it: &Pending<'_>| it.before["spec"]["versions"] != it.after["spec"]["versions"];
+    [
+        unless_later(move |it| it.name.name == definition && versions_differ(it)),
+        if_awaited(move |it| run.absences.may_redefine(&own, it.name) && is_substantial(it)),
+    ]
+}
+
+/// Its configuration, the program behind it, and the resources that its maker defines, such as policies.
+async fn of_webhook(update: &Update<'_>, webhook: &str) -> Vec<Remedy> {
+    let (name, own) = (webhook.to_owned(), update.resource.name.clone());
+    let entry = move |configuration: &Value| {
+        let mut entry = items(&configuration["webhooks"]).iter().find(|it| it["name"] == *name)?.clone();
+        mapping_at(&mut entry, &["clientConfig"]).remove("caBundle");
+        Some(entry)
+    };
+    let mut configurations = read_all(update, ADMISSION, "ValidatingWebhookConfiguration").await;
+    configurations.extend(read_all(update, ADMISSION, "MutatingWebhookConfiguration").await);
+    let live = configurations.iter().find_map(|it| entry(it.value())).unwrap_or_default();
+
+    let labels: Vec<_> = webhook.split('.').map(str::to_owned).collect();
+    let is_its_makers = move |name: &Name| {
+        let maker = name.group.trim_end_matches(".k8s.io").trim_end_matches(".x-k8s.io").split('.').rev();
+        !is_built_in(&name.group) && maker.take(2).last().is_some_and(|it| labels.iter().any(|label| label == it))
+    };
+    let mut remedies = vec![
+        unless_later(move |it| it.name.group == ADMISSION && entry(it.before) != entry(it.after)),
+        unless_later(move |it| it.name.kind != own.kind && is_its_makers(it.name) && is_substantial(it)),
+    ];
+    let service = &live["clientConfig"]["service"];
+    let (namespace, name) = (text_at(service, "/namespace").to_owned(), text_at(service, "/name").to_owned());
+    if let Some(service) = read(update, "", "Service", Some(&namespace), &name).await {
+        let is_elsewhere = update.resource.name.namespace.as_ref() != Some(&namespace);
+        remedies.push(unless_later(move |it| {
+            let mut selector = service.value()["spec"]["selector"].as_object().into_iter().flatten();
+            let is_behind = runs_pods(it.after)
+                && selector.all(|(key, value)| it.after["spec"]["template"].meta("labels")[key] == *value);
+            let is_service = it.name.kind == "Service" && it.name.name == name;
+            // Its settings, or what installs it.
+            let is_beside = is_elsewhere && (it.name.kind == "ConfigMap" || !is_built_in(&it.name.group));
+            it.name.namespace.as_ref() == Some(&namespace)
+                && (is_behind || is_service || is_beside)
+                && is_substantial(it)
+        }));
     }
+    remedies
+}
 
-    /// Its configuration, the program behind it, and the resources that its maker defines, such as policies.
-    async fn of_webhook(&self, webhook: &str) -> Vec<Remedy> {
-        let (name, own) = (webhook.to_owned(), self.resource.name.clone());
-        let entry = move |configuration: &Value| {
-            let mut entry = items(&configuration["webhooks"]).iter().find(|it| it["name"] == *name)?.clone();
-            mapping_at(&mut entry, &["clientConfig"]).remove("caBundle");
-            Some(entry)
-        };
-        let mut configurations = self.read_all(ADMISSION, "ValidatingWebhookConfiguration").await;
-        configurations.extend(self.read_all(ADMISSION, "MutatingWebhookConfiguration").await);
-        let live = configurations.iter().find_map(|it| entry(it.value())).unwrap_or_default();
+/// The policy, its binding and its parameters.
+async fn of_policy(update: &Update<'_>, policy: &str, binding: &str) -> Remedy {
+    let field = |object: Option<Body>, pointer| object.map(|it| text_at(it.value(), pointer).to_owned());
+    let kind = field(read(update, ADMISSION, "ValidatingAdmissionPolicy", None, policy).await, "/spec/paramKind/kind");
+    let bound = read(update, ADMISSION, "ValidatingAdmissionPolicyBinding", None, binding).await;
+    let (name, names) = (field(bound, "/spec/paramRef/name").unwrap_or_default(), [policy, binding].map(String::from));
+    unless_later(move |it| {
+        let is_parameter = kind.as_ref() == Some(&it.name.kind) && (name.is_empty() || name == it.name.name);
+        (is_parameter || (it.name.group == ADMISSION && names.contains(&it.name.name))) && is_substantial(it)
+    })
+}
 
-        let labels: Vec<_> = webhook.split('.').map(str::to_owned).collect();
-        let is_its_makers = move |name: &Name| {
-            let maker = name.group.trim_end_matches(".k8s.io").trim_end_matches(".x-k8s.io").split('.').rev();
-            !is_built_in(&name.group) && maker.take(2).last().is_some_and(|it| labels.iter().any(|label| label == it))
-        };
-        let mut remedies = vec![
-            unless_later(move |it| it.name.group == ADMISSION && entry(it.before) != entry(it.after)),
-            unless_later(move |it| it.name.kind != own.kind && is_its_makers(it.name) && is_substantial(it)),
-        ];
-        let service = &live["clientConfig"]["service"];
-        let (namespace, name) = (text_at(service, "/namespace").to_owned(), text_at(service, "/name").to_owned());
-        if let Some(service) = self.read("", "Service", Some(&namespace), &name).await {
-            let is_elsewhere = self.resource.name.namespace.as_ref() != Some(&namespace);
-            remedies.push(unless_later(move |it| {
-                let mut selector = service.value()["spec"]["selector"].as_object().into_iter().flatten();
-                let is_behind = runs_pods(it.after)
-                    && selector.all(|(key, value)| it.after["spec"]["template"].meta("labels")[key] == *value);
-                let is_service = it.name.kind == "Service" && it.name.name == name;
-                // Its settings, or what installs it.
-                let is_beside = is_elsewhere && (it.name.kind == "ConfigMap" || !is_built_in(&it.name.group));
-                it.name.namespace.as_ref() == Some(&namespace)
-                    && (is_behind || is_service || is_beside)
-                    && is_substantial(it)
-            }));
-        }
-        remedies
-    }
+/// None also where the user may not read it.
+async fn read(update: &Update<'_>, group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<Body> {
+    let server = &update.cluster.server;
+    let kind = server.catalog.served(group, kind, None).filter(|_| !name.is_empty())?;
+    server.read(&Collection::of(kind, namespace), name).await.ok()?
+}
 
-    /// The policy, its binding and its parameters.
-    async fn of_policy(&self, policy: &str, binding: &str) -> Remedy {
-        let field = |object: Option<Body>, pointer| object.map(|it| text_at(it.value(), pointer).to_owned());
-        let kind = field(self.read(ADMISSION, "ValidatingAdmissionPolicy", None, policy).await, "/spec/paramKind/kind");
-        let bound = self.read(ADMISSION, "ValidatingAdmissionPolicyBinding", None, binding).await;
-        let (name, names) =
-            (field(bound, "/spec/paramRef/name").unwrap_or_default(), [policy, binding].map(String::from));
-        unless_later(move |it| {
-            let is_parameter = kind.as_ref() == Some(&it.name.kind) && (name.is_empty() || name == it.name.name);
-            (is_parameter || (it.name.group == ADMISSION && names.contains(&it.name.name))) && is_substantial(it)
-        })
-    }
-
-    /// None also where the user may not read it.
-    async fn read(&self, group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<Body> {
-        let server = &self.cluster.server;
-        let kind = server.catalog.served(group, kind, None).filter(|_| !name.is_empty())?;
-        server.read(&Collection::of(kind, namespace), name).await.ok()?
-    }
-
-    async fn read_all(&self, group: &str, kind: &str) -> Vec<Body> {
-        let server = &self.cluster.server;
-        let Some(kind) = server.catalog.served(group, kind, None) else { return Vec::new() };
-        server.read_all(&Collection::of(kind, None), &Filter::default()).await.unwrap_or_default()
-    }
+async fn read_all(update: &Update<'_>, group: &str, kind: &str) -> Vec<Body> {
+    let server = &update.cluster.server;
+    let Some(kind) = server.catalog.served(group, kind, None) else { return Vec::new() };
+    server.read_all(&Collection::of(kind, None), &Filter::default()).await.unwrap_or_default()
 }
 
 /// The text after `lead`, up to the next quotation mark.

@@ -15,227 +15,225 @@ use super::companions::Memo;
 use super::inventory::Inventory;
 use super::members::Members;
 use super::metadata::{Object, items, mapping_at};
+use super::ownership;
 use super::ownership::note_keep_mark;
 use super::record::{self, Contents, PART_OF, Record};
 use super::{history, instances, mismatch, projects};
 use crate::object::name_of;
 use crate::read::settle_generated;
 
-impl Cluster {
-    pub(super) async fn take_stock(
-        &self,
-        resources: Vec<Resource>,
-        request: &Request,
-    ) -> ApiResult<(Survey, RunState)> {
-        let server = &*self.server;
-        let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, RunState::new(request, &self.options));
-        server.catalog.refresh().await?;
-        server.catalog.promise(promised_kinds(&survey.resources));
-        survey.resources.iter_mut().for_each(|resource| self.correct_scope(resource));
-        match request.application.as_deref().map(|name| Record::new(name, &self.namespace)).transpose() {
-            Ok(record) => run.record = record,
-            Err(problem) => survey.problems.push(problem),
-        }
-        if request.operation != Operation::Observe {
-            run.memo = Memo::read(server, run.record.as_ref(), &survey.resources, request).await?;
-        }
+pub(super) async fn take_stock(
+    cluster: &Cluster,
+    resources: Vec<Resource>,
+    request: &Request,
+) -> ApiResult<(Survey, RunState)> {
+    let server = &*cluster.server;
+    let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, RunState::new(request, &cluster.options));
+    server.catalog.refresh().await?;
+    server.catalog.promise(promised_kinds(&survey.resources));
+    survey.resources.iter_mut().for_each(|resource| correct_scope(cluster, resource));
+    match request.application.as_deref().map(|name| Record::new(name, &cluster.namespace)).transpose() {
+        Ok(record) => run.record = record,
+        Err(problem) => survey.problems.push(problem),
+    }
+    if request.operation != Operation::Observe {
+        run.memo = Memo::read(server, run.record.as_ref(), &survey.resources, request).await?;
+    }
 
-        let home = run.record.as_ref().map(|record| record.namespace.as_str());
-        let mut inventory = Inventory::new(server, &survey.resources, home).await?;
-        self.read_input(&mut survey, &mut inventory, request).await?;
-        let contents = match &run.record {
-            Some(record) => record.read(server, inventory.is_missing(&record.namespace)).await,
-            None => Ok(None),
-        };
-        let recorded = contents.as_ref().ok().and_then(Option::as_ref);
-        survey.first_run = match recorded {
-            Some(contents) => contents.is_installing && request.operation != Operation::Delete,
-            None => !seems_installed(&survey.resources, &run),
-        };
-        (run.is_first, run.history) = (survey.first_run, recorded.map(|it| it.history.clone()).unwrap_or_default());
-        survey.revisions = history::revisions_of(&run.history);
-        let cluster_wide = survey.resources.iter().filter(|resource| resource.name.namespace.is_none());
-        if cluster_wide.filter_map(|resource| resource.live.as_ref()).any(Object::is_terminating) {
-            server.journal.doubt_survey();
-        }
-        run.absences = Absences::of(&survey.resources, inventory.missing_namespaces(), &server.catalog);
-        survey.facts = self.facts(&survey.resources, run.record.as_ref());
-        survey.facts.insert("missingNamespaces".into(), inventory.missing_namespaces().into_iter().collect());
-        survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
-        let is_rollback = request.operation == Operation::Apply && request.is_recalled;
-        survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));
+    let home = run.record.as_ref().map(|record| record.namespace.as_str());
+    let mut inventory = Inventory::new(server, &survey.resources, home).await?;
+    read_input(cluster, &mut survey, &mut inventory, request).await?;
+    let contents = match &run.record {
+        Some(record) => record.read(server, inventory.is_missing(&record.namespace)).await,
+        None => Ok(None),
+    };
+    let recorded = contents.as_ref().ok().and_then(Option::as_ref);
+    survey.first_run = match recorded {
+        Some(contents) => contents.is_installing && request.operation != Operation::Delete,
+        None => !seems_installed(&survey.resources, &run),
+    };
+    (run.is_first, run.history) = (survey.first_run, recorded.map(|it| it.history.clone()).unwrap_or_default());
+    survey.revisions = history::revisions_of(&run.history);
+    let cluster_wide = survey.resources.iter().filter(|resource| resource.name.namespace.is_none());
+    if cluster_wide.filter_map(|resource| resource.live.as_ref()).any(Object::is_terminating) {
+        server.journal.doubt_survey();
+    }
+    run.absences = Absences::of(&survey.resources, inventory.missing_namespaces(), &server.catalog);
+    survey.facts = facts(cluster, &survey.resources, run.record.as_ref());
+    survey.facts.insert("missingNamespaces".into(), inventory.missing_namespaces().into_iter().collect());
+    survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
+    let is_rollback = request.operation == Operation::Apply && request.is_recalled;
+    survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));
 
-        if let Some(record) = &run.record {
-            self.add_members(&mut survey, record, contents, &inventory, request).await?;
-        }
-        if survey.resources.iter().any(|each| each.intent != Intent::Present && each.name.kind.ends_with("RoleBinding"))
+    if let Some(record) = &run.record {
+        add_members(cluster, &mut survey, record, contents, &inventory, request).await?;
+    }
+    if survey.resources.iter().any(|each| each.intent != Intent::Present && each.name.kind.ends_with("RoleBinding")) {
+        survey.facts.insert("identities".into(), identities(cluster).await.into());
+    }
+    if let Some(memo) = &run.memo {
+        let companions = memo.survivors(server).await?;
+        add_strays(cluster, &mut survey.resources, &companions, Intent::Pruned);
+    }
+    if request.operation != Operation::Observe {
+        ownership::check_owners(cluster, &mut survey, &mut run).await;
+    }
+    survey.problems.append(&mut inventory.problems);
+    run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();
+    Ok((survey, run))
+}
+
+/// A reader has to guess the scope of a kind that it has no definition of.
+fn correct_scope(cluster: &Cluster, resource: &mut Resource) {
+    let Some(kind) = cluster.server.catalog.known(&resource.name.group, &resource.name.kind, None) else { return };
+    if kind.namespaced == resource.name.namespace.is_some() {
+        return;
+    }
+    resource.name.namespace = kind.namespaced.then(|| cluster.namespace.clone());
+    resource.id = resource.name.to_string();
+    resource.desired = resource.desired.take().map(|body| {
+        let mut object = body.value().clone();
+        let metadata = mapping_at(&mut object, &["metadata"]);
+        metadata.remove("namespace");
+        metadata.extend(resource.name.namespace.as_deref().map(|name| ("namespace".into(), name.into())));
+        Body::with_sensitive(object, body.sensitive().to_vec())
+    });
+}
+
+async fn read_input(
+    cluster: &Cluster,
+    survey: &mut Survey,
+    inventory: &mut Inventory<'_>,
+    request: &Request,
+) -> ApiResult<()> {
+    let resources = &mut survey.resources;
+    let all = 0..resources.len();
+    inventory.check_reachable(resources);
+    inventory.fill(resources, all.clone()).await?;
+    let settled = settle_generated(resources, request.operation, &cluster.server.secrets);
+    survey.problems.extend(settled.problems);
+    inventory.fill(resources, settled.renamed.into_iter()).await?;
+
+    for index in all {
+        let resource = &mut resources[index];
+        let makes_another = request.operation == Operation::Apply && resource.intent == Intent::Present;
+        if instances::is_generated(resource)
+            && !makes_another
+            && let Some(at) = inventory.home(resource)
         {
-            survey.facts.insert("identities".into(), self.identities().await.into());
+            let mut earlier = instances::earlier(&cluster.server, &at, &resource.name).await?;
+            resource.live = earlier.pop().map(|newest| cluster.server.marked(&newest));
+            resource.live.iter().for_each(|live| cluster.server.journal.set_alias(&resource.name, live.name().into()));
+            if resource.intent == Intent::Absent {
+                add_strays(cluster, resources, &earlier, Intent::Pruned);
+            }
         }
-        if let Some(memo) = &run.memo {
-            let companions = memo.survivors(server).await?;
-            self.add_strays(&mut survey.resources, &companions, Intent::Pruned);
+        let resource = &mut resources[index];
+        if let Some(live) = resource.live.clone() {
+            note_keep_mark(resource, &live);
         }
-        if request.operation != Operation::Observe {
-            self.check_owners(&mut survey, &mut run).await;
-        }
-        survey.problems.append(&mut inventory.problems);
-        run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();
-        Ok((survey, run))
     }
+    Ok(())
+}
 
-    /// A reader has to guess the scope of a kind that it has no definition of.
-    fn correct_scope(&self, resource: &mut Resource) {
-        let Some(kind) = self.server.catalog.known(&resource.name.group, &resource.name.kind, None) else { return };
-        if kind.namespaced == resource.name.namespace.is_some() {
-            return;
-        }
-        resource.name.namespace = kind.namespaced.then(|| self.namespace.clone());
-        resource.id = resource.name.to_string();
-        resource.desired = resource.desired.take().map(|body| {
-            let mut object = body.value().clone();
-            let metadata = mapping_at(&mut object, &["metadata"]);
-            metadata.remove("namespace");
-            metadata.extend(resource.name.namespace.as_deref().map(|name| ("namespace".into(), name.into())));
-            Body::with_sensitive(object, body.sensitive().to_vec())
-        });
+fn facts(cluster: &Cluster, resources: &[Resource], record: Option<&Record>) -> Map<String, Value> {
+    let catalog = &cluster.server.catalog;
+    let kinds: BTreeSet<_> = resources.iter().map(|each| (&each.name.group, &each.name.kind)).collect();
+    let unserved = kinds.into_iter().filter(|(group, kind)| catalog.served(group, kind, None).is_none());
+    let mut facts = Map::new();
+    facts.insert("openshift".into(), catalog.is_openshift().into());
+    facts.insert("destroyStorage".into(), cluster.options.destroy_storage.into());
+    facts.insert("unservedKinds".into(), unserved.map(|(group, kind)| group_kind(group, kind)).collect());
+    facts.extend(record.map(|record| ("applySet".into(), record.id.as_str().into())));
+    facts
+}
+
+/// The user's name and groups. None where the server does not say.
+async fn identities(cluster: &Cluster) -> Vec<Value> {
+    let Some(kind) = cluster.server.catalog.served("authentication.k8s.io", "SelfSubjectReview", None) else {
+        return Vec::new();
+    };
+    let (question, at) = (json!({"apiVersion": kind.api_version(), "kind": kind.kind}), Collection::of(kind, None));
+    let Ok(review) = cluster.server.api.create(&at, &question, WriteOptions::default()).await else {
+        return Vec::new();
+    };
+    let user = &review.object.value()["status"]["userInfo"];
+    items(&user["groups"]).iter().chain([&user["username"]]).cloned().collect()
+}
+
+async fn add_members(
+    cluster: &Cluster,
+    survey: &mut Survey,
+    record: &Record,
+    contents: ApiResult<Option<Contents>>,
+    inventory: &Inventory<'_>,
+    request: &Request,
+) -> ApiResult<()> {
+    let is_bare = survey.resources.is_empty() || (request.is_recalled && request.operation != Operation::Apply);
+    if request.operation == Operation::Apply && !is_bare {
+        survey.problems.extend(missing_namespace(record, &survey.resources, inventory));
     }
-
-    async fn read_input(&self, survey: &mut Survey, inventory: &mut Inventory<'_>, request: &Request) -> ApiResult<()> {
-        let resources = &mut survey.resources;
-        let all = 0..resources.len();
-        inventory.check_reachable(resources);
-        inventory.fill(resources, all.clone()).await?;
-        let settled = settle_generated(resources, request.operation, &self.server.secrets);
-        survey.problems.extend(settled.problems);
-        inventory.fill(resources, settled.renamed.into_iter()).await?;
-
-        for index in all {
-            let resource = &mut resources[index];
-            let makes_another = request.operation == Operation::Apply && resource.intent == Intent::Present;
-            if instances::is_generated(resource)
-                && !makes_another
-                && let Some(at) = inventory.home(resource)
-            {
-                let mut earlier = instances::earlier(&self.server, &at, &resource.name).await?;
-                resource.live = earlier.pop().map(|newest| self.server.marked(&newest));
-                resource.live.iter().for_each(|live| self.server.journal.set_alias(&resource.name, live.name().into()));
-                if resource.intent == Intent::Absent {
-                    self.add_strays(resources, &earlier, Intent::Pruned);
+    let server = &*cluster.server;
+    let intent = match request.operation {
+        Operation::Observe if is_bare => Intent::Present,
+        Operation::Delete if is_bare => Intent::Absent,
+        Operation::Apply | Operation::Delete if request.prune => Intent::Pruned,
+        Operation::Observe => return Ok(()),
+        // No member is wanted, but a record that cannot be used must stop the run before any write.
+        _ => {
+            match contents {
+                Ok(Some(contents)) if request.operation == Operation::Apply => {
+                    survey.problems.extend(mismatch::of_apply(&server.catalog, record, &contents, &survey.resources));
                 }
+                Err(status) if status.code != 403 => return Err(status),
+                _ => {}
             }
-            let resource = &mut resources[index];
-            if let Some(live) = resource.live.clone() {
-                note_keep_mark(resource, &live);
-            }
+            return Ok(());
         }
-        Ok(())
+    };
+    let mut members = match contents? {
+        Some(contents) => record.members(server, &contents).await?,
+        None if request.operation == Operation::Apply => return Ok(()),
+        None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
+        None => Members::default(),
+    };
+    // An API that is down for good must not stand in the way of its own removal.
+    let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
+    let is_removed =
+        |name: &&Name| name.kind == "APIService" && !survey.resources.iter().any(|each| each.name == **name);
+    for service in names.iter().filter(is_removed) {
+        members.groups_down.retain(|group| service.name.split_once('.').is_none_or(|(_, served)| served != group));
     }
-
-    fn facts(&self, resources: &[Resource], record: Option<&Record>) -> Map<String, Value> {
-        let catalog = &self.server.catalog;
-        let kinds: BTreeSet<_> = resources.iter().map(|each| (&each.name.group, &each.name.kind)).collect();
-        let unserved = kinds.into_iter().filter(|(group, kind)| catalog.served(group, kind, None).is_none());
-        let mut facts = Map::new();
-        facts.insert("openshift".into(), catalog.is_openshift().into());
-        facts.insert("destroyStorage".into(), self.options.destroy_storage.into());
-        facts.insert("unservedKinds".into(), unserved.map(|(group, kind)| group_kind(group, kind)).collect());
-        facts.extend(record.map(|record| ("applySet".into(), record.id.as_str().into())));
-        facts
+    survey.unlisted = members.gap();
+    let mut members = members.found;
+    if is_bare && members.is_empty() && request.operation != Operation::Apply {
+        survey.problems.extend(record::elsewhere(server, record).await);
     }
-
-    /// The user's name and groups. None where the server does not say.
-    async fn identities(&self) -> Vec<Value> {
-        let Some(kind) = self.server.catalog.served("authentication.k8s.io", "SelfSubjectReview", None) else {
-            return Vec::new();
-        };
-        let (question, at) = (json!({"apiVersion": kind.api_version(), "kind": kind.kind}), Collection::of(kind, None));
-        let Ok(review) = self.server.api.create(&at, &question, WriteOptions::default()).await else {
-            return Vec::new();
-        };
-        let user = &review.object.value()["status"]["userInfo"];
-        items(&user["groups"]).iter().chain([&user["username"]]).cloned().collect()
+    if request.operation == Operation::Apply {
+        // The record would go with it.
+        members.retain(|member| projects::namespace_of(&name_of(member.value())) != Some(&record.namespace));
+        let may_be_another = survey.unlisted.is_none() && !request.is_recalled;
+        survey.problems.extend(mismatch::of_prune(record, &survey.resources, &members).filter(|_| may_be_another));
     }
+    add_strays(cluster, &mut survey.resources, &members, intent);
+    Ok(())
+}
 
-    async fn add_members(
-        &self,
-        survey: &mut Survey,
-        record: &Record,
-        contents: ApiResult<Option<Contents>>,
-        inventory: &Inventory<'_>,
-        request: &Request,
-    ) -> ApiResult<()> {
-        let is_bare = survey.resources.is_empty() || (request.is_recalled && request.operation != Operation::Apply);
-        if request.operation == Operation::Apply && !is_bare {
-            survey.problems.extend(missing_namespace(record, &survey.resources, inventory));
-        }
-        let server = &*self.server;
-        let intent = match request.operation {
-            Operation::Observe if is_bare => Intent::Present,
-            Operation::Delete if is_bare => Intent::Absent,
-            Operation::Apply | Operation::Delete if request.prune => Intent::Pruned,
-            Operation::Observe => return Ok(()),
-            // No member is wanted, but a record that cannot be used must stop the run before any write.
-            _ => {
-                match contents {
-                    Ok(Some(contents)) if request.operation == Operation::Apply => {
-                        survey.problems.extend(mismatch::of_apply(
-                            &server.catalog,
-                            record,
-                            &contents,
-                            &survey.resources,
-                        ));
-                    }
-                    Err(status) if status.code != 403 => return Err(status),
-                    _ => {}
-                }
-                return Ok(());
-            }
-        };
-        let mut members = match contents? {
-            Some(contents) => record.members(server, &contents).await?,
-            None if request.operation == Operation::Apply => return Ok(()),
-            None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
-            None => Members::default(),
-        };
-        // An API that is down for good must not stand in the way of its own removal.
-        let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
-        let is_removed =
-            |name: &&Name| name.kind == "APIService" && !survey.resources.iter().any(|each| each.name == **name);
-        for service in names.iter().filter(is_removed) {
-            members.groups_down.retain(|group| service.name.split_once('.').is_none_or(|(_, served)| served != group));
-        }
-        survey.unlisted = members.gap();
-        let mut members = members.found;
-        if is_bare && members.is_empty() && request.operation != Operation::Apply {
-            survey.problems.extend(record::elsewhere(server, record).await);
-        }
-        if request.operation == Operation::Apply {
-            // The record would go with it.
-            members.retain(|member| projects::namespace_of(&name_of(member.value())) != Some(&record.namespace));
-            let may_be_another = survey.unlisted.is_none() && !request.is_recalled;
-            survey.problems.extend(mismatch::of_prune(record, &survey.resources, &members).filter(|_| may_be_another));
-        }
-        self.add_strays(&mut survey.resources, &members, intent);
-        Ok(())
+/// Appends the objects that are not among `resources` under any name.
+fn add_strays(cluster: &Cluster, resources: &mut Vec<Resource>, objects: &[Body], intent: Intent) {
+    if objects.is_empty() {
+        return;
     }
-
-    /// Appends the objects that are not among `resources` under any name.
-    fn add_strays(&self, resources: &mut Vec<Resource>, objects: &[Body], intent: Intent) {
-        if objects.is_empty() {
-            return;
-        }
-        let identity = |name: &Name| match projects::namespace_of(name) {
-            Some(namespace) => Name::new("", "Namespace", None, namespace),
-            None => name.clone(),
-        };
-        let mut names: BTreeSet<_> = resources.iter().map(|resource| identity(&resource.name)).collect();
-        let mut uids: BTreeSet<_> = resources.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
-        for object in objects {
-            let resource = Resource { intent, ..self.server.resource(object) };
-            if names.insert(identity(&resource.name)) && (uids.insert(object.identity()) || object.uid().is_empty()) {
-                resources.push(resource);
-            }
+    let identity = |name: &Name| match projects::namespace_of(name) {
+        Some(namespace) => Name::new("", "Namespace", None, namespace),
+        None => name.clone(),
+    };
+    let mut names: BTreeSet<_> = resources.iter().map(|resource| identity(&resource.name)).collect();
+    let mut uids: BTreeSet<_> = resources.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
+    for object in objects {
+        let resource = Resource { intent, ..cluster.server.resource(object) };
+        if names.insert(identity(&resource.name)) && (uids.insert(object.identity()) || object.uid().is_empty()) {
+            resources.push(resource);
         }
     }
 }

@@ -6,7 +6,6 @@
 use orchestrate_core::{Body, Name};
 use serde_json::{Value, json};
 
-use super::MANAGER;
 use super::api::{ApiResult, Collection, ServedKind, Stored, WriteOptions};
 use super::catalog::{Catalog, group_kind};
 use super::draft::METADATA;
@@ -15,6 +14,7 @@ use super::metadata::{Object, mapping_at};
 use super::ownership::satisfies;
 use super::record::{PART_OF, SHARED_WITH};
 use super::write::Update;
+use super::{MANAGER, rewrite, route};
 
 impl ServedKind {
     pub(super) fn is_view(&self) -> bool {
@@ -49,67 +49,62 @@ pub(super) fn locate<'a>(catalog: &Catalog, entry: &'a str) -> Option<(Collectio
     Some((Collection::of(catalog.served(group, kind, None)?, Some(namespace)), name))
 }
 
-impl Update<'_> {
-    /// Creates the view, or replaces its content. With no record of managers, only a dry run can tell that it is unchanged.
-    pub(super) async fn store_view(&mut self, dry_run: bool) -> ApiResult<Stored> {
-        let Some(live) = self.live.clone() else { return self.create_view(dry_run).await };
-        let foreseen = self.replace_view(&live, true).await?;
-        match () {
-            () if self.is_same(&foreseen.object, &live) => Ok(Stored::found(live)),
-            () if dry_run => Ok(foreseen),
-            () => self.replace_view(&live, false).await,
-        }
+/// Creates the view, or replaces its content. With no record of managers, only a dry run can tell that it is unchanged.
+pub(super) async fn store(update: &mut Update<'_>, dry_run: bool) -> ApiResult<Stored> {
+    let Some(live) = update.live.clone() else { return create(update, dry_run).await };
+    let foreseen = replace(update, &live, true).await?;
+    match () {
+        () if route::is_same(&foreseen.object, &live) => Ok(Stored::found(live)),
+        () if dry_run => Ok(foreseen),
+        () => replace(update, &live, false).await,
     }
+}
 
-    async fn create_view(&self, dry_run: bool) -> ApiResult<Stored> {
-        let (api, object) = (&self.cluster.server.api, self.view_over(&Value::Null));
-        match api.create(&self.at, &object, WriteOptions { force: false, dry_run }).await {
-            // A view may be there and not be shown.
-            Err(status) if status.reason == "AlreadyExists" => {
-                let live = self.cluster.server.read(&self.at, &self.name).await?;
-                if live.is_some() { Err(status) } else { self.replace_view(&Body::new(json!({})), dry_run).await }
-            }
-            // Or it may take annotations only in an update.
-            Ok(Stored { object: new, .. })
-                if !dry_run && !satisfies(new.meta("annotations"), object.meta("annotations")) =>
-            {
-                Ok(Stored { created: true, ..self.replace_view(&Body::new(json!({})), false).await? })
-            }
-            outcome => outcome,
+async fn create(update: &Update<'_>, dry_run: bool) -> ApiResult<Stored> {
+    let (api, object) = (&update.cluster.server.api, view_over(update, &Value::Null));
+    match api.create(&update.at, &object, WriteOptions { force: false, dry_run }).await {
+        // A view may be there and not be shown.
+        Err(status) if status.reason == "AlreadyExists" => {
+            let live = update.cluster.server.read(&update.at, &update.name).await?;
+            if live.is_some() { Err(status) } else { replace(update, &Body::new(json!({})), dry_run).await }
         }
-    }
-
-    /// Fields that the manifest lacks are removed, since the server derives some that would prevail over its own.
-    async fn replace_view(&self, live: &Body, dry_run: bool) -> ApiResult<Stored> {
-        let mut edits = self.edits(live, &self.view_over(live.value()));
-        let version = Some(live.version()).filter(|version| !version.is_empty() && !live.managers().is_empty());
-        edits
-            .extend(version.map(|version| json!({"op": "add", "path": "/metadata/resourceVersion", "value": version})));
-        self.cluster.server.api.edit(&self.at, &self.name, &edits, WriteOptions { force: false, dry_run }).await
-    }
-
-    /// The manifest, with the metadata that others have given to `live`.
-    fn view_over(&self, live: &Value) -> Value {
-        let mut object = self.manifest();
-        let ours: Vec<_> =
-            live.managers().iter().filter(|entry| entry["manager"] == MANAGER).flat_map(held_by).collect();
-        for field in METADATA {
-            match live.meta(field) {
-                Value::Null => {}
-                Value::Object(entries) => {
-                    for (key, value) in
-                        entries.iter().filter(|(key, _)| !ours.contains(&path_of(&["metadata", field, key])))
-                    {
-                        mapping_at(&mut object, &["metadata", field]).entry(key).or_insert_with(|| value.clone());
-                    }
-                }
-                other => drop(mapping_at(&mut object, &["metadata"]).entry(field).or_insert_with(|| other.clone())),
-            }
-        }
-        if self.handling.leave_fields.iter().any(|pointer| pointer == "/metadata/labels") && live.managers().is_empty()
+        // Or it may take annotations only in an update.
+        Ok(Stored { object: new, .. })
+            if !dry_run && !satisfies(new.meta("annotations"), object.meta("annotations")) =>
         {
-            mapping_at(&mut object, &["metadata"]).remove("labels");
+            Ok(Stored { created: true, ..replace(update, &Body::new(json!({})), false).await? })
         }
-        object
+        outcome => outcome,
     }
+}
+
+/// Fields that the manifest lacks are removed, since the server derives some that would prevail over its own.
+async fn replace(update: &Update<'_>, live: &Body, dry_run: bool) -> ApiResult<Stored> {
+    let mut edits = rewrite::edits(update, live, &view_over(update, live.value()));
+    let version = Some(live.version()).filter(|version| !version.is_empty() && !live.managers().is_empty());
+    edits.extend(version.map(|version| json!({"op": "add", "path": "/metadata/resourceVersion", "value": version})));
+    update.cluster.server.api.edit(&update.at, &update.name, &edits, WriteOptions { force: false, dry_run }).await
+}
+
+/// The manifest, with the metadata that others have given to `live`.
+fn view_over(update: &Update<'_>, live: &Value) -> Value {
+    let mut object = update.manifest();
+    let ours: Vec<_> = live.managers().iter().filter(|entry| entry["manager"] == MANAGER).flat_map(held_by).collect();
+    for field in METADATA {
+        match live.meta(field) {
+            Value::Null => {}
+            Value::Object(entries) => {
+                for (key, value) in
+                    entries.iter().filter(|(key, _)| !ours.contains(&path_of(&["metadata", field, key])))
+                {
+                    mapping_at(&mut object, &["metadata", field]).entry(key).or_insert_with(|| value.clone());
+                }
+            }
+            other => drop(mapping_at(&mut object, &["metadata"]).entry(field).or_insert_with(|| other.clone())),
+        }
+    }
+    if update.handling.leave_fields.iter().any(|pointer| pointer == "/metadata/labels") && live.managers().is_empty() {
+        mapping_at(&mut object, &["metadata"]).remove("labels");
+    }
+    object
 }

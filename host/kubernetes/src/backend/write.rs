@@ -14,7 +14,7 @@ use super::metadata::{Object, desired_version, mapping_at};
 use super::ownership::satisfies;
 use super::record::shared_label;
 use super::refusal::{OVER_QUOTA, Refusal};
-use super::{instances, projects, undeclared};
+use super::{evidence, fields, instances, ownership, projects, replacement, route, undeclared};
 
 /// One object on its way to the server.
 pub(super) struct Update<'a> {
@@ -46,7 +46,7 @@ impl Cluster {
         }
         let (before, stored) = loop {
             update.refresh().await?;
-            update.share().await?;
+            ownership::share(&mut update).await?;
             let before = update.live.clone();
             if let Some(live) = before.as_ref().filter(|live| update.is_settled(live)) {
                 return Ok(update.written(Change::Unchanged, live));
@@ -55,7 +55,7 @@ impl Cluster {
             match update.store().await {
                 Ok(stored) => break (before, stored),
                 Err(status) if update.has_appeared(&status) => update.read_again().await?,
-                Err(status) => return Err(update.explain(status).await),
+                Err(status) => return Err(replacement::explain(&update, status).await),
             }
         };
         self.server.journal.wrote(&resource.name, stored.object.clone());
@@ -66,7 +66,7 @@ impl Cluster {
         update.notes.extend(stored.warnings);
         let change = match before.filter(|_| !stored.created) {
             None => Change::Created,
-            Some(before) if update.is_same(&without_copy(&before), &without_copy(&stored.object)) => Change::Unchanged,
+            Some(before) if route::is_same(&without_copy(&before), &without_copy(&stored.object)) => Change::Unchanged,
             Some(_) => Change::Updated,
         };
         Ok(update.written(change, &stored.object))
@@ -218,20 +218,20 @@ impl Update<'_> {
 
     /// Whether nothing is to be sent.
     pub(super) fn is_settled(&self, live: &Body) -> bool {
-        if self.is_shared(live) {
+        if ownership::is_shared(self, live) {
             return true;
         }
         if projects::is_project(&self.resource.name) {
-            return self.unset_metadata(live).is_none() && self.former_marks(live.value()).is_none();
+            return projects::unset_metadata(self, live).is_none() && self.former_marks(live.value()).is_none();
         }
         self.handling.create_only
             || (self.handling.ownership == Ownership::Foreign
-                && self.cluster.is_as_wanted(self.resource, self.handling, live))
+                && ownership::is_as_wanted(self.cluster, self.resource, self.handling, live))
             || (!self.at.kind.is_view()
                 && self.former_marks(live.value()).is_none()
-                && self.immutable_field(live).is_none()
-                && self.restored_fields(live).is_empty()
-                && self.is_unchanged(live))
+                && fields::immutable_field(self, live).is_none()
+                && fields::restored_fields(self, live).is_empty()
+                && evidence::is_unchanged(self, live))
     }
 
     async fn store(&mut self) -> ApiResult<Stored> {
@@ -244,7 +244,7 @@ impl Update<'_> {
     async fn store_wanted(&mut self) -> ApiResult<Stored> {
         let server = &self.cluster.server;
         if projects::is_project(&self.resource.name) {
-            return self.store_project().await;
+            return projects::store(self).await;
         }
         if !self.at.kind.stored {
             return server.api.create(&self.at, &self.manifest(), WriteOptions::default()).await;
@@ -272,8 +272,8 @@ impl Update<'_> {
     /// What is left to do for a user who may not apply the object.
     async fn apply_without_rights(&mut self, denial: Status) -> ApiResult<Stored> {
         if projects::namespace_of(&self.resource.name).is_some() && self.cluster.server.catalog.is_openshift() {
-            let stored = self.obtain_project().await?;
-            self.note_unset_metadata(&stored.object);
+            let stored = projects::obtain(self).await?;
+            projects::note_unset_metadata(self, &stored.object);
             return Ok(stored);
         }
 

@@ -45,10 +45,8 @@ impl Request {
         let is_abandoned = self.code == 503
             && matches!(self.verb.as_str(), "get" | "list" | "watch")
             && self.uri.contains(".openshift.io/");
-        self.code >= 400
-            && !is_outdated
-            && !is_abandoned
-            && !(self.code == 404 && matches!(self.verb.as_str(), "get" | "delete"))
+        let is_absent = self.code == 404 && matches!(self.verb.as_str(), "get" | "delete");
+        self.code >= 400 && !is_outdated && !is_abandoned && !is_absent
     }
 
     fn from_event(event: &Value) -> Self {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Call, name_in};
 use crate::client::{Lenient, tags};
 use crate::simulator::model::{Entity, Model, Task, split_number};
+use crate::simulator::workers::uniter;
 use crate::simulator::{Answer, each, not_found, refuse};
 
 /// Juju's page of operations, unless the client asks for another.
@@ -38,7 +39,7 @@ pub(super) fn enqueue(mut call: Call) -> Answer {
             return refuse("", format!("action \"{action}\" not defined on unit \"{unit}\""));
         }
         let (id, parameters) = (model.next("task") + 1, params["parameters"].clone());
-        model.wake_all(split_number(&unit).0);
+        uniter::wake_all(model, split_number(&unit).0);
         model.journal.push(Entity::Unit(unit.clone()));
         let task = Task { operation, unit, action, parameters, status: "pending", message: String::new() };
         Ok(describe(id, model.tasks.entry(id).or_insert(task)))

@@ -6,6 +6,8 @@ use super::{Call, Need, entities, name_in, non_empty, options, spaces, storage, 
 use crate::client::{Lenient, tags};
 use crate::simulator::model::{Application, Model};
 use crate::simulator::settings::{ARCHITECTURE, Version};
+use crate::simulator::workers::charms;
+use crate::simulator::workers::removal;
 use crate::simulator::{Answer, done, each, not_found, refuse, views};
 
 const HOSTNAME: &str = "juju-external-hostname";
@@ -16,8 +18,7 @@ fn readable<'a>(model: &'a Model, name: &str) -> Answer<&'a Application> {
         Err(_) if model.version() == Version::V4 => return Err(not_found(format!("application {name}"))),
         application => application?,
     };
-    model
-        .charm_at(&application.source.url)
+    charms::charm_at(model, &application.source.url)
         .map_err(|it| it.during(format!("charm config for application \"{name}\"")))?;
     Ok(application)
 }
@@ -138,10 +139,10 @@ pub(super) fn destroy(call: Call) -> Answer {
         }
         offers.iter().for_each(|offer| call.world.withdraw_offer(call.model, offer));
         let model = call.world.model_mut(call.model)?;
-        model.strand_remote_relations(name);
-        model.destroy_application(name, terms);
+        removal::strand_remote_relations(model, name);
+        removal::destroy_application(model, name, terms);
         if !model.applications.contains_key(name) {
-            model.collect_charm(&url, call.ends);
+            charms::collect_charm(model, &url, call.ends);
         }
         Ok(json!({"info": info}))
     }))

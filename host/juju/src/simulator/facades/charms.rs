@@ -10,6 +10,7 @@ use crate::simulator::charm::{Charm, Role};
 use crate::simulator::model::{CharmSource, Model};
 use crate::simulator::settings::{ARCHITECTURE, CHARM_BASE, Version};
 use crate::simulator::store::{Wanted, full_channel, split_charm_url};
+use crate::simulator::workers::charms;
 use crate::simulator::{Answer, each, refuse, views};
 
 /// The `base` of a request, or else its `series`.
@@ -62,7 +63,7 @@ fn origin(source: &CharmSource, version: Version) -> Value {
 /// The store's id and hash are known only once the charm has been fetched.
 fn held_origin(model: &Model, source: &CharmSource) -> Value {
     let mut origin = origin(source, model.version());
-    if !source.is_local() && (model.has_arrived(&source.url) || model.version() == Version::V4) {
+    if !source.is_local() && (charms::has_arrived(model, &source.url) || model.version() == Version::V4) {
         origin["id"] = format!("id-{}", split_charm_url(&source.url).0).into();
         origin["hash"] = format!("{:x}", Sha256::digest(&source.url)).into();
     }
@@ -95,7 +96,7 @@ pub(super) fn add(mut call: Call) -> Answer {
     let source = source(call.params["url"].text(), &call.params["charm-origin"]);
     let charm = call.world.store.at(split_charm_url(&source.url).0, source.revision)?;
     let model = call.model()?;
-    model.add_charm(&source.url, charm);
+    charms::add_charm(model, &source.url, charm);
     Ok(json!({"charm-origin": held_origin(model, &source)}))
 }
 
@@ -109,7 +110,7 @@ pub(super) fn url_and_origin(call: Call) -> Answer {
 
 pub(super) fn info(call: Call) -> Answer {
     let url = call.params["url"].text();
-    let charm = call.world.model(call.model)?.charm_at(url)?;
+    let charm = charms::charm_at(call.world.model(call.model)?, url)?;
     let options = charm.options.iter().flatten();
     let config = options.map(|(name, it)| (name, without_nulls(&json!({"type": it.kind, "default": it.default}))));
     let bases = charm.bases.iter().map(|base| {

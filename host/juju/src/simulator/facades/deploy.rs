@@ -13,6 +13,8 @@ use crate::simulator::charm::Charm;
 use crate::simulator::model::{Application, CharmSource, Model, Progress};
 use crate::simulator::settings::{ARCHITECTURE, Version};
 use crate::simulator::store::{Release, Wanted, split_charm_url};
+use crate::simulator::workers::charms;
+use crate::simulator::workers::pods;
 use crate::simulator::{Answer, Refused, done, each, not_found, refuse, views};
 
 /// What both calls carry, under keys of their own.
@@ -69,10 +71,10 @@ impl Request<'_> {
 
     fn commit(&self, model: &mut Model, application: Application, ends: Duration) -> Answer<()> {
         let url = application.source.url.clone();
-        model.add_application(self.name, application);
-        model.note_deployment(&url, ends);
+        charms::add_application(model, self.name, application);
+        charms::note_deployment(model, &url, ends);
         if model.kubernetes {
-            model.create_pods(self.name, self.units);
+            pods::create_pods(model, self.name, self.units);
             return Ok(());
         }
         units::place(model, self.name, self.units, self.placement).map(drop)
@@ -102,7 +104,7 @@ fn deploy_held(model: &mut Model, params: &Value, ends: Duration) -> Answer<()> 
         placement: &params["placement"],
     };
     let source = source(params["charm-url"].text(), &params["charm-origin"]);
-    let charm = model.charm_to_take(&source.url)?;
+    let charm = charms::charm_to_take(model, &source.url)?;
     if model.version() == Version::V4 && charm.resources.len() != params["resources"].entries().count() {
         return refuse("", "not all pending resources for charm provided");
     }
@@ -139,7 +141,7 @@ fn deploy_released(call: &mut Call, params: &Value) -> Answer {
     let mut application = request.prepare(model, charm.clone(), source.clone())?;
     let uploads = resources::register(&mut application, &params["resources"]);
     if !params["DryRun"].is_true() {
-        model.add_charm(&source.url, charm.clone());
+        charms::add_charm(model, &source.url, charm.clone());
         request.commit(model, application, ends)?;
     }
     let info = json!({

@@ -8,6 +8,8 @@ use crate::client::Lenient;
 use crate::simulator::model::{Machine, Model};
 use crate::simulator::settings::{ARCHITECTURE, Version};
 use crate::simulator::workers::Terms;
+use crate::simulator::workers::provisioner;
+use crate::simulator::workers::removal;
 use crate::simulator::{Answer, each, not_found, refuse};
 
 const CANNOT_ADD: &str = "cannot add a new machine";
@@ -25,7 +27,7 @@ pub(super) fn add(mut call: Call) -> Answer {
         };
         // Each item is a transaction of its own, and the other write is over after the first.
         if std::mem::take(&mut collided) {
-            model.next_machine(Some((host, kind)).filter(|_| !host.is_empty()));
+            provisioner::next_machine(model, Some((host, kind)).filter(|_| !host.is_empty()));
             return refuse("", format!("{CANNOT_ADD}: transaction aborted"));
         }
         let base = base_in(params).or_else(|| model.default_base()).unwrap_or(model.version().default_base().into());
@@ -58,13 +60,14 @@ pub(super) fn create(model: &mut Model, kind: &str, host: &str, base: &str, cons
     let architecture = non_empty(&constraints["arch"]).unwrap_or(ARCHITECTURE);
     match kind {
         _ if !model.life.is_alive() => return refuse("", format!("{CANNOT_ADD}: model \"{}\" is dying", model.name)),
-        "" => return Ok(model.create_machine(None, machine(architecture))),
+        "" => return Ok(provisioner::create_machine(model, None, machine(architecture))),
         "lxd" => {}
         _ if is_v4 => return refuse("", "invalid container type"),
         "kvm" => {}
         _ => return refuse("not valid", format!("invalid container type \"{kind}\"")),
     }
-    let host = if host.is_empty() { model.create_machine(None, machine(architecture)) } else { host.to_owned() };
+    let host =
+        if host.is_empty() { provisioner::create_machine(model, None, machine(architecture)) } else { host.to_owned() };
     let container = match model.machines.get(&host) {
         None if is_v4 => return refuse("", format!("machine \"{host}\" not found")),
         None => return Err(not_found(format!("{CANNOT_ADD}: machine {host}"))),
@@ -72,7 +75,7 @@ pub(super) fn create(model: &mut Model, kind: &str, host: &str, base: &str, cons
         Some(it) if it.architecture.is_empty() => machine(architecture),
         Some(it) => machine(&it.architecture),
     };
-    Ok(model.create_machine(Some((&host, kind)), container))
+    Ok(provisioner::create_machine(model, Some((&host, kind)), container))
 }
 
 pub(super) fn destroy(mut call: Call) -> Answer {
@@ -119,6 +122,6 @@ fn destroy_with_contents(model: &mut Model, id: &str, terms: Terms) {
     for container in model.containers_of(id).cloned().collect::<Vec<_>>() {
         destroy_with_contents(model, &container, terms);
     }
-    model.machines[id].units.clone().iter().for_each(|unit| model.destroy_unit(unit, terms));
-    model.destroy_machine(id, terms.patience.is_some());
+    model.machines[id].units.clone().iter().for_each(|unit| removal::destroy_unit(model, unit, terms));
+    removal::destroy_machine(model, id, terms.patience.is_some());
 }

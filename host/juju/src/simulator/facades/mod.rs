@@ -17,7 +17,7 @@ mod refresh;
 mod relations;
 mod resources;
 mod saas;
-mod secrets;
+pub(super) mod secrets;
 mod spaces;
 mod storage;
 mod units;

@@ -9,6 +9,7 @@ use crate::simulator::access::{self, user_in};
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::Model;
 use crate::simulator::settings::CLOUD;
+use crate::simulator::workers::removal;
 use crate::simulator::world::CONTROLLER_UUID;
 use crate::simulator::{Answer, denied, done, each, not_found, refuse};
 
@@ -120,7 +121,7 @@ pub(super) fn destroy(call: Call) -> Answer {
         }
         let (offers, terms) = (Vec::from_iter(model.offers.keys().cloned()), terms(model, params));
         offers.iter().for_each(|offer| call.world.withdraw_offer(uuid, offer));
-        call.world.model_mut(uuid)?.destroy(terms);
+        removal::destroy(call.world.model_mut(uuid)?, terms);
         done()
     }))
 }

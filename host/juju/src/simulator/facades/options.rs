@@ -7,6 +7,7 @@ use crate::client::Lenient;
 use crate::simulator::charm::{Charm, Setting, parse_yaml};
 use crate::simulator::model::{Application, Model};
 use crate::simulator::settings::Version;
+use crate::simulator::workers::uniter;
 use crate::simulator::{Answer, Refused, done, each, refuse};
 
 /// Juju's own, with their types and defaults. All but the first are for Kubernetes, and are gone from 4.0.
@@ -164,7 +165,7 @@ fn change(model: &mut Model, name: &str, sources: [&Value; 2]) -> Answer {
     };
     let changes = Changes::read(model, &model.application(name)?.charm, name, sources, false).map_err(explain)?;
     changes.apply(model.application_mut(name)?);
-    model.wake_all(name);
+    uniter::wake_all(model, name);
     done()
 }
 

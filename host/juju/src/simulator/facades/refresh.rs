@@ -11,13 +11,14 @@ use crate::client::Lenient;
 use crate::simulator::charm::{Charm, Endpoint};
 use crate::simulator::model::{CharmSource, Model};
 use crate::simulator::settings::Version;
+use crate::simulator::workers::charms;
 use crate::simulator::{Answer, done, refuse};
 
 pub(super) fn set_charm(mut call: Call) -> Answer {
     let (params, ends, model) = (call.params, call.ends, call.model()?);
     let (name, url) = (params["application"].text(), params["charm-url"].text());
     let (source, current) = (source(url, &params["charm-origin"]), &model.application(name)?.source.base);
-    let charm = model.charm_to_take(url)?;
+    let charm = charms::charm_to_take(model, url)?;
     let forces_base = params["force-base"].is_true() || params["force-series"].is_true();
     let context = if model.version() < Version::V4 {
         format!("updating charm config: cannot upgrade application \"{name}\" to charm \"{url}\"")
@@ -71,7 +72,7 @@ fn check_successor(model: &Model, name: &str, charm: &Charm) -> Answer<()> {
 
 /// 4.0 reads neither the options nor the resources, and earlier versions the options only with another charm.
 fn refresh(model: &mut Model, name: &str, source: CharmSource, params: &Value, ends: Duration) -> Answer<()> {
-    let (is_v4, charm) = (model.version() == Version::V4, model.charm_to_take(&source.url)?);
+    let (is_v4, charm) = (model.version() == Version::V4, charms::charm_to_take(model, &source.url)?);
     let application = model.application(name)?;
     let (old, new) = (application.source.url.clone(), source.url.clone());
     let mut options = Changes::default();
@@ -92,13 +93,13 @@ fn refresh(model: &mut Model, name: &str, source: CharmSource, params: &Value, e
     options::carry_over(application);
     options.apply(application);
     if old != new {
-        model.take_charm(&new);
-        model.release_charm(&old);
-        model.collect_charm(&old, ends);
-        model.relate_peers(name);
+        charms::take_charm(model, &new);
+        charms::release_charm(model, &old);
+        charms::collect_charm(model, &old, ends);
+        charms::relate_peers(model, name);
     }
     if modifies {
-        model.modify_charm(name);
+        charms::modify_charm(model, name);
     }
     Ok(())
 }

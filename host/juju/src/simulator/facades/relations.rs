@@ -7,6 +7,8 @@ use crate::client::Lenient;
 use crate::simulator::charm::{Endpoint, Role};
 use crate::simulator::model::{Life, Model, Relation};
 use crate::simulator::settings::Version;
+use crate::simulator::workers::removal;
+use crate::simulator::workers::scopes;
 use crate::simulator::{Answer, done, not_found, refuse};
 
 /// One end of a request.
@@ -148,7 +150,7 @@ pub(super) fn add(mut call: Call) -> Answer {
     };
     let endpoints: Value = wanted.ends.iter().map(|(name, endpoint)| (name.clone(), endpoint.to_json())).collect();
     let source = wanted.ends.iter().find_map(|(name, _)| model.saas.get(name)).map(|it| it.source_model.clone());
-    let id = model.add_relation(wanted.ends, wanted.container);
+    let id = scopes::add_relation(model, wanted.ends, wanted.container);
     if let Some(far_id) = source.and_then(|uuid| Some(call.world.models.get_mut(&uuid)?.next("relation"))) {
         call.model()?.relations.entry(id).and_modify(|relation| relation.far_id = far_id);
     }
@@ -176,6 +178,6 @@ pub(super) fn destroy(mut call: Call) -> Answer {
     if relation.ends.len() == 1 {
         return refuse("", format!("cannot destroy relation \"{}\": is a peer relation", relation.key()));
     }
-    model.destroy_relation(id, terms(model, params));
+    removal::destroy_relation(model, id, terms(model, params));
     done()
 }

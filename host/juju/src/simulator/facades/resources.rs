@@ -13,6 +13,7 @@ use crate::simulator::charm::{Charm, ResourceMeta, parse_yaml};
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Application, Model, Resource};
 use crate::simulator::settings::Version;
+use crate::simulator::workers::charms;
 use crate::simulator::{Answer, each, not_found, refuse};
 
 /// The revision of a local charm's resource that was not given.
@@ -68,7 +69,7 @@ fn add_one(model: &mut Model, application: &str, url: &str, given: &Value) -> An
     let revision = match given["revision"].as_i64().filter(|it| *it != UNRESOLVED) {
         _ if given["origin"] == "upload" => None,
         None if url.starts_with("local:") => Some(UNRESOLVED),
-        None => Some(model.charm_at(url).map_or(1, |charm| released(charm, name))),
+        None => Some(charms::charm_at(model, url).map_or(1, |charm| released(charm, name))),
         revision => revision,
     };
     let meta = ResourceMeta { kind: given["type"].text().into(), path: given["path"].text().into() };
@@ -80,7 +81,7 @@ fn add_one(model: &mut Model, application: &str, url: &str, given: &Value) -> An
         Some(Some(live)) => {
             *live = resource;
             if revision.is_some() {
-                model.modify_charm(application);
+                charms::modify_charm(model, application);
             }
         }
     }

@@ -6,6 +6,7 @@ use super::{Call, name_in, non_empty, terms};
 use crate::client::Lenient;
 use crate::simulator::charm::{Endpoint, Role};
 use crate::simulator::model::{Entity, Life, Saas};
+use crate::simulator::workers::removal;
 use crate::simulator::{Answer, done, each, not_found, refuse};
 
 /// For an offer that the model has under any name, even one that is going, 4.0 succeeds and does nothing.
@@ -55,7 +56,7 @@ pub(super) fn destroy(mut call: Call) -> Answer {
     Ok(each(&params["applications"], |params| {
         let name = name_in("application", &params["application-tag"]);
         if model.saas.contains_key(name) {
-            model.destroy_saas(name, terms(model, params));
+            removal::destroy_saas(model, name, terms(model, params));
         } else if !is_v4 {
             return Err(not_found(format!("saas application \"{name}\"")));
         }

@@ -7,30 +7,28 @@ use super::{Call, non_empty};
 use crate::client::Lenient;
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Model, Secret};
+use crate::simulator::workers::uniter;
 use crate::simulator::{Answer, done, each, not_found, refuse};
 
-impl Model {
-    /// Returns its URI.
-    pub fn add_secret(&mut self, label: &str, description: &str, content: Value) -> String {
-        let number = self.next("secret");
-        let uri = format!("secret:{:.8}{number:012x}", self.uuid);
-        let (label, description) = (label.into(), description.into());
-        self.secrets.insert(uri.clone(), Secret { label, description, revisions: vec![content], readers: [].into() });
-        uri
-    }
+/// Returns its URI.
+pub fn add_secret(model: &mut Model, label: &str, description: &str, content: Value) -> String {
+    let number = model.next("secret");
+    let uri = format!("secret:{:.8}{number:012x}", model.uuid);
+    let (label, description) = (label.into(), description.into());
+    model.secrets.insert(uri.clone(), Secret { label, description, revisions: vec![content], readers: [].into() });
+    uri
+}
 
-    fn secret_uri(&self, uri: &Value, label: &Value) -> Answer<String> {
-        let is_it =
-            |(own, secret): &(&String, &Secret)| non_empty(uri).map_or(*label == *secret.label, |uri| uri == *own);
-        let missing = || not_found(format!("secret \"{}\"", non_empty(uri).unwrap_or(label.text())));
-        Ok(self.secrets.iter().find(is_it).ok_or_else(missing)?.0.clone())
-    }
+fn secret_uri(model: &Model, uri: &Value, label: &Value) -> Answer<String> {
+    let is_it = |(own, secret): &(&String, &Secret)| non_empty(uri).map_or(*label == *secret.label, |uri| uri == *own);
+    let missing = || not_found(format!("secret \"{}\"", non_empty(uri).unwrap_or(label.text())));
+    Ok(model.secrets.iter().find(is_it).ok_or_else(missing)?.0.clone())
+}
 
-    fn check_label(&self, label: &str) -> Answer<()> {
-        match !label.is_empty() && self.secrets.values().any(|secret| secret.label == label) {
-            true => refuse("already exists", format!("secret with name \"{label}\" already exists")),
-            false => Ok(()),
-        }
+fn check_label(model: &Model, label: &str) -> Answer<()> {
+    match !label.is_empty() && model.secrets.values().any(|secret| secret.label == label) {
+        true => refuse("already exists", format!("secret with name \"{label}\" already exists")),
+        false => Ok(()),
     }
 }
 
@@ -44,8 +42,8 @@ pub(super) fn create(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["args"], |params| {
         let Some(content) = content(params) else { return refuse("not valid", "empty secret value not valid") };
-        model.check_label(params["label"].text())?;
-        Ok(json!({"result": model.add_secret(params["label"].text(), params["description"].text(), content)}))
+        check_label(model, params["label"].text())?;
+        Ok(json!({"result": add_secret(model, params["label"].text(), params["description"].text(), content)}))
     }))
 }
 
@@ -53,14 +51,14 @@ pub(super) fn create(mut call: Call) -> Answer {
 pub(super) fn update(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["args"], |params| {
-        let uri = model.secret_uri(&params["uri"], &params["existing-label"])?;
-        model.check_label(params["label"].text())?;
+        let uri = secret_uri(model, &params["uri"], &params["existing-label"])?;
+        check_label(model, params["label"].text())?;
         let secret = model.secrets.get_mut(&uri).ok_or_else(|| not_found(&uri))?;
         params["label"].as_str().into_iter().for_each(|label| secret.label = label.into());
         params["description"].as_str().into_iter().for_each(|text| secret.description = text.into());
         let new = content(params).filter(|content| secret.revisions.last() != Some(content));
         secret.revisions.extend(new);
-        secret.readers.clone().iter().for_each(|reader| model.wake_all(reader));
+        secret.readers.clone().iter().for_each(|reader| uniter::wake_all(model, reader));
         done()
     }))
 }
@@ -68,14 +66,14 @@ pub(super) fn update(mut call: Call) -> Answer {
 pub(super) fn remove(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["args"], |params| {
-        model.secrets.remove(&model.secret_uri(&params["uri"], &params["label"])?);
+        model.secrets.remove(&secret_uri(model, &params["uri"], &params["label"])?);
         done()
     }))
 }
 
 pub(super) fn change_access(mut call: Call, grants: bool) -> Answer {
     let (params, model) = (call.params, call.model()?);
-    let uri = model.secret_uri(&params["uri"], &params["label"])?;
+    let uri = secret_uri(model, &params["uri"], &params["label"])?;
     Ok(each(&params["applications"], |name| {
         let during = format!("cannot change access to \"{uri}\" for {name}");
         model.application(name.text()).map_err(|refused| refused.during(during))?;

@@ -11,6 +11,7 @@ use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Application, Directive, Model, Storage, split_number};
 use crate::simulator::settings::{KUBERNETES, Version};
 use crate::simulator::workers::Phase;
+use crate::simulator::workers::removal;
 use crate::simulator::{Answer, done, each, not_found, refuse};
 
 /// These make storage out of the machine itself.
@@ -240,7 +241,7 @@ pub(super) fn remove(mut call: Call) -> Answer {
                 _ => refuse("storage is attached", format!("cannot destroy storage \"{id}\": storage is attached")),
             };
         }
-        model.destroy_storage(&id);
+        removal::destroy_storage(model, &id);
         done()
     }))
 }

@@ -6,6 +6,11 @@ use super::{Call, machines, name_in, storage, terms};
 use crate::client::{Lenient, tags};
 use crate::simulator::model::{Application, Machine, Model, Relation, split_number};
 use crate::simulator::settings::Version;
+use crate::simulator::workers::charms;
+use crate::simulator::workers::pods;
+use crate::simulator::workers::removal;
+use crate::simulator::workers::uniter;
+use crate::simulator::workers::units;
 use crate::simulator::{Answer, Refused, done, each, not_found, refuse};
 
 pub(super) fn add(mut call: Call) -> Answer {
@@ -26,7 +31,7 @@ pub(super) fn add(mut call: Call) -> Answer {
     if !application.life.is_alive() {
         return refuse("", "application is not found or not alive").map_err(cannot);
     }
-    model.charm_at(&application.source.url).map_err(cannot)?;
+    charms::charm_at(model, &application.source.url).map_err(cannot)?;
     if collided {
         model.next_unit(name);
         return refuse("", "inconsistent state").map_err(cannot);
@@ -39,13 +44,13 @@ pub(super) fn place(model: &mut Model, application: &str, count: u64, placements
     let place = |index| {
         let unit = model.next_unit(application);
         match machine_for(model, &unit, &placements[index]) {
-            Ok(machine) => model.create_unit(&unit, &machine, None),
+            Ok(machine) => units::create_unit(model, &unit, &machine, None),
             Err(refused) if model.version() == Version::V4 => {
                 return Err(refused.during(format!("adding {count} units to application \"{application}\"")));
             }
             // Before 4.0 the unit is made first, and stays.
             Err(refused) => {
-                model.create_unit(&unit, "", None);
+                units::create_unit(model, &unit, "", None);
                 return Err(refused.during(format!("acquiring machine to host unit \"{unit}\"")));
             }
         }
@@ -132,7 +137,7 @@ pub(super) fn destroy(mut call: Call) -> Answer {
             Some(_) => {
                 let info = storage::fate(model, std::slice::from_ref(&name), terms.destroy_storage);
                 if !params["dry-run"].is_true() {
-                    model.destroy_unit(&name, terms);
+                    removal::destroy_unit(model, &name, terms);
                 }
                 Ok(json!({"info": info}))
             }
@@ -155,7 +160,7 @@ pub(super) fn scale(mut call: Call) -> Answer {
             Some(change) => application.pods.scale.saturating_add_signed(change),
             None => params["scale"].as_u64().unwrap_or_default(),
         };
-        model.scale(name, scale);
+        pods::scale(model, name, scale);
         Ok(json!({"info": {"num-units": scale}}))
     }))
 }
@@ -164,11 +169,17 @@ pub(super) fn resolve(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     let retry = params["retry"].is_true();
     if params["all"].is_true() {
-        model.units.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| _ = model.mark_resolved(name, retry));
+        model
+            .units
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|name| _ = uniter::mark_resolved(model, name, retry));
     }
     Ok(each(&params["tags"]["entities"], |entity| {
         let name = unit_in(&entity["tag"]);
-        if model.mark_resolved(&name, retry) {
+        if uniter::mark_resolved(model, &name, retry) {
             done()
         } else {
             refuse("", format!("unit \"{name}\" is not in an error state"))

@@ -8,6 +8,7 @@ use crate::simulator::access::MODEL;
 use crate::simulator::charm::Charm;
 use crate::simulator::model::Model;
 use crate::simulator::settings::Version;
+use crate::simulator::workers::charms;
 use crate::simulator::world::World;
 use crate::simulator::{Answer, denied, not_found, refuse};
 
@@ -47,7 +48,7 @@ fn take_charm(model: &mut Model, series: Option<&str>, archive: &[u8]) -> Answer
     };
     let series = series.filter(|it| !it.is_empty()).map(|series| format!("{series}/")).unwrap_or_default();
     let url = format!("local:{series}{}-{}", charm.name, model.next(&format!("charm {}", charm.name)));
-    model.add_charm(&url, Arc::new(charm));
+    charms::add_charm(model, &url, Arc::new(charm));
     Ok(json!({"charm-url": url}))
 }
 
@@ -63,6 +64,6 @@ fn take_resource(model: &mut Model, user: &str, [owner, name]: [&str; 2], id: Op
     let live = live.ok_or_else(|| not_found(format!("resource#{owner}/{name}")))?;
     live.fill(content, user, now);
     let reply = json!({"resource": live.to_json(owner, name)});
-    model.modify_charm(owner);
+    charms::modify_charm(model, owner);
     Ok(reply)
 }

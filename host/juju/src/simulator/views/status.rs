@@ -12,6 +12,7 @@ use crate::simulator::clock::{Status, timestamp};
 use crate::simulator::model::{Life, Model, Progress, Relation, Saas, Unit, host_of};
 use crate::simulator::settings::Version;
 use crate::simulator::workers::Phase;
+use crate::simulator::workers::charms;
 use crate::simulator::world::World;
 
 /// Only 4.0 says that something is alive.
@@ -115,7 +116,7 @@ fn related<'a>(model: &'a Model, name: &'a str) -> BTreeMap<&'a str, Vec<&'a str
 
 fn application(model: &Model, name: &str) -> Value {
     let it = &model.applications[name];
-    if let Err(refused) = model.charm_at(&it.source.url) {
+    if let Err(refused) = charms::charm_at(model, &it.source.url) {
         let status = detail(&Status::default(), "");
         return json!({"err": refused.to_json(), "charm": "", "base": base(""), "life": "", "units": null, "status": status});
     }

@@ -1,13 +1,13 @@
 //! What happens in a model by itself, as time passes: the work of Juju's agents and workers.
 
-mod charms;
-mod hooks;
-mod pods;
-mod provisioner;
-mod removal;
-mod scopes;
-mod uniter;
-mod units;
+pub(super) mod charms;
+pub(super) mod hooks;
+pub(super) mod pods;
+pub(super) mod provisioner;
+pub(super) mod removal;
+pub(super) mod scopes;
+pub(super) mod uniter;
+pub(super) mod units;
 
 use std::time::Duration;
 
@@ -53,21 +53,21 @@ impl Model {
 
     fn happen(&mut self, event: Event) {
         match event {
-            Event::InstanceRuns(id) => self.run_instance(&id),
-            Event::ProvisionerGivesUp(id) => self.give_up(&id),
-            Event::AgentStarts(id) => self.start_agent(&id),
-            Event::CharmArrives(url) => self.receive_charm(&url),
-            Event::UniterSteps(name, step) => self.step(&name, step),
-            Event::Attaches(principal, relation) => self.attach(&principal, relation),
-            Event::Rolls(application) => self.roll(&application),
-            Event::Scales(application) => self.reconcile(&application),
-            Event::PodStarts(name) => self.start_pod(&name),
-            Event::PodStops(name) => self.stop_pod(&name),
-            Event::UnitIsForced(name) => self.force_unit(&name),
-            Event::RelationIsForced(id) => self.remove_relation(id),
-            Event::MachineStops(id) => self.stop_machine(&id),
+            Event::InstanceRuns(id) => provisioner::run_instance(self, &id),
+            Event::ProvisionerGivesUp(id) => provisioner::give_up(self, &id),
+            Event::AgentStarts(id) => provisioner::start_agent(self, &id),
+            Event::CharmArrives(url) => charms::receive_charm(self, &url),
+            Event::UniterSteps(name, step) => uniter::step(self, &name, step),
+            Event::Attaches(principal, relation) => scopes::attach(self, &principal, relation),
+            Event::Rolls(application) => pods::roll(self, &application),
+            Event::Scales(application) => pods::reconcile(self, &application),
+            Event::PodStarts(name) => pods::start_pod(self, &name),
+            Event::PodStops(name) => pods::stop_pod(self, &name),
+            Event::UnitIsForced(name) => removal::force_unit(self, &name),
+            Event::RelationIsForced(id) => removal::remove_relation(self, id),
+            Event::MachineStops(id) => removal::stop_machine(self, &id),
             Event::StorageGoes(id) => _ = self.storage.remove(&id),
-            Event::Sweeps => self.sweep(),
+            Event::Sweeps => removal::sweep(self),
         }
     }
 }
