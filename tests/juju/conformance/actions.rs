@@ -132,7 +132,9 @@ fn a_task_that_juju_has_pruned_is_done_only_if_a_run_saw_it_complete() {
 fn an_action_that_the_charm_lacks_fails_and_leaves_no_record() {
     case(&[], |site| {
         let model = site.model();
-        model.input(&(vault("app", 1, "") + &action("it", "unsael", ""))).run("apply .").exits(1).says("not defined");
+        // With no arguments, 3.6 takes it and fails its task.
+        let misspelt = action("it", "unsael", "args = { word = \"hi\" }");
+        model.input(&(vault("app", 1, "") + &misspelt)).run("apply .").exits(1).says("not defined");
         assert!(!all_annotations(&model).contains("orchestrate/action"));
         assert_eq!(model.runs_of("unseal-action"), NONE);
     });

@@ -12,7 +12,8 @@ fn plan(key: &str, keeper: u32) -> String {
     );
     let config = format!("password = random_password.{key}.result\nmotd = \"key ${{random_id.gossip.hex}}\"");
     random
-        + "output \"uri\" { value = juju_secret.it.secret_uri }\noutput \"gossip\" { value = [random_id.gossip.hex] }\n"
+        + "output \"uri\" { value = juju_secret.it.secret_uri }\noutput \"secret_id\" { value = juju_secret.it.secret_id }\n"
+        + "output \"gossip\" { value = [random_id.gossip.hex] }\n"
         + &vault("app", 0, &config)
         + &resource("secret", "it", &format!("name = \"login\"\nvalue = {{ word = random_password.{key}.result }}"))
 }
@@ -30,7 +31,10 @@ fn a_random_password_is_drawn_once_for_each_model_and_never_shows() {
         first.never_says(&password).never_says(&motd[4..]).never_says("retrying");
         assert!(!all_annotations(&model).contains(&password) && !all_annotations(&model).contains(&motd[4..]));
         let uri = text(&model.secrets()["login"]["uri"]).to_owned();
-        assert_eq!(model.run("output .").succeeds().stdout, format!("uri = \"{uri}\"\ngossip = [<sensitive>]\n"));
+        assert_eq!(
+            model.run("output .").succeeds().stdout,
+            format!("uri = \"{uri}\"\nsecret_id = \"{}\"\ngossip = [<sensitive>]\n", &uri["secret:".len()..])
+        );
         assert_eq!(model.run("output gossip .").exits(1).stdout, "");
         model.assert_converged();
         other.apply(&plan("db", 1));

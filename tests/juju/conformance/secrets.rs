@@ -24,6 +24,8 @@ fn readers(model: &Model) -> Vec<String> {
     let secret = model.secrets().remove("login").unwrap();
     let mut readers =
         Vec::from_iter(items(&secret["access"]).map(|it| text(&it["target-tag"]).replace("application-", "")));
+    // Juju 4 goes on listing the grant of an application that has gone, with no name.
+    readers.retain(|name| !name.is_empty());
     readers.sort();
     readers
 }
@@ -32,6 +34,11 @@ fn add_by_hand(model: &Model, word: &str) -> String {
     let data = json!({"word": BASE64_STANDARD.encode(word), "user": BASE64_STANDARD.encode("ann")});
     let added = model.call("Secrets.CreateSecrets", json!({"args": [{"label": "login", "content": {"data": data}}]}));
     text(&added["results"][0]["result"]).into()
+}
+
+fn remove_by_hand(model: &Model) {
+    model.call("Secrets.RemoveSecrets", json!({"args": [{"uri": "", "label": "login"}]}));
+    model.eventually("its removal", || !model.secrets().contains_key("login"));
 }
 
 #[test]
@@ -110,6 +117,18 @@ fn a_dropped_grant_is_revoked_and_other_peoples_stay() {
 }
 
 #[test]
+fn two_plans_that_declare_one_secret_alike_keep_each_others_grants() {
+    case(&WITH_SECRETS, |site| {
+        let model = site.model();
+        for application in ["a", "b", "a"] {
+            model.input(&(secret("someword") + &vault(application, 0, "") + &access(&[application])));
+            model.run("apply --yes .").succeeds();
+        }
+        assert_eq!(readers(&model), ["a", "b"]);
+    });
+}
+
+#[test]
 fn somebody_elses_secret_is_neither_changed_nor_deleted_until_it_is_adopted() {
     case(&WITH_SECRETS, |site| {
         let model = site.model();
@@ -136,7 +155,7 @@ fn a_secret_that_was_made_anew_by_hand_is_no_member() {
     case(&WITH_SECRETS, |site| {
         let model = site.model();
         model.apply_and_prune(&secret("ourword"));
-        model.call("Secrets.RemoveSecrets", json!({"args": [{"uri": "", "label": "login"}]}));
+        remove_by_hand(&model);
         add_by_hand(&model, "theirword");
         model.run("delete --yes --name test").succeeds().says("kept");
         assert_eq!(entry(&model.secrets()["login"], "word"), "theirword");
@@ -204,7 +223,7 @@ fn a_model_is_not_deleted_with_somebody_elses_secret_in_it() {
         model.apply(&plan);
         add_by_hand(&model, "theirword");
         model.run("delete --yes .").exits(2).says("secret/login");
-        model.call("Secrets.RemoveSecrets", json!({"args": [{"uri": "", "label": "login"}]}));
+        remove_by_hand(&model);
         model.run("delete --yes .").succeeds();
         assert_eq!(model.uuid(), None);
     });

@@ -25,3 +25,30 @@ fn a_failed_hook_shows_its_own_last_lines_with_secrets_masked() {
         outcome.never_says("step 0;").never_says("planted").never_says("another unit's").never_says("awaiting error");
     }
 }
+
+#[test]
+fn a_granted_secret_is_masked_in_a_run_with_no_files_or_the_lines_are_left_out() {
+    let mut settings = Controller::settings(Version::V3);
+    settings.model_config.push(("automatically-retry-hooks".into(), "false".into()));
+    let site = Site::on(Controller::with(settings), "");
+    site.controller.publish("name: app", Behaviour::FailsInstall(99));
+    let plan = r#"
+        resource "juju_secret" "it" { value = { word = "WORD" } }
+        resource "juju_application" "app" {
+          charm { name = "app" }
+        }
+        resource "juju_access_secret" "it" {
+          secret_id    = juju_secret.it.secret_id
+          applications = [juju_application.app.name]
+        }"#;
+    for word in ["planted one", "planted two"] {
+        site.user.write("plan/main.tf", plan.replace("WORD", word));
+        site.run("apply plan --name app --no-wait").succeeds();
+        site.controller.simulator.write_log(MODEL, "app/0", &format!("cannot log in with {word}"));
+    }
+    let wait = "wait --name app -m admin/default --set juju.error-grace=0s";
+    site.run(wait).exits(1).says("cannot log in with <sensitive>").never_says("planted");
+    site.controller.add_user("bob");
+    site.controller.log_in("bob");
+    site.run(wait).exits(1).says("left out, since they may quote a secret").never_says("planted");
+}

@@ -72,7 +72,10 @@ pub(crate) fn run(app: &App, args: &OutputArgs) -> Outcome {
         (_, Some(_), _) if !gaps.is_empty() => {}
         (_, Some(_), [(_, Output::Known(Value::String(text)))]) => console.print(text),
         (_, Some(_), [(_, output)]) => console.print(&output.to_string()),
-        _ => outputs.iter().for_each(|(name, output)| console.print(&format!("{name} = {output}"))),
+        // The reader has judged each by its name, so only the values are searched for credentials, as in JSON.
+        _ => outputs.iter().for_each(|(name, output)| {
+            console.print_raw(&format!("{} = {}", console.clean(name), console.clean(&output.to_string())));
+        }),
     }
     let exit = if gaps.is_empty() { Exit::Done } else { Exit::Failed };
     gaps.extend(outputs.is_empty().then(|| Problem { level: Level::Warning, ..no_outputs() }));

@@ -50,14 +50,13 @@ impl Deployer {
         link: ModelConnection,
         controllers: Arc<Controllers>,
         options: Options,
-        secrets: Secrets,
         interval: Duration,
     ) -> Self {
         let link = Arc::new(link);
         Self {
             target,
             options,
-            secrets,
+            secrets: controllers.secrets(),
             controllers,
             monitor: Monitor::start(link.clone(), interval),
             link,

@@ -19,6 +19,12 @@ pub(super) fn live(ledger: &Ledger, name: &str, snapshot: &Snapshot) -> Option<l
     Some(live::Grant { secret_name: secret_name.into(), id: secret.id.clone(), application: application.into() })
 }
 
+/// Another input may declare the same secret alike, and use it as it is.
+fn has_made(ledger: &Ledger, secret: &str, snapshot: &Snapshot) -> bool {
+    ledger.input.secrets.get(secret).is_some_and(|it| !it.body.common.existing)
+        && ledger.owns(&Secret::name(secret), snapshot)
+}
+
 /// The grants of the applications that have been taken out of a list which the input still has.
 pub(super) fn dropped(ledger: &Ledger, resources: &[Resource], snapshot: &Snapshot) -> Vec<Name> {
     let present = resources.iter().filter(|it| it.intent == Intent::Present);
@@ -32,8 +38,8 @@ pub(super) fn dropped(ledger: &Ledger, resources: &[Resource], snapshot: &Snapsh
                 record.filter(|it| it.listed_by == *list).is_some_and(|it| match (it.owner, &ledger.input.owner) {
                     (Some(theirs), Some(ours)) => theirs == *ours,
                     _ => {
-                        let declares = ledger.input.secrets.get(secret).is_some_and(|it| !it.body.common.existing);
-                        (declares && it.with_secret) || ledger.input.applications.contains_key(application)
+                        (it.with_secret && has_made(ledger, secret, snapshot))
+                            || ledger.input.applications.contains_key(application)
                     }
                 });
             dropped.extend(is_ours.then(|| Grant::name(&Grant::name_for(secret, application))));
@@ -51,7 +57,7 @@ pub(super) async fn grant(deployer: &Deployer, resource: &Resource, wanted: &Gra
     let snapshot = deployer.look_after(&names).await?;
     let (secret, record) = {
         let ledger = lock(&deployer.ledger);
-        let with_secret = ledger.input.secrets.get(secret_name).is_some_and(|it| !it.body.common.existing);
+        let with_secret = has_made(&ledger, secret_name, &snapshot);
         let earlier: Option<Granted> = ledger.record(&tags::application(application), &Granted::key(secret_name));
         let owner = ledger.input.owner.clone().or(earlier.and_then(|it| it.owner));
         let record = Granted { listed_by: listed_by.clone(), owner, with_secret };

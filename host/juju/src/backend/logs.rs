@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use orchestrate_core::Secrets;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::model_connection::OpenModel;
+use super::deployer::Deployer;
+use super::secrets;
+use super::snapshot::application_of;
 use crate::client::{Lenient, RpcResult, tags};
 
 /// A unit's agent writes far more than its charm, and some of that after the failure.
@@ -15,7 +16,13 @@ const LINES_SHOWN: usize = 20;
 /// The controller stores records every 2 s, so status can show a failure before the log does.
 const BUFFERING: Duration = Duration::from_secs(3);
 
-pub(super) async fn of_unit(model: &OpenModel, unit: &str, secrets: &Secrets) -> RpcResult<String> {
+pub(super) async fn of_unit(deployer: &Deployer, unit: &str) -> RpcResult<String> {
+    let model = deployer.link.model().await?;
+    if !secrets::mask_readable(deployer, &model, application_of(unit)).await? {
+        return Ok(format!(
+            "(left out, since they may quote a secret that this run cannot read; see `juju debug-log -i {unit}`)"
+        ));
+    }
     let (tag, asked) = (tags::unit(unit), Instant::now());
     let mut records = model.connection.log(&tag, RECORDS_READ).await?;
     while !records.iter().any(is_failure) && asked.elapsed() < BUFFERING {
@@ -23,7 +30,7 @@ pub(super) async fn of_unit(model: &OpenModel, unit: &str, secrets: &Secrets) ->
         records = model.connection.log(&tag, RECORDS_READ).await?;
     }
     // Masked while it is whole, since a secret of several lines would not be known by its end.
-    let text = secrets.mask(&last_attempt(&records).join("\n")).into_owned();
+    let text = deployer.secrets.mask(&last_attempt(&records).join("\n")).into_owned();
     let lines: Vec<_> = text.lines().collect();
     Ok(lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n"))
 }

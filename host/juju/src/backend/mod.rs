@@ -110,7 +110,7 @@ pub fn has_kind_of(id: &str) -> bool {
 pub fn connector(options: Options, secrets: &Secrets) -> Arc<dyn Connector> {
     let configuration = Configuration::of_process(secrets.clone());
     let controllers = Controllers::Configured(configuration, Mutex::default());
-    Arc::new(Juju { secrets: secrets.clone(), ..Juju::new(controllers, options) })
+    Arc::new(Juju::new(controllers, options))
 }
 
 /// The controllers of a run. Models on the same one share its socket.
@@ -150,19 +150,13 @@ impl Controllers {
 pub(crate) struct Juju {
     controllers: Arc<Controllers>,
     options: Options,
-    secrets: Secrets,
     /// Tells this run from others.
     token: String,
 }
 
 impl Juju {
     pub fn new(controllers: Controllers, options: Options) -> Self {
-        Self {
-            controllers: Arc::new(controllers),
-            options,
-            secrets: Secrets::default(),
-            token: format!("{:016x}", rand::random::<u64>()),
-        }
+        Self { controllers: Arc::new(controllers), options, token: format!("{:016x}", rand::random::<u64>()) }
     }
 }
 
@@ -180,8 +174,7 @@ impl Connector for Juju {
         let link = ModelConnection::new(controller, model, identity);
         link.find().await.map_err(|error| Problem::error(error.to_string()))?;
         let target = Target::new(crate::PROVIDER, target);
-        let deployer =
-            Deployer::new(target, link, self.controllers.clone(), self.options.clone(), self.secrets.clone(), interval);
+        let deployer = Deployer::new(target, link, self.controllers.clone(), self.options.clone(), interval);
         Ok(Arc::new(ModelBackend(Arc::new(deployer))))
     }
 }
@@ -314,7 +307,7 @@ impl Backend for ModelBackend {
     }
 
     async fn logs(&self, source: &LogSource) -> BackendResult<String> {
-        Ok(logs::of_unit(&*self.0.link.model().await?, &source.name, &self.0.controllers.secrets()).await?)
+        Ok(logs::of_unit(&self.0, &source.name).await?)
     }
 
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {

@@ -171,7 +171,7 @@ pub(super) struct Granted {
     pub listed_by: String,
     /// The `--name` of the run.
     pub owner: Option<String>,
-    /// That input declares the secret too.
+    /// That input has made the secret too.
     pub with_secret: bool,
 }
 

@@ -11,11 +11,10 @@ use sha2::{Digest, Sha256};
 use super::deployer::{Deployer, updated_if, written};
 use super::ledger::Ledger;
 use super::listings::ListedSecret;
-use super::live;
 use super::model_connection::OpenModel;
-use super::ownership;
 use super::records::Made;
 use super::snapshot::Snapshot;
+use super::{live, observe, ownership};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock};
 use crate::desired::{Desired, Drawn, Random, Secret, Unresolved};
 
@@ -33,6 +32,12 @@ fn encoded(values: &BTreeMap<String, String>) -> Content {
     values.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value))).collect()
 }
 
+/// Without what is no text.
+fn decoded(content: Content) -> BTreeMap<String, String> {
+    let decode = |value: String| String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok();
+    content.into_iter().filter_map(|(key, value)| Some((key, decode(value)?))).collect()
+}
+
 /// Juju digests the content as Go writes it in JSON.
 fn checksum(content: &Content) -> String {
     let escape = |text: String, it: char| text.replace(it, &format!("\\u{:04x}", it as u32));
@@ -45,8 +50,9 @@ fn recipe(random: &Random) -> String {
 }
 
 /// Only an admin of the model may.
-async fn reveal(model: &OpenModel, id: &str) -> RpcResult<Content> {
-    let params = json!({"show-secrets": true, "filter": {"uri": Secret::uri(id)}});
+async fn reveal(model: &OpenModel, id: &str, revision: Option<u64>) -> RpcResult<Content> {
+    let mut params = json!({"show-secrets": true, "filter": {"uri": Secret::uri(id)}});
+    revision.inspect(|revision| params["filter"]["revision"] = json!(revision));
     let reply = model.connection.repeatable("Secrets", "ListSecrets", params).await?;
     let value = &reply["results"][0]["value"];
     RpcError::check(&value["error"])?;
@@ -99,9 +105,7 @@ pub(super) async fn recall_random(
     for live in snapshot.listed.secrets.values() {
         let name = Secret::name(&live.label);
         if ledger.made(&name).is_some_and(|made| made.random) {
-            let decode = |value: String| String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok();
-            let content = reveal(model, &live.id).await?.into_iter();
-            let drawn: Drawn = content.filter_map(|(key, value)| Some((key, decode(value)?))).collect();
+            let drawn = decoded(reveal(model, &live.id, None).await?);
             mask(deployer, &drawn);
             held.extend(ledger.owns(&name, snapshot).then_some((&live.label, drawn)));
         }
@@ -113,6 +117,35 @@ pub(super) async fn recall_random(
         ledger.drawn.extend(drawn.map(|drawn| (name.clone(), drawn.clone())));
     }
     Ok(())
+}
+
+/// Has all that the application's charm could quote masked. False if the run cannot know some of that.
+pub(super) async fn mask_readable(deployer: &Deployer, model: &OpenModel, application: &str) -> RpcResult<bool> {
+    observe::include(deployer, Secret::KIND);
+    let (snapshot, is_admin) = (deployer.monitor.current().await?, model.connection.is_admin().await?);
+    for live in snapshot.listed.secrets.values() {
+        let (is_random, is_known) = {
+            let ledger = lock(&deployer.ledger);
+            let wanted = ledger.input.secrets.get(&live.label);
+            let content = wanted.and_then(|it| ledger.content(&live.label, &it.body, &snapshot).ok()?);
+            let is_random = ledger.made(&Secret::name(&live.label)).is_some_and(|made| made.random);
+            (is_random, content.is_some_and(|content| checksum(&content) == live.checksum))
+        };
+        match is_random || live.readers.contains(application) {
+            true if is_admin => {
+                mask(deployer, &decoded(reveal(model, &live.id, None).await?));
+                // A charm keeps to its revision until it asks for the new one. Juju may have pruned that.
+                if live.revision > 1
+                    && let Ok(earlier) = reveal(model, &live.id, Some(live.revision - 1)).await
+                {
+                    mask(deployer, &decoded(earlier));
+                }
+            }
+            true if !is_known => return Ok(false),
+            _ => {}
+        }
+    }
+    Ok(true)
 }
 
 fn mask(deployer: &Deployer, drawn: &Drawn) {
@@ -140,7 +173,7 @@ async fn is_outdated(
     if !live.checksum.is_empty() {
         return Ok(checksum(&content) != live.checksum);
     }
-    match reveal(&*deployer.link.model().await?, &live.id).await {
+    match reveal(&*deployer.link.model().await?, &live.id, None).await {
         Err(error) if error.is_denied() => Ok(true),
         held => Ok(held? != content),
     }

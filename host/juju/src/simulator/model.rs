@@ -39,6 +39,8 @@ pub(super) struct Model {
     pub pools: BTreeMap<String, (String, Value)>,
     /// Those of users, by URI.
     pub secrets: BTreeMap<String, Secret>,
+    /// Those that 4.0 removes in its next round.
+    pub doomed_secrets: Vec<String>,
     /// By id.
     pub tasks: BTreeMap<u64, Task>,
     pub constraints: Value,

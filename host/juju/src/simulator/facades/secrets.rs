@@ -7,7 +7,7 @@ use super::{Call, non_empty};
 use crate::client::Lenient;
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Model, Secret};
-use crate::simulator::workers::uniter;
+use crate::simulator::workers::{removal, uniter};
 use crate::simulator::{Answer, done, each, not_found, refuse};
 
 /// Returns its URI.
@@ -66,7 +66,7 @@ pub(super) fn update(mut call: Call) -> Answer {
 pub(super) fn remove(mut call: Call) -> Answer {
     let (params, model) = (call.params, call.model()?);
     Ok(each(&params["args"], |params| {
-        model.secrets.remove(&secret_uri(model, &params["uri"], &params["label"])?);
+        removal::destroy_secret(model, secret_uri(model, &params["uri"], &params["label"])?);
         done()
     }))
 }
@@ -103,7 +103,8 @@ pub(super) fn list(call: Call) -> Answer {
             "access": Vec::from_iter(secret.readers.iter().map(access)),
         });
         if call.params["show-secrets"].is_true() {
-            described["value"] = json!({"data": latest});
+            let asked = filter["revision"].as_u64().and_then(|number| secret.revisions.get(number as usize - 1));
+            described["value"] = json!({"data": asked.unwrap_or(latest)});
         }
         described
     };

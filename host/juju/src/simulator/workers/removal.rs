@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use super::Event;
-use super::charms;
-use super::scopes;
-use super::uniter;
-use super::units;
+use super::{Event, charms, scopes, uniter, units};
 use crate::client::tags;
 use crate::simulator::model::{Entity, Life, Machine, Model, Progress, Relation, Storage, Unit, host_of};
 use crate::simulator::settings::Version;
@@ -205,7 +201,13 @@ fn remove_application(model: &mut Model, name: &str) {
         charms::release_charm(model, &application.source.url);
     }
     model.saas.remove(name);
-    model.secrets.values_mut().for_each(|secret| _ = secret.readers.remove(name));
+    // 4.0 goes on listing the grant, with no name.
+    let nameless = (model.version() == Version::V4).then(String::new);
+    for secret in model.secrets.values_mut() {
+        if secret.readers.remove(name) {
+            secret.readers.extend(nameless.clone());
+        }
+    }
     model.annotations.remove(&tags::application(name));
     // A later application of this name does not take up the volumes that are left.
     let prefix = format!("{name}/");
@@ -299,6 +301,15 @@ fn may_remove(model: &mut Model) -> bool {
     model.version() < Version::V4
 }
 
+pub fn destroy_secret(model: &mut Model, uri: String) {
+    if model.version() == Version::V4 {
+        model.doomed_secrets.push(uri);
+        request_sweep(model);
+    } else {
+        model.secrets.remove(&uri);
+    }
+}
+
 fn request_sweep(model: &mut Model) {
     if !std::mem::replace(&mut model.sweeping, true) {
         model.clock.schedule(model.timing().removal, Event::Sweeps);
@@ -314,5 +325,6 @@ pub(super) fn sweep(model: &mut Model) {
     spent.cloned().collect::<Vec<_>>().iter().for_each(|name| remove_application(model, name));
     let stopped = model.machines.iter().filter(|(_, it)| it.agent.name == "stopped").map(|(id, _)| id.clone());
     stopped.collect::<Vec<_>>().iter().for_each(|id| remove_machine(model, id));
+    model.doomed_secrets.drain(..).for_each(|uri| drop(model.secrets.remove(&uri)));
     model.sweeping = false;
 }
