@@ -78,9 +78,10 @@ fn yamldecode(args: &[Value]) -> Result<Value> {
 }
 
 fn csvdecode(args: &[Value]) -> Result<Value> {
-    let text = decodable(&args[0])?;
+    // As in Go, CRLF is a line feed inside quotation marks too, and a lone CR is text.
+    let text = decodable(&args[0])?.replace("\r\n", "\n");
     let invalid = |error: csv::Error| format!("this is not CSV: {error}");
-    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    let mut reader = csv::ReaderBuilder::new().terminator(csv::Terminator::Any(b'\n')).from_reader(text.as_bytes());
     let header = reader.headers().map_err(invalid)?.clone();
     // The library reads an open quotation to the end of the text.
     if header.is_empty() || text.matches('"').count() % 2 == 1 {

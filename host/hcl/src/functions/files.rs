@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use globset::GlobBuilder;
+use regex::Regex;
 use hcl_edit::parser::parse_template;
 use orchestrate_core::{Gap, Problem};
 use orchestrate_input::included::read_plain;
@@ -80,8 +80,19 @@ fn fileset(scope: Scope, folder: &Path, pattern: &str) -> Result<Value> {
         return Ok(Value::set([]));
     }
     let folder = scope.environment.confine(folder)?;
-    let glob = GlobBuilder::new(&cleaned(pattern)).literal_separator(true).build();
-    let matcher = glob.map_err(|_| "the pattern is not valid")?.compile_matcher();
+    // The glob libraries match bytes or lack `{a,}`, and a file that drops out of the set would be pruned.
+    let wildcards =
+        [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (r"\}", ")")];
+    let classes = [
+        (r"\[", "["),
+        (r"\]", "]"),
+        (r"\-", "-"),
+        (r"[\^", "[^"),
+        (",", if pattern.contains('{') { "|" } else { "," }),
+    ];
+    let escaped = regex::escape(&cleaned(pattern));
+    let translated = wildcards.iter().chain(&classes).fold(escaped, |text, (glob, regex)| text.replace(glob, regex));
+    let matcher = Regex::new(&format!("^{translated}$")).map_err(|_| "the pattern is not valid")?;
     let (files, problems) = orchestrate_input::files_in(&folder);
     if let Some(unreadable) = problems.into_iter().find(Problem::is_error) {
         return Err(unreadable.into());

@@ -15,7 +15,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn prefix(value: &Value) -> Result<IpNet> {
-    Ok(value.text()?.parse().map_err(|_| "this is not a prefix, such as 10.0.0.0/24")?)
+    // The library's own parser refuses a length with leading zeros.
+    let parse = |(address, length): (&str, &str)| IpNet::new(address.parse().ok()?, length.parse().ok()?).ok();
+    Ok(value.text()?.split_once('/').and_then(parse).ok_or("this is not a prefix, such as 10.0.0.0/24")?)
 }
 
 /// The number with that many low bits set.

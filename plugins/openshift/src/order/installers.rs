@@ -59,7 +59,8 @@ pub(super) fn add(graph: &mut Graph) {
         .collect();
     let apis = input.all("APIService");
     for (&(group, name), kind) in input.kinds.iter().filter(|(_, kind)| kind.definition.is_none()) {
-        if group.is_empty() || kinds::KUBERNETES_GROUPS.contains(&group) {
+        // The group of a CRD has a dot, so `app/v1` can only be a slip.
+        if !group.contains('.') || kinds::KUBERNETES_GROUPS.contains(&group) {
             continue;
         }
         let key = &format!("kind/{name}.{group}");
