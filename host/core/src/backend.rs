@@ -53,7 +53,7 @@ pub trait Backend: Send + Sync {
 
     /// Learns what the rules say that steps bring about, and returns what the input needs beyond that and the backend
     /// lacks. It is called for an apply, once the plan is linked and again before it is run.
-    fn expect(&self, _provided: &Provided) -> Vec<Problem> {
+    fn check_provided(&self, _provided: &Provided) -> Vec<Problem> {
         Vec::new()
     }
 

@@ -32,16 +32,16 @@ pub struct Recalled {
 /// The revisions of one application, on the targets that have a record of it.
 pub struct History {
     application: String,
-    records: Vec<Record>,
+    records: Vec<TargetHistory>,
 }
 
-struct Record {
+struct TargetHistory {
     target: Target,
     backend: Arc<dyn Backend>,
     revisions: Vec<Revision>,
 }
 
-impl Record {
+impl TargetHistory {
     fn unreadable(&self, error: BackendError) -> Problem {
         Problem::error(format!("cannot read {}: {error}", self.backend.describe()))
     }
@@ -78,7 +78,7 @@ impl History {
     pub async fn on(backends: Vec<(Target, Arc<dyn Backend>)>, application: &str) -> Result<Self, Problem> {
         let mut records = Vec::new();
         for (target, backend) in backends {
-            let mut record = Record { target, backend: backend.clone(), revisions: Vec::new() };
+            let mut record = TargetHistory { target, backend: backend.clone(), revisions: Vec::new() };
             if let Some(store) = backend.revisions() {
                 let listed = patiently(|| store.list(application)).await.map_err(|error| record.unreadable(error))?;
                 let Some(revisions) = listed else { continue };
@@ -120,7 +120,8 @@ impl History {
     }
 
     fn recalled(&self) -> Recalled {
-        let newest = |record: &Record| (record.target.clone(), record.revisions.last().map_or(0, |it| it.number));
+        let newest =
+            |record: &TargetHistory| (record.target.clone(), record.revisions.last().map_or(0, |it| it.number));
         Recalled { newest: self.records.iter().map(newest).collect(), ..Recalled::default() }
     }
 

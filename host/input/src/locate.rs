@@ -52,10 +52,10 @@ fn outline_at(origin: &Origin) -> Option<Arc<Outline>> {
 }
 
 /// The last few things that were worked out about parts of sources.
-struct Recent<T>(Mutex<VecDeque<Entry<T>>>);
+struct Recent<T>(Mutex<VecDeque<Remembered<T>>>);
 
 /// The source, the part, and what was worked out. The weak pointer keeps the address from being used again.
-type Entry<T> = (Weak<Source>, usize, Arc<T>);
+type Remembered<T> = (Weak<Source>, usize, Arc<T>);
 
 impl<T> Recent<T> {
     const KEPT: usize = 32;

@@ -4,13 +4,13 @@ use orchestrate_core::{Link, Plan, Why};
 use serde_json::{Value, json};
 
 use super::Cleaner;
-use super::timeline::History;
+use super::timeline::StepEvents;
 use crate::text::{duration, position};
 
 /// Finding a field's line costs a pass over its object. In a larger plan, a reason gives the object's line.
 const MOST_STEPS_LOCATED: usize = 5_000;
 
-pub(super) fn json(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
+pub(super) fn json(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> String {
     let why = |why: &Why| {
         let field = why.field.as_deref().filter(|_| plan.steps.len() <= MOST_STEPS_LOCATED);
         let source = position(why.origin.as_ref(), field).map(|place| cleaner.plain(&place.to_string()));

@@ -6,7 +6,7 @@ use orchestrate_core::rules::Gate;
 use orchestrate_core::{Action, Plan, Step};
 
 use super::layout::{Layout, ROW};
-use super::timeline::History;
+use super::timeline::StepEvents;
 use super::{Arrow, Cleaner, arrows, escape_markup};
 
 /// Labels are set in a monospaced font, so their width is known without measuring.
@@ -14,7 +14,7 @@ const CHARACTER: f64 = 7.3;
 const PADDING: f64 = 10.0;
 const LONGEST_LABEL: usize = 56;
 
-pub(super) fn svg(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
+pub(super) fn svg(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> String {
     let labels: Vec<_> = plan.steps.iter().map(|step| label(step, cleaner)).collect();
     let widths: Vec<_> = labels.iter().map(|[kind, name]| (width(kind) + width(name) + 2.0 * PADDING).ceil()).collect();
     let arrows = arrows(plan);

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex, count};
 use sha2::{Digest, Sha256};
 
-use super::timeline::{self, History};
+use super::timeline::{self, StepEvents};
 use super::{Cleaner, Trace, details, graph};
 use crate::text::duration;
 
@@ -15,7 +15,7 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
 pub fn html(plan: &Plan, run: Option<&Trace<'_>>, secrets: &Secrets) -> String {
-    let (cleaner, history) = (&Cleaner::new(secrets), &History::new(plan, run));
+    let (cleaner, history) = (&Cleaner::new(secrets), &StepEvents::new(plan, run));
     let title = cleaner.markup(run.map_or("Plan", |run| run.title));
     let totals = totals(plan, history, run.is_some());
     let (tabs, timeline) = match run {
@@ -57,7 +57,7 @@ pub fn html(plan: &Plan, run: Option<&Trace<'_>>, secrets: &Secrets) -> String {
     )
 }
 
-fn totals(plan: &Plan, history: &History, has_run: bool) -> String {
+fn totals(plan: &Plan, history: &StepEvents, has_run: bool) -> String {
     let mut totals = BTreeMap::<_, usize>::new();
     for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.action != Action::Group) {
         let outcome = || history.outcome(index).map_or("unfinished", |event| event.kind.name());
@@ -70,7 +70,7 @@ fn totals(plan: &Plan, history: &History, has_run: bool) -> String {
 }
 
 /// What the side panel shows until a step is chosen.
-fn overview(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
+fn overview(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> String {
     let item = |step: StepIndex, remark: &str| {
         let (id, remark) = (cleaner.markup(&plan.steps[step].id), cleaner.markup(remark));
         format!(r#"<li><button data-step="{step}">{id}</button><p>{remark}</p></li>"#)

@@ -9,14 +9,14 @@ use super::{Cleaner, Trace};
 use crate::text::duration;
 
 /// A run's events by step. A plan that has not run has none.
-pub(super) struct History<'a> {
+pub(super) struct StepEvents<'a> {
     pub events: Vec<Vec<&'a Event>>,
     pub critical_path: &'a [StepIndex],
     pub length: Duration,
     critical: HashSet<StepIndex>,
 }
 
-impl<'a> History<'a> {
+impl<'a> StepEvents<'a> {
     pub fn new(plan: &Plan, run: Option<&Trace<'a>>) -> Self {
         let (all, critical_path) = run.map(|run| (run.events, run.critical_path)).unwrap_or_default();
         let mut events = vec![Vec::new(); plan.steps.len()];
@@ -48,7 +48,7 @@ impl<'a> History<'a> {
 }
 
 /// One row a step, in the order in which they started.
-pub(super) fn table(plan: &Plan, history: &History, cleaner: &Cleaner) -> String {
+pub(super) fn table(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> String {
     let share = |time: Duration| 100.0 * time.as_secs_f64() / history.length.as_secs_f64().max(0.001);
     let ticks = (0..4).map(|quarter| format!("<span>{}</span>", duration(history.length * quarter / 4)));
     let mut table = format!(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{BinaryReader, ComponentInstance, Parser, Payload};
 
-use crate::Refusal;
+use crate::LoadError;
 use crate::limits::{COMPONENT_BYTES, NESTED_INSTANCES};
 
 const MAGIC: &[u8] = b"\0asm";
@@ -22,22 +22,22 @@ pub(crate) struct Stamp<'a> {
 }
 
 /// Checks that `bytes` has the outline of a component, and finds its stamp.
-pub(crate) fn examine(bytes: &[u8]) -> Result<Option<Stamp<'_>>, Refusal> {
-    let truncated = || Refusal::new("is truncated or damaged").hint("download or build it again");
+pub(crate) fn examine(bytes: &[u8]) -> Result<Option<Stamp<'_>>, LoadError> {
+    let truncated = || LoadError::new("is truncated or damaged").hint("download or build it again");
     if bytes.len() > COMPONENT_BYTES {
-        return Err(Refusal::new(format!("is larger than the limit of {} MiB", COMPONENT_BYTES >> 20))
+        return Err(LoadError::new(format!("is larger than the limit of {} MiB", COMPONENT_BYTES >> 20))
             .hint("build it in release mode, without debug information"));
     }
     if bytes.starts_with(b"version https://git-lfs") {
-        return Err(Refusal::new("is a Git LFS pointer, not the file itself").hint("run `git lfs pull`"));
+        return Err(LoadError::new("is a Git LFS pointer, not the file itself").hint("run `git lfs pull`"));
     }
     if !bytes.starts_with(MAGIC) && !MAGIC.starts_with(bytes) {
         return Err(
-            Refusal::new("is not WebAssembly").hint("give the .wasm file that `orchestrate plugin build` writes")
+            LoadError::new("is not WebAssembly").hint("give the .wasm file that `orchestrate plugin build` writes")
         );
     }
     if bytes.get(MAGIC.len()..HEADER_BYTES).ok_or_else(truncated)? == CORE_MODULE_VERSION {
-        return Err(Refusal::new("is a core WebAssembly module, not a component")
+        return Err(LoadError::new("is a core WebAssembly module, not a component")
             .hint("build it with `orchestrate plugin build`, or wrap it with `wasm-tools component new`"));
     }
     find_stamp(bytes).map_err(|_| truncated())
@@ -61,7 +61,7 @@ fn find_stamp(bytes: &[u8]) -> wasmparser::Result<Option<Stamp<'_>>> {
 
 /// Refuses components that instantiate each other many times over. The compiler expands every instance, so a
 /// few hundred bytes could take all the memory that it may have.
-pub(crate) fn check_nesting(bytes: &[u8]) -> Result<(), Refusal> {
+pub(crate) fn check_nesting(bytes: &[u8]) -> Result<(), LoadError> {
     // How many instances each module or component that is being read has made.
     let mut open: Vec<usize> = Vec::new();
     let mut product = 1_usize;
@@ -78,7 +78,7 @@ pub(crate) fn check_nesting(bytes: &[u8]) -> Result<(), Refusal> {
         }
     }
     if product > NESTED_INSTANCES {
-        return Err(Refusal::new(format!("nests components that could make more than {NESTED_INSTANCES} instances")));
+        return Err(LoadError::new(format!("nests components that could make more than {NESTED_INSTANCES} instances")));
     }
     Ok(())
 }

@@ -23,12 +23,12 @@ const USE_PRECISION: Duration = Duration::from_secs(3600);
 /// The CRC-32 of any data followed by its own CRC-32.
 const INTACT: u32 = 0x2144_df1c;
 
-pub(crate) struct Entry {
+pub(crate) struct CacheFile {
     folder: PathBuf,
     path: PathBuf,
 }
 
-impl Entry {
+impl CacheFile {
     /// None where `folder` cannot be made, or is not private.
     pub fn of(folder: &Path, engine: &Engine, component: &[u8]) -> Option<Self> {
         let private = os::create_private_folder(folder)

@@ -10,8 +10,8 @@ use orchestrate_core::Problem;
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, OperatorCost, WasmBacktraceDetails};
 
-use crate::cache::Entry;
-use crate::{Refusal, SandboxedPlugin, binary, limits, os};
+use crate::cache::CacheFile;
+use crate::{LoadError, SandboxedPlugin, binary, limits, os};
 
 /// How often a compilation's time and memory are looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
@@ -53,7 +53,7 @@ impl Default for Options {
 #[derive(Clone)]
 pub struct Sandbox {
     options: Arc<Options>,
-    engine: Arc<OnceLock<Result<Engine, Refusal>>>,
+    engine: Arc<OnceLock<Result<Engine, LoadError>>>,
 }
 
 impl Sandbox {
@@ -75,17 +75,17 @@ impl Sandbox {
         Ok(binary::with_stamp(bytes, &plugin.stamp()))
     }
 
-    pub(crate) fn compile(&self, label: &str, bytes: &Bytes) -> Result<Component, Refusal> {
+    pub(crate) fn compile(&self, label: &str, bytes: &Bytes) -> Result<Component, LoadError> {
         let engine = self.engine.get_or_init(new_engine).clone()?;
         let folder = self.options.cache.as_ref();
-        let entry = folder.and_then(|folder| Entry::of(folder, &engine, binary::without_stamp(bytes)));
+        let entry = folder.and_then(|folder| CacheFile::of(folder, &engine, binary::without_stamp(bytes)));
         if let Some(component) = entry.as_ref().and_then(|entry| entry.load(&engine)) {
             return Ok(component);
         }
         // Compiling cannot be interrupted, so it gets threads that can be left behind. They are not rayon's
         // global ones, which may all be waiting for this very component.
         let pool = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).panic_handler(drop).build();
-        let pool = pool.map_err(|error| Refusal::new(format!("cannot be compiled: {error}")))?;
+        let pool = pool.map_err(|error| LoadError::new(format!("cannot be compiled: {error}")))?;
         let (sender, receiver) = mpsc::channel();
         let shared = bytes.clone();
         pool.spawn(move || drop(sender.send(compile_once(&engine, &shared, entry))));
@@ -96,28 +96,28 @@ impl Sandbox {
         &self,
         label: &str,
         bytes: usize,
-        receiver: &mpsc::Receiver<Result<Component, Refusal>>,
-    ) -> Result<Component, Refusal> {
+        receiver: &mpsc::Receiver<Result<Component, LoadError>>,
+    ) -> Result<Component, LoadError> {
         let Options { compile_time, compile_memory, progress, .. } = *self.options;
         let (start, resident) = (Instant::now(), os::resident_bytes());
         let mut next_report = Duration::from_secs(1);
         loop {
             match receiver.recv_timeout(WATCH_INTERVAL.min(compile_time)) {
                 Ok(result) => return result,
-                Err(RecvTimeoutError::Disconnected) => return Err(Refusal::new("made the compiler fail")),
+                Err(RecvTimeoutError::Disconnected) => return Err(LoadError::new("made the compiler fail")),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let elapsed = start.elapsed();
             if elapsed >= compile_time {
                 let limit = humantime::format_duration(compile_time);
-                return Err(Refusal::new(format!("did not compile within the limit of {limit}"))
+                return Err(LoadError::new(format!("did not compile within the limit of {limit}"))
                     .hint("on a slow machine, raise the limit with --compile-timeout"));
             }
             if os::resident_bytes()
                 .zip(resident)
                 .is_some_and(|(now, before)| now.saturating_sub(before) > compile_memory)
             {
-                return Err(Refusal::new(format!(
+                return Err(LoadError::new(format!(
                     "took more memory to compile than the limit of {} MiB",
                     compile_memory >> 20
                 )));
@@ -130,8 +130,8 @@ impl Sandbox {
     }
 }
 
-fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<Entry>) -> Result<Component, Refusal> {
-    let lock = entry.as_ref().and_then(Entry::lock);
+fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<CacheFile>) -> Result<Component, LoadError> {
+    let lock = entry.as_ref().and_then(CacheFile::lock);
     if lock.is_some()
         && let Some(component) = entry.as_ref().and_then(|entry| entry.load(engine))
     {
@@ -139,7 +139,7 @@ fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<Entry>) -> Result<C
     }
     binary::check_nesting(bytes)?;
     let component = Component::from_binary(engine, bytes).map_err(|error| {
-        Refusal::new(format!("is not a valid component: {}", error.root_cause()))
+        LoadError::new(format!("is not a valid component: {}", error.root_cause()))
             .hint("download or build it again, without threads, exceptions, garbage collection or async functions")
     })?;
     if let Some(entry) = entry {
@@ -148,7 +148,7 @@ fn compile_once(engine: &Engine, bytes: &[u8], entry: Option<Entry>) -> Result<C
     Ok(component)
 }
 
-fn new_engine() -> Result<Engine, Refusal> {
+fn new_engine() -> Result<Engine, LoadError> {
     // These call into the runtime, so a loop of them would last far longer than its fuel suggests.
     let mut cost = OperatorCost::new();
     (cost.MemoryGrow, cost.TableGrow, cost.RefFunc) = (u8::MAX, u8::MAX, 32);
@@ -170,5 +170,5 @@ fn new_engine() -> Result<Engine, Refusal> {
         // Bounds checks take the place of a 4 GiB reservation for each memory.
         config.memory_reservation(0).memory_reservation_for_growth(32 << 20).memory_guard_size(64 << 10);
     }
-    Engine::new(&config).map_err(|error| Refusal::new(format!("cannot run on this machine: {error}")))
+    Engine::new(&config).map_err(|error| LoadError::new(format!("cannot run on this machine: {error}")))
 }

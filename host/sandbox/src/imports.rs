@@ -5,7 +5,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 
 use crate::guest::{Guest, charge};
 use crate::wire::LogLevel;
-use crate::{PACKAGE, Refusal, VERSION, limits, wasi};
+use crate::{LoadError, PACKAGE, VERSION, limits, wasi};
 
 /// `orchestrate:rules/log@1.0.0` as `("log", "1.0.0")`. None for a name from another package.
 fn own_interface(name: &str) -> Option<(&str, &str)> {
@@ -13,14 +13,14 @@ fn own_interface(name: &str) -> Option<(&str, &str)> {
     Some(rest.split_once('@').unwrap_or((rest, "")))
 }
 
-pub(crate) fn link(component: &Component) -> Result<InstancePre<Guest>, Refusal> {
+pub(crate) fn link(component: &Component) -> Result<InstancePre<Guest>, LoadError> {
     let (engine, outline) = (component.engine(), component.component_type());
     for (name, _) in outline.exports(engine).chain(outline.imports(engine)) {
         if let Some((_, version)) = own_interface(name) {
             check_version(version)?;
         }
     }
-    let mismatch = |error: wasmtime::Error| Refusal::new(format!("cannot be linked: {error:#}"));
+    let mismatch = |error: wasmtime::Error| LoadError::new(format!("cannot be linked: {error:#}"));
     let mut linker = Linker::new(engine);
     let mut refused = Vec::new();
     for (name, import) in outline.imports(engine) {
@@ -39,12 +39,12 @@ pub(crate) fn link(component: &Component) -> Result<InstancePre<Guest>, Refusal>
         } else {
             "a plugin may import only the log and WASI: take the rest out of its world"
         };
-        return Err(Refusal::new(format!("imports {}, which plugins are not given", refused.join(", "))).hint(hint));
+        return Err(LoadError::new(format!("imports {}, which plugins are not given", refused.join(", "))).hint(hint));
     }
     linker.instantiate_pre(component).map_err(mismatch)
 }
 
-fn check_version(version: &str) -> Result<(), Refusal> {
+fn check_version(version: &str) -> Result<(), LoadError> {
     let major = version.split('.').next().and_then(|major| major.parse::<u64>().ok());
     if major == Some(1) && !version.contains('-') {
         return Ok(());
@@ -55,7 +55,7 @@ fn check_version(version: &str) -> Result<(), Refusal> {
         "build it again with the WIT and SDK that `orchestrate plugin new` writes"
     };
     let built = if version.is_empty() { format!("{PACKAGE} with no version") } else { format!("{PACKAGE}@{version}") };
-    Err(Refusal::new(format!("was built for {built}, and this orchestrate has {VERSION}")).hint(hint))
+    Err(LoadError::new(format!("was built for {built}, and this orchestrate has {VERSION}")).hint(hint))
 }
 
 fn define_log(linker: &mut Linker<Guest>, name: &str) -> wasmtime::Result<()> {

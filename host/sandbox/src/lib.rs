@@ -33,12 +33,12 @@ pub fn digest(bytes: &[u8]) -> String {
 
 /// Why a component cannot be used, before the plugin's label is put to it.
 #[derive(Clone, Debug)]
-struct Refusal {
+struct LoadError {
     reason: String,
     hint: Option<String>,
 }
 
-impl Refusal {
+impl LoadError {
     fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), hint: None }
     }

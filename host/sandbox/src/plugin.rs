@@ -10,7 +10,7 @@ use crate::compile::Bytes;
 use crate::limits::{self, Budget};
 use crate::program::{Program, Running};
 use crate::wire::{self, Answers};
-use crate::{Refusal, Sandbox, binary};
+use crate::{LoadError, Sandbox, binary};
 
 /// A loaded plugin. Each call runs in a fresh instance, so none can affect another.
 pub struct SandboxedPlugin {
@@ -26,11 +26,11 @@ struct Loaded {
     bytes: Bytes,
     declared: wire::Descriptor,
     descriptor: Descriptor,
-    program: OnceLock<Result<Program, Refusal>>,
+    program: OnceLock<Result<Program, LoadError>>,
 }
 
 impl SandboxedPlugin {
-    pub(crate) fn load(sandbox: &Sandbox, label: &str, bytes: Bytes) -> Result<Self, Refusal> {
+    pub(crate) fn load(sandbox: &Sandbox, label: &str, bytes: Bytes) -> Result<Self, LoadError> {
         let stamped = binary::examine(&bytes)?.and_then(|stamp| serde_json::from_slice(stamp.json).ok());
         let (program, declared) = match stamped {
             Some(declared) => (OnceLock::new(), declared),
@@ -81,12 +81,12 @@ impl SandboxedPlugin {
         self.program().map_err(|refusal| refusal.clone().of(&self.loaded.label))
     }
 
-    fn program(&self) -> Result<&Program, &Refusal> {
+    fn program(&self) -> Result<&Program, &LoadError> {
         let Loaded { sandbox, label, bytes, declared, program, .. } = &*self.loaded;
         let compile = || {
             let (program, described) = Program::new(label, &sandbox.compile(label, bytes)?)?;
             if described != *declared {
-                return Err(Refusal::new("describes itself differently from the descriptor stamped on it")
+                return Err(LoadError::new("describes itself differently from the descriptor stamped on it")
                     .hint("build it again with `orchestrate plugin build`"));
             }
             Ok(program)

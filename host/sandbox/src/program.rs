@@ -10,7 +10,7 @@ use wasmtime::{Store, Trap};
 use crate::guest::Guest;
 use crate::limits::{self, Budget};
 use crate::wire::{self, deletion, diagnosis, handling, ordering, policy, readiness};
-use crate::{PACKAGE, Refusal, VERSION, imports};
+use crate::{LoadError, PACKAGE, VERSION, imports};
 
 pub(crate) struct Program {
     label: Arc<str>,
@@ -43,17 +43,17 @@ fn function_name(capability: Capability) -> &'static str {
     }
 }
 
-fn wrong_types(interface: &str, error: &wasmtime::Error) -> Refusal {
-    Refusal::new(format!("exports {interface} with types that {PACKAGE}@{VERSION} does not have: {error:#}"))
+fn wrong_types(interface: &str, error: &wasmtime::Error) -> LoadError {
+    LoadError::new(format!("exports {interface} with types that {PACKAGE}@{VERSION} does not have: {error:#}"))
         .hint("build it again with the WIT that `orchestrate plugin new` writes, unchanged")
 }
 
 impl Program {
     /// Links `component`, asks it to describe itself, and checks that it exports what it lists.
-    pub fn new(label: &str, component: &Component) -> Result<(Self, wire::Descriptor), Refusal> {
+    pub fn new(label: &str, component: &Component) -> Result<(Self, wire::Descriptor), LoadError> {
         let linked = imports::link(component)?;
         let describe = export(component, "describe", "describe").ok_or_else(|| {
-            Refusal::new(format!("does not export {PACKAGE}/describe, so it is not a plugin for orchestrate"))
+            LoadError::new(format!("does not export {PACKAGE}/describe, so it is not a plugin for orchestrate"))
                 .hint("start one with `orchestrate plugin new`")
         })?;
         let functions =
@@ -61,11 +61,11 @@ impl Program {
         let program = Self { label: label.into(), linked, functions, exhausted: AtomicUsize::new(0) };
 
         let mut running =
-            program.start(Budget::default()).map_err(|cause| Refusal::new(format!("failed at start: {cause}")))?;
+            program.start(Budget::default()).map_err(|cause| LoadError::new(format!("failed at start: {cause}")))?;
         let function = running.instance.get_typed_func::<(), (wire::Descriptor,)>(&mut running.store, describe);
         let answer = function.map_err(|error| wrong_types("describe", &error))?.call(&mut running.store, ());
         let (descriptor,) = answer
-            .map_err(|error| Refusal::new(format!("failed in describe: {}", running.store.data().explain(&error))))?;
+            .map_err(|error| LoadError::new(format!("failed in describe: {}", running.store.data().explain(&error))))?;
         for capability in Capability::ALL {
             if descriptor.capabilities.iter().any(|name| name == capability.name()) {
                 program.check_export(&mut running, capability)?;
@@ -74,10 +74,10 @@ impl Program {
         Ok((program, descriptor))
     }
 
-    fn check_export(&self, running: &mut Running, capability: Capability) -> Result<(), Refusal> {
+    fn check_export(&self, running: &mut Running, capability: Capability) -> Result<(), LoadError> {
         let name = capability.name();
         let function = self.functions[capability as usize].ok_or_else(|| {
-            Refusal::new(format!("lists the capability {name}, and does not export {PACKAGE}/{name}"))
+            LoadError::new(format!("lists the capability {name}, and does not export {PACKAGE}/{name}"))
         })?;
         match capability {
             Capability::Ordering => running.check::<wire::Batch, ordering::OrderReply>(function),

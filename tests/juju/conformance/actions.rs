@@ -48,12 +48,31 @@ fn an_action_unblocks_its_application_and_runs_again_only_when_it_changes() {
 
         let moved = "moved {\nfrom = juju_action.open\nto = juju_action.first\n}\n";
         let renamed = plan("otherword", 2).replace("\"open\"", "\"first\"").replace(".open", ".first");
+        // The new option holds the new step back, so that the old one is pruned first.
+        let renamed = renamed.replace("awaits =", "motd = \"new\"\nawaits =");
+        model.run("apply --name test .").succeeds();
         model.apply_and_prune(&(renamed.clone() + moved));
         model.apply_and_prune(&renamed);
         model.run("status --name test").succeeds().says("action/app/first");
         model.run("delete --yes --name test").succeeds();
         model.assert_empty();
         assert_eq!(counts(), [2, 2]);
+    });
+}
+
+#[test]
+fn a_secret_triggers_an_action_only_when_it_is_written() {
+    case(&super::WITH_SECRETS, |site| {
+        let model = site.model();
+        let triggers = "lifecycle { replace_triggered_by = [juju_secret.a, juju_secret.b, juju_secret.b[0].value] }";
+        for (word, version, runs) in [("oneword", 1, 1), ("twoword", 1, 1), ("twoword", 2, 2)] {
+            let pinned = format!("value_wo = {{ word = \"{word}\" }}\nvalue_wo_version = {version}");
+            let ignored =
+                format!("count = 1\nvalue = {{ word = \"{word}\" }}\nlifecycle {{ ignore_changes = [value] }}");
+            let secrets = resource("secret", "a", &pinned) + &resource("secret", "b", &ignored);
+            model.apply(&(secrets + &vault("app", 1, "") + &action("it", "greet", triggers)));
+            assert_eq!(model.runs_of("greet-action").len(), runs, "{word} {version}");
+        }
     });
 }
 

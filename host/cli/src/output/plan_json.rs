@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 #[derive(Serialize)]
-struct Step<'a> {
+struct StepJson<'a> {
     id: &'a str,
     action: &'static str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -47,7 +47,7 @@ pub(crate) fn render<'a>(plan: &'a Plan, secrets: &Secrets) -> String {
         let (id, why) = (&plan.steps[link.step].id, &link.why);
         Edge { id, gate: link.gate.to_string(), rule: &why.rule, reason: secrets.mask(&why.reason) }
     };
-    let steps = plan.steps.par_iter().map(|step| Step {
+    let steps = plan.steps.par_iter().map(|step| StepJson {
         id: &step.id,
         action: step.action.name(),
         replace: step.replaces,

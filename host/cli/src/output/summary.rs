@@ -6,7 +6,7 @@ use orchestrate_core::{Action, EventKind, Plan, Problem, count};
 use orchestrate_engine::Summary;
 use orchestrate_report::text::duration;
 
-use super::progress::Record;
+use super::progress::StepOutcome;
 use super::style;
 use crate::args::Format;
 use crate::output::console::Console;
@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 10;
 pub(crate) struct Account<'a> {
     pub plan: &'a Plan,
     pub summary: &'a Summary,
-    pub history: &'a [Record],
+    pub history: &'a [StepOutcome],
     /// In a simulation: how many resources the simulators have no model of.
     pub assumed: Option<usize>,
 }

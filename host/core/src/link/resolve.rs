@@ -36,10 +36,10 @@ pub(super) struct Resolved {
 }
 
 /// A step that provides a key, and the plugin that says so.
-type Provider<'a> = (usize, &'a str, &'a Provision);
+type ProvidingStep<'a> = (usize, &'a str, &'a Provision);
 
 /// By target and key. A shared key has no target.
-type Providers<'a> = HashMap<Option<&'a Target>, HashMap<&'a str, Vec<Provider<'a>>>>;
+type Providers<'a> = HashMap<Option<&'a Target>, HashMap<&'a str, Vec<ProvidingStep<'a>>>>;
 
 pub(super) fn resolve(steps: &[Step], mut contributions: Vec<Contribution>) -> Result<Resolved, Vec<Problem>> {
     let directory = Directory::new(steps.iter().map(Step::subject));
@@ -126,7 +126,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn providers_of(&self, node: &Node) -> &'a [Provider<'a>] {
+    fn providers_of(&self, node: &Node) -> &'a [ProvidingStep<'a>] {
         let (scope, key) = match node {
             Node::Key(key) => (Some(&self.contribution.target), key),
             Node::SharedKey(key) => (None, key),

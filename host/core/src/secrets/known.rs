@@ -30,7 +30,7 @@ pub(super) enum Evidence {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct KnownValue {
     pub shape: Shape,
     pub evidence: Evidence,
     /// It is part of an id, which is printed anyway.
@@ -39,7 +39,7 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Known {
-    entries: BTreeMap<Box<[u8]>, Entry>,
+    entries: BTreeMap<Box<[u8]>, KnownValue>,
     /// A bit for the hash of each entry's first [`SHORTEST`] bytes.
     filter: Vec<u64>,
     /// The parts of the disclosed names, for values that are added later.
@@ -49,7 +49,7 @@ pub(super) struct Known {
 }
 
 /// A value in each form that it can be found in. Making these needs no lock.
-pub(super) fn forms(value: &str, evidence: Evidence) -> Vec<(String, Entry)> {
+pub(super) fn forms(value: &str, evidence: Evidence) -> Vec<(String, KnownValue)> {
     // A server may quote a value without its final newline.
     let mut rest = value.trim();
     let shape = if rest.len() > LONGEST_PIECE { Shape::Random } else { Shape::of(rest) };
@@ -73,18 +73,18 @@ pub(super) fn forms(value: &str, evidence: Evidence) -> Vec<(String, Entry)> {
         }
     }
     forms.dedup();
-    forms.into_iter().map(|form| (form, Entry { shape, evidence, is_disclosed: false })).collect()
+    forms.into_iter().map(|form| (form, KnownValue { shape, evidence, is_disclosed: false })).collect()
 }
 
 impl Known {
-    pub fn insert(&mut self, form: String, entry: Entry) {
+    pub fn insert(&mut self, form: String, entry: KnownValue) {
         if let Some(bit) = bit_of(form.as_bytes()) {
             self.filter.resize(1 << (FILTER_BITS - 6), 0);
             self.filter[bit / 64] |= 1 << (bit % 64);
         }
         self.has_short_declared |= form.len() < SHORTEST && entry.evidence == Evidence::Declared;
         let is_disclosed = self.names.contains(form.as_str());
-        let known = self.entries.entry(form.into_bytes().into()).or_insert(Entry { is_disclosed, ..entry });
+        let known = self.entries.entry(form.into_bytes().into()).or_insert(KnownValue { is_disclosed, ..entry });
         known.evidence = known.evidence.max(entry.evidence);
     }
 
@@ -102,7 +102,7 @@ impl Known {
     }
 
     /// Calls `found` for each value in `text`, overlapping or not.
-    pub fn search(&self, text: &str, with_short: bool, mut found: impl FnMut(Range<usize>, Entry)) {
+    pub fn search(&self, text: &str, with_short: bool, mut found: impl FnMut(Range<usize>, KnownValue)) {
         if self.entries.is_empty() {
             return;
         }

@@ -31,7 +31,7 @@ struct Above<'a> {
     /// The name that the value goes by, with what that suggests.
     name: &'a str,
     hint: Option<Hint>,
-    role: Role,
+    role: FieldUse,
     /// Only credentials that need no name are looked for.
     is_plain: bool,
     /// It is an application's setting, where `secret` means a value.
@@ -42,7 +42,7 @@ struct Above<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FieldUse {
     Field,
     /// A text that names or classifies. The fields below it are ordinary ones again.
     Term,
@@ -55,7 +55,7 @@ const TOP: Above<'static> = Above {
     place: Place::Structure,
     name: "",
     hint: None,
-    role: Role::Field,
+    role: FieldUse::Field,
     is_plain: false,
     is_setting: false,
     is_vault: false,
@@ -70,8 +70,8 @@ pub(super) fn walk(value: &Value, visit: &mut dyn FnMut(Leaf<'_>)) {
 /// The same for one annotation, or one option of an application.
 pub(super) fn walk_entry(is_annotation: bool, key: &str, value: &Value, visit: &mut dyn FnMut(Leaf<'_>)) {
     let above = match is_annotation {
-        true => Above { role: Role::Annotations, ..TOP },
-        false => Above { role: Role::Entries, place: Place::Payload, is_setting: true, ..TOP },
+        true => Above { role: FieldUse::Annotations, ..TOP },
+        false => Above { role: FieldUse::Entries, place: Place::Payload, is_setting: true, ..TOP },
     };
     above.below(&Map::new(), key, value).walk(value, visit);
 }
@@ -118,7 +118,7 @@ impl<'a> Above<'a> {
 
     fn below(self, fields: &'a Map<String, Value>, key: &'a str, value: &Value) -> Self {
         let text_of = |key: &str| fields.get(key).and_then(Value::as_str);
-        let mut below = Self { name: key, hint: None, role: Role::Field, ..self };
+        let mut below = Self { name: key, hint: None, role: FieldUse::Field, ..self };
         if let Some(stored) = self.stored {
             return Self { stored: Some(Stored { key, ..stored }), ..below };
         }
@@ -132,25 +132,25 @@ impl<'a> Above<'a> {
             return Self { stored: Some(Stored { key, is_encoded: key == "data" }), ..below };
         }
         let is_only_terms = match self.role {
-            Role::Annotations => is_tools_annotation(key),
-            Role::Entries => false,
-            Role::Field | Role::Term => holds_only_terms(key),
+            FieldUse::Annotations => is_tools_annotation(key),
+            FieldUse::Entries => false,
+            FieldUse::Field | FieldUse::Term => holds_only_terms(key),
         };
         if is_only_terms {
             return Self { place: Place::Identity, is_plain: true, ..below };
         }
-        if matches!(self.role, Role::Field | Role::Term) {
+        if matches!(self.role, FieldUse::Field | FieldUse::Term) {
             match key {
-                "annotations" => below.role = Role::Annotations,
+                "annotations" => below.role = FieldUse::Annotations,
                 "data" | "binaryData" | "options" | "config" | "env" if value.is_object() => {
-                    (below.role, below.place, below.is_setting) = (Role::Entries, Place::Payload, true);
+                    (below.role, below.place, below.is_setting) = (FieldUse::Entries, Place::Payload, true);
                 }
                 "args" | "command" | "value" | "values" | "valuesObject" | "late-options" => {
                     (below.place, below.is_setting) = (Place::Payload, true);
                 }
                 "status" | "agent" | "workload" if value.is_object() => below.place = Place::State,
                 "message" | "note" | "error" if self.place != Place::Payload => below.place = Place::Message,
-                _ if is_term(key) => below.role = Role::Term,
+                _ if is_term(key) => below.role = FieldUse::Term,
                 _ => {}
             }
         }
@@ -160,7 +160,7 @@ impl<'a> Above<'a> {
         below.is_setting |=
             key == "secretKey" && (fields.contains_key("accessKey") || !fields.keys().any(names_object));
         below.is_vault = value.is_object() && (holds_only_credentials(key) || (is_data && self.name == "secret"));
-        (below.name, below.hint) = self.name_of(fields, key, below.role == Role::Term);
+        (below.name, below.hint) = self.name_of(fields, key, below.role == FieldUse::Term);
         below
     }
 
@@ -191,7 +191,7 @@ impl<'a> Above<'a> {
         let digits = value.as_number().map(ToString::to_string);
         let text = value.as_str().or(digits.as_deref()).unwrap_or_default();
         let place = match self.role {
-            Role::Term => Place::Identity,
+            FieldUse::Term => Place::Identity,
             _ if text.contains([' ', '\n']) => self.place.of_sentence(),
             _ => self.place,
         };

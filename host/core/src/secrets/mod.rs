@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
 
-use self::known::{Entry, Evidence, Known, SHORTEST};
+use self::known::{Evidence, Known, KnownValue, SHORTEST};
 use self::leaves::{Leaf, Stored};
 use self::places::Place;
 use crate::credentials::{self, Genre, Span, decoded, hint, merged};
@@ -129,7 +129,7 @@ impl Secrets {
         if stored.is_some() {
             return Some(MASK.into());
         }
-        let hides = |span: &Span, entry: Entry| match audience {
+        let hides = |span: &Span, entry: KnownValue| match audience {
             Audience::Plugins => place.hides(entry, span.len(), span.len() == text.trim().len()),
             Audience::People => place.hides_from_people(entry, span.len()),
         };

@@ -4,7 +4,7 @@
 //! references and statuses. Masking them there would blind the rules, and give the value away. A token in their
 //! stead would keep comparisons between objects, but not those with a literal such as `Running` or `keep`.
 
-use super::known::{Entry, Evidence};
+use super::known::{Evidence, KnownValue};
 use crate::credentials::Shape;
 
 /// A password that looks like a name is seldom this long by chance.
@@ -55,8 +55,8 @@ pub(super) enum Place {
 
 impl Place {
     /// `is_whole` says that the value is all of its string.
-    pub fn hides(self, entry: Entry, length: usize, is_whole: bool) -> bool {
-        let Entry { shape, evidence, .. } = entry;
+    pub fn hides(self, entry: KnownValue, length: usize, is_whole: bool) -> bool {
+        let KnownValue { shape, evidence, .. } = entry;
         let is_only_stored = evidence == Evidence::Stored;
         match (self, shape) {
             (Self::Identity, _) => false,
@@ -73,7 +73,7 @@ impl Place {
     }
 
     /// In a diff, where no verdict is at stake.
-    pub fn hides_from_people(self, entry: Entry, length: usize) -> bool {
+    pub fn hides_from_people(self, entry: KnownValue, length: usize) -> bool {
         match self {
             Self::Identity | Self::State => entry.shape != Shape::Words && Self::Structure.hides(entry, length, true),
             Self::Structure => entry.shape != Shape::Words || entry.evidence != Evidence::Stored,

@@ -15,6 +15,9 @@ use crate::judge::AskError;
 use crate::retry::Backoff;
 use crate::session::Session;
 
+/// How long before its time limit a step that is being retried makes its last try.
+const LAST_TRY: Duration = Duration::from_secs(1);
+
 /// A backend takes a moment to act on a new policy, schema or right.
 const REMEDY_LAG: Duration = Duration::from_secs(15);
 
@@ -180,11 +183,13 @@ impl<'a> Task<'a> {
                 Err(_) => return Err(BackendError::fatal(self.timed_out("the backend did not answer"))),
             };
             let Some(pause) = backoff.after(&error) else { return Err(error) };
-            if Instant::now() + pause >= self.deadline {
+            let left = self.deadline.saturating_duration_since(Instant::now());
+            if pause >= left && left <= LAST_TRY {
+                sleep(left).await;
                 return Err(BackendError::fatal(self.timed_out(&error.message)));
             }
             self.say(EventKind::Retrying, error.message);
-            sleep(pause).await;
+            sleep(if pause < left { pause } else { left - LAST_TRY }).await;
         }
     }
 

@@ -10,14 +10,14 @@ use orchestrate_core::rules::{
 use orchestrate_core::{Finding, Target, Why};
 use rayon::prelude::*;
 
-use super::Draft;
+use super::DraftStep;
 use crate::answers::Answered;
 use crate::judge::{AskError, Judge};
 use crate::ruleset::Configured;
 use crate::session::Session;
 use crate::waivers::Waivers;
 
-pub(super) async fn gather_treatments(session: &Session, drafts: &mut [Draft]) -> Result<(), AskError> {
+pub(super) async fn gather_treatments(session: &Session, drafts: &mut [DraftStep]) -> Result<(), AskError> {
     let mut treatments = HashMap::<_, Vec<_>>::new();
     for (call, mut instructions) in call_all::<Vec<Instruction>>(session, drafts).await? {
         call.sift(&mut instructions, |each| (&each.rule, [Some(&each.id), None]))?;
@@ -30,7 +30,7 @@ pub(super) async fn gather_treatments(session: &Session, drafts: &mut [Draft]) -
     Ok(())
 }
 
-pub(super) async fn gather_orders(session: &Session, drafts: &[Draft]) -> Result<Vec<Contribution>, AskError> {
+pub(super) async fn gather_orders(session: &Session, drafts: &[DraftStep]) -> Result<Vec<Contribution>, AskError> {
     let answers = call_all::<Order>(session, drafts).await?;
     let contribution = |(call, order): (BatchCall, Order)| {
         let (plugin, target) = (call.configured.descriptor().name.clone(), call.target.clone());
@@ -39,7 +39,7 @@ pub(super) async fn gather_orders(session: &Session, drafts: &[Draft]) -> Result
     answers.into_iter().map(contribution).collect()
 }
 
-pub(super) async fn gather_findings(session: &Session, drafts: &[Draft]) -> Result<Vec<Finding>, AskError> {
+pub(super) async fn gather_findings(session: &Session, drafts: &[DraftStep]) -> Result<Vec<Finding>, AskError> {
     let mut all = Vec::new();
     for (call, mut remarks) in call_all::<Vec<Remark>>(session, drafts).await? {
         call.sift(&mut remarks, |each| (&each.rule, [None, Some(&each.id)]))?;
@@ -51,7 +51,7 @@ pub(super) async fn gather_findings(session: &Session, drafts: &[Draft]) -> Resu
 /// Calls each plugin for each target that has something it wants.
 async fn call_all<'a, T: for<'b> Answered<About<'b> = Batch<'b>>>(
     session: &'a Session,
-    drafts: &'a [Draft],
+    drafts: &'a [DraftStep],
 ) -> Result<Vec<(BatchCall<'a>, T)>, AskError> {
     let (capability, mut calls) = (T::CAPABILITY, Vec::new());
     for (position, configured) in session.rules.plugins.iter().enumerate() {
@@ -154,13 +154,13 @@ impl BatchCall<'_> {
 }
 
 /// Each plugin's remark as a finding, in the order of the resources.
-pub(super) fn findings(drafts: &[Draft], remarks: Vec<(String, Remark)>) -> Vec<Finding> {
+pub(super) fn findings(drafts: &[DraftStep], remarks: Vec<(String, Remark)>) -> Vec<Finding> {
     let mut by_id = HashMap::<_, Vec<_>>::new();
     for (plugin, remark) in remarks {
         by_id.entry(remark.id.clone()).or_default().push((plugin, remark));
     }
     let mut findings = Vec::new();
-    for Draft { resource, .. } in drafts {
+    for DraftStep { resource, .. } in drafts {
         for (plugin, Remark { id, level, rule, message, field }) in by_id.remove(&resource.id).unwrap_or_default() {
             let why = Why {
                 rule: format!("{plugin}/{rule}").into(),

@@ -7,13 +7,13 @@ use orchestrate_core::link::{Contribution, HOST};
 use orchestrate_core::rules::{Edge, Gate, Moment, Node, Operation, Order, Phase, Strength};
 use orchestrate_core::{Action, Directory, Problem, Resource, Target};
 
-use super::Draft;
+use super::DraftStep;
 use crate::judge::AskError;
 use crate::retry::patiently;
 use crate::ruleset::suggestion;
 use crate::session::Session;
 
-pub(super) fn contributions(drafts: &[Draft]) -> impl Iterator<Item = Contribution> {
+pub(super) fn contributions(drafts: &[DraftStep]) -> impl Iterator<Item = Contribution> {
     let mut by_target = BTreeMap::<Target, Vec<Edge>>::new();
     for draft in drafts {
         let edges = edges_of(draft);
@@ -26,7 +26,7 @@ pub(super) fn contributions(drafts: &[Draft]) -> impl Iterator<Item = Contributi
     by_target.into_iter().map(contribution)
 }
 
-fn edges_of(draft: &Draft) -> Vec<Edge> {
+fn edges_of(draft: &DraftStep) -> Vec<Edge> {
     let own = || Node::Step(draft.resource.id.clone());
     let edge = |needs: Node, gate: Gate, rule: &str, reason: String| Edge {
         dependent: own(),
@@ -68,7 +68,7 @@ pub(super) fn keep_readiness_only(contribution: &mut Contribution) {
 }
 
 /// The shortest id for a resource that joins after the others have theirs.
-pub(super) fn unused_id(Resource { name, target, .. }: &Resource, drafts: &[Draft]) -> String {
+pub(super) fn unused_id(Resource { name, target, .. }: &Resource, drafts: &[DraftStep]) -> String {
     let is_free = |id: &String| drafts.iter().all(|draft| draft.resource.id != *id);
     let short = [name.to_string(), name.qualified()].into_iter().find(is_free);
     short.unwrap_or_else(|| format!("{}:{}", target.name, name.qualified()))
@@ -77,7 +77,7 @@ pub(super) fn unused_id(Resource { name, target, .. }: &Resource, drafts: &[Draf
 /// Adds a step that waits for each named id which the input lacks. Offline, that is a warning.
 pub(super) async fn add_outsiders(
     session: &mut Session,
-    drafts: &mut Vec<Draft>,
+    drafts: &mut Vec<DraftStep>,
     all: &[Contribution],
 ) -> Result<(), Vec<Problem>> {
     let mut problems = Vec::new();
@@ -98,7 +98,7 @@ pub(super) async fn add_outsiders(
         {
             // The user's own spelling is sure to find it, whatever the backend made of the name.
             resource.id = id.clone();
-            drafts.push(Draft { action: Action::Wait, ..Draft::new(resource, session) });
+            drafts.push(DraftStep { action: Action::Wait, ..DraftStep::new(resource, session) });
         }
     }
     session.sort_out(problems)
@@ -106,7 +106,7 @@ pub(super) async fn add_outsiders(
 
 fn unknown_ids<'a>(
     session: &Session,
-    drafts: &[Draft],
+    drafts: &[DraftStep],
     all: &'a [Contribution],
 ) -> Vec<(&'a Target, &'a String, Problem)> {
     let edges = all.iter().flat_map(|each| each.order.edges.iter().map(move |edge| (&each.target, edge)));

@@ -22,7 +22,7 @@ use crate::ruleset::suggestion;
 use crate::session::Session;
 
 /// A step in the making.
-pub(crate) struct Draft {
+pub(crate) struct DraftStep {
     pub resource: Resource,
     pub view: View,
     directives: Directives,
@@ -79,7 +79,7 @@ impl Session {
     pub(crate) fn announce_provisions(&self, plan: &Plan) -> Vec<Problem> {
         let backends = self.backends().filter(|_| self.scope.operation == Operation::Apply);
         backends
-            .flat_map(|(target, backend)| backend.expect(plan.provided.get(target).unwrap_or(&Provided::new())))
+            .flat_map(|(target, backend)| backend.check_provided(plan.provided.get(target).unwrap_or(&Provided::new())))
             .collect()
     }
 
@@ -90,18 +90,18 @@ impl Session {
     }
 
     /// The resources that take part, each with what the plugins' handling makes of it.
-    pub(crate) async fn draft(&mut self) -> Result<Vec<Draft>, Vec<Problem>> {
+    pub(crate) async fn draft(&mut self) -> Result<Vec<DraftStep>, Vec<Problem>> {
         let resources = std::mem::take(&mut self.resources);
-        let mut drafts: Vec<_> = resources.into_par_iter().map(|resource| Draft::new(resource, self)).collect();
+        let mut drafts: Vec<_> = resources.into_par_iter().map(|resource| DraftStep::new(resource, self)).collect();
         batch::gather_treatments(self, &mut drafts).await?;
-        self.warnings.extend(drafts.iter().flat_map(Draft::warnings));
+        self.warnings.extend(drafts.iter().flat_map(DraftStep::warnings));
         let operation = self.scope.operation;
         drafts.retain_mut(|draft| draft.settle_action(operation));
         twins::settle(&mut drafts)?;
         Ok(drafts)
     }
 
-    fn findings_of(&self, drafts: &[Draft], contributions: &mut [Contribution]) -> Vec<Finding> {
+    fn findings_of(&self, drafts: &[DraftStep], contributions: &mut [Contribution]) -> Vec<Finding> {
         let remarks = contributions.iter_mut().flat_map(|each| {
             let plugin = each.plugin.clone();
             std::mem::take(&mut each.order.remarks).into_iter().map(move |remark| (plugin.clone(), remark))
@@ -133,7 +133,7 @@ impl Session {
 }
 
 /// What the resources that are to be there provide, by target.
-fn provided(drafts: &[Draft], contributions: &[Contribution]) -> BTreeMap<Target, Provided> {
+fn provided(drafts: &[DraftStep], contributions: &[Contribution]) -> BTreeMap<Target, Provided> {
     let present = drafts.iter().map(|draft| &draft.resource).filter(|resource| resource.intent == Intent::Present);
     let names: HashMap<_, _> = present.map(|resource| (&resource.id, &resource.name)).collect();
     let mut provided = BTreeMap::<_, Provided>::new();
@@ -146,7 +146,7 @@ fn provided(drafts: &[Draft], contributions: &[Contribution]) -> BTreeMap<Target
     provided
 }
 
-impl Draft {
+impl DraftStep {
     fn new(resource: Resource, session: &Session) -> Self {
         Self {
             view: View::of(&resource, &session.secrets),

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use orchestrate_core::rules::{Companion, Decision, Lookup, Query, Ruling, Treatment};
 use orchestrate_core::{Action, Intent, Name, Problem, Resource, Why};
 
-use super::Draft;
+use super::DraftStep;
 use crate::judge::{AskError, Judge};
 use crate::recall::Recalled;
 use crate::retry::patiently;
@@ -19,7 +19,7 @@ const REVIEWS_AT_ONCE: usize = 16;
 /// Returns the refusals by id. They count only for what is still to be deleted once keeping has spread.
 pub(super) async fn review_removals(
     session: &Session,
-    drafts: &mut Vec<Draft>,
+    drafts: &mut Vec<DraftStep>,
 ) -> Result<HashMap<String, Problem>, AskError> {
     let mut refusals = HashMap::new();
     let mut reviewed = 0;
@@ -40,7 +40,7 @@ pub(super) async fn review_removals(
     Ok(refusals)
 }
 
-fn spare_if_unlisted(session: &Session, draft: &mut Draft) {
+fn spare_if_unlisted(session: &Session, draft: &mut DraftStep) {
     let is_unnamed = draft.action == Action::Delete && draft.resource.desired.is_none();
     if is_unnamed && session.sites[&draft.resource.target].unlisted.is_some() {
         (draft.action, draft.stays_member) = (Action::Keep, true);
@@ -49,7 +49,7 @@ fn spare_if_unlisted(session: &Session, draft: &mut Draft) {
 }
 
 /// A rollback undoes later revisions, and what they did not create is not theirs to take along.
-fn spare_if_older(session: &Session, draft: &mut Draft) {
+fn spare_if_older(session: &Session, draft: &mut DraftStep) {
     let Some(Recalled { restores: Some(number), prunable, .. }) = &session.scope.recalled else { return };
     let Resource { target, name, intent, .. } = draft.resource.clone();
     if intent == Intent::Pruned && !draft.has(Treatment::Hook) && !prunable.contains(&(target, name)) {
@@ -58,13 +58,13 @@ fn spare_if_older(session: &Session, draft: &mut Draft) {
     }
 }
 
-async fn review(session: &Session, Draft { resource, view, .. }: &Draft) -> Result<Ruling, AskError> {
+async fn review(session: &Session, DraftStep { resource, view, .. }: &DraftStep) -> Result<Ruling, AskError> {
     Judge::new(session, &resource.target).review(resource, resource.live.as_ref(), Sample::of(view)).await
 }
 
 async fn add_companion(
     session: &Session,
-    drafts: &mut Vec<Draft>,
+    drafts: &mut Vec<DraftStep>,
     parent: usize,
     name: Name,
     why: Why,
@@ -88,11 +88,11 @@ async fn add_companion(
     }
     resource.intent = intent;
     resource.id = super::host_rules::unused_id(&resource, drafts);
-    drafts.push(Draft { note: Some(why), parent: Some(parent), ..Draft::new(resource, session) });
+    drafts.push(DraftStep { note: Some(why), parent: Some(parent), ..DraftStep::new(resource, session) });
     Ok(())
 }
 
-impl Draft {
+impl DraftStep {
     /// Returns the companions of a deletion that goes ahead.
     fn obey(&mut self, ruling: Ruling, refusals: &mut HashMap<String, Problem>) -> Vec<(Name, Why)> {
         let Ruling { decision, rule, reason, companions, losses, stays_member, .. } = ruling;

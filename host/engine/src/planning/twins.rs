@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use orchestrate_core::rules::Treatment;
 use orchestrate_core::{Action, Problem, defined_twice, shared_id, twin_id};
 
-use super::Draft;
+use super::DraftStep;
 
 /// Gives the plain id to the one that lasts, and leaves one step for what is only deleted or awaited.
-pub(super) fn settle(drafts: &mut Vec<Draft>) -> Result<(), Vec<Problem>> {
+pub(super) fn settle(drafts: &mut Vec<DraftStep>) -> Result<(), Vec<Problem>> {
     let numbered = drafts.iter().map(|draft| &draft.resource).filter(|it| shared_id(it) != it.id);
     let ids: HashSet<_> = numbered.map(|resource| shared_id(resource).to_owned()).collect();
     let mut families = BTreeMap::<_, Vec<_>>::new();
@@ -27,7 +27,7 @@ pub(super) fn settle(drafts: &mut Vec<Draft>) -> Result<(), Vec<Problem>> {
         family.retain(|at| !spare.contains(at));
 
         // Hooks are cleaned up at the end of the run, when the object is the other one's.
-        let lasts = |draft: &Draft| draft.action == Action::Apply && !draft.has(Treatment::RemoveOnSuccess);
+        let lasts = |draft: &DraftStep| draft.action == Action::Apply && !draft.has(Treatment::RemoveOnSuccess);
         let must_stay = family.len() > 1 && family.iter().any(|&at| lasts(&drafts[at]));
         for (number, &at) in (1..).zip(&family) {
             let draft = &mut drafts[at];

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use regex::Regex;
 use hcl_edit::parser::parse_template;
 use orchestrate_core::{Gap, Problem};
 use orchestrate_input::included::read_plain;
+use regex::Regex;
 
 use super::{PATTERN_STEPS, check_count, encoding};
 use crate::syntax::{parsing_steps, tree_weight};

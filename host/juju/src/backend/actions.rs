@@ -221,12 +221,26 @@ async fn find_lost_task(
 }
 
 /// An empty record drops it. Those under its former keys go too.
-pub(super) async fn record_run(deployer: &Deployer, name: &str, run: &ActionRun) -> RpcResult<()> {
+async fn record_run(deployer: &Deployer, name: &str, run: &ActionRun) -> RpcResult<()> {
     let Some((application, key)) = Action::split_name(name) else { return Ok(()) };
     let former = lock(&deployer.ledger).input.actions.get(name).map(|entry| entry.body.former_keys.clone());
     let mut notes: Notes = former.iter().flatten().map(|key| (ActionRun::key(key), String::new())).collect();
     notes.insert(ActionRun::key(key), records::encode(run));
     deployer.annotate(&tags::application(application), notes).await.map(drop)
+}
+
+/// What it did cannot be undone, so only the record goes. An action that has moved takes that along.
+pub(super) async fn forget(deployer: &Deployer, name: &str, snapshot: &Snapshot) -> RpcResult<()> {
+    let Some((application, key)) = Action::split_name(name) else { return Ok(()) };
+    let _turn = deployer.turn("actions", application).await;
+    let moved = {
+        let ledger = lock(&deployer.ledger);
+        let mut own = ledger.input.actions.iter().filter(|(_, it)| it.present && it.body.application == application);
+        let successor = own.find(|(_, it)| it.body.former_keys.iter().any(|former| former == key));
+        successor.and_then(|(name, _)| Some((name.clone(), last_run(&ledger, name, snapshot)?)))
+    };
+    let (name, run) = moved.unwrap_or_else(|| (name.into(), ActionRun::default()));
+    record_run(deployer, &name, &run).await
 }
 
 /// Records how the input's tasks ended. So a failure is reported by one run before another may repeat the action.

@@ -21,7 +21,7 @@ const DECLARED_BY: &str = "orchestrate/declared-by";
 
 /// Another name's record of something.
 #[derive(Clone)]
-pub(super) struct Claim {
+pub(super) struct OtherRecord {
     name: String,
     /// As that record spells it.
     member: String,
@@ -31,7 +31,7 @@ pub(super) struct Claim {
 
 /// By a key that is the same for every spelling of a member.
 #[derive(Default)]
-pub(super) struct Claims(HashMap<String, Vec<Claim>>);
+pub(super) struct Claims(HashMap<String, Vec<OtherRecord>>);
 
 impl Claims {
     pub fn read(ledger: &Ledger, snapshot: &Snapshot) -> Self {
@@ -47,7 +47,7 @@ impl Claims {
                     }
                     _ => Some(member.clone()),
                 };
-                let claim = Claim {
+                let claim = OtherRecord {
                     name: record.name.clone(),
                     member: member.clone(),
                     owns: !record.borrowed.contains(member),
@@ -58,7 +58,7 @@ impl Claims {
         claims
     }
 
-    fn on(&self, resource: &Resource, live: Option<&Live>) -> &[Claim] {
+    fn on(&self, resource: &Resource, live: Option<&Live>) -> &[OtherRecord] {
         let key = match live {
             _ if is_existing(resource) => return &[],
             Some(Live::Machine(machine)) => format!("machine/{}", machine.id),
@@ -85,7 +85,9 @@ impl Ledger {
         let mut refusals = BTreeMap::new();
         for resource in resources.iter_mut().filter(|resource| resource.intent != Intent::Present) {
             let Some(live) = self.live(&self.subject(resource), snapshot) else { continue };
-            let Some(Claim { name, .. }) = self.claims.on(resource, Some(&live)).first().cloned() else { continue };
+            let Some(OtherRecord { name, .. }) = self.claims.on(resource, Some(&live)).first().cloned() else {
+                continue;
+            };
             if self.input.owner.is_none() {
                 let problem = Problem::error(format!("{} belongs to {name}", resource.name));
                 let problem = problem.hint(format!("to delete what that application owns, add --name {name}"));
@@ -102,7 +104,7 @@ impl Ledger {
         let relations = ends.map(|(it, application)| (format!("relation/{}", full_name(it)), application));
         let offers = snapshot.offers.values().map(|it| (format!("offer/{}", it.name), &it.application));
         let check = |(key, application): (String, &String)| {
-            let Claim { name, .. } = self.claims.0.get(&key)?.first().filter(|_| going.contains(application))?;
+            let OtherRecord { name, .. } = self.claims.0.get(&key)?.first().filter(|_| going.contains(application))?;
             let problem =
                 Problem::error(format!("application/{application} would take {key} along, which belongs to {name}"));
             Some(problem.hint(format!("take it out of the input of {name}, and apply that with --prune first")))

@@ -8,31 +8,31 @@ use super::records::{MachineTag, says_keep};
 use crate::desired::{Action, Application, Desired, End, Format, Machine, Pool, Relation, Secret, Unit};
 
 #[derive(Default)]
-pub(super) struct Input {
+pub(super) struct Declarations {
     /// The `--name` of the run.
     pub owner: Option<String>,
     /// In declared order.
-    pub machines: Vec<Entry<Machine>>,
-    pub units: Vec<Entry<Unit>>,
-    pub applications: BTreeMap<String, Entry<Application>>,
-    pub secrets: BTreeMap<String, Entry<Secret>>,
-    pub actions: BTreeMap<String, Entry<Action>>,
-    pub pools: BTreeMap<String, Entry<Pool>>,
+    pub machines: Vec<Declared<Machine>>,
+    pub units: Vec<Declared<Unit>>,
+    pub applications: BTreeMap<String, Declared<Application>>,
+    pub secrets: BTreeMap<String, Declared<Secret>>,
+    pub actions: BTreeMap<String, Declared<Action>>,
+    pub pools: BTreeMap<String, Declared<Pool>>,
     machine_index: BTreeMap<String, usize>,
     /// Each machine's key, by the keys that it had before.
     moved: BTreeMap<String, String>,
 }
 
-pub(super) struct Entry<T> {
+pub(super) struct Declared<T> {
     pub name: String,
     pub body: T,
     pub present: bool,
     pub keep: bool,
 }
 
-fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Entry<T>> {
+fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Declared<T>> {
     resources.iter().filter_map(|resource| {
-        Some(Entry {
+        Some(Declared {
             body: T::of(resource)?,
             name: resource.name.name.clone(),
             present: resource.intent == Intent::Present,
@@ -41,13 +41,13 @@ fn entries<T: Desired>(resources: &[Resource]) -> impl Iterator<Item = Entry<T>>
     })
 }
 
-fn by_name<T: Desired>(resources: &[Resource]) -> BTreeMap<String, Entry<T>> {
+fn by_name<T: Desired>(resources: &[Resource]) -> BTreeMap<String, Declared<T>> {
     entries(resources).map(|entry| (entry.name.clone(), entry)).collect()
 }
 
-impl Input {
+impl Declarations {
     pub fn new(resources: &[Resource], owner: Option<String>) -> Self {
-        let machines: Vec<Entry<Machine>> = entries(resources).collect();
+        let machines: Vec<Declared<Machine>> = entries(resources).collect();
         let former =
             machines.iter().flat_map(|it| it.body.former_keys.iter().map(|key| (key.clone(), it.name.clone())));
         Self {
@@ -63,7 +63,7 @@ impl Input {
         }
     }
 
-    pub fn machine(&self, key: &str) -> Option<&Entry<Machine>> {
+    pub fn machine(&self, key: &str) -> Option<&Declared<Machine>> {
         self.machine_index.get(key).map(|index| &self.machines[*index])
     }
 
@@ -79,7 +79,7 @@ impl Input {
         containers.flat_map(|container| self.placed_on(&container.name))
     }
 
-    pub fn tag_for(&self, machine: &Entry<Machine>) -> MachineTag {
+    pub fn tag_for(&self, machine: &Declared<Machine>) -> MachineTag {
         let applications = self.placed_on(&machine.name).chain(self.contained_in(&machine.name));
         MachineTag {
             key: machine.name.clone(),
@@ -98,7 +98,7 @@ impl Input {
         let shares = tag.applications.iter().any(|name| self.applications.contains_key(name));
         // Terraform's machines have names, and stay what they are when their applications leave the plan.
         let named = tag.format == Format::Terraform || tag.applications.is_empty();
-        let same_format = |machine: &Entry<Machine>| machine.body.common.format == tag.format;
+        let same_format = |machine: &Declared<Machine>| machine.body.common.format == tag.format;
         let machine = self.machine(&tag.key).or_else(|| self.machine(self.moved.get(&tag.key)?));
         shares || (named && machine.is_some_and(same_format))
     }

@@ -8,16 +8,16 @@ use orchestrate_core::{Intent, Name, Resource};
 use serde::de::DeserializeOwned;
 
 use super::actions;
-use super::claims::{Claim, Claims};
+use super::claims::{Claims, OtherRecord};
 use super::consumers::Hidden;
 use super::grants;
-use super::input::{Input, ends_of};
+use super::input::{Declarations, ends_of};
 use super::live::{self, Life, Live};
 use super::matching::{Matches, Tags, is_vacant};
 use super::moves::Moves;
 use super::pools;
 use super::records::{
-    self, ADDING, Adding, DEPLOYING, Deployment, Given, History, LEAVING, Membership, Notes, Served, says_keep,
+    self, ADDING, Adding, DEPLOYING, Deployment, Given, LEAVING, Membership, Notes, RevisionLog, Served, says_keep,
 };
 use super::snapshot::{Snapshot, is_between};
 use super::storage::{ByOwner, DETACHED};
@@ -28,7 +28,7 @@ use crate::desired::{
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    pub input: Arc<Input>,
+    pub input: Arc<Declarations>,
     /// Nothing is written, so machines and units that others add are matched as they appear.
     pub observing: bool,
     pub matches: Matches,
@@ -41,10 +41,10 @@ pub(super) struct Ledger {
     pub deploying: BTreeMap<String, Option<Given>>,
     /// What the record of `--name` is to hold.
     pub membership: Option<Membership>,
-    pub history: History,
+    pub history: RevisionLog,
     pub claims: Claims,
     /// What the run takes over from other names.
-    pub taken: HashMap<Name, Vec<Claim>>,
+    pub taken: HashMap<Name, Vec<OtherRecord>>,
     /// What the input declares just as another name has made it. It is not written.
     pub left_to_others: HashSet<Name>,
     /// The secrets, pools and keys that the run takes over, whoever made them.

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::applications;
 use super::deployer::{Deployer, notes_for, updated_if, written};
-use super::input::{Entry, Input};
+use super::input::{Declarations, Declared};
 use super::records::{self, Adding, Expected, MachineTag, Notes};
 use super::snapshot::Snapshot;
 use super::{matching, wire};
@@ -51,7 +51,11 @@ pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Mac
 }
 
 /// The id of the machine, and whether it had to be added.
-async fn ensure_machine(deployer: &Deployer, input: &Input, entry: &Entry<Machine>) -> BackendResult<(String, bool)> {
+async fn ensure_machine(
+    deployer: &Deployer,
+    input: &Declarations,
+    entry: &Declared<Machine>,
+) -> BackendResult<(String, bool)> {
     let _turn = deployer.turn("machine", &entry.name).await;
     let snapshot = deployer.look_after(&[all_machines()]).await?;
     if let Some(id) = living_machine(deployer, &entry.name, &snapshot) {
@@ -83,7 +87,7 @@ async fn ensure_machine(deployer: &Deployer, input: &Input, entry: &Entry<Machin
 /// The id of a machine that something is to be put on. One that Juju took away with its last unit is made anew.
 pub(super) async fn machine_for(
     deployer: &Deployer,
-    input: &Input,
+    input: &Declarations,
     key: &str,
     snapshot: &Snapshot,
 ) -> BackendResult<String> {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::MachineMap;
-use super::input::{Entry, Input};
+use super::input::{Declarations, Declared};
 use super::live::{self, Life};
 use super::records::{Adding, Expected, MachineTag};
 use super::snapshot::{Snapshot, application_of, numbers};
@@ -45,7 +45,7 @@ impl Matches {
     }
 }
 
-pub(super) fn find(input: &Input, snapshot: &Snapshot, tags: &Tags, map: &MachineMap) -> Matches {
+pub(super) fn find(input: &Declarations, snapshot: &Snapshot, tags: &Tags, map: &MachineMap) -> Matches {
     let mut matcher = Matcher { input, snapshot, tags, map, matches: Matches::default(), taken: HashSet::new() };
     matcher.by_given_ids();
     for containers in [false, true] {
@@ -62,7 +62,7 @@ pub(super) fn find(input: &Input, snapshot: &Snapshot, tags: &Tags, map: &Machin
 }
 
 struct Matcher<'a> {
-    input: &'a Input,
+    input: &'a Declarations,
     snapshot: &'a Snapshot,
     tags: &'a Tags,
     map: &'a MachineMap,
@@ -76,8 +76,8 @@ impl<'a> Matcher<'a> {
         self.matches.bind(key, id, adopted);
     }
 
-    fn unbound(&self, containers: bool) -> Vec<&'a Entry<Machine>> {
-        let open = |machine: &&Entry<Machine>| {
+    fn unbound(&self, containers: bool) -> Vec<&'a Declared<Machine>> {
+        let open = |machine: &&Declared<Machine>| {
             machine.body.container.is_some() == containers
                 && !machine.body.common.existing
                 && self.matches.id(&machine.name).is_none()
@@ -90,7 +90,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// It is on the right host, or rightly on none.
-    fn is_in_place(&self, machine: &Entry<Machine>, live: &live::Machine) -> bool {
+    fn is_in_place(&self, machine: &Declared<Machine>, live: &live::Machine) -> bool {
         machine.body.host.as_deref().map_or(Some(""), |host| self.matches.id(host)) == Some(&live.parent)
     }
 
@@ -103,7 +103,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn by_tags(&mut self, containers: bool, has_key: impl Fn(&Entry<Machine>, &str) -> bool) {
+    fn by_tags(&mut self, containers: bool, has_key: impl Fn(&Declared<Machine>, &str) -> bool) {
         for machine in self.unbound(containers) {
             // A declared machine of Terraform's stays itself, so that the rules can refuse to move it.
             let declared = is_declared_in_terraform(machine);
@@ -145,7 +145,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn may_infer(&self, machine: &Entry<Machine>, live: &live::Machine) -> bool {
+    fn may_infer(&self, machine: &Declared<Machine>, live: &live::Machine) -> bool {
         // A bundle's keys are labels that may be renumbered. Another name in Terraform is another machine.
         let free = self.our_tag(&live.id).is_none_or(|tag| tag.spare || tag.format == Format::Bundle);
         let wanted_new = self.map.is_new(&machine.name);
@@ -193,7 +193,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-fn is_declared_in_terraform(machine: &Entry<Machine>) -> bool {
+fn is_declared_in_terraform(machine: &Declared<Machine>) -> bool {
     machine.body.common.format == Format::Terraform && !machine.body.implied
 }
 

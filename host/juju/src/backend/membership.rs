@@ -3,7 +3,7 @@
 use orchestrate_core::{Resource, backend};
 
 use super::deployer::{Deployer, is_existing};
-use super::records::{self, History, Membership, Notes};
+use super::records::{self, Membership, Notes, RevisionLog};
 use crate::client::{RpcResult, lock, tags};
 
 /// Adds `joining` to the record of `--name` and drops `leaving`. A model that is yet to be made gets it then.
@@ -23,7 +23,7 @@ pub(super) async fn record(deployer: &Deployer, joining: &[&Resource], leaving: 
         membership.marked = membership.members.iter().filter(is_marked).cloned().collect();
         let notes = Notes::from([
             (Membership::key(&membership.name), membership.text()),
-            (History::key(&membership.name), ledger.history.text(&membership)),
+            (RevisionLog::key(&membership.name), ledger.history.text(&membership)),
         ]);
         ledger.membership = Some(membership);
         notes
@@ -39,7 +39,7 @@ pub(super) async fn forget(deployer: &Deployer, name: &str) -> RpcResult<Option<
     let record = notes.contains_key(&key).then(|| records::decode::<Membership>(&notes, &key).unwrap_or_default());
     lock(&deployer.ledger).notes.insert(model.annotations.model.clone(), notes);
     deployer
-        .annotate(&model.annotations.model, [key, History::key(name)].map(|key| (key, String::new())).into())
+        .annotate(&model.annotations.model, [key, RevisionLog::key(name)].map(|key| (key, String::new())).into())
         .await?;
     Ok(record.map(|record| record.members.len()))
 }
@@ -49,7 +49,7 @@ pub(super) async fn list(deployer: &Deployer) -> RpcResult<Vec<backend::Applicat
     let notes = model.annotations.of_model().await.map_err(|error| deployer.explain_denial(error))?;
     let listed = |record: Membership| backend::Application {
         contents: if record.members.is_empty() { "a record that cannot be read".into() } else { contents(&record) },
-        newest: History::of(&record.name, &notes).and_then(|mut history| history.revisions.pop()),
+        newest: RevisionLog::of(&record.name, &notes).and_then(|mut history| history.revisions.pop()),
         name: record.name,
         location: format!("{}/{}", model.entry.owner, model.entry.name),
     };

@@ -23,7 +23,7 @@ pub(super) struct Moves {
     /// The relations that the run is to add, under each of their applications.
     arriving: HashMap<String, Vec<[End; 2]>>,
     /// How far the write to each application has come.
-    steps: HashMap<String, Step>,
+    steps: HashMap<String, MoveStage>,
     /// The URL of each saas in the input.
     offers: HashMap<String, String>,
     /// The relations that were told to go, each with those that are to replace it.
@@ -31,7 +31,7 @@ pub(super) struct Moves {
     restored: Vec<live::Relation>,
 }
 
-enum Step {
+enum MoveStage {
     Pending,
     /// Its next charm has these endpoints, and the relations with these ids must go before the refresh.
     Obstructed(Endpoints, Vec<u64>),
@@ -45,7 +45,7 @@ impl Moves {
         for resource in applied.iter().filter(|resource| !is_existing(resource)) {
             let name = resource.name.name.clone();
             if resource.name.kind == Application::KIND {
-                self.steps.insert(name, Step::Pending);
+                self.steps.insert(name, MoveStage::Pending);
             } else if let Some(saas) = Saas::of(resource) {
                 self.offers.insert(name, saas.url);
             } else if let Some(Relation { ends, .. }) = Relation::of(resource).filter(|_| resource.live.is_none()) {
@@ -57,16 +57,16 @@ impl Moves {
 
     pub fn note_done(&mut self, name: &Name) {
         if name.kind == Application::KIND {
-            self.steps.insert(name.name.clone(), Step::Done);
+            self.steps.insert(name.name.clone(), MoveStage::Done);
         }
     }
 
     pub fn note_obstructed(&mut self, application: &str, next: Endpoints, relations: Vec<u64>) {
-        self.steps.insert(application.into(), Step::Obstructed(next, relations));
+        self.steps.insert(application.into(), MoveStage::Obstructed(next, relations));
     }
 
     pub fn obstructs(&self, relation: &live::Relation, application: &str) -> bool {
-        matches!(self.steps.get(application), Some(Step::Obstructed(_, ids)) if ids.iter().any(|id| Some(*id) == relation.id))
+        matches!(self.steps.get(application), Some(MoveStage::Obstructed(_, ids)) if ids.iter().any(|id| Some(*id) == relation.id))
     }
 
     /// Whether a relation with these ends was put back, and so is still a member.
@@ -82,9 +82,9 @@ impl Moves {
         };
         let is_in_the_way = old.ends.iter().any(|end| self.obstructs(old, &end.application));
         let await_step = |name: &str| match self.steps.get(name) {
-            None | Some(Step::Done) => Ok(()),
-            Some(Step::Obstructed(..)) if is_in_the_way => Ok(()),
-            Some(Step::Failed) => Err(BackendError::fatal(format!("it stays, since application/{name} failed"))),
+            None | Some(MoveStage::Done) => Ok(()),
+            Some(MoveStage::Obstructed(..)) if is_in_the_way => Ok(()),
+            Some(MoveStage::Failed) => Err(BackendError::fatal(format!("it stays, since application/{name} failed"))),
             Some(_) => Err(BackendError::retry(format!("it stays until application/{name} has been applied"))),
         };
         await_step(&requirer.application)?;
@@ -106,7 +106,7 @@ impl Moves {
 
     fn next_endpoints(&self, application: &str) -> Option<&Endpoints> {
         match self.steps.get(application)? {
-            Step::Obstructed(next, _) => Some(next),
+            MoveStage::Obstructed(next, _) => Some(next),
             _ => None,
         }
     }
@@ -117,7 +117,7 @@ fn stranded_by(ledger: &mut Ledger, resource: &Resource) -> Vec<live::Relation> 
     let (ends, name) = (ledger.ends(resource), &resource.name.name);
     let is_end = [Application::KIND, Saas::KIND].contains(&resource.name.kind.as_str());
     if resource.name.kind == Application::KIND {
-        ledger.moves.steps.insert(name.clone(), Step::Failed);
+        ledger.moves.steps.insert(name.clone(), MoveStage::Failed);
     }
     let is_lost =
         |new: &[End; 2]| Some(new) == ends.as_ref() || (is_end && new.iter().any(|end| end.application == *name));

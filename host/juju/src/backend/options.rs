@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::input::Entry;
+use super::input::Declared;
 use crate::desired::Machine;
 
 const NEW: &str = "new";
@@ -29,7 +29,7 @@ pub struct MachineMap {
 }
 
 impl MachineMap {
-    pub(super) fn id_for<'a>(&'a self, machine: &'a Entry<Machine>) -> Option<&'a str> {
+    pub(super) fn id_for<'a>(&'a self, machine: &'a Declared<Machine>) -> Option<&'a str> {
         match self.ids.get(&machine.name) {
             Some(id) => Some(id.as_str()).filter(|id| *id != NEW),
             None => (self.existing && !self.ids.values().any(|id| *id == machine.name)).then_some(&machine.name),

@@ -49,7 +49,7 @@ pub(super) const RUN: &str = "orchestrate/run/";
 pub(super) const LAST_RUN: &str = "orchestrate/last-run/";
 /// On the model, followed by a name: a [`Membership`].
 const MEMBERSHIP: &str = "orchestrate/members/";
-/// On the model, followed by a name: its [`History`].
+/// On the model, followed by a name: its [`RevisionLog`].
 const HISTORY: &str = "orchestrate/revisions/";
 /// In the input, on an application: the statuses that count as ready.
 pub(super) const EXPECT_STATUS: &str = "orchestrate/expect-status";
@@ -230,7 +230,7 @@ pub(super) struct Membership {
 /// The applies of one `--name`. It lasts as long as the [`Membership`].
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct History {
+pub(super) struct RevisionLog {
     /// Oldest first.
     pub revisions: Vec<Revision>,
     /// By member.
@@ -287,7 +287,7 @@ impl ActionRun {
     }
 }
 
-impl History {
+impl RevisionLog {
     pub fn key(name: &str) -> String {
         format!("{HISTORY}{}", escaped(name))
     }
@@ -358,7 +358,7 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
         _ if key.starts_with(MADE) => decode::<Made>(notes, key).is_none(),
         _ if key.starts_with(GRANTED) => decode::<Granted>(notes, key).is_none(),
         _ if key.starts_with(ACTION) => decode::<ActionRun>(notes, key).is_none(),
-        _ if key.starts_with(HISTORY) => decode::<History>(notes, key).is_none(),
+        _ if key.starts_with(HISTORY) => decode::<RevisionLog>(notes, key).is_none(),
         _ if key.starts_with(ADDING) => decode::<Adding>(notes, key).is_none(),
         _ => key.starts_with(MEMBERSHIP) && decode::<Membership>(notes, key).is_none(),
     })

@@ -302,8 +302,7 @@ async fn destroy(
         Live::Pool(_) => connection.item(pools::REMOVE, json!({"name": name})).await,
         Live::Grant(grant) => return grants::revoke(deployer, grant).await,
         Live::SshKey(_) => return keys::delete(deployer, model, name, snapshot).await,
-        // What it did cannot be undone, so only the record goes.
-        Live::Action(_) => return actions::record_run(deployer, name, &Default::default()).await,
+        Live::Action(_) => return actions::forget(deployer, name, snapshot).await,
         Live::Model(it) => {
             // On 4.0 a model waits for ever for its detached storage.
             if storage && connection.major_version().await? >= 4 {

@@ -6,11 +6,11 @@ use orchestrate_core::revision::{self, Entry, Revision, Revisions, Role};
 
 use super::deployer::{Deployer, is_existing};
 use super::membership;
-use super::records::{self, EXPECT_STATUS, Expectation, History, Membership, Notes};
+use super::records::{self, EXPECT_STATUS, Expectation, Membership, Notes, RevisionLog};
 use crate::client::lock;
 use crate::desired::{Application, Desired};
 
-impl History {
+impl RevisionLog {
     /// None where `name` has no record of members.
     pub fn of(name: &str, model: &Notes) -> Option<Self> {
         model.contains_key(&Membership::key(name)).then(|| records::decode(model, &Self::key(name)).unwrap_or_default())
@@ -40,7 +40,7 @@ impl Revisions for Deployer {
     async fn list(&self, application: &str) -> BackendResult<Option<Vec<Revision>>> {
         let Some(model) = self.link.find().await? else { return Ok(None) };
         let notes = model.annotations.of_model().await.map_err(|error| self.explain_denial(error))?;
-        Ok(History::of(application, &notes).map(|history| history.revisions))
+        Ok(RevisionLog::of(application, &notes).map(|history| history.revisions))
     }
 
     async fn recall(&self, _: &str, _: u64) -> BackendResult<Option<Vec<Entry>>> {

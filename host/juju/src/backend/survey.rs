@@ -15,11 +15,11 @@ use super::claims::Claims;
 use super::credentials::Credentials;
 use super::deployer::{Deployer, is_existing};
 use super::extras::Extras;
-use super::input::Input;
+use super::input::Declarations;
 use super::ledger::{Ledger, tag_of};
 use super::live::{self, Live};
 use super::model_connection::OpenModel;
-use super::records::{self, Given, History, Notes};
+use super::records::{self, Given, Notes, RevisionLog};
 use super::snapshot::{self, Snapshot};
 use super::{
     actions, checks, claims, consumers, drift, given, marks, matching, misspellings, observe, ownership, secrets,
@@ -49,7 +49,7 @@ pub(super) async fn survey(
     }
     let offers = resources.iter().filter(|it| it.name.kind == Offer::KIND && it.intent == Intent::Present);
     lock(&controller.coming_offers).extend(offers.map(|it| format!("{}.{}", deployer.link.full_name(), it.name.name)));
-    let input = Arc::new(Input::new(&resources, request.application.clone()));
+    let input = Arc::new(Declarations::new(&resources, request.application.clone()));
     let mut ledger = Ledger { input, observing: request.operation == Operation::Observe, ..Ledger::default() };
     let (model, mut constraints) = (deployer.link.find().await?, BTreeMap::new());
     let mut is_admin = true;
@@ -239,7 +239,8 @@ async fn read_details(
     )?;
     let tag = |id: &String| Some((id.clone(), records::decode(notes.get(&tags::machine(id))?, records::MACHINE)?));
     ledger.tags = snapshot.machines.keys().filter_map(tag).collect();
-    let history = ledger.input.owner.as_ref().zip(notes.get(&model_tag)).and_then(|(name, it)| History::of(name, it));
+    let history =
+        ledger.input.owner.as_ref().zip(notes.get(&model_tag)).and_then(|(name, it)| RevisionLog::of(name, it));
     ledger.history = history.unwrap_or_default();
     ledger.notes = notes;
     let company = model.lock.company(ledger.notes.get(&model_tag).unwrap_or(&Notes::new())).await;

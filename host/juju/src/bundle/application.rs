@@ -9,7 +9,7 @@ use orchestrate_core::directives::PREFIX;
 use orchestrate_input::included::{confine, read_plain};
 use serde_json::Value;
 
-use super::merge::Entry;
+use super::merge::MergedApplication;
 use super::node::{Node, Report};
 use super::{Settings, charm};
 use crate::desired::naming::{MOST_UNITS, check_application_name};
@@ -24,7 +24,7 @@ pub(super) struct Declared<T> {
 }
 
 pub(super) fn read(
-    entry: &Entry,
+    entry: &MergedApplication,
     default_base: Option<&str>,
     kubernetes: bool,
     settings: Settings,
@@ -70,7 +70,7 @@ pub(super) fn read(
 }
 
 fn each<'a, T>(
-    entry: &Entry<'a>,
+    entry: &MergedApplication<'a>,
     key: &str,
     read: impl Fn(&Node<'a>) -> Result<T, Problem>,
     problems: &mut Vec<Problem>,
@@ -78,7 +78,7 @@ fn each<'a, T>(
     entry.map(key).filter_map(|(name, node)| Some((name.to_owned(), read(node).or_report(problems)?))).collect()
 }
 
-fn units(entry: &Entry) -> Result<usize, Problem> {
+fn units(entry: &MergedApplication) -> Result<usize, Problem> {
     let Some(node) = entry.get("num_units") else { return Ok(0) };
     let count = usize::try_from(node.count()?).ok().filter(|count| *count <= MOST_UNITS);
     count.ok_or_else(|| {
@@ -86,7 +86,7 @@ fn units(entry: &Entry) -> Result<usize, Problem> {
     })
 }
 
-fn node_selector(entry: &Entry, kubernetes: bool) -> Result<Option<String>, Problem> {
+fn node_selector(entry: &MergedApplication, kubernetes: bool) -> Result<Option<String>, Problem> {
     let to = entry.get("to").filter(|_| kubernetes).map(Node::items).transpose()?.unwrap_or_default();
     let selectors: Vec<&Node> = entry.get("placement").into_iter().chain(&to).collect();
     match selectors[..] {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use orchestrate_core::Problem;
 
-use super::merge::Entry;
+use super::merge::MergedApplication;
 use super::node::Node;
 use crate::desired::naming::check_application_name;
 use crate::desired::{Charm, base_of_series, parse_base};
@@ -18,7 +18,7 @@ pub(super) fn base_of(base: Option<&Node>, series: Option<&Node>) -> Result<Opti
     }
 }
 
-pub(super) fn read(entry: &Entry, default_base: Option<&str>) -> Result<Charm, Problem> {
+pub(super) fn read(entry: &MergedApplication, default_base: Option<&str>) -> Result<Charm, Problem> {
     let name = entry.name;
     let Some(node) = entry.get("charm") else {
         let problem = entry.at.error(format!("the application {name} has no charm"));

@@ -30,7 +30,7 @@ pub(super) struct Merged<'a> {
     pub kind: Option<Node<'a>>,
     pub series: Option<Node<'a>>,
     pub base: Option<Node<'a>>,
-    pub applications: Vec<Entry<'a>>,
+    pub applications: Vec<MergedApplication<'a>>,
     pub machines: Vec<(&'a str, Node<'a>)>,
     pub saas: Vec<(&'a str, Node<'a>)>,
     pub relations: Vec<Node<'a>>,
@@ -38,14 +38,14 @@ pub(super) struct Merged<'a> {
 }
 
 /// An application, with each key from the last document that set it.
-pub(super) struct Entry<'a> {
+pub(super) struct MergedApplication<'a> {
     pub name: &'a str,
     pub at: Node<'a>,
     scalars: BTreeMap<&'a str, Node<'a>>,
     maps: BTreeMap<&'a str, BTreeMap<&'a str, Node<'a>>>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> MergedApplication<'a> {
     /// None where it is missing, null or empty text.
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
         self.scalars.get(key).filter(|node| !node.value.is_null() && node.value != "")
@@ -147,7 +147,7 @@ impl<'a> Merged<'a> {
         for (name, body) in entries {
             let index = known.get(name).copied().unwrap_or_else(|| {
                 let (scalars, maps) = Default::default();
-                self.applications.push(Entry { name, at: body.clone(), scalars, maps });
+                self.applications.push(MergedApplication { name, at: body.clone(), scalars, maps });
                 self.applications.len() - 1
             });
             self.applications[index].overlay(&body, problems);

@@ -46,7 +46,7 @@ impl FromStr for Directive {
     }
 }
 
-pub(super) struct Request<'a> {
+pub(super) struct WantedUnits<'a> {
     pub application: &'a str,
     pub units: usize,
     pub to: Vec<Directive>,
@@ -79,13 +79,16 @@ pub(super) struct PlacementError {
     pub message: String,
 }
 
-pub(super) fn machines_used<'a>(requests: &'a [Request]) -> BTreeSet<&'a str> {
+pub(super) fn machines_used<'a>(requests: &'a [WantedUnits]) -> BTreeSet<&'a str> {
     let places = requests.iter().flat_map(|request| &request.to).map(|directive| &directive.place);
     places.filter_map(|place| if let Place::Machine(key) = place { Some(key.as_str()) } else { None }).collect()
 }
 
 /// `machines` gives the key of each of the bundle's machines.
-pub(super) fn lay_out(requests: &[Request], machines: &BTreeMap<&str, String>) -> Result<Layout, Vec<PlacementError>> {
+pub(super) fn lay_out(
+    requests: &[WantedUnits],
+    machines: &BTreeMap<&str, String>,
+) -> Result<Layout, Vec<PlacementError>> {
     let by_name: HashMap<&str, usize> =
         requests.iter().enumerate().map(|(index, request)| (request.application, index)).collect();
     let mut faults = Vec::new();
@@ -107,13 +110,13 @@ pub(super) fn lay_out(requests: &[Request], machines: &BTreeMap<&str, String>) -
 }
 
 fn fault_in(
-    request: &Request,
+    request: &WantedUnits,
     position: usize,
     directive: &Directive,
     machines: &BTreeMap<&str, String>,
     units_of: impl Fn(&str) -> Option<usize>,
 ) -> Option<String> {
-    let Request { application, units, to } = request;
+    let WantedUnits { application, units, to } = request;
     match &directive.place {
         _ if position == *units => Some(format!("{application} has {} placements for {units} units", to.len())),
         Place::Machine(key) if !machines.contains_key(key.as_str()) => {
@@ -131,7 +134,7 @@ fn fault_in(
 }
 
 /// The requests, each after those that it is placed beside.
-fn order(requests: &[Request], by_name: &HashMap<&str, usize>) -> Result<Vec<usize>, PlacementError> {
+fn order(requests: &[WantedUnits], by_name: &HashMap<&str, usize>) -> Result<Vec<usize>, PlacementError> {
     let mut done = vec![false; requests.len()];
     let mut on_path = vec![false; requests.len()];
     let mut ordered = Vec::new();
@@ -165,12 +168,12 @@ fn order(requests: &[Request], by_name: &HashMap<&str, usize>) -> Result<Vec<usi
 impl Layout {
     fn place(
         &mut self,
-        requests: &[Request],
+        requests: &[WantedUnits],
         index: usize,
         by_name: &HashMap<&str, usize>,
         machines: &BTreeMap<&str, String>,
     ) {
-        let Request { application, units, to } = &requests[index];
+        let WantedUnits { application, units, to } = &requests[index];
         let repeated = to.last().filter(|last| matches!(last.place, Place::New | Place::Beside(_, None)));
         let mut turns = HashMap::<usize, usize>::new();
         for position in 0..*units {

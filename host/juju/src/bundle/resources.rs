@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::Settings;
 use super::application::{self, Declared};
 use super::charm::base_of;
-use super::merge::{Entry, Merged};
+use super::merge::{Merged, MergedApplication};
 use super::node::{Node, Report};
-use super::placement::{self, Implied, Layout, Request};
+use super::placement::{self, Implied, Layout, WantedUnits};
 use crate::desired::naming::{self, MOST_UNITS, check_application_name, check_endpoint_name};
 use crate::desired::{Application, Desired, End, Machine, Offer, Relation, Saas, SensitiveFields, Unit};
 use crate::desired::{inherited, parse_constraints};
@@ -102,7 +102,7 @@ impl<'a> Builder<'_, 'a> {
                 other => other.into_iter().cloned().collect(),
             };
             let to = nodes.iter().filter_map(|node| node.parse(str::parse).or_report(self.problems)).collect();
-            requests.push(Request { application: entry.name, units: application.body.units, to });
+            requests.push(WantedUnits { application: entry.name, units: application.body.units, to });
             places.push(nodes);
         }
         if self.problems.len() > known_problems {
@@ -158,7 +158,12 @@ impl<'a> Builder<'_, 'a> {
         Ok(Declared { body, controls, sensitive: sensitive.pointers })
     }
 
-    fn application(&mut self, entry: &Entry, application: &Declared<Application>, machines: &[Option<String>]) {
+    fn application(
+        &mut self,
+        entry: &MergedApplication,
+        application: &Declared<Application>,
+        machines: &[Option<String>],
+    ) {
         let Declared { body, controls, sensitive } = application;
         self.add(entry.name, &entry.at, Declared { body, controls: controls.clone(), sensitive: sensitive.clone() });
         for (position, machine) in machines.iter().enumerate() {

@@ -14,11 +14,11 @@ use crate::desired::{Action, Desired, Options, SensitiveFields};
 
 /// By key.
 #[derive(Clone, Default)]
-pub(super) struct ProjectActions(BTreeMap<String, Entry>);
+pub(super) struct ProjectActions(BTreeMap<String, ActionTable>);
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct ActionTable {
     unit: String,
     /// Without one, the key is its name.
     action: Option<String>,
@@ -50,7 +50,7 @@ impl ProjectActions {
     }
 }
 
-impl Entry {
+impl ActionTable {
     fn resource(&self, key: &str, input: &Input, model: &str, secrets: &Secrets) -> Result<Resource, String> {
         if key.is_empty() || !key.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
             return Err("a key has only letters, digits, dashes, underscores and dots".into());

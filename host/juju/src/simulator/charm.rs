@@ -83,7 +83,7 @@ pub enum Behaviour {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(super) enum EndpointRole {
     Requirer,
     Provider,
     Peer,
@@ -92,14 +92,14 @@ pub(super) enum Role {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Endpoint {
     pub name: String,
-    pub role: Role,
+    pub role: EndpointRole,
     pub interface: String,
     pub container: bool,
     /// The most relations that it takes, or 0 for any number.
     pub limit: u64,
 }
 
-impl Role {
+impl EndpointRole {
     pub fn name(self) -> &'static str {
         match self {
             Self::Requirer => "requirer",
@@ -118,13 +118,13 @@ impl Role {
 }
 
 impl Endpoint {
-    pub fn new(name: &str, role: Role, interface: &str) -> Self {
+    pub fn new(name: &str, role: EndpointRole, interface: &str) -> Self {
         Self { name: name.into(), role, interface: interface.into(), container: false, limit: 0 }
     }
 
     /// Every application provides it.
     pub fn implicit() -> Self {
-        Self::new("juju-info", Role::Provider, "juju-info")
+        Self::new("juju-info", EndpointRole::Provider, "juju-info")
     }
 
     pub fn to_json(&self) -> Value {
@@ -186,7 +186,8 @@ impl Charm {
     /// From the text of a `metadata.yaml` or a `charmcraft.yaml`.
     pub fn from_yaml(text: &str) -> Option<Self> {
         let metadata = parse_yaml(text)?;
-        let sections = [("requires", Role::Requirer), ("provides", Role::Provider), ("peers", Role::Peer)];
+        let sections =
+            [("requires", EndpointRole::Requirer), ("provides", EndpointRole::Provider), ("peers", EndpointRole::Peer)];
         let endpoints = sections.into_iter().flat_map(|(section, role)| {
             metadata[section].entries().map(move |(name, entry)| Endpoint {
                 container: entry["scope"] == "container",
@@ -237,14 +238,14 @@ impl Charm {
         Some(charm)
     }
 
-    pub(super) fn endpoints_of(&self, role: Role) -> impl Iterator<Item = &Endpoint> {
+    pub(super) fn endpoints_of(&self, role: EndpointRole) -> impl Iterator<Item = &Endpoint> {
         self.endpoints.iter().flatten().filter(move |endpoint| endpoint.role == role)
     }
 
     /// Its own endpoints and the implicit one. None when they are unknown.
     pub(super) fn relatable(&self) -> Option<Vec<Endpoint>> {
         let mut endpoints = self.endpoints.clone()?;
-        let has_own = endpoints.iter().any(|it| it.name == "juju-info" && it.role == Role::Provider);
+        let has_own = endpoints.iter().any(|it| it.name == "juju-info" && it.role == EndpointRole::Provider);
         endpoints.extend((!has_own).then(Endpoint::implicit));
         Some(endpoints)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use orchestrate_core::{Name, Resource};
 
-use super::charm::{Charm, Endpoint, ResourceMeta, Role};
+use super::charm::{Charm, Endpoint, EndpointRole, ResourceMeta};
 use super::facades::is_kubernetes;
 use super::model::{self, CharmSource, Model, Progress, host_of};
 use super::settings::USER;
@@ -79,7 +79,7 @@ impl World {
         let model = self.presume_model(name, false);
         if !model.offers.contains_key(offer) {
             presume_application(model, offer);
-            let endpoints = vec![Endpoint::new(offer, Role::Provider, "")];
+            let endpoints = vec![Endpoint::new(offer, EndpointRole::Provider, "")];
             model.add_offer(offer, offer, endpoints, USER);
         }
     }

@@ -141,7 +141,7 @@ fn joins_lists(scope: Scope, declared: &Declared) -> bool {
     let has_others =
         |list| scope.evaluate(list).is_ok_and(|it| !it.members().is_ok_and(|all| all.iter().all(is_one_id)));
     let entries = declared.argument("placement").and_then(entries).unwrap_or_default();
-    entries.iter().any(|entry| matches!(entry, Entry::List(list) if has_others(list)))
+    entries.iter().any(|entry| matches!(entry, PlacementItem::List(list) if has_others(list)))
 }
 
 fn edits(declared: &Declared, joins_lists: bool) -> std::result::Result<Vec<Edit>, String> {
@@ -176,7 +176,7 @@ fn split_at_commas(written: &str) -> String {
 }
 
 /// What stands between the commas of a placement.
-enum Entry<'a> {
+enum PlacementItem<'a> {
     Literal(&'a str),
     Id(&'a Expression),
     /// It is joined with commas.
@@ -186,9 +186,11 @@ enum Entry<'a> {
 /// The entries of a placement as a list, where its text shows them.
 fn as_list(placement: &Expression, text: &str) -> Option<String> {
     let entries = entries(placement)?;
-    let written = |entry: &Entry| match entry {
-        Entry::Literal(id) => Some(format!("\"{id}\"")),
-        Entry::Id(expression) | Entry::List(expression) => text.get(expression.span()?).map(str::to_owned),
+    let written = |entry: &PlacementItem| match entry {
+        PlacementItem::Literal(id) => Some(format!("\"{id}\"")),
+        PlacementItem::Id(expression) | PlacementItem::List(expression) => {
+            text.get(expression.span()?).map(str::to_owned)
+        }
     };
     let items = entries.iter().map(written).collect::<Option<Vec<_>>>()?;
     // Comments beside the entries would be lost.
@@ -197,30 +199,32 @@ fn as_list(placement: &Expression, text: &str) -> Option<String> {
         return None;
     }
     Some(match &entries[..] {
-        [Entry::List(_)] => items.concat(),
-        _ if entries.iter().any(|it| matches!(it, Entry::List(_))) => format!("flatten([{}])", items.join(", ")),
+        [PlacementItem::List(_)] => items.concat(),
+        _ if entries.iter().any(|it| matches!(it, PlacementItem::List(_))) => {
+            format!("flatten([{}])", items.join(", "))
+        }
         _ => format!("[{}]", items.join(", ")),
     })
 }
 
-fn entries(placement: &Expression) -> Option<Vec<Entry<'_>>> {
+fn entries(placement: &Expression) -> Option<Vec<PlacementItem<'_>>> {
     match placement {
         Expression::String(ids) => Some(literals(ids).collect()),
         Expression::Parenthesis(inner) => entries(inner.inner()),
         Expression::StringTemplate(template) => template_entries(template),
-        _ if is_machine_id(placement) => Some(vec![Entry::Id(placement)]),
+        _ if is_machine_id(placement) => Some(vec![PlacementItem::Id(placement)]),
         _ => {
             let [separator, list] = arguments_of("join", placement)?;
-            (separator.as_str()?.trim() == ",").then(|| vec![Entry::List(unsorted(list))])
+            (separator.as_str()?.trim() == ",").then(|| vec![PlacementItem::List(unsorted(list))])
         }
     }
 }
 
-fn literals(text: &str) -> impl Iterator<Item = Entry<'_>> {
-    text.split(',').map(str::trim).filter(|id| !id.is_empty()).map(Entry::Literal)
+fn literals(text: &str) -> impl Iterator<Item = PlacementItem<'_>> {
+    text.split(',').map(str::trim).filter(|id| !id.is_empty()).map(PlacementItem::Literal)
 }
 
-fn template_entries(template: &StringTemplate) -> Option<Vec<Entry<'_>>> {
+fn template_entries(template: &StringTemplate) -> Option<Vec<PlacementItem<'_>>> {
     let (mut all, mut outline) = (Vec::new(), String::new());
     for element in template.iter() {
         match element {

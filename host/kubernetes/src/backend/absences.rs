@@ -98,11 +98,14 @@ impl Absences {
     }
 
     /// Returns one problem for each kind, version or namespace that is needed and will not be there.
-    pub(super) fn expect(&self, provided: &Provided) -> Vec<Problem> {
+    pub(super) fn check_provided(&self, provided: &Provided) -> Vec<Problem> {
         self.provided.get_or_init(|| provided.clone());
         let may_come = |need: &Need| match need {
             // A CRD of the input's has said which versions there will be.
-            Need::Kind(kind, _) => !self.defined.contains(kind) && self.is_provided(&format!("kind/{kind}")),
+            Need::Kind(kind, _) => {
+                !self.defined.contains(kind)
+                    && [&format!("kind/{kind}"), "kind/*"].into_iter().any(|key| self.is_provided(key))
+            }
             Need::Namespace(name) => self.may_appear("Namespace", name),
         };
         self.needed.iter().filter(|(need, _)| !may_come(need)).map(|(_, problem)| problem.clone()).collect()
@@ -130,7 +133,7 @@ impl Absences {
     /// Whether an object of the input, other than a CRD, can have the definition of a kind changed.
     pub(super) fn may_redefine(&self, of: &Name, object: &Name) -> bool {
         let kind = group_kind(&of.group, &of.kind);
-        let is_able = self.providers(&format!("kind/{kind}")).chain(self.providers("kind/*")).any(|it| it == object);
+        let is_able = self.providers(&format!("kind/{kind}")).chain(self.providers("schema/*")).any(|it| it == object);
         is_able && !is_built_in(&of.group) && !self.defined.contains(&kind)
     }
 }

@@ -7,11 +7,11 @@ use super::api::{ApiResult, Status, Stored, WriteOptions};
 use super::field_set::spell;
 use super::managers::{our_apply, rival};
 use super::metadata::{Object, set_meta};
-use super::refusal::Refusal;
-use super::route::{Route, may_be_rewritten};
+use super::refusal::RefusalKind;
 use super::server::RACES;
 use super::write::Update;
-use super::{fields, rewrite, route, undeclared, views};
+use super::write_method::{WriteMethod, may_be_rewritten};
+use super::{fields, rewrite, undeclared, views, write_method};
 
 /// A resource version that no object has. An apply that carries it creates an object, and cannot update one.
 const NO_VERSION: &str = "1";
@@ -34,7 +34,9 @@ impl Update<'_> {
             };
             match outcome {
                 Err(status) if !dry_run && self.has_appeared(&status) => return Err(status),
-                Err(status) if status.code == 409 && status.sorted() == Refusal::Passing && races < RACES => races += 1,
+                Err(status) if status.code == 409 && status.sorted() == RefusalKind::Passing && races < RACES => {
+                    races += 1
+                }
                 other => return other,
             }
             self.read_again().await?;
@@ -65,24 +67,24 @@ impl Update<'_> {
             }
         }
         let journal = &self.cluster.server.journal;
-        let route = match journal.take_route(&self.resource.name, live).filter(|_| !dry_run) {
-            Some(route) => route,
-            None => match route::choose(self, live).await {
-                Ok((route, foreseen)) if dry_run => {
+        let method = match journal.take_route(&self.resource.name, live).filter(|_| !dry_run) {
+            Some(method) => method,
+            None => match write_method::choose(self, live).await {
+                Ok((method, foreseen)) if dry_run => {
                     // A rewrite's dry runs also tell what the write is to say, so those are made again.
-                    if !matches!(route, Route::Rewrite(_)) {
-                        journal.note_route(&self.resource.name, live, route);
+                    if !matches!(method, WriteMethod::Rewrite(_)) {
+                        journal.note_route(&self.resource.name, live, method);
                     }
                     return Ok(foreseen);
                 }
-                Ok((route, _)) => route,
-                Err(status) if !dry_run && status.message.contains("does not support dry run") => Route::Apply,
+                Ok((method, _)) => method,
+                Err(status) if !dry_run && status.message.contains("does not support dry run") => WriteMethod::Apply,
                 Err(status) => return Err(status),
             },
         };
-        match route {
-            Route::Nothing => Ok(Stored::found(live.clone())),
-            Route::Apply => {
+        match method {
+            WriteMethod::Nothing => Ok(Stored::found(live.clone())),
+            WriteMethod::Apply => {
                 let (judged, stored) = (self.claims(live).taken(), self.apply_on_server(false).await?);
                 let ending = self.claims(&stored.object).ending;
                 if ending.is_empty() {
@@ -94,7 +96,7 @@ impl Update<'_> {
                 let applied = our_apply(&stored.object).cloned();
                 rewrite::end_claims(self, stored, applied).await
             }
-            Route::Rewrite(object) => {
+            WriteMethod::Rewrite(object) => {
                 let stored = rewrite::rewrite(self, live, &object).await?;
                 rewrite::record_as_applied(self, stored).await
             }
@@ -117,7 +119,7 @@ impl Update<'_> {
             set_meta(&mut sent, "resourceVersion", NO_VERSION);
         }
         let conflict = match api.apply(&self.at, &self.name, &sent, WriteOptions { force: false, dry_run }).await {
-            Err(status) if status.sorted() == Refusal::Conflict && (dry_run || !self.expects_none) => status,
+            Err(status) if status.sorted() == RefusalKind::Conflict && (dry_run || !self.expects_none) => status,
             other => return other,
         };
         // Whose the fields are, and what is left to them, is judged by the object as it is now.

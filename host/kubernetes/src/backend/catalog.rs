@@ -8,7 +8,7 @@ use orchestrate_core::Name;
 use tokio::time::Instant;
 
 use super::api::{Api, ApiResult, Collection, Discovery, ServedKind, Status, TIMEOUT, UNREACHABLE};
-use super::refusal::{Backoff, Refusal, patiently};
+use super::refusal::{Backoff, RefusalKind, patiently};
 use super::{lock, projects};
 
 /// Misses that come this close together share one discovery.
@@ -53,7 +53,7 @@ impl Catalog {
         let mut failures = BTreeMap::<String, usize>::new();
         loop {
             match self.api.discover().await {
-                Err(status) if status.code != 0 && status.sorted() == Refusal::Passing => {
+                Err(status) if status.code != 0 && status.sorted() == RefusalKind::Passing => {
                     backoff.pause(status.retry_after).await;
                     return patiently(|| self.api.discover()).await;
                 }

@@ -228,8 +228,8 @@ impl Backend for Cluster {
         Ok(Some(live.unwrap_or_else(|| Resource::new(self.server.target.clone(), name))))
     }
 
-    fn expect(&self, provided: &Provided) -> Vec<Problem> {
-        self.run().absences.expect(provided)
+    fn check_provided(&self, provided: &Provided) -> Vec<Problem> {
+        self.run().absences.check_provided(provided)
     }
 
     async fn begin(&self, applied: &[&Resource], removed: &[&Resource]) -> BackendResult<()> {

@@ -9,7 +9,7 @@ use super::metadata::items;
 /// The fields of `metadata` that a manifest can set on an object that exists.
 pub(super) const METADATA: [&str; 5] = ["annotations", "finalizers", "generateName", "labels", "ownerReferences"];
 
-pub(super) struct Draft<'a> {
+pub(super) struct Rewritten<'a> {
     manifest: &'a Value,
     live: &'a Value,
     taken: Paths,
@@ -20,7 +20,7 @@ pub(super) struct Draft<'a> {
     pub(super) unmanaged: Paths,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Rewritten<'a> {
     /// `is_left` names the fields that stay whoever set them, and `is_spared` those that stay if nobody is known to have.
     pub(super) fn new(
         manifest: &'a Value,
@@ -196,7 +196,7 @@ mod tests {
             "boxes": [{"name": "injected", "image": "a"}, {"name": "old", "image": "b"}],
         }});
         let manifest = json!({"spec": {"ports": [{"port": 53}], "boxes": [{"name": "new"}]}});
-        let draft = Draft::new(&manifest, &live, &claims, |_| false, |_| false);
+        let draft = Rewritten::new(&manifest, &live, &claims, |_| false, |_| false);
         let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}]);
         assert_eq!(draft.with([]), json!({"spec": {"size": 3, "ports": ports, "boxes": [{"name": "new"}]}}));
 

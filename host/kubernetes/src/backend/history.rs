@@ -14,7 +14,7 @@ use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::Cluster;
 use super::lock;
 use super::record::Record;
-use super::refusal::{OVER_QUOTA, Refusal};
+use super::refusal::{OVER_QUOTA, RefusalKind};
 use super::server::{Server, each};
 use super::snapshot::{self, Packed, Snapshot};
 
@@ -107,7 +107,7 @@ async fn write_snapshot(
     let replies = each(&packed, |(namespace, bytes)| snapshot.write(namespace, bytes, owner)).await;
     for ((namespace, bytes), reply) in packed.into_iter().zip(replies) {
         match reply {
-            Err(status) if status.sorted() != Refusal::Passing => refused.push((namespace, bytes, status)),
+            Err(status) if status.sorted() != RefusalKind::Passing => refused.push((namespace, bytes, status)),
             other => other?,
         }
     }

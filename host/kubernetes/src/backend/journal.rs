@@ -11,19 +11,19 @@ use tokio::time::Instant;
 
 use super::lock;
 use super::metadata::Object;
-use super::route::Route;
+use super::write_method::WriteMethod;
 
 /// Enough for a workload's pods to end, and for the quota's controller to notice.
 const QUOTA_LAG: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Journal {
-    entries: Mutex<BTreeMap<Name, Entry>>,
+    entries: Mutex<BTreeMap<Name, OwnWrite>>,
     /// The names that objects with a `generateName` really have.
     aliases: Mutex<BTreeMap<Name, String>>,
     listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
     /// What a dry run has found, with the version of the object that it holds for.
-    routes: Mutex<BTreeMap<Name, (String, Route)>>,
+    routes: Mutex<BTreeMap<Name, (String, WriteMethod)>>,
     is_survey_in_doubt: AtomicBool,
     clock: AtomicU64,
     /// By namespace.
@@ -32,7 +32,7 @@ pub(super) struct Journal {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct OwnWrite {
     /// The object as the request left it.
     pub(super) object: Option<Body>,
     /// The uid of what was deleted. None after a write.
@@ -48,12 +48,12 @@ impl Journal {
     }
 
     pub(super) fn wrote(&self, name: &Name, object: Body) {
-        lock(&self.entries).insert(name.clone(), Entry { object: Some(object), deleted: None, at: self.tick() });
+        lock(&self.entries).insert(name.clone(), OwnWrite { object: Some(object), deleted: None, at: self.tick() });
     }
 
     pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
         lock(&self.entries)
-            .insert(name.clone(), Entry { object: lingering, deleted: Some(uid.into()), at: self.tick() });
+            .insert(name.clone(), OwnWrite { object: lingering, deleted: Some(uid.into()), at: self.tick() });
         self.made_room(name.namespace.as_deref());
         self.deletion_of(name).notify_waiters();
     }
@@ -76,7 +76,7 @@ impl Journal {
         lock(&self.listeners).entry(name.clone()).or_default().clone()
     }
 
-    pub(super) fn entry(&self, name: &Name) -> Option<Entry> {
+    pub(super) fn entry(&self, name: &Name) -> Option<OwnWrite> {
         lock(&self.entries).get(name).cloned()
     }
 
@@ -94,11 +94,11 @@ impl Journal {
         self.is_survey_in_doubt.load(Ordering::SeqCst)
     }
 
-    pub(super) fn note_route(&self, name: &Name, live: &Body, route: Route) {
+    pub(super) fn note_route(&self, name: &Name, live: &Body, route: WriteMethod) {
         lock(&self.routes).insert(name.clone(), (live.version().into(), route));
     }
 
-    pub(super) fn take_route(&self, name: &Name, live: &Body) -> Option<Route> {
+    pub(super) fn take_route(&self, name: &Name, live: &Body) -> Option<WriteMethod> {
         lock(&self.routes).remove(name).filter(|(version, _)| version == live.version()).map(|(_, route)| route)
     }
 

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::api::{ApiResult, Collection, DeleteOptions, Status, WriteOptions};
 use super::metadata::Object;
 use super::record::{BOOKKEEPING, Record};
-use super::refusal::{Refusal, optional, patiently};
+use super::refusal::{RefusalKind, optional, patiently};
 use super::server::Server;
 
 /// How long a lease outlives a killed run.
@@ -31,11 +31,11 @@ const GLANCE: Duration = Duration::from_millis(500);
 const LOCKED: u16 = 423;
 
 pub(super) struct Lease {
-    claim: Arc<Claim>,
+    claim: Arc<Holding>,
     renewals: AbortHandle,
 }
 
-struct Claim {
+struct Holding {
     server: Arc<Server>,
     at: Collection,
     name: String,
@@ -60,7 +60,7 @@ pub(super) fn locked_out(message: String) -> BackendError {
 impl Lease {
     pub(super) async fn take(server: &Arc<Server>, record: &Record) -> BackendResult<Result<Self, Unavailable>> {
         let user = ["USER", "USERNAME"].iter().find_map(|key| std::env::var(key).ok()).unwrap_or("orchestrate".into());
-        let claim = Arc::new(Claim {
+        let claim = Arc::new(Holding {
             server: server.clone(),
             at: Collection::built_in("coordination.k8s.io", "Lease", Some(&record.namespace)),
             name: record.name(),
@@ -73,8 +73,8 @@ impl Lease {
             Ok(()) => Ok(Ok(Self { renewals: tokio::spawn(claim.clone().keep_alive()).abort_handle(), claim })),
             Err(Status { code: LOCKED, message, .. }) => Err(locked_out(message)),
             Err(status) => match status.sorted() {
-                Refusal::Missing { .. } => Ok(Err(Unavailable::NoNamespace(status))),
-                Refusal::Denied => Ok(Err(Unavailable::Denied(status))),
+                RefusalKind::Missing { .. } => Ok(Err(Unavailable::NoNamespace(status))),
+                RefusalKind::Denied => Ok(Err(Unavailable::Denied(status))),
                 _ => Err(status.into()),
             },
         }
@@ -117,7 +117,7 @@ fn silence((steady, wall): (Instant, SystemTime)) -> Duration {
     steady.elapsed().max(wall.elapsed().unwrap_or_default())
 }
 
-impl Claim {
+impl Holding {
     fn spec(&self) -> Value {
         let now = format!("{:.6}", Timestamp::now());
         json!({"holderIdentity": self.identity, "leaseDurationSeconds": DURATION.as_secs(), "renewTime": now})
@@ -226,7 +226,9 @@ impl Claim {
         };
         match outcome {
             // The lease and the rights go with their namespace, and then no other run can have it either.
-            Err(status) if !matches!(status.sorted(), Refusal::Missing { .. } | Refusal::Denied) => return Err(status),
+            Err(status) if !matches!(status.sorted(), RefusalKind::Missing { .. } | RefusalKind::Denied) => {
+                return Err(status);
+            }
             _ => *self.renewed.lock().await = sent,
         }
         Ok(())

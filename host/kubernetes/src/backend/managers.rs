@@ -36,7 +36,7 @@ const DEPLOYERS: [&str; 7] = [
 const UNKNOWN: &str = "before-first-apply";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum ManagerKind {
     /// Our last server-side apply.
     Applied,
     /// Our other writes.
@@ -104,13 +104,13 @@ pub(super) fn rival(conflict: &Cause) -> &str {
 }
 
 impl Update<'_> {
-    pub(super) fn role(&self, entry: &Value, live: &Body) -> Role {
+    pub(super) fn role(&self, entry: &Value, live: &Body) -> ManagerKind {
         let (name, is_apply) = (manager(entry), entry["operation"] == "Apply");
         if is_ours(entry) {
-            return if is_apply { Role::Applied } else { Role::Patched };
+            return if is_apply { ManagerKind::Applied } else { ManagerKind::Patched };
         }
         if !entry["subresource"].is_null() || self.handling.ownership == Ownership::Foreign {
-            return Role::Other;
+            return ManagerKind::Other;
         }
         let holds = |keys: &[String]| path_of(keys).iter().fold(&entry["fieldsV1"], |set, part| &set[part]).is_object();
         let (adopts, is_new_to_us) = (self.cluster.run().adopts, !live.managers().iter().any(is_ours));
@@ -131,15 +131,15 @@ impl Update<'_> {
             || (is_apply && is_person(name) && (is_new_to_us || shares_our_fields()))
             || (adopts && (is_new_to_us || is_apply) && name != UNKNOWN && shares_our_fields());
         match is_former {
-            true => Role::Former,
-            false if is_person(name) && !is_apply => Role::Person,
-            false => Role::Other,
+            true => ManagerKind::Former,
+            false if is_person(name) && !is_apply => ManagerKind::Person,
+            false => ManagerKind::Other,
         }
     }
 
     /// Whether an earlier deployer or a hand edit holds fields that are not theirs to keep.
     pub(super) fn has_leftovers(&self, live: &Body) -> bool {
-        let may_end = |entry| !matches!(self.role(entry, live), Role::Applied | Role::Other);
+        let may_end = |entry| !matches!(self.role(entry, live), ManagerKind::Applied | ManagerKind::Other);
         live.managers().iter().any(may_end) && !self.claims(live).ending.is_empty()
     }
 
@@ -154,14 +154,16 @@ impl Update<'_> {
             let dropped: BTreeSet<_> =
                 shared.filter(|_| is_plain).filter_map(|path| first_missing(&manifest, path)).collect();
             let may_stay = |path: &&Path| match (role, find(&manifest, path)) {
-                (Role::Applied, _) | (Role::Former, Some(_)) => false,
-                (Role::Other, None) if first_missing(&manifest, path).is_some_and(|top| dropped.contains(top)) => {
+                (ManagerKind::Applied, _) | (ManagerKind::Former, Some(_)) => false,
+                (ManagerKind::Other, None)
+                    if first_missing(&manifest, path).is_some_and(|top| dropped.contains(top)) =>
+                {
                     self.may_keep(role, path, live) || self.is_ceded(path, live)
                 }
-                (Role::Other, None) if is_plain && self.has_rule(path, live, &FieldRule::Reclaim) => {
+                (ManagerKind::Other, None) if is_plain && self.has_rule(path, live, &FieldRule::Reclaim) => {
                     self.is_left(path, live)
                 }
-                (Role::Other, _) => true,
+                (ManagerKind::Other, _) => true,
                 // What has left the file leaves the object, even if a person had set it too.
                 (_, None) if claims.applied.contains(*path) => false,
                 _ => self.may_keep(role, path, live),
@@ -169,7 +171,7 @@ impl Update<'_> {
             let spared: Paths = held.iter().filter(may_stay).cloned().collect();
             let (staying, ending): (Paths, Paths) =
                 held.into_iter().partition(|path| spared.contains(path) || has_below(&spared, path));
-            if role == Role::Applied {
+            if role == ManagerKind::Applied {
                 continue;
             }
             if ending.is_empty() {
@@ -185,12 +187,12 @@ impl Update<'_> {
         claims
     }
 
-    fn may_keep(&self, role: Role, path: &Path, live: &Body) -> bool {
+    fn may_keep(&self, role: ManagerKind, path: &Path, live: &Body) -> bool {
         let in_metadata = |field: &str| path.starts_with(&path_of(&["metadata", field]));
-        if role == Role::Patched {
+        if role == ManagerKind::Patched {
             return in_metadata("labels") && path.get(2).is_some_and(|part| part[2..].starts_with(SHARED_WITH));
         }
-        let is_person = role == Role::Person;
+        let is_person = role == ManagerKind::Person;
         // People label and annotate for the sake of other tools, and that changes nothing that runs.
         (is_person && path[0] == "f:metadata")
             || in_metadata("finalizers")
@@ -217,7 +219,7 @@ impl Update<'_> {
     /// The entries of controllers and other tools, for the object itself.
     pub(super) fn other_writers<'b>(&self, live: &'b Body) -> impl Iterator<Item = &'b Value> {
         let is_named = |entry: &&Value| entry["subresource"].is_null() && manager(entry) != UNKNOWN;
-        live.managers().iter().filter(is_named).filter(|entry| self.role(entry, live) == Role::Other)
+        live.managers().iter().filter(is_named).filter(|entry| self.role(entry, live) == ManagerKind::Other)
     }
 
     /// Whether a conflict is settled in the file's favour without `--force-conflicts`.
@@ -227,7 +229,7 @@ impl Update<'_> {
         let is_hand_edit =
             (is_person(name) || [UNKNOWN, MANAGER].contains(&name)) && conflict.message.contains(" using ");
         let gives_way = |live: &Body| {
-            live.managers().iter().any(|entry| manager(entry) == name && self.role(entry, live) == Role::Former)
+            live.managers().iter().any(|entry| manager(entry) == name && self.role(entry, live) == ManagerKind::Former)
         };
         let is_reclaimed = |live: &Body| {
             let mut held = live.managers().iter().filter(|entry| manager(entry) == name).flat_map(held_by);

@@ -11,7 +11,7 @@ use super::cluster::RunState;
 use super::metadata::{Object, desired_version};
 use super::ownership::sharers;
 use super::record::{Contents, PART_OF, Record, shared_label};
-use super::refusal::Refusal;
+use super::refusal::RefusalKind;
 use super::server::{Server, each};
 use super::{projects, views};
 use crate::object::name_of;
@@ -186,7 +186,7 @@ impl Record {
         }
         match self.write(server, &contents).await {
             // The record went with its namespace.
-            Err(status) if is_teardown && matches!(status.sorted(), Refusal::Missing { .. }) => Ok(()),
+            Err(status) if is_teardown && matches!(status.sorted(), RefusalKind::Missing { .. }) => Ok(()),
             other => Ok(other.map(drop)?),
         }
     }

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::api::{ApiResult, Collection, Filter, Listing, Observed, Status};
 use super::lock;
 use super::metadata::Object;
-use super::refusal::{Backoff, Refusal};
+use super::refusal::{Backoff, RefusalKind};
 use super::server::Server;
 use super::snapshot::beside_revisions;
 
@@ -197,7 +197,7 @@ impl Follower {
             match self.watch_once(at, &mut version).await {
                 Ok(()) => failures = 0,
                 // A list would miss the last state of an object that vanished meanwhile.
-                Err(status) if status.code != 410 && status.sorted() == Refusal::Passing && failures < 3 => {
+                Err(status) if status.code != 410 && status.sorted() == RefusalKind::Passing && failures < 3 => {
                     failures += 1
                 }
                 Err(status) => return status,

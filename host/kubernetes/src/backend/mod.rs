@@ -40,7 +40,6 @@ mod removal;
 mod replacement;
 mod requests;
 mod rewrite;
-mod route;
 mod server;
 mod snapshot;
 mod survey;
@@ -48,6 +47,7 @@ mod undeclared;
 mod views;
 mod watches;
 mod write;
+mod write_method;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

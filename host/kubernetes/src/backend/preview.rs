@@ -10,7 +10,7 @@ use super::cluster::Cluster;
 use super::managers::LAST_APPLIED;
 use super::metadata::{Object, content, desired_version, mapping_at};
 use super::ownership::satisfies;
-use super::refusal::Refusal;
+use super::refusal::RefusalKind;
 use super::write::Update;
 use super::{history, instances, position, projects, remedies, replacement};
 use crate::object;
@@ -84,7 +84,8 @@ impl Update<'_> {
         }
         match self.apply(true).await {
             Err(status)
-                if !(is_replaced && (status.may_concern_only_updates() || status.sorted() == Refusal::Conflict)) =>
+                if !(is_replaced
+                    && (status.may_concern_only_updates() || status.sorted() == RefusalKind::Conflict)) =>
             {
                 judge(&self, status, false).await
             }
@@ -106,26 +107,26 @@ async fn judge(update: &Update<'_>, status: Status, is_of_replacement: bool) -> 
     let as_it_is = update.live.as_ref().map(|live| Foreseen::Stored(live.value().clone()));
     let is_in_new_namespace = name.namespace.as_ref().is_some_and(|name| run.absences.is_yet_to_come(name));
     let error = match status.sorted_for(update.resource) {
-        Refusal::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
+        RefusalKind::Denied if projects::namespace_of(name).is_some() && cluster.server.catalog.is_openshift() => {
             return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
         }
-        Refusal::Denied if update.live.as_ref().is_some_and(|live| satisfies(live.value(), update.wanted())) => {
+        RefusalKind::Denied if update.live.as_ref().is_some_and(|live| satisfies(live.value(), update.wanted())) => {
             return Ok(as_it_is.unwrap_or(Foreseen::Unknown));
         }
-        Refusal::Denied if is_in_new_namespace => return Ok(Foreseen::Unknown),
-        Refusal::Missing { kind, name } if run.absences.may_appear(kind, name) && !is_of_replacement => {
+        RefusalKind::Denied if is_in_new_namespace => return Ok(Foreseen::Unknown),
+        RefusalKind::Missing { kind, name } if run.absences.may_appear(kind, name) && !is_of_replacement => {
             return Ok(Foreseen::Unknown);
         }
-        Refusal::Unserved => return Ok(Foreseen::Unknown),
+        RefusalKind::Unserved => return Ok(Foreseen::Unknown),
         _ if history::gives_way_to(cluster, name, &status) => return Ok(Foreseen::Unknown),
         _ if update.needs_plain_write(&status) || status.message.contains("does not support dry run") => {
             return Ok(Foreseen::Unknown);
         }
         // A webhook or an aggregated API may be down until this very run mends it.
-        Refusal::Passing if status.is_early() || (status.code == 503 && !is_built_in(&name.group)) => {
+        RefusalKind::Passing if status.is_early() || (status.code == 503 && !is_built_in(&name.group)) => {
             BackendError::retry(status.brief())
         }
-        Refusal::Passing => return Err(status.into()),
+        RefusalKind::Passing => return Err(status.into()),
         // The old object may be about to go with its namespace or its definition.
         _ if update.live.is_some() && !update.handling.recreate && cluster.server.journal.is_survey_in_doubt() => {
             BackendError::retry(status.brief())

@@ -14,7 +14,7 @@ use super::api::{ApiResult, Cause, Status};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Refusal<'a> {
+pub(super) enum RefusalKind<'a> {
     /// A fault of the network or the server, or a controller that has yet to catch up.
     Passing,
     /// It needs an object that is not there.
@@ -70,30 +70,30 @@ const MALFORMED: [&str; 7] = [
 const DENIED: [&str; 2] = ["denied the request", "denied request"];
 
 impl Status {
-    pub(super) fn sorted(&self) -> Refusal<'_> {
+    pub(super) fn sorted(&self) -> RefusalKind<'_> {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.message.contains(phrase));
         if says(&["denied the request"]) {
-            return Refusal::Final;
+            return RefusalKind::Final;
         }
         match self.code {
-            _ if says(&EARLY) => Refusal::Passing,
-            403 if says(&[" cannot "]) && says(&["User \""]) => Refusal::Denied,
-            403 => self.missing().unwrap_or(Refusal::Final),
-            404 => self.missing().unwrap_or(Refusal::Unserved),
-            409 if self.causes.iter().any(|cause| cause.reason == "FieldManagerConflict") => Refusal::Conflict,
-            500 if says(&MALFORMED) => Refusal::Final,
-            0 | 408..=410 | 429 | 500 | 502.. => Refusal::Passing,
-            _ => Refusal::Final,
+            _ if says(&EARLY) => RefusalKind::Passing,
+            403 if says(&[" cannot "]) && says(&["User \""]) => RefusalKind::Denied,
+            403 => self.missing().unwrap_or(RefusalKind::Final),
+            404 => self.missing().unwrap_or(RefusalKind::Unserved),
+            409 if self.causes.iter().any(|cause| cause.reason == "FieldManagerConflict") => RefusalKind::Conflict,
+            500 if says(&MALFORMED) => RefusalKind::Final,
+            0 | 408..=410 | 429 | 500 | 502.. => RefusalKind::Passing,
+            _ => RefusalKind::Final,
         }
     }
 
     /// An apply of a binding whose role is missing is told that a binding was not found.
-    pub(super) fn sorted_for<'a>(&'a self, resource: &'a Resource) -> Refusal<'a> {
+    pub(super) fn sorted_for<'a>(&'a self, resource: &'a Resource) -> RefusalKind<'a> {
         match (self.sorted(), &resource.desired) {
-            (Refusal::Missing { kind: "RoleBinding", .. }, Some(binding)) => {
+            (RefusalKind::Missing { kind: "RoleBinding", .. }, Some(binding)) => {
                 let role = &binding.value()["roleRef"];
                 let kind = if role["kind"] == "Role" { "Role" } else { "ClusterRole" };
-                Refusal::Missing { kind, name: role["name"].as_str().unwrap_or_default() }
+                RefusalKind::Missing { kind, name: role["name"].as_str().unwrap_or_default() }
             }
             (sorted, _) => sorted,
         }
@@ -117,13 +117,13 @@ impl Status {
         self.causes.iter().map(value).collect::<Option<_>>().unwrap_or_default()
     }
 
-    fn missing(&self) -> Option<Refusal<'_>> {
+    fn missing(&self) -> Option<RefusalKind<'_>> {
         if !["not found", "was found", "being terminated"].iter().any(|phrase| self.message.contains(phrase)) {
             return None;
         }
         MISSING.iter().find_map(|&(lead, kind)| {
             let name = self.message.split_once(lead)?.1.split(['"', ' ']).next()?;
-            Some(Refusal::Missing { kind, name })
+            Some(RefusalKind::Missing { kind, name })
         })
     }
 
@@ -131,7 +131,7 @@ impl Status {
     /// in a change freeze, is not to be got round by a replacement.
     pub(super) fn may_concern_only_updates(&self) -> bool {
         let says = |phrase: &str| self.message.contains(phrase);
-        self.sorted() == Refusal::Final
+        self.sorted() == RefusalKind::Final
             && if DENIED.into_iter().any(says) { says("immutable") } else { self.code == 422 }
     }
 
@@ -154,8 +154,10 @@ impl Status {
 impl From<Status> for BackendError {
     fn from(status: Status) -> Self {
         let kind = match status.sorted() {
-            Refusal::Passing | Refusal::Unserved => ErrorKind::Retry(status.retry_after),
-            Refusal::Missing { .. } | Refusal::Conflict | Refusal::Denied | Refusal::Final => ErrorKind::Final,
+            RefusalKind::Passing | RefusalKind::Unserved => ErrorKind::Retry(status.retry_after),
+            RefusalKind::Missing { .. } | RefusalKind::Conflict | RefusalKind::Denied | RefusalKind::Final => {
+                ErrorKind::Final
+            }
         };
         Self { kind, message: status.brief() }
     }
@@ -180,7 +182,7 @@ pub(super) async fn patiently<T, F: Future<Output = ApiResult<T>>>(request: impl
     loop {
         match request().await {
             Err(status)
-                if status.code != 409 && !status.is_conversion_down() && status.sorted() == Refusal::Passing =>
+                if status.code != 409 && !status.is_conversion_down() && status.sorted() == RefusalKind::Passing =>
             {
                 if first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                     return Err(status);
@@ -207,10 +209,10 @@ mod tests {
 
     #[test]
     fn refusals_are_sorted_by_their_words() {
-        let missing = |kind, name| Refusal::Missing { kind, name };
+        let missing = |kind, name| RefusalKind::Missing { kind, name };
         let cases = [
             (404, r#"namespaces "shop" not found"#, missing("Namespace", "shop")),
-            (404, "the server answered 404 Not Found: 404 page not found", Refusal::Unserved),
+            (404, "the server answered 404 Not Found: 404 page not found", RefusalKind::Unserved),
             (404, r#"clusterroles.rbac.authorization.k8s.io "view" not found"#, missing("ClusterRole", "view")),
             (
                 403,
@@ -218,14 +220,14 @@ mod tests {
                 missing("ServiceAccount", "web"),
             ),
             (403, "no PriorityClass with name high was found", missing("PriorityClass", "high")),
-            (403, r#"namespaces "a" is forbidden: User "u" cannot patch resource "namespaces""#, Refusal::Denied),
-            (403, "status unknown for quota: q", Refusal::Passing),
-            (403, "exceeded quota: q", Refusal::Final),
-            (500, r#"Internal error occurred: failed calling webhook "w": connection refused"#, Refusal::Passing),
-            (500, r#"admission webhook "w" denied the request: no"#, Refusal::Final),
-            (500, "failed to create typed patch object: .spec.replica: field not declared", Refusal::Final),
-            (500, "etcdserver: leader changed", Refusal::Passing),
-            (401, "Unauthorized", Refusal::Final),
+            (403, r#"namespaces "a" is forbidden: User "u" cannot patch resource "namespaces""#, RefusalKind::Denied),
+            (403, "status unknown for quota: q", RefusalKind::Passing),
+            (403, "exceeded quota: q", RefusalKind::Final),
+            (500, r#"Internal error occurred: failed calling webhook "w": connection refused"#, RefusalKind::Passing),
+            (500, r#"admission webhook "w" denied the request: no"#, RefusalKind::Final),
+            (500, "failed to create typed patch object: .spec.replica: field not declared", RefusalKind::Final),
+            (500, "etcdserver: leader changed", RefusalKind::Passing),
+            (401, "Unauthorized", RefusalKind::Final),
         ];
         for (code, message, expected) in cases {
             assert_eq!(Status::new(code, "", message).sorted(), expected, "{message}");

@@ -13,7 +13,7 @@ use super::catalog::is_built_in;
 use super::metadata::{Object, items, mapping_at};
 use super::projects;
 use super::record::PART_OF;
-use super::refusal::{OVER_QUOTA, Refusal};
+use super::refusal::{OVER_QUOTA, RefusalKind};
 use super::write::Update;
 use crate::object::text_at;
 
@@ -45,13 +45,13 @@ fn if_awaited(is_made_by: impl Fn(&Pending<'_>) -> bool + Send + Sync + 'static)
 pub(super) async fn remedies(update: &Update<'_>, status: &Status) -> Vec<Remedy> {
     let (own, message) = (&update.resource.name, status.message.as_str());
     match status.sorted_for(update.resource) {
-        Refusal::Passing | Refusal::Unserved => return Vec::new(),
-        Refusal::Denied => return vec![rights(message, &update.at.kind.plural)],
-        Refusal::Conflict => return vec![repair_by_hook(own)],
-        Refusal::Missing { .. } => {
+        RefusalKind::Passing | RefusalKind::Unserved => return Vec::new(),
+        RefusalKind::Denied => return vec![rights(message, &update.at.kind.plural)],
+        RefusalKind::Conflict => return vec![repair_by_hook(own)],
+        RefusalKind::Missing { .. } => {
             return vec![if_awaited(|it| is_substantial(it) && (runs_pods(it.after) || !is_built_in(&it.name.group)))];
         }
-        Refusal::Final => {}
+        RefusalKind::Final => {}
     }
     let mut remedies = Vec::new();
     if let Some(webhook) = quoted(message, "admission webhook \"") {

@@ -11,9 +11,9 @@ use super::draft::METADATA;
 use super::field_set::{Path, find, spell};
 use super::managers::{Claims, our_apply};
 use super::metadata::Object;
-use super::route;
 use super::server::RACES;
 use super::write::Update;
+use super::write_method;
 
 /// How many removed fields a note names.
 const NAMED: usize = 5;
@@ -84,7 +84,7 @@ async fn edit_unless_changed(
         let is_as_judged = |now: &Body| {
             now.uid() == judged.uid()
                 && update.claims(now).taken() == taken
-                && (!changes_content || route::is_same(now, judged))
+                && (!changes_content || write_method::is_same(now, judged))
         };
         let Some(now) = server.read(&update.at, &update.name).await?.filter(is_as_judged) else { break };
         live = now;

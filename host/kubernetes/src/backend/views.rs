@@ -14,7 +14,7 @@ use super::metadata::{Object, mapping_at};
 use super::ownership::satisfies;
 use super::record::{PART_OF, SHARED_WITH};
 use super::write::Update;
-use super::{MANAGER, rewrite, route};
+use super::{MANAGER, rewrite, write_method};
 
 impl ServedKind {
     pub(super) fn is_view(&self) -> bool {
@@ -54,7 +54,7 @@ pub(super) async fn store(update: &mut Update<'_>, dry_run: bool) -> ApiResult<S
     let Some(live) = update.live.clone() else { return create(update, dry_run).await };
     let foreseen = replace(update, &live, true).await?;
     match () {
-        () if route::is_same(&foreseen.object, &live) => Ok(Stored::found(live)),
+        () if write_method::is_same(&foreseen.object, &live) => Ok(Stored::found(live)),
         () if dry_run => Ok(foreseen),
         () => replace(update, &live, false).await,
     }

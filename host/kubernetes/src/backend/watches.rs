@@ -10,7 +10,7 @@ use orchestrate_core::backend::{BackendError, BackendResult};
 use orchestrate_core::{Body, Name, Resource};
 
 use super::api::Filter;
-use super::journal::Entry;
+use super::journal::OwnWrite;
 use super::lock;
 use super::metadata::{Object, desired_version};
 use super::mirror::{Mirror, Scope, State};
@@ -178,12 +178,12 @@ impl Subject {
     }
 
     /// What to show, or None while the mirror is behind the run's own request.
-    fn now(&self, state: &State, real_name: &str, entry: Option<&Entry>) -> Option<Option<Body>> {
+    fn now(&self, state: &State, real_name: &str, entry: Option<&OwnWrite>) -> Option<Option<Body>> {
         let listed_at = state.listed_at?;
         let slot = state.slot(real_name);
-        let is_caught_up = |entry: &Entry| slot.is_some_and(|slot| !is_older(&slot.object, entry.object.as_ref()));
+        let is_caught_up = |entry: &OwnWrite| slot.is_some_and(|slot| !is_older(&slot.object, entry.object.as_ref()));
         match entry {
-            Some(Entry { object: None, .. }) => return Some(None),
+            Some(OwnWrite { object: None, .. }) => return Some(None),
             Some(entry) if listed_at < entry.at && !is_caught_up(entry) => return None,
             _ => {}
         }

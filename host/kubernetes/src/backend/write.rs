@@ -13,8 +13,8 @@ use super::managers::{LAST_APPLIED, rival};
 use super::metadata::{Object, desired_version, mapping_at};
 use super::ownership::satisfies;
 use super::record::shared_label;
-use super::refusal::{OVER_QUOTA, Refusal};
-use super::{evidence, fields, instances, ownership, projects, replacement, route, undeclared};
+use super::refusal::{OVER_QUOTA, RefusalKind};
+use super::{evidence, fields, instances, ownership, projects, replacement, undeclared, write_method};
 
 /// One object on its way to the server.
 pub(super) struct Update<'a> {
@@ -66,7 +66,9 @@ impl Cluster {
         update.notes.extend(stored.warnings);
         let change = match before.filter(|_| !stored.created) {
             None => Change::Created,
-            Some(before) if route::is_same(&without_copy(&before), &without_copy(&stored.object)) => Change::Unchanged,
+            Some(before) if write_method::is_same(&without_copy(&before), &without_copy(&stored.object)) => {
+                Change::Unchanged
+            }
             Some(_) => Change::Updated,
         };
         Ok(update.written(change, &stored.object))
@@ -101,25 +103,25 @@ impl Cluster {
 
     pub(super) fn explain(&self, resource: &Resource, status: Status) -> BackendError {
         match status.sorted_for(resource) {
-            Refusal::Missing { kind, name } if self.run().absences.may_appear(kind, name) => {
+            RefusalKind::Missing { kind, name } if self.run().absences.may_appear(kind, name) => {
                 BackendError::retry(status.message.clone())
             }
-            Refusal::Missing { kind: kind @ ("Role" | "ClusterRole"), name } => {
+            RefusalKind::Missing { kind: kind @ ("Role" | "ClusterRole"), name } => {
                 BackendError::fatal(format!("{kind} {name} does not exist"))
             }
-            Refusal::Final
+            RefusalKind::Final
                 if status.message.contains(OVER_QUOTA) && self.server.journal.has_just_made_room(&resource.name) =>
             {
                 BackendError::retry(status.message.clone())
             }
-            Refusal::Conflict => {
+            RefusalKind::Conflict => {
                 let claims = status.causes.iter().map(|cause| format!("{} by {}", cause.field, rival(cause)));
                 let claims = claims.collect::<Vec<_>>().join(", ");
                 BackendError::fatal(format!(
                     "it conflicts with fields that others manage: {claims}; take them with --force-conflicts, or name them in orchestrate/leave-fields"
                 ))
             }
-            Refusal::Final if !undeclared::paths(&status).is_empty() => {
+            RefusalKind::Final if !undeclared::paths(&status).is_empty() => {
                 let (kind, paths) = (&resource.name.kind, undeclared::paths(&status).join(", "));
                 BackendError::fatal(format!(
                     "this cluster's {kind} has no field {paths}; --validate=warn leaves such fields out"
@@ -263,7 +265,7 @@ impl Update<'_> {
             outcome = self.apply(false).await;
         }
         match outcome {
-            Err(status) if status.sorted() == Refusal::Denied => self.apply_without_rights(status).await,
+            Err(status) if status.sorted() == RefusalKind::Denied => self.apply_without_rights(status).await,
             Err(status) if self.needs_plain_write(&status) => self.store_plainly().await,
             other => other,
         }
@@ -293,7 +295,7 @@ impl Update<'_> {
     /// Whether a refusal is only about the way that the object was sent.
     pub(super) fn needs_plain_write(&self, status: &Status) -> bool {
         let is_itself_missing = status.message.ends_with(&format!("\"{}\" not found", self.name));
-        status.code == 415 || (status.sorted() == Refusal::Unserved && is_itself_missing)
+        status.code == 415 || (status.sorted() == RefusalKind::Unserved && is_itself_missing)
     }
 
     fn written(mut self, change: Change, object: &Body) -> Written {

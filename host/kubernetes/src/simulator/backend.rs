@@ -47,8 +47,8 @@ impl Backend for Simulated {
         self.real.resolve(id).await
     }
 
-    fn expect(&self, provided: &Provided) -> Vec<Problem> {
-        self.real.expect(provided)
+    fn check_provided(&self, provided: &Provided) -> Vec<Problem> {
+        self.real.check_provided(provided)
     }
 
     /// Only now is it known what the run leaves out, which is then taken to exist like all that it only names.
@@ -111,6 +111,14 @@ impl Backend for Simulated {
 
     async fn preview(&self, resource: &Resource, handling: &Handling) -> BackendResult<Preview> {
         self.real.preview(resource, handling).await
+    }
+
+    async fn needs_dry_run(&self, resource: &Resource, handling: &Handling) -> bool {
+        self.real.needs_dry_run(resource, handling).await
+    }
+
+    async fn restore(&self, resource: &Resource, old: &Body) -> BackendResult<()> {
+        self.real.restore(resource, old).await
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {

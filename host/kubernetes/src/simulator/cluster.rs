@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::blame::{Obstacle, Pair};
 use super::controllers::{self, Next, operators::Grants};
 use super::fields::{TIMESTAMP, is, map_at, set};
-use super::input::{Input, Key, Provider};
+use super::input::{Declarations, Key, KindSource};
 use super::kinds::{PROJECT, STORAGE};
 use super::table::Table;
 use super::timing::{Timing, Work, digest};
@@ -43,7 +43,7 @@ pub(super) struct Object {
 
 /// What a name has been through, kept after its object is gone.
 #[derive(Default)]
-struct History {
+struct PastOfName {
     versions: u64,
     lives: u64,
 }
@@ -55,7 +55,7 @@ pub(super) struct Change {
 }
 
 pub(super) struct Cluster {
-    pub input: Input,
+    pub input: Declarations,
     pub objects: Table<Object>,
     /// Every change so far. Its length is the version of a list.
     pub changes: Vec<Change>,
@@ -68,7 +68,7 @@ pub(super) struct Cluster {
     pub assumed: BTreeSet<Key>,
     /// For each subject and what it should have waited for: how far, and the cluster's words.
     pub broken_laws: BTreeMap<Pair, (Gate, String)>,
-    histories: HashMap<Key, History>,
+    histories: HashMap<Key, PastOfName>,
     /// For each generated name, the prefix.
     pub generated: BTreeMap<Name, Name>,
     /// For a stream and a tag of it, the objects that have a trigger for that.
@@ -80,7 +80,7 @@ pub(super) struct Cluster {
 impl Cluster {
     pub fn new(timing: Timing) -> Self {
         Self {
-            input: Input::default(),
+            input: Declarations::default(),
             objects: Table::default(),
             changes: Vec::new(),
             timing,
@@ -117,13 +117,13 @@ impl Cluster {
                 None => held.insert(Arc::new(name.clone()), body.clone()),
             }
         }
-        self.input = Input::new(held);
+        self.input = Declarations::new(held);
         for (group, kinds) in &mut self.input.custom {
             for (kind, custom) in kinds {
                 let before = earlier.custom.get(group).and_then(|kinds| kinds.get(kind));
-                let given = before.is_some_and(|before| before.provider == Provider::Cluster);
+                let given = before.is_some_and(|before| before.provider == KindSource::Cluster);
                 if given && self.objects.of_kind(group, kind).next().is_some() {
-                    custom.provider = Provider::Cluster;
+                    custom.provider = KindSource::Cluster;
                 }
             }
         }

@@ -16,7 +16,7 @@ pub(super) type Key = Arc<Name>;
 
 /// What makes the cluster serve a kind that is not built in.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Provider {
+pub(super) enum KindSource {
     Definition(Key),
     ApiService(Key),
     /// Some operator that the input subscribes to; this is the likeliest.
@@ -26,12 +26,12 @@ pub(super) enum Provider {
 }
 
 pub(super) struct CustomKind {
-    pub provider: Provider,
+    pub provider: KindSource,
     pub versions: Vec<Arc<ServedKind>>,
 }
 
 #[derive(Default)]
-pub(super) struct Input {
+pub(super) struct Declarations {
     pub held: Table<Body>,
     /// What the current run deletes.
     pub removed: HashSet<Name>,
@@ -46,7 +46,7 @@ pub(super) struct Input {
     pub cloud_references: OnceLock<HashMap<Key, Vec<Name>>>,
 }
 
-impl Input {
+impl Declarations {
     pub fn new(held: Table<Body>) -> Self {
         let mut input = Self::default();
         for (key, body) in held.of_kind(EXTENSIONS, CRD) {
@@ -96,7 +96,7 @@ impl Input {
         let versions = served.map(|version| &version["name"]).chain([&spec["version"]]).filter_map(filled);
         let versions = versions.map(|version| kinds::served(group, version, kind, spec["scope"] != "Cluster"));
         let custom = CustomKind {
-            provider: Provider::Definition(definition.clone()),
+            provider: KindSource::Definition(definition.clone()),
             versions: versions.map(|version| Arc::new(ServedKind { plural: plural.into(), ..version })).collect(),
         };
         self.custom.entry(group.into()).or_default().insert(kind.into(), custom);
@@ -105,7 +105,8 @@ impl Input {
     fn note_kind(&mut self, name: &Name, object: &Value, held: &Table<Body>) {
         let version = version_of(object);
         let is_known = |custom: &CustomKind| {
-            matches!(custom.provider, Provider::Definition(_)) || custom.versions.iter().any(|it| it.version == version)
+            matches!(custom.provider, KindSource::Definition(_))
+                || custom.versions.iter().any(|it| it.version == version)
         };
         let usual = kinds::built_in_version(name);
         if usual == Some(version) || self.custom_kind(name).is_some_and(is_known) {
@@ -122,20 +123,20 @@ impl Input {
     }
 }
 
-fn provider_of(name: &Name, held: &Table<Body>) -> Provider {
+fn provider_of(name: &Name, held: &Table<Body>) -> KindSource {
     let serves_group = |(_, body): &(&Key, &Body)| body.value()["spec"]["group"] == *name.group;
     if let Some((service, _)) = held.of_kind(REGISTRATION, "APIService").find(serves_group) {
-        return Provider::ApiService(service.clone());
+        return KindSource::ApiService(service.clone());
     }
     if kinds::is_platform(&name.group) {
-        return Provider::Cluster;
+        return KindSource::Cluster;
     }
     let likeness = |subscription: &&Key| {
         let shared_words = subscription.name.split('-').filter(|word| name.group.contains(word)).count();
         (shared_words, subscription.namespace == name.namespace)
     };
     let likeliest = held.of_kind(OLM, "Subscription").map(|(key, _)| key).max_by_key(likeness);
-    likeliest.map_or(Provider::Cluster, |subscription| Provider::Subscription(subscription.clone()))
+    likeliest.map_or(KindSource::Cluster, |subscription| KindSource::Subscription(subscription.clone()))
 }
 
 pub(super) fn version_of(object: &Value) -> &str {

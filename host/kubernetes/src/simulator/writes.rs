@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::blame::Obstacle;
 use super::cluster::Cluster;
 use super::fields::{TIMESTAMP, beside, filled, is, items, map_at, set, text};
-use super::input::{Key, Provider, version_of};
+use super::input::{Key, KindSource, version_of};
 use super::kinds::{CLAIM, CRD, EXTENSIONS, IMAGE, OPENSHIFT_RBAC, RBAC, ROUTE};
 use super::timing::Work;
 use super::{controllers, pods, webhooks};
@@ -168,11 +168,11 @@ impl Cluster {
         self.input.custom_kind(name).map_or(Ok(()), |custom| self.provides(&custom.provider, &name.group, &name.kind))
     }
 
-    pub fn provides(&self, provider: &Provider, group: &str, kind: &str) -> Result<(), Obstacle> {
+    pub fn provides(&self, provider: &KindSource, group: &str, kind: &str) -> Result<(), Obstacle> {
         let awaited = match provider {
-            Provider::Definition(definition) if !self.works(definition) => definition,
-            Provider::ApiService(service) if !self.works(service) => service,
-            Provider::Subscription(subscription) if !self.operator_installed => subscription,
+            KindSource::Definition(definition) if !self.works(definition) => definition,
+            KindSource::ApiService(service) if !self.works(service) => service,
+            KindSource::Subscription(subscription) if !self.operator_installed => subscription,
             _ => return Ok(()),
         };
         Err(Obstacle::order(awaited, Gate::Ready, format!("no matches for kind \"{kind}\" in group \"{group}\"")))
@@ -182,10 +182,10 @@ impl Cluster {
     fn reach(&self, name: &Name, version: &str) -> Result<(), Denial> {
         self.serves(name).map_err(|obstacle| obstacle.status(404))?;
         match self.input.custom_kind(name).map(|custom| &custom.provider) {
-            Some(Provider::Definition(definition)) => {
+            Some(KindSource::Definition(definition)) => {
                 webhooks::convert(self, definition, version).map_err(|obstacle| obstacle.status(500))
             }
-            Some(Provider::ApiService(service)) => {
+            Some(KindSource::ApiService(service)) => {
                 webhooks::aggregate(self, service).map_err(|obstacle| obstacle.status(503))
             }
             _ => Ok(()),
@@ -220,7 +220,7 @@ impl Cluster {
 
     /// Nothing is made in a namespace, or of a kind, that is not there or is on its way out.
     fn has_room_for(&self, name: &Name) -> Result<(), Denial> {
-        if let Some(Provider::Definition(definition)) = self.input.custom_kind(name).map(|custom| &custom.provider)
+        if let Some(KindSource::Definition(definition)) = self.input.custom_kind(name).map(|custom| &custom.provider)
             && self.objects.get(definition).is_some_and(|definition| definition.deleting)
         {
             let message = "create not allowed while custom resource definition is terminating".to_owned();

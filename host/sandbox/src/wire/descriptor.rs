@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::describe;
 use crate::text::line;
-use crate::{Refusal, limits};
+use crate::{LoadError, limits};
 
 const LONGEST_NAME: usize = 64;
 
-pub(crate) fn validate(declared: &describe::Descriptor) -> Result<Descriptor, Refusal> {
+pub(crate) fn validate(declared: &describe::Descriptor) -> Result<Descriptor, LoadError> {
     let describe::Descriptor { name, kinds, related_kinds, rules, settings, .. } = declared;
     if kinds.len() + related_kinds.len() + rules.len() + settings.len() > limits::DECLARATIONS {
         return Err(invalid(format!("it has more than {} kinds, rules and settings", limits::DECLARATIONS)));
@@ -38,8 +38,8 @@ pub(crate) fn validate(declared: &describe::Descriptor) -> Result<Descriptor, Re
     })
 }
 
-fn invalid(reason: String) -> Refusal {
-    Refusal::new(format!("describes itself wrongly: {reason}"))
+fn invalid(reason: String) -> LoadError {
+    LoadError::new(format!("describes itself wrongly: {reason}"))
 }
 
 fn is_id(c: char) -> bool {
@@ -55,7 +55,7 @@ fn check_names<'a>(
     names: impl IntoIterator<Item = &'a String>,
     allowed: fn(char) -> bool,
     alphabet: &str,
-) -> Result<(), Refusal> {
+) -> Result<(), LoadError> {
     let mut seen = BTreeSet::new();
     for name in names {
         if !(1..=LONGEST_NAME).contains(&name.len()) || name.starts_with('-') || !name.chars().all(allowed) {
@@ -71,16 +71,18 @@ fn check_names<'a>(
 }
 
 // A capability from a later release may be what keeps something from being deleted, so it is never ignored.
-fn capabilities(names: &[String]) -> Result<Vec<Capability>, Refusal> {
+fn capabilities(names: &[String]) -> Result<Vec<Capability>, LoadError> {
     let known = Capability::ALL.map(Capability::name);
     match names.iter().find(|name| !known.contains(&name.as_str())) {
-        Some(name) => Err(Refusal::new(format!("lists the capability `{name}`, which this orchestrate does not have"))
-            .hint(format!("upgrade orchestrate, or use one of {}", known.join(", ")))),
+        Some(name) => {
+            Err(LoadError::new(format!("lists the capability `{name}`, which this orchestrate does not have"))
+                .hint(format!("upgrade orchestrate, or use one of {}", known.join(", "))))
+        }
         None => Ok(Capability::ALL.into_iter().filter(|known| names.iter().any(|name| name == known.name())).collect()),
     }
 }
 
-fn pattern(declared: &describe::KindPattern) -> Result<KindPattern, Refusal> {
+fn pattern(declared: &describe::KindPattern) -> Result<KindPattern, LoadError> {
     let describe::KindPattern { provider, group, kind, .. } = declared;
     if provider.is_empty() || kind.is_empty() {
         return Err(invalid("a kind pattern lacks its provider or kind; `*` stands for any".into()));
@@ -96,7 +98,7 @@ fn pattern(declared: &describe::KindPattern) -> Result<KindPattern, Refusal> {
     })
 }
 
-fn setting(declared: &describe::Setting) -> Result<Setting, Refusal> {
+fn setting(declared: &describe::Setting) -> Result<Setting, LoadError> {
     let accepts = match declared.accepts {
         describe::SettingType::Text => SettingType::Text,
         describe::SettingType::Integer => SettingType::Integer,

@@ -47,7 +47,7 @@ pub(super) fn add(graph: &mut Graph) {
         true => workloads().collect(),
         false => Vec::new(),
     };
-    installers.iter().chain(&operators).for_each(|it| provide(it, "kind/*", "it may define kinds"));
+    installers.iter().chain(&operators).for_each(|it| provide(it, "schema/*", "it may define kinds anew"));
     installers.iter().take(1).for_each(|it| provide(it, "*", "it installs software"));
     if let Some(workload) = workloads().next().filter(|_| may_create(input, "", "namespaces")) {
         provide(workload, "Namespace/*", "the input lets its workloads create namespaces");

@@ -157,7 +157,12 @@ fn published(path: &str) -> Vec<Value> {
         Ok(entries) => entries.map(|entry| entry.expect("a readable folder").path()).collect(),
         Err(_) => vec![path],
     };
-    files.iter().flat_map(|file| documents(&std::fs::read_to_string(file).unwrap_or_else(|error| panic!("{}: {error}", file.display())))).collect()
+    files
+        .iter()
+        .flat_map(|file| {
+            documents(&std::fs::read_to_string(file).unwrap_or_else(|error| panic!("{}: {error}", file.display())))
+        })
+        .collect()
 }
 
 fn corpus_file(path: &str) -> Option<PathBuf> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 const INPUT_RULE: &str = "orchestrate/input";
 
 /// A finding, or a problem with the input or the set-up.
-pub(super) struct Entry {
+pub(super) struct CheckItem {
     /// None for a problem.
     pub id: Option<String>,
     pub rule: Arc<str>,
@@ -23,7 +23,7 @@ pub(super) struct Entry {
     pub waiver: Option<String>,
 }
 
-impl Entry {
+impl CheckItem {
     pub fn of_finding(finding: &Finding, waiver: Option<&String>) -> Self {
         let why = &finding.why;
         Self {

@@ -2,10 +2,10 @@
 
 use orchestrate_core::Level;
 
-use super::entry::Entry;
+use super::entry::CheckItem;
 use crate::output::Console;
 
-pub(super) fn print(console: &Console, entries: &[Entry]) {
+pub(super) fn print(console: &Console, entries: &[CheckItem]) {
     let data = |text: &str| console.clean(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     for entry in entries.iter().filter(|entry| entry.waiver.is_none()) {

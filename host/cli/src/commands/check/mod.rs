@@ -13,7 +13,7 @@ use orchestrate_engine::Session;
 use orchestrate_engine::simulation::virtual_runtime;
 use serde_json::{Value, json};
 
-use self::entry::Entry;
+use self::entry::CheckItem;
 use crate::app::App;
 use crate::args::{InputArgs, ObservedArgs, PathArgs};
 use crate::failure::{Exit, Failure, Outcome};
@@ -56,9 +56,9 @@ pub(crate) fn run(app: &App, args: &CheckArgs) -> Outcome {
         problems.extend(failure.problems);
         Plan::default()
     });
-    let findings = plan.findings.iter().map(|finding| Entry::of_finding(finding, None));
-    let waived = plan.waived.iter().map(|(finding, reason)| Entry::of_finding(finding, Some(reason)));
-    let others = problems.iter().map(|problem| Entry::of_problem(problem, &app.secrets));
+    let findings = plan.findings.iter().map(|finding| CheckItem::of_finding(finding, None));
+    let waived = plan.waived.iter().map(|(finding, reason)| CheckItem::of_finding(finding, Some(reason)));
+    let others = problems.iter().map(|problem| CheckItem::of_problem(problem, &app.secrets));
     let entries = || others.clone().chain(findings.clone()).chain(waived.clone()).collect::<Vec<_>>();
     match args.output {
         Format::Text => print_text(app, &plan, &problems),
@@ -114,7 +114,7 @@ fn print_text(app: &App, plan: &Plan, problems: &[Problem]) {
     }
 }
 
-fn to_json(entries: &[Entry]) -> Value {
+fn to_json(entries: &[CheckItem]) -> Value {
     let (mut findings, mut waived) = (Vec::new(), Vec::new());
     for entry in entries {
         let mut value = entry.json();

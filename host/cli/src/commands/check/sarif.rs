@@ -6,10 +6,10 @@ use orchestrate_core::Level;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::entry::Entry;
+use super::entry::CheckItem;
 
 /// `summaries` holds one line for each rule id.
-pub(super) fn log(entries: &[Entry], summaries: &BTreeMap<String, String>) -> Value {
+pub(super) fn log(entries: &[CheckItem], summaries: &BTreeMap<String, String>) -> Value {
     // What is about no resource and no place, such as a broken plugin, is no result of the analysis.
     let (results, notices): (Vec<_>, Vec<_>) = entries.iter().partition(|it| it.id.is_some() || it.place.is_some());
     let rules: BTreeSet<_> = results.iter().map(|entry| &*entry.rule).collect();
@@ -36,7 +36,7 @@ pub(super) fn log(entries: &[Entry], summaries: &BTreeMap<String, String>) -> Va
     })
 }
 
-fn notice(entry: &Entry) -> Value {
+fn notice(entry: &CheckItem) -> Value {
     // Viewers make a link of `[text](target)`, unless the brackets are escaped.
     let text = entry.headline();
     let text =
@@ -44,7 +44,7 @@ fn notice(entry: &Entry) -> Value {
     json!({"level": if entry.level == Level::Error { "error" } else { "warning" }, "message": {"text": text}})
 }
 
-fn result(entry: &Entry) -> Value {
+fn result(entry: &CheckItem) -> Value {
     let mut location = json!({});
     if let Some(place) = &entry.place {
         location["physicalLocation"] = json!({

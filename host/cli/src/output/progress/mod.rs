@@ -13,7 +13,7 @@ use crate::output::console::Console;
 
 /// What the summary needs to know of one step.
 #[derive(Clone, Default)]
-pub(crate) struct Record {
+pub(crate) struct StepOutcome {
     pub has_started: bool,
     /// The event that ended it, or else the latest.
     pub last: Option<Event>,
@@ -36,7 +36,7 @@ pub(crate) struct Progress<'a> {
     format: Format,
     is_verbose: bool,
     board: Option<Board>,
-    history: Vec<Record>,
+    history: Vec<StepOutcome>,
     /// In a log: a write whose line waits for the next event, since most things are ready as they are written.
     held: Option<Event>,
 }
@@ -52,7 +52,7 @@ impl<'a> Progress<'a> {
             format,
             is_verbose,
             board,
-            history: vec![Record::default(); plan.steps.len()],
+            history: vec![StepOutcome::default(); plan.steps.len()],
             held: None,
         }
     }
@@ -88,7 +88,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Takes the board down, and returns a record for each step.
-    pub fn finish(self) -> Vec<Record> {
+    pub fn finish(self) -> Vec<StepOutcome> {
         self.board.iter().for_each(Board::clear);
         self.held.iter().for_each(|held| self.console.note_raw(&self.line(held)));
         self.history

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::{Call, non_empty, without_nulls};
 use crate::client::Lenient;
 use crate::desired::{base_of_series, parse_base, series_of_base};
-use crate::simulator::charm::{Charm, Role};
+use crate::simulator::charm::{Charm, EndpointRole};
 use crate::simulator::model::{CharmSource, Model};
 use crate::simulator::settings::{ARCHITECTURE, CHARM_BASE, Version};
 use crate::simulator::store::{Wanted, full_channel, split_charm_url};
@@ -137,7 +137,7 @@ fn meta(charm: &Charm) -> Value {
     let name = if charm.endpoints.is_some() { &charm.name } else { "" };
     json!({
         "name": name, "summary": "", "description": "", "subordinate": charm.subordinate,
-        "requires": endpoints(Role::Requirer), "provides": endpoints(Role::Provider), "peers": endpoints(Role::Peer),
+        "requires": endpoints(EndpointRole::Requirer), "provides": endpoints(EndpointRole::Provider), "peers": endpoints(EndpointRole::Peer),
         "extra-bindings": charm.extra_bindings.iter().map(|name| (name, name.as_str())).collect::<Value>(),
         "resources": resources.collect::<Value>(), "storage": storage.collect::<Value>(),
     })

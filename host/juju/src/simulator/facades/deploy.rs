@@ -18,7 +18,7 @@ use crate::simulator::workers::pods;
 use crate::simulator::{Answer, Refused, done, each, not_found, refuse, views};
 
 /// What both calls carry, under keys of their own.
-struct Request<'a> {
+struct DeployArguments<'a> {
     name: &'a str,
     /// As YAML, and as a map of texts.
     options: [&'a Value; 2],
@@ -29,7 +29,7 @@ struct Request<'a> {
     placement: &'a Value,
 }
 
-impl Request<'_> {
+impl DeployArguments<'_> {
     fn prepare(&self, model: &mut Model, charm: Arc<Charm>, source: CharmSource) -> Answer<Application> {
         let (name, is_v4) = (self.name, model.version() == Version::V4);
         let cannot = |refused: Refused| refused.during(format!("cannot add application \"{name}\""));
@@ -94,7 +94,7 @@ pub(super) fn deploy(mut call: Call) -> Answer {
 }
 
 fn deploy_held(model: &mut Model, params: &Value, ends: Duration) -> Answer<()> {
-    let request = Request {
+    let request = DeployArguments {
         name: params["application"].text(),
         options: [&params["config-yaml"], &params["config"]],
         constraints: &params["constraints"],
@@ -129,7 +129,7 @@ fn deploy_released(call: &mut Call, params: &Value) -> Answer {
     let Release { charm, source, .. } = choose_release(call, params)?;
     let (ends, model) = (call.ends, call.model()?);
     let trust = if params["Trust"].is_true() { json!({"trust": true}) } else { Value::Null };
-    let request = Request {
+    let request = DeployArguments {
         name: non_empty(&params["ApplicationName"]).unwrap_or(&charm.name),
         options: [&params["ConfigYAML"], &trust],
         constraints: &params["Cons"],

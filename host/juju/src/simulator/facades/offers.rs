@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Call, name_in, non_empty};
 use crate::client::Lenient;
 use crate::simulator::access::{EVERYONE, MODEL, OFFER, user_in};
-use crate::simulator::charm::{Endpoint, Role};
+use crate::simulator::charm::{Endpoint, EndpointRole};
 use crate::simulator::clock::timestamp;
 use crate::simulator::model::{Entity, Model, Offer};
 use crate::simulator::settings::Version;
@@ -43,7 +43,7 @@ pub(super) fn offer(call: Call) -> Answer {
         let model = call.world.model_mut(uuid)?;
         let declared = model.application(application)?.charm.relatable();
         let endpoint = |(_, name): (&String, &Value)| {
-            let Some(declared) = &declared else { return Ok(Endpoint::new(name.text(), Role::Provider, "")) };
+            let Some(declared) = &declared else { return Ok(Endpoint::new(name.text(), EndpointRole::Provider, "")) };
             let found = declared.iter().find(|it| *name == it.name).cloned();
             found.map_or_else(|| refuse("", format!("application \"{application}\" has no {name} relation")), Ok)
         };

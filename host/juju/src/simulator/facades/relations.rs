@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Call, terms};
 use crate::client::Lenient;
-use crate::simulator::charm::{Endpoint, Role};
+use crate::simulator::charm::{Endpoint, EndpointRole};
 use crate::simulator::model::{Life, Model, Relation};
 use crate::simulator::settings::Version;
 use crate::simulator::workers::removal;
@@ -50,7 +50,7 @@ fn infer(model: &Model, first: &Side, second: &Side) -> Answer<[Endpoint; 2]> {
     };
     let pairs = firsts.iter().flat_map(|left| seconds.iter().map(move |right| [left.clone(), right.clone()]));
     let mut pairs: Vec<_> = pairs
-        .filter(|[left, right]| left.role != Role::Peer && left.role == right.role.counterpart())
+        .filter(|[left, right]| left.role != EndpointRole::Peer && left.role == right.role.counterpart())
         .filter(|[left, right]| left.interface == right.interface)
         .filter(|[left, right]| !(left.container || right.container) || first.subordinate || second.subordinate)
         .collect();
@@ -69,15 +69,15 @@ fn infer(model: &Model, first: &Side, second: &Side) -> Answer<[Endpoint; 2]> {
 
 /// Makes up what fits, for an `unknown` charm and another that may be known.
 fn presume(model: &Model, other: &Side, unknown: &Side) -> [Endpoint; 2] {
-    let mut declared = other.endpoints.iter().flatten().filter(|endpoint| endpoint.role != Role::Peer);
+    let mut declared = other.endpoints.iter().flatten().filter(|endpoint| endpoint.role != EndpointRole::Peer);
     let is_likely = |it: &&Endpoint| {
-        let attaches = other.subordinate && it.container && it.role == Role::Requirer;
+        let attaches = other.subordinate && it.container && it.role == EndpointRole::Requirer;
         other.named.is_some() || unknown.named == Some(&it.name) || attaches
     };
     let name = other.named.or(unknown.named).unwrap_or(unknown.application);
     let mut near = declared.find(is_likely).cloned().unwrap_or_else(|| {
         let requires = other.subordinate || (!unknown.subordinate && other.application < unknown.application);
-        Endpoint::new(name, if requires { Role::Requirer } else { Role::Provider }, name)
+        Endpoint::new(name, if requires { EndpointRole::Requirer } else { EndpointRole::Provider }, name)
     });
     let attaches =
         |it: &Side, to: &Side| model.presumed_attachments.contains(&(it.application.into(), to.application.into()));

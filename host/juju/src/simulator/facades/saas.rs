@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Call, name_in, non_empty, terms};
 use crate::client::Lenient;
-use crate::simulator::charm::{Endpoint, Role};
+use crate::simulator::charm::{Endpoint, EndpointRole};
 use crate::simulator::model::{Entity, Life, Saas};
 use crate::simulator::workers::removal;
 use crate::simulator::{Answer, done, each, not_found, refuse};
@@ -31,7 +31,7 @@ pub(super) fn consume(mut call: Call) -> Answer {
         }
         // An endpoint with no interface is one of a charm that the simulator does not know.
         let endpoint = |it: &Value| {
-            let role = if it["role"] == "requirer" { Role::Requirer } else { Role::Provider };
+            let role = if it["role"] == "requirer" { EndpointRole::Requirer } else { EndpointRole::Provider };
             non_empty(&it["interface"]).map(|interface| Endpoint::new(it["name"].text(), role, interface))
         };
         let saas = Saas {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Event, pods, removal, scopes, uniter};
-use crate::simulator::charm::{Charm, Role};
+use crate::simulator::charm::{Charm, EndpointRole};
 use crate::simulator::model::{Application, Entity, Model};
 use crate::simulator::settings::Version;
 use crate::simulator::{Answer, not_found};
@@ -136,10 +136,10 @@ pub fn relate_peers(model: &mut Model, name: &str) {
     let charm = model.applications[name].charm.clone();
     let peers = model.relations_of(name).filter(|(_, it)| it.ends.len() == 1 && it.life.is_alive());
     let peers: Vec<(u64, String)> = peers.map(|(id, it)| (id, it.endpoint(name).to_owned())).collect();
-    for (id, _) in peers.iter().filter(|(_, old)| charm.endpoints_of(Role::Peer).all(|it| it.name != *old)) {
+    for (id, _) in peers.iter().filter(|(_, old)| charm.endpoints_of(EndpointRole::Peer).all(|it| it.name != *old)) {
         removal::destroy_relation(model, *id, super::Terms::default());
     }
-    for peer in charm.endpoints_of(Role::Peer).filter(|it| peers.iter().all(|(_, old)| it.name != *old)) {
+    for peer in charm.endpoints_of(EndpointRole::Peer).filter(|it| peers.iter().all(|(_, old)| it.name != *old)) {
         scopes::add_relation(model, vec![(name.into(), peer.clone())], false);
     }
 }

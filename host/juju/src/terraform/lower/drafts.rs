@@ -17,7 +17,7 @@ use crate::terraform::modules::Owner;
 /// One `depends_on` puts each instance of a resource after each instance of another.
 const MOST_PAIRS: usize = 200_000;
 
-pub(super) struct Draft {
+pub(super) struct DraftResource {
     /// The declaration that it stands for. None for what only comes with one, such as a unit.
     owner: Option<Owner>,
     /// The declaration whose `depends_on` holds it back.
@@ -31,17 +31,17 @@ pub(super) struct Draft {
     pub ends: Option<[End; 2]>,
 }
 
-impl Draft {
+impl DraftResource {
     fn is_existing(&self) -> bool {
         self.body["existing"] == true
     }
 }
 
 #[derive(Default)]
-pub(super) struct Drafts(Vec<Draft>);
+pub(super) struct Drafts(Vec<DraftResource>);
 
 impl Drafts {
-    pub fn add<T: Desired>(&mut self, instance: &Instance, model: &str, name: &str, body: &T) -> &mut Draft {
+    pub fn add<T: Desired>(&mut self, instance: &Instance, model: &str, name: &str, body: &T) -> &mut DraftResource {
         let mut body = json!(body);
         body["format"] = json!(Format::Terraform);
         // A random value comes with whatever uses it, and takes nothing from that.
@@ -55,7 +55,7 @@ impl Drafts {
         let keep = (is_itself && lifecycle.keep).then(|| (KEEP.to_owned(), "true".to_owned()));
         // The budget stays spent, for `Instance::check_memory` to find.
         let _ = instance.module.plan.budget.keep(RESOURCE_WEIGHT + model.len() + name.len() + body.to_string().len());
-        self.0.push_mut(Draft {
+        self.0.push_mut(DraftResource {
             held_by: Some(owner.clone()).filter(|_| is_ours && T::KIND != "unit"),
             owner: Some(owner).filter(|_| is_itself),
             model: model.into(),
@@ -89,7 +89,7 @@ impl Drafts {
                 return Vec::new();
             }
         }
-        let resource = |mut draft: Draft| {
+        let resource = |mut draft: DraftResource| {
             let before = draft.held_by.and_then(|owner| dependencies.get(&owner)).into_iter().flatten();
             let before: BTreeSet<_> = before.filter_map(|owner| ids.get(owner)).flatten().collect();
             if !before.is_empty() {
@@ -115,7 +115,9 @@ impl Drafts {
 
     /// A machine that is named by its id may be one that the state gives to a `juju_machine`.
     fn unify_machines(&mut self) {
-        let id = |draft: &Draft, field: &str| Some((draft.model.clone(), draft.body.get(field)?.as_str()?.to_owned()));
+        let id = |draft: &DraftResource, field: &str| {
+            Some((draft.model.clone(), draft.body.get(field)?.as_str()?.to_owned()))
+        };
         let declared = self.0.iter().filter(|draft| draft.name.kind == "machine" && !draft.is_existing());
         let keys: BTreeMap<_, _> =
             declared.filter_map(|draft| Some((id(draft, "id")?, draft.name.name.clone()))).collect();

@@ -27,7 +27,7 @@ use super::schema::{Schema, is_value};
 use arguments::Instance;
 use drafts::Drafts;
 pub(super) use placement::{Target, targets};
-use provider::Provider;
+use provider::ProviderBlock;
 use report::Report;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ struct Lowering {
     deployed: Vec<(Owner, Rc<Declared>)>,
     /// The resources that have a provisioner.
     provisioned: BTreeMap<Owner, EvalError>,
-    providers: BTreeSet<Provider>,
+    providers: BTreeSet<ProviderBlock>,
     outputs: Vec<(String, Output)>,
 }
 
@@ -132,7 +132,7 @@ impl Lowering {
             return Ok(());
         }
         self.deployed.push((owner, declared.clone()));
-        if self.providers.insert(Provider::of(module, declared)) && self.providers.len() == 2 {
+        if self.providers.insert(ProviderBlock::of(module, declared)) && self.providers.len() == 2 {
             let fault =
                 EvalError::fatal("the plan uses two configurations of the provider, and a run has one controller");
             return Err(fault.at(|| declared.origin_of("provider")));

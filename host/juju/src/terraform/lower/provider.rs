@@ -10,13 +10,13 @@ use crate::terraform::modules::{Declared, Module};
 
 /// The configuration of the provider that a resource uses.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Provider {
+pub(super) struct ProviderBlock {
     /// The root's name for it.
     name: String,
     pub addresses: Option<String>,
 }
 
-impl Provider {
+impl ProviderBlock {
     pub fn of(module: Module, declared: &Declared) -> Self {
         let mut name = declared.argument("provider").map_or("juju".to_owned(), name_in);
         let mut addresses = addresses_in(module, &name);

@@ -7,11 +7,11 @@ use orchestrate_hcl::EvalError;
 
 #[derive(Default)]
 pub(super) struct Report {
-    entries: Vec<Entry>,
+    entries: Vec<Reported>,
     by_text: HashMap<String, usize>,
 }
 
-struct Entry {
+struct Reported {
     problem: Problem,
     /// For something that cannot be honoured: the deployed resources that depend on it.
     dependents: Option<Vec<String>>,
@@ -32,20 +32,20 @@ impl Report {
         }
     }
 
-    fn entry(&mut self, problem: Problem) -> &mut Entry {
+    fn entry(&mut self, problem: Problem) -> &mut Reported {
         let index = *self.by_text.entry(problem.to_string()).or_insert(self.entries.len());
         if index == self.entries.len() {
-            self.entries.push(Entry { problem, dependents: None, seen: HashSet::new() });
+            self.entries.push(Reported { problem, dependents: None, seen: HashSet::new() });
         }
         &mut self.entries[index]
     }
 
     pub fn finish(self) -> Vec<Problem> {
-        self.entries.into_iter().map(Entry::finish).collect()
+        self.entries.into_iter().map(Reported::finish).collect()
     }
 }
 
-impl Entry {
+impl Reported {
     fn finish(self) -> Problem {
         let (level, ending) = match self.dependents.as_deref() {
             None => return self.problem,

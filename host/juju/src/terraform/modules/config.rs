@@ -62,7 +62,7 @@ pub(crate) struct Config {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FileUse {
     Primary,
     Override,
     /// Beside the files that were asked for. It lends its variables, locals, data sources and providers, and deploys nothing.
@@ -101,15 +101,19 @@ impl Config {
             only.into_iter().flatten().filter(|path| !files.iter().any(|file| file.file_name() == path.file_name()));
         files.extend(missing.cloned().collect::<Vec<_>>());
         let role = |path: &Path| match () {
-            _ if only.is_some_and(|only| !only.iter().any(|file| file.file_name() == path.file_name())) => Role::Beside,
-            _ if is_override(path) => Role::Override,
-            _ => Role::Primary,
+            _ if only.is_some_and(|only| !only.iter().any(|file| file.file_name() == path.file_name())) => {
+                FileUse::Beside
+            }
+            _ if is_override(path) => FileUse::Override,
+            _ => FileUse::Primary,
         };
-        for wanted in [Role::Primary, Role::Override, Role::Beside] {
+        for wanted in [FileUse::Primary, FileUse::Override, FileUse::Beside] {
             for path in files.iter().filter(|path| role(path) == wanted) {
-                config.is_partial |= wanted == Role::Beside;
+                config.is_partial |= wanted == FileUse::Beside;
                 match config.add_file(path, wanted, budget) {
-                    Err(fault) if wanted != Role::Beside || budget.is_spent() => config.problems.push(fault.problem()),
+                    Err(fault) if wanted != FileUse::Beside || budget.is_spent() => {
+                        config.problems.push(fault.problem())
+                    }
                     _ => {}
                 }
             }
@@ -134,14 +138,16 @@ impl Config {
         sources.filter_map(|source| self.folder.join(source).canonicalize().ok()).collect()
     }
 
-    fn add_file(&mut self, path: &Path, role: Role, budget: &Budget) -> Result<(), EvalError> {
+    fn add_file(&mut self, path: &Path, role: FileUse, budget: &Budget) -> Result<(), EvalError> {
         let file = Rc::new(File::load(path, budget)?);
-        if role != Role::Beside && !stem(path).is_some_and(|stem| WITHOUT_RESOURCES.contains(&stem.as_str())) {
+        if role != FileUse::Beside && !stem(path).is_some_and(|stem| WITHOUT_RESOURCES.contains(&stem.as_str())) {
             self.gaps.extend(Gap::if_blank(&file.source));
         }
         let is_json = file.is_json();
         let body = if is_json { json::parse(&file)? } else { file.parse()? };
-        if role == Role::Beside && body.blocks().any(|block| block.has_ident("resource") || block.has_ident("module")) {
+        if role == FileUse::Beside
+            && body.blocks().any(|block| block.has_ident("resource") || block.has_ident("module"))
+        {
             let gap = Gap::new(format!("{} is of the same plan and was not asked for", path.display()));
             let gap =
                 gap.hint("give the folder; a file that is deployed by itself needs a folder of its own to be pruned");
@@ -162,14 +168,16 @@ impl Config {
         Ok(())
     }
 
-    fn add(&mut self, declared: Declared, role: Role) {
+    fn add(&mut self, declared: Declared, role: FileUse) {
         let is_lent = ["var", "local"].contains(&declared.kind.as_str())
             || declared.block.has_ident("data")
             || declared.kind == "provider";
         let earlier = self.by_address.get(&declared.address).copied();
         match (role, earlier) {
-            (Role::Beside, _) if earlier.is_some() || !is_lent => {}
-            (Role::Override, Some(index)) => self.declarations[index] = overridden(&self.declarations[index], declared),
+            (FileUse::Beside, _) if earlier.is_some() || !is_lent => {}
+            (FileUse::Override, Some(index)) => {
+                self.declarations[index] = overridden(&self.declarations[index], declared)
+            }
             (_, Some(index)) => {
                 let message =
                     format!("{} is declared already, at {}", declared.address, self.declarations[index].origin);

@@ -5,6 +5,7 @@ mod config;
 mod json;
 mod references;
 mod resources;
+mod triggers;
 mod variables;
 
 use std::cell::RefCell;

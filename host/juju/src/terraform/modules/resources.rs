@@ -116,7 +116,7 @@ impl Module<'_> {
                 let mut arguments = evaluate_body(scope, body, &declared.kind, schema.arguments, &META_ARGUMENTS)?;
                 let triggers = body.get_blocks("lifecycle").find_map(|it| it.body.get_attribute(TRIGGERS));
                 if let Some(triggers) = triggers.filter(|_| declared.kind == "juju_action") {
-                    arguments.insert(TRIGGERS.into(), scope.deferred(&triggers.value)?);
+                    arguments.insert(TRIGGERS.into(), super::triggers::evaluate(self, scope, &triggers.value)?);
                 }
                 self.plan.budget.keep(Value::from(arguments.clone()).weight()).map(|()| arguments)
             });

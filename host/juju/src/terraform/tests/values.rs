@@ -99,7 +99,8 @@ fn what_the_providers_would_refuse_is_refused_by_name() {
 
 #[test]
 fn fileset_matches_characters_as_terraform_does() {
-    for (pattern, names) in [("a{,x}.txt", "a.txt"), ("?.txt", "a.txt é.txt"), ("[^a].*", "é.txt"), ("[!a].*", "a.txt")] {
+    for (pattern, names) in [("a{,x}.txt", "a.txt"), ("?.txt", "a.txt é.txt"), ("[^a].*", "é.txt"), ("[!a].*", "a.txt")]
+    {
         let output = format!("output \"o\" {{ value = join(\" \", fileset(\"d\", \"{pattern}\")) }}");
         let reading = plan(&output).file("d/a.txt", "").file("d/é.txt", "").reading();
         assert_eq!(reading.outputs[0].1.to_json(), names, "{pattern}");

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::referent;
 use crate::simulator::fields::{annotation, filled, items, text};
-use crate::simulator::input::Input;
+use crate::simulator::input::Declarations;
 use crate::simulator::kinds::is_cloud;
 
 /// What the cloud wants to be there first, though no reference says so.
-pub(super) fn prerequisites(input: &Input, user: &Name) -> Vec<Name> {
+pub(super) fn prerequisites(input: &Declarations, user: &Name) -> Vec<Name> {
     let Some(object) = input.held.get(user).map(|body| body.value()) else { return Vec::new() };
     let (spec, project) = (&object["spec"], project_of(object));
     let api = format!("{}.googleapis.com", user.group.split('.').next().unwrap_or_default());
@@ -50,7 +50,7 @@ fn cloud_id<'a>(name: &'a Name, object: &'a Value) -> &'a str {
 }
 
 /// Whether `target` leads back to `user`. The cloud sets one such reference after the other.
-pub(super) fn is_mutual(input: &Input, user: &Name, target: &Name) -> bool {
+pub(super) fn is_mutual(input: &Declarations, user: &Name, target: &Name) -> bool {
     let (mut seen, mut open) = (BTreeSet::new(), vec![target]);
     while let Some(next) = open.pop() {
         if next == user {
@@ -62,7 +62,7 @@ pub(super) fn is_mutual(input: &Input, user: &Name, target: &Name) -> bool {
 }
 
 /// The Secrets, and the cloud resources of the input, that a resource's spec refers to.
-pub(super) fn references<'a>(input: &'a Input, user: &Name) -> &'a [Name] {
+pub(super) fn references<'a>(input: &'a Declarations, user: &Name) -> &'a [Name] {
     let all = input.cloud_references.get_or_init(|| {
         let users = input.held.iter().filter(|(user, _)| is_cloud(&user.group));
         users.map(|(user, body)| (user.clone(), find_references(input, user, &body.value()["spec"]))).collect()
@@ -70,7 +70,7 @@ pub(super) fn references<'a>(input: &'a Input, user: &Name) -> &'a [Name] {
     all.get(user).map_or(&[], Vec::as_slice)
 }
 
-fn find_references(input: &Input, user: &Name, spec: &Value) -> Vec<Name> {
+fn find_references(input: &Declarations, user: &Name, spec: &Value) -> Vec<Name> {
     let mut found = Vec::new();
     let mut open = vec![("spec", spec)];
     while let Some((field, value)) = open.pop() {
@@ -92,7 +92,7 @@ fn find_references(input: &Input, user: &Name, spec: &Value) -> Vec<Name> {
 }
 
 /// A reference seldom gives its kind, so this takes the object of that name whose kind ends as the field does.
-fn target(input: &Input, user: &Name, field: &str, reference: &Value) -> Option<Name> {
+fn target(input: &Declarations, user: &Name, field: &str, reference: &Value) -> Option<Name> {
     let name = filled(&reference["name"])?;
     let namespace = filled(&reference["namespace"]).or(user.namespace.as_deref());
     let wanted = words(field.trim_end_matches('s').trim_end_matches("Ref"));

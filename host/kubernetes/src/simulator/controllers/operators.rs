@@ -11,7 +11,7 @@ use super::{Next, Progress, Subject, olm, referent};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
 use crate::simulator::fields::{condition, covers, items, set, text};
-use crate::simulator::input::{Input, Key, Provider};
+use crate::simulator::input::{Declarations, Key, KindSource};
 use crate::simulator::kinds::{OLM, RBAC};
 use crate::simulator::pods;
 use crate::simulator::timing::Work;
@@ -100,9 +100,9 @@ fn grants(cluster: &mut Cluster, name: &Name) -> Arc<[Grant]> {
     known.or_insert_with(|| find_grants(&cluster.input, name).into()).clone()
 }
 
-fn find_grants(input: &Input, name: &Name) -> Vec<Grant> {
+fn find_grants(input: &Declarations, name: &Name) -> Vec<Grant> {
     match input.custom_kind(name).map(|custom| &custom.provider) {
-        Some(Provider::Definition(_)) => {
+        Some(KindSource::Definition(_)) => {
             let mut grants = grants_by_role(input, name);
             // A workload that may update everything is the operator only where no other is.
             if grants.iter().any(|grant| grant.explicit) {
@@ -110,7 +110,7 @@ fn find_grants(input: &Input, name: &Name) -> Vec<Grant> {
             }
             grants
         }
-        Some(Provider::Subscription(_)) => {
+        Some(KindSource::Subscription(_)) => {
             let subscriptions = input.held.of_kind(OLM, "Subscription");
             let operators = subscriptions.map(|(key, body)| olm::installed_by(key, &body.value()["spec"]));
             operators.map(|workload| Grant { workload, rights: Vec::new(), namespace: None, explicit: true }).collect()
@@ -119,7 +119,7 @@ fn find_grants(input: &Input, name: &Name) -> Vec<Grant> {
     }
 }
 
-fn grants_by_role(input: &Input, name: &Name) -> Vec<Grant> {
+fn grants_by_role(input: &Declarations, name: &Name) -> Vec<Grant> {
     let plural = input.plural(name);
     let may_update = |rule: &&Value| {
         covers(&rule["apiGroups"], &name.group)

@@ -9,18 +9,18 @@ use serde_json::Value;
 
 use super::api::{ApiResult, Cause, Status, Stored};
 use super::apply::cannot_be_merged;
-use super::draft::Draft;
+use super::draft::Rewritten;
 use super::field_set::{self, Path, Paths, find, first_missing, has_below, held_by, path_of, spell};
 use super::fields::encloses_left_field;
 use super::managers::{Claims, our_apply};
 use super::metadata::{Object, content, mapping_at};
-use super::refusal::Refusal;
+use super::refusal::RefusalKind;
 use super::write::Update;
 use super::{evidence, fields, replacement, rewrite, undeclared};
 use crate::object::APPLIED;
 
 #[derive(Clone)]
-pub(super) enum Route {
+pub(super) enum WriteMethod {
     Nothing,
     Apply,
     /// The object is to be this, with the server's defaults.
@@ -31,10 +31,10 @@ pub(super) enum Route {
 type Trial = ApiResult<(Value, Stored)>;
 
 /// The way to bring `live` up to date, and its outcome.
-pub(super) async fn choose(update: &mut Update<'_>, live: &Body) -> ApiResult<(Route, Stored)> {
+pub(super) async fn choose(update: &mut Update<'_>, live: &Body) -> ApiResult<(WriteMethod, Stored)> {
     let applied = match update.apply_on_server(true).await {
         Err(status) if !may_be_rewritten(&status) => return Err(status),
-        Ok(stored) if live.managers().is_empty() => return Ok((Route::Apply, stored)),
+        Ok(stored) if live.managers().is_empty() => return Ok((WriteMethod::Apply, stored)),
         applied => applied,
     };
     let (manifest, mut claims) = (update.manifest(), update.claims(live));
@@ -50,31 +50,35 @@ pub(super) async fn choose(update: &mut Update<'_>, live: &Body) -> ApiResult<(R
         live.managers().is_empty()
             || [FieldRule::ByHand, FieldRule::Inherited].iter().any(|rule| update.has_rule(path, live, rule))
     };
-    let draft = Draft::new(&manifest, live.value(), &claims, |path| update.is_left(path, live), is_spared);
+    let draft = Rewritten::new(&manifest, live.value(), &claims, |path| update.is_left(path, live), is_spared);
     let has_marks = update.former_marks(live.value()).is_some();
     let takes_nothing_away = claims.ending.is_empty() && !has_marks && draft.dropped().next().is_none();
     let applied = match applied {
         Ok(stored) if takes_nothing_away && is_same(&stored.object, live) => {
-            let route = if gains_fields(update, &stored.object, &claims, live) { Route::Apply } else { Route::Nothing };
-            return Ok((route, stored));
+            let method = if gains_fields(update, &stored.object, &claims, live) {
+                WriteMethod::Apply
+            } else {
+                WriteMethod::Nothing
+            };
+            return Ok((method, stored));
         }
-        Ok(stored) if takes_nothing_away && draft.unmanaged.is_empty() => return Ok((Route::Apply, stored)),
+        Ok(stored) if takes_nothing_away && draft.unmanaged.is_empty() => return Ok((WriteMethod::Apply, stored)),
         applied => applied,
     };
     let (mut object, outcome) = match exact(update, live, &draft, applied.as_ref().ok()).await {
         Ok(exact) => exact,
-        Err(status) if status.sorted() == Refusal::Passing => return Err(status),
+        Err(status) if status.sorted() == RefusalKind::Passing => return Err(status),
         Err(refusal) => match cautious(update, live, &draft, applied.as_ref().ok(), &claims).await {
             Some(cautious) => cautious,
             None => return Err(clearer(refusal, applied.err())),
         },
     };
     match applied {
-        Ok(stored) if is_same(&stored.object, &outcome.object) => return Ok((Route::Apply, stored)),
+        Ok(stored) if is_same(&stored.object, &outcome.object) => return Ok((WriteMethod::Apply, stored)),
         Err(status) if cannot_be_merged(&status) => {
             check_claims(update, live, &outcome.object)?;
             if is_same(&outcome.object, live) && claims.ending_for_others().next().is_none() {
-                return Ok((Route::Nothing, outcome));
+                return Ok((WriteMethod::Nothing, outcome));
             }
         }
         _ => {}
@@ -82,17 +86,17 @@ pub(super) async fn choose(update: &mut Update<'_>, live: &Body) -> ApiResult<(R
     if update.leave_out_pruned(outcome.object.value()) {
         object["metadata"]["annotations"][APPLIED] = evidence::digest_for(update, &update.manifest()).into();
     }
-    Ok((Route::Rewrite(object), outcome))
+    Ok((WriteMethod::Rewrite(object), outcome))
 }
 
 /// The manifest with what others have rightly set. The server fills in the rest as it does for a new object.
-async fn exact(update: &Update<'_>, live: &Body, draft: &Draft<'_>, applied: Option<&Stored>) -> Trial {
+async fn exact(update: &Update<'_>, live: &Body, draft: &Rewritten<'_>, applied: Option<&Stored>) -> Trial {
     let bare = try_out(update, live, draft, draft.with([])).await;
     let changes = |other: &Body, path: &Path| find(other.value(), path) != find(live.value(), path);
     match &bare {
         Ok((_, outcome)) if applied.is_some_and(|it| is_same(&it.object, &outcome.object)) => return bare,
         Ok((_, outcome)) if !draft.unmanaged.iter().any(|path| changes(&outcome.object, path)) => return bare,
-        Err(status) if status.sorted() == Refusal::Passing || draft.unmanaged.is_empty() => return bare,
+        Err(status) if status.sorted() == RefusalKind::Passing || draft.unmanaged.is_empty() => return bare,
         _ => {}
     }
     // What the server puts back by itself is a default or an allocation. The rest was set at the creation, by
@@ -118,7 +122,7 @@ async fn exact(update: &Update<'_>, live: &Body, draft: &Draft<'_>, applied: Opt
 async fn cautious(
     update: &Update<'_>,
     live: &Body,
-    draft: &Draft<'_>,
+    draft: &Rewritten<'_>,
     applied: Option<&Stored>,
     claims: &Claims,
 ) -> Option<(Value, Stored)> {
@@ -138,7 +142,7 @@ async fn cautious(
     (!draft.dropped().any(lingers)).then_some((object, outcome))
 }
 
-async fn try_out(update: &Update<'_>, live: &Body, draft: &Draft<'_>, mut object: Value) -> Trial {
+async fn try_out(update: &Update<'_>, live: &Body, draft: &Rewritten<'_>, mut object: Value) -> Trial {
     for (pointer, rule) in &update.handling.field_rules {
         let keys = orchestrate_core::pointer_keys(pointer);
         if let (FieldRule::Reset(value), Some((key, parents))) = (rule, keys.split_last())
@@ -208,13 +212,13 @@ fn check_claims(update: &mut Update<'_>, live: &Body, outcome: &Body) -> ApiResu
 }
 
 /// The values with no manager that an apply would leave.
-fn surviving<'a>(draft: &'a Draft, applied: Option<&'a Stored>) -> impl Iterator<Item = &'a Path> {
+fn surviving<'a>(draft: &'a Rewritten, applied: Option<&'a Stored>) -> impl Iterator<Item = &'a Path> {
     draft.unmanaged.iter().filter(move |path| applied.is_none_or(|it| find(it.object.value(), path).is_some()))
 }
 
 /// Whether the refusal of an apply may be about the merge, and not about the manifest.
 pub(super) fn may_be_rewritten(status: &Status) -> bool {
-    let is_about_content = matches!(status.code, 400 | 403 | 422) && status.sorted() == Refusal::Final;
+    let is_about_content = matches!(status.code, 400 | 403 | 422) && status.sorted() == RefusalKind::Final;
     undeclared::paths(status).is_empty() && (is_about_content || cannot_be_merged(status))
 }
 
