@@ -20,6 +20,10 @@ impl<'a> Edges<'a, '_> {
         self.order.add(needs.phase(Phase::Apply));
         if is_going(action) && is_going(application) {
             self.order.add(goes_with(action, application));
+            // Without the record, an application that is kept would have the action run on it again.
+            let record =
+                Edge::new(application, action, "action-application", "it is the record that this action has run");
+            self.order.add(record.holds_readiness().uses());
         }
         if is_going(action) || (action.has_live() && !action.live().get("due").is_true()) {
             return;

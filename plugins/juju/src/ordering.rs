@@ -53,7 +53,8 @@ pub(crate) fn goes_with(part: &Resource, application: &Resource) -> Edge {
 impl<'a> Edges<'a, '_> {
     fn in_model(&mut self, resource: &Resource) {
         if let Some(model) = self.inventory.model.filter(|_| resource.kind() != "model") {
-            self.order.add(needs_existing(resource, model, "model-first", "it is in this model"));
+            let uses = !crate::pools::goes_only_with_model(self.batch, resource);
+            self.order.add(Edge { uses, ..needs_existing(resource, model, "model-first", "it is in this model") });
         }
     }
 

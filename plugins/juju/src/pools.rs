@@ -2,7 +2,7 @@
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{is_existing, is_going};
+use crate::inventory::{is_existing, is_going, is_kept};
 use crate::ordering::{Edges, needs_existing};
 
 impl<'a> Edges<'a, '_> {
@@ -25,6 +25,14 @@ impl<'a> Edges<'a, '_> {
 }
 
 pub(crate) fn review(seen: &Observation) -> Option<Ruling> {
-    let is_four = seen.facts().get("version").scalar().starts_with("4.");
-    is_four.then(|| Ruling::keep("pool-stays", "Juju 4 cannot remove a storage pool; it goes with its model"))
+    is_four(seen).then(|| Ruling::keep("pool-stays", "Juju 4 cannot remove a storage pool; it goes with its model"))
+}
+
+/// A pool that stays only because Juju cannot remove it must not keep its model in turn.
+pub(crate) fn goes_only_with_model(context: &Context, resource: &Resource) -> bool {
+    resource.kind() == "storage-pool" && is_going(resource) && !is_kept(resource) && is_four(context)
+}
+
+fn is_four(context: &Context) -> bool {
+    context.facts().get("version").scalar().starts_with("4.")
 }

@@ -57,10 +57,11 @@ const HANDLING: &[(&str, &str)] = &[
     ("account-pull-secret", "An update leaves the pull Secret that OpenShift adds to a ServiceAccount"),
     (
         "start-build",
-        "An apply starts a build of a BuildConfig with triggers that has changed, or whose last build failed",
+        "An apply starts a build of a BuildConfig with triggers that has changed, or whose last build failed or whose image is gone",
     ),
     ("retry-rollout", "An apply starts a rollout of a DeploymentConfig with triggers whose last rollout failed"),
     ("retry-import", "An apply repeats an import that had failed, and fills a tag that had no image to copy"),
+    ("moved-tag", "An ImageStreamTag is not pruned while its ImageStream declares that tag"),
     ("autoscaled-replicas", "An update leaves a replica count that an autoscaler sets"),
     (
         "operated-field",

@@ -49,6 +49,11 @@ impl<'a> Tag<'a> {
         self.status.at("items.0.dockerImageReference").text()
     }
 
+    /// When it got its latest image.
+    pub fn filled_at(self) -> Option<&'a str> {
+        self.status.at("items.0.created").text()
+    }
+
     /// None for an image that is only referred to.
     pub fn digest(self) -> Option<&'a str> {
         self.status.at("items.0.image").text().filter(|digest| !digest.is_empty())

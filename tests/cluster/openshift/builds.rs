@@ -12,12 +12,12 @@ fn build_config(name: &str, base: &str, step: &str, triggers: &[&str]) -> Value 
     object("build.openshift.io/v1", "BuildConfig", name, json!({"spec": spec}))
 }
 
-fn automatic(base: &str, step: &str) -> Value {
+pub(super) fn automatic(base: &str, step: &str) -> Value {
     build_config("app", base, step, &["ConfigChange", "ImageChange"])
 }
 
 /// The last line of each build's Dockerfile, with its phase, in their order.
-fn builds(project: &Project, config: &str) -> Vec<String> {
+pub(super) fn builds(project: &Project, config: &str) -> Vec<String> {
     let count = project.get("BuildConfig", config).unwrap()["status"]["lastVersion"].as_u64().unwrap();
     let describe = |number| {
         let build = project.get("Build", &format!("{config}-{number}")).unwrap();
@@ -176,4 +176,78 @@ fn a_changed_credential_is_built_though_no_rule_can_see_it() {
         assert_settled(&project, "");
         assert_eq!(builds(&project, "app").len(), number + 1);
     }
+}
+
+/// The server keeps times in whole seconds.
+fn next_second() {
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+}
+
+#[test]
+fn a_changed_credential_that_no_run_has_built_is_built_by_the_next() {
+    let project = Project::request();
+    let version = |password: &str| {
+        let mut config = automatic("base:stable", "ENV V=1");
+        config["spec"]["strategy"]["dockerStrategy"]["env"] = json!([{"name": "NPM_PASSWORD", "value": password}]);
+        [base(), stream("app", &[]), config]
+    };
+    apply(&project, &version("Zq81-first-Xk2")).succeeds();
+    next_second();
+    apply_with(&project, &version("Pw47-second-Lm9"), "--disable-rule openshift/start-build").succeeds();
+    project.run("status app.yaml").exits(1).says("it has changed since build app-1");
+    apply(&project, &version("Pw47-second-Lm9")).succeeds().says("build app-2 has completed");
+    assert_settled(&project, "");
+}
+
+#[test]
+fn a_build_that_its_history_limit_removes_is_judged_by_its_image() {
+    let project = Project::request();
+    let version = |step| {
+        let mut config = automatic("base:stable", step);
+        config["spec"]["failedBuildsHistoryLimit"] = json!(0);
+        config["spec"]["successfulBuildsHistoryLimit"] = json!(0);
+        [base(), stream("app", &[]), config]
+    };
+    apply(&project, &version("ENV V=1")).succeeds();
+    let first = digest(&project, "app:latest");
+    assert_settled(&project, "");
+    for _ in 0..2 {
+        apply(&project, &version("RUN false")).exits(1);
+    }
+    project.wait_until("no build is left", || project.list("Build").is_empty());
+    project.run("status app.yaml").exits(1).says("build app-3 is gone");
+    apply(&project, &version("ENV V=2")).succeeds();
+    assert_ne!(digest(&project, "app:latest"), first);
+}
+
+#[test]
+fn an_edit_is_built_though_the_build_before_it_has_been_deleted() {
+    let project = Project::request();
+    let version = |step| [base(), stream("app", &[]), automatic("base:stable", step)];
+    apply(&project, &version("ENV V=1")).succeeds();
+    next_second();
+    apply_with(&project, &version("ENV V=2"), "--disable-rule openshift/start-build").succeeds();
+    project.send("DELETE", &project.path("Build", "app-1"), None);
+    apply(&project, &version("ENV V=2")).succeeds().says("build app-2 has completed");
+}
+
+#[test]
+fn an_image_that_went_with_its_stream_is_built_again() {
+    let project = Project::request();
+    let objects = [base(), stream("app", &[]), automatic("base:stable", "ENV V=1"), following("app:latest")];
+    apply(&project, &objects).succeeds();
+    project.send("DELETE", &project.path("ImageStream", "app"), None);
+    apply(&project, &objects).succeeds().says("build app-2 has completed");
+    assert_runs(&project, "app:latest");
+    assert_settled(&project, "");
+}
+
+#[test]
+fn a_new_base_image_that_no_trigger_follows_is_said_not_to_be_live() {
+    let project = Project::request();
+    let config = build_config("app", "base:stable", "ENV V=1", &["ConfigChange"]);
+    let version = |image| [stream("base", &[("stable", image)]), stream("app", &[]), config.clone()];
+    apply(&project, &version("IMAGE_1")).succeeds().never_says("not live");
+    apply(&project, &version("IMAGE_2")).succeeds().says("base:stable is not live").says("oc start-build");
+    assert_eq!(builds(&project, "app").len(), 1);
 }

@@ -143,3 +143,16 @@ fn an_application_has_the_tags_that_it_declares_and_no_others_of_their_stream() 
     assert_eq!(project.get("ImageStream", "app"), None);
     project.run("list").succeeds().never_says("other").never_says("ImageStream");
 }
+
+#[test]
+fn a_tag_that_moves_into_its_stream_and_out_again_keeps_its_image() {
+    let project = Project::request();
+    let (apart, within) = ([stream("app", &[]), tag("base", "IMAGE_1")], [stream("app", &[("base", "IMAGE_1")])]);
+    apply_with(&project, &apart, "--name app").succeeds();
+    let image = digest(&project, "app:base");
+    for objects in [&within[..], &apart] {
+        apply_with(&project, objects, "--name app --prune --yes").succeeds();
+        assert_eq!((tags(&project, "app"), digest(&project, "app:base")), (vec![json!("base")], image.clone()));
+        assert_settled(&project, "--name app --prune");
+    }
+}

@@ -213,3 +213,27 @@ fn a_project_runs_an_action_of_a_bundle_once_that_is_blocked_and_holds_a_relatio
         model.assert_empty();
     });
 }
+
+#[test]
+fn an_application_that_a_delete_keeps_is_not_acted_on_again() {
+    case(&[], |site| {
+        let model = site.model();
+        let kept = vault("app", 1, "").replacen("{\n", "{\nlifecycle { prevent_destroy = true }\n", 1);
+        model.apply_and_prune(&(kept + &action("hello", "greet", "")));
+        for delete in ["delete --yes --name test", "delete --yes ."] {
+            model.run(delete).succeeds().says("kept");
+            model.run("apply .").succeeds();
+            assert_eq!(model.runs_of("greet-action").len(), 1, "{delete}");
+        }
+    });
+}
+
+#[test]
+fn an_action_on_a_unit_that_is_not_there_names_those_that_are() {
+    case(&[], |site| {
+        let model = site.model();
+        model.input(&(vault("app", 1, "") + &action("hello", "greet", "").replace("app/leader", "app/7")));
+        model.run("apply .").exits(1).says("there is no unit app/7, only app/0");
+        assert!(!all_annotations(&model).contains("orchestrate/action"));
+    });
+}

@@ -110,3 +110,14 @@ fn a_model_is_not_deleted_with_anything_foreign_or_kept_in_it() {
         assert_eq!(model.names("machines"), ["0"]);
     });
 }
+
+#[test]
+fn a_model_goes_with_the_pool_that_its_plan_made() {
+    case(&[], |site| {
+        let model = site.future_model();
+        let pool = "resource \"juju_storage_pool\" \"it\" {\nmodel_uuid = juju_model.it.uuid\nname = \"fast\"\nstorage_provider = \"tmpfs\"\n}";
+        model.apply(&format!("{}\n{pool}", plan("")));
+        model.run("delete --yes .").succeeds();
+        assert_eq!(model.uuid(), None);
+    });
+}

@@ -67,3 +67,22 @@ fn a_request_that_took_effect_is_not_repeated_whatever_its_reply() {
         assert_eq!(Vec::from_iter(secrets.iter().map(|it| it["latest-revision"].as_u64())), [Some(1); 2]);
     }
 }
+
+#[test]
+fn a_password_from_the_state_is_no_change_to_what_already_has_it() {
+    let controller = Controller::start(Version::V3);
+    let user = controller.user();
+    let plan = |password: &str| {
+        format!(
+            "resource \"juju_application\" \"app\" {{\ncharm {{ name = \"app\" }}\nconfig = {{ password = {password} }}\n}}\n"
+        )
+    };
+    user.write("main.tf", plan("\"plantedInTheState123\""));
+    controller.run(&user, &["apply", "."]).succeeds();
+    let instances = json!([{"attributes": {"length": 20, "result": "plantedInTheState123"}}]);
+    let resource = json!({"mode": "managed", "type": "random_password", "name": "it", "instances": instances});
+    user.write("main.tf", plan("random_password.it.result") + "resource \"random_password\" \"it\" { length = 20 }")
+        .write("last.tfstate", json!({"version": 4, "resources": [resource]}).to_string());
+    let diff = controller.run(&user, &["diff", ".", "--state", "last.tfstate"]).exits(1);
+    diff.says("secret/random_password.it").never_says("options.password").never_says("plantedInTheState123");
+}

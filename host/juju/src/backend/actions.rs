@@ -175,6 +175,7 @@ pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Act
         },
         None => {}
     }
+    check_unit(wanted, &snapshot)?;
     let newest = tasks(&model, wanted).await?.into_iter().map(|(id, _)| id).max();
     let run = ActionRun { newest, ..invocation.record() };
     record_run(deployer, name, &run).await?;
@@ -191,6 +192,17 @@ pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Act
             Err(if is_early { BackendError::retry(error.to_string()) } else { error.into() })
         }
     }
+}
+
+/// Juju 3 goes on counting where an earlier application of that name left off.
+fn check_unit(wanted: &Action, snapshot: &Snapshot) -> BackendResult<()> {
+    let Action { unit, application, .. } = wanted;
+    let units = Vec::from_iter(snapshot.units_of(application).iter().map(|it| it.name.as_str()));
+    if unit.ends_with("/leader") || units.is_empty() || units.contains(&unit.as_str()) {
+        return Ok(());
+    }
+    let units = units.join(", ");
+    Err(BackendError::fatal(format!("there is no unit {unit}, only {units}; `{application}/leader` needs no number")))
 }
 
 async fn sent(deployer: &Deployer, name: &str, run: ActionRun, note: Option<&str>) -> BackendResult<Written> {

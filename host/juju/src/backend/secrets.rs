@@ -113,10 +113,22 @@ pub(super) async fn recall_random(
     for (name, entry) in &ledger.input.clone().secrets {
         let Some(random) = &entry.body.random else { continue };
         let drawn = [name].into_iter().chain(&random.former_names).find_map(|name| held.get(name));
-        let drawn = drawn.filter(|drawn| drawn.get(RECIPE) == Some(&recipe(random)));
-        ledger.drawn.extend(drawn.map(|drawn| (name.clone(), drawn.clone())));
+        let drawn = drawn.filter(|drawn| drawn.get(RECIPE) == Some(&recipe(random))).cloned();
+        let in_state = || (!random.drawn.is_empty()).then(|| draw(deployer, random));
+        ledger.drawn.extend(drawn.or_else(in_state).map(|drawn| (name.clone(), drawn)));
     }
     Ok(())
+}
+
+/// The value in Terraform's state, or else a new one.
+fn draw(deployer: &Deployer, random: &Random) -> Drawn {
+    let mut drawn = match random.drawn.is_empty() {
+        true => random.shape.draw(&mut |bound| rand::random_range(0..bound)),
+        false => random.drawn.clone(),
+    };
+    mask(deployer, &drawn);
+    drawn.insert(RECIPE.into(), recipe(random));
+    drawn
 }
 
 /// Has all that the application's charm could quote masked. False if the run cannot know some of that.
@@ -200,13 +212,7 @@ pub(super) async fn preview(
 pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Secret) -> BackendResult<Written> {
     let (name, model) = (&resource.name.name, deployer.link.model().await?);
     if let Some(random) = wanted.random.as_ref().filter(|_| !lock(&deployer.ledger).drawn.contains_key(name)) {
-        let mut drawn = if random.drawn.is_empty() {
-            random.shape.draw(&mut |bound| rand::random_range(0..bound))
-        } else {
-            random.drawn.clone()
-        };
-        mask(deployer, &drawn);
-        drawn.insert(RECIPE.into(), recipe(random));
+        let drawn = draw(deployer, random);
         lock(&deployer.ledger).drawn.insert(name.clone(), drawn);
     }
     let snapshot = deployer.monitor.current().await?;

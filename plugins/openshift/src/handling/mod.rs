@@ -7,6 +7,7 @@ mod one_way;
 mod replacing;
 pub(crate) mod replicas;
 mod starts;
+mod tags;
 
 use orchestrate_sdk::prelude::*;
 
@@ -64,6 +65,7 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
         }
     }
     occasions::leftovers(batch, handling);
+    tags::spare_moved(batch, handling);
     for set in batch.resources().iter().filter(|it| it.intent() == Intent::Pruned && built_in_kind(it) == "StatefulSet")
     {
         if let Some(claims) = claims::left_behind(set) {

@@ -2,6 +2,7 @@
 
 use orchestrate_sdk::prelude::*;
 
+use super::outputs::Output;
 use super::{TO_RECOVER, pauses, recipes};
 use crate::images::Image;
 use crate::kinds::BUILD;
@@ -30,8 +31,8 @@ pub(super) fn build_config(seen: &Observation) -> Result<Verdict> {
     let (config, live) = (seen.subject(), seen.subject().live());
     let base_image = Image::read(base_of(live), config);
     let base = base_image.as_ref().map_or(Ok(Supply::Unknown), |image| supply(seen, image));
-    let (triggered, latest) = (pending_trigger(seen), latest_build(seen));
-    let (base, triggered, latest) = (base?, triggered?, latest?);
+    let (triggered, latest, output) = (pending_trigger(seen), latest_build(seen), Output::of(seen));
+    let (base, triggered, latest, output) = (base?, triggered?, latest?, output?);
 
     let number = live.at("status.lastVersion").integer().unwrap_or(0);
     let is_earlier = seen.before().at("status.lastVersion").integer() == Some(number);
@@ -68,28 +69,56 @@ pub(super) fn build_config(seen: &Observation) -> Result<Verdict> {
         }
         (Some(builds), _) => builds,
     };
-    if recipes::is_outdated(seen, builds.first(), base) {
-        let why = format!("it has changed since build {name}");
-        let reason = format!("{why}, and that change is not live: use {command}");
-        return Ok(match () {
+    let not_live = |why: String| {
+        let reason = format!("{why}, so it is not live: use {command}");
+        match () {
             () if may_start => start(&why),
             () if is_automatic && seen.operation() == Operation::Observe => Verdict::progressing(RULE, reason),
             () => pauses::idle(seen, RULE, &reason),
-        });
+        }
+    };
+    if recipes::is_outdated(seen, builds.first(), base) {
+        return Ok(not_live(format!("it has changed since build {name}")));
     }
-    let Some(verdict) = builds.first().map(build) else {
+    let Some(latest) = builds.first() else {
         let pruned = Verdict::ready(RULE, "its latest build has been pruned");
-        return Ok(match () {
-            () if is_earlier => pruned.hold(BUILD_APPEARS_WITHIN),
-            () if seen.clock().unchanged >= BUILD_APPEARS_WITHIN => pruned,
-            () => Verdict::progressing(RULE, format!("build {name} has not started")).recheck(BUILD_APPEARS_WITHIN),
+        let gone = |why: &str| format!("build {name} is gone, and {why}");
+        let is_kept = |limit: &str| live.get("spec").get(limit).integer() != Some(0);
+        let is_success = is_kept("failedBuildsHistoryLimit") && !is_kept("successfulBuildsHistoryLimit");
+        let failed = |why: &str| Verdict::failed(RULE, gone(why)).hold(BUILD_APPEARS_WITHIN);
+        return Ok(match output.predates() {
+            Some(why) if is_earlier => not_live(gone(&why)),
+            None if is_earlier => pruned.hold(BUILD_APPEARS_WITHIN),
+            _ if seen.clock().unchanged < BUILD_APPEARS_WITHIN => {
+                Verdict::progressing(RULE, format!("build {name} has not started")).recheck(BUILD_APPEARS_WITHIN)
+            }
+            Some(why) => failed(&why),
+            None if output.is_known() || is_success => pruned,
+            None => failed("nothing says how it ended: keep some builds in its history"),
         });
     };
+    let verdict = build(latest);
     Ok(match verdict.health {
         Health::Failed if is_earlier && may_start => start(&verdict.reason),
         Health::Failed if is_earlier => Verdict::failed(RULE, format!("{}; {command} tries again", verdict.reason)),
+        Health::Ready => match (output.unfinished(latest), output.lacks(latest, is_earlier), &base_image) {
+            (Some(rival), ..) => {
+                Verdict::progressing(RULE, format!("build {} is earlier, and may yet push its image", rival.name()))
+            }
+            (_, Some(why), _) => not_live(why),
+            (.., Some(image)) if has_moved_on(base, latest) && !output.is(image) => {
+                let remark = format!("the new image of {} is not live, since no trigger builds from it", image.name());
+                Verdict::ready(RULE, format!("{}; {remark}: use {command}", verdict.reason))
+            }
+            _ => verdict,
+        },
         _ => verdict,
     })
+}
+
+fn has_moved_on(base: Supply, build: &Resource) -> bool {
+    let from = base_of(build.live());
+    matches!(base, Supply::Has(tag) if from.get("kind").is("DockerImage") && !tag.is(from.get("name").scalar()))
 }
 
 fn waiting_for(image: &Image) -> Verdict {

@@ -6,6 +6,7 @@ mod deployment_configs;
 mod imports;
 mod network;
 mod olm;
+mod outputs;
 mod pauses;
 mod pods;
 mod recipes;

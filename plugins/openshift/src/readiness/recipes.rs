@@ -40,6 +40,11 @@ pub(super) fn is_outdated(seen: &Observation, build: Option<&Resource>, base: Su
     if build.is_some() && (PARTS.iter().any(differs) || has_another_base(live, built, base)) {
         return true;
     }
+    // A credential cannot be compared, so any later write may have changed it.
+    let has_credential = PARTS.iter().any(|part| live.get("spec").get(part).to_value().to_string().contains(MASK));
+    if has_credential && built.at("metadata.creationTimestamp").text().is_some_and(|at| Some(at) < last_edit(live)) {
+        return true;
+    }
     // What the Build cannot show, only the run that makes the change can know.
     let parts = |body: Field| Value::from_iter(PARTS.map(|part| body.get("spec").get(part).to_value()));
     let inputs = |body: Field| {
@@ -48,9 +53,13 @@ pub(super) fn is_outdated(seen: &Observation, build: Option<&Resource>, base: Su
     };
     is_earlier
         && kubernetes::is_updated(seen)
-        && (inputs(before) != inputs(live)
-            || (!is_plain && parts(before) != parts(live))
-            || parts(live).to_string().contains(MASK))
+        && (inputs(before) != inputs(live) || (!is_plain && parts(before) != parts(live)) || has_credential)
+}
+
+/// When a run last changed the BuildConfig. Times in UTC sort as text.
+pub(super) fn last_edit(config: Field<'_>) -> Option<&str> {
+    let is_ours = |entry: &Field| entry.get("manager").is("orchestrate") && entry.at("fieldsV1.f:spec").exists();
+    config.at("metadata.managedFields").items().filter(is_ours).filter_map(|entry| entry.get("time").text()).max()
 }
 
 /// A tag that has merely moved on is left to the triggers.

@@ -40,7 +40,9 @@ impl Request {
     /// Whether the server turned it down. Not finding what one reads or deletes is an answer, not a refusal.
     /// So is the news that a controller has just changed the version on which a write was conditional.
     pub fn is_refused(&self) -> bool {
-        let is_outdated = self.code == 409 && self.message.contains("been modified");
+        // A deletion that loses a race with another one is told so by the server's storage.
+        let is_outdated = self.code == 409
+            && ["been modified", "StorageError: invalid object"].iter().any(|it| self.message.contains(it));
         // The server records a read that its client gave up on as a failure of the aggregated server.
         let is_abandoned = self.code == 503
             && matches!(self.verb.as_str(), "get" | "list" | "watch")

@@ -10,6 +10,7 @@ use crate::cluster::api::{items, text};
 pub(super) fn run(world: &World, pass: &mut Pass) {
     for config in world.living("BuildConfig") {
         trigger(world, pass, config);
+        prune(world, pass, config);
     }
     for build in world.living("Build") {
         if !matches!(text(&build["status"]["phase"]), "Complete" | "Failed" | "Cancelled") {
@@ -49,10 +50,26 @@ fn trigger(world: &World, pass: &mut Pass, config: &Object) {
     pass.send("POST", &format!("{}/instantiate", config.path.replace("/v0/", "/v1/")), request);
 }
 
+/// Only to the limits that a BuildConfig names.
+fn prune(world: &World, pass: &mut Pass, config: &Object) {
+    for (limit, phase) in [("successfulBuildsHistoryLimit", "Complete"), ("failedBuildsHistoryLimit", "Failed")] {
+        let Some(limit) = config["spec"][limit].as_u64() else { continue };
+        let is_own = |build: &&Object| build["metadata"]["ownerReferences"][0]["uid"] == config.uid();
+        let mut ended =
+            Vec::from_iter(world.living("Build").filter(is_own).filter(|it| it["status"]["phase"] == phase));
+        ended.sort_by_key(|build| (build.name().len(), build.name().to_owned()));
+        ended.iter().rev().skip(limit as usize).for_each(|build| pass.delete_now(build));
+    }
+}
+
+fn digest(build: &Object) -> String {
+    format!("sha256:{}", build.uid().replace('-', "").repeat(2))
+}
+
 /// Adds the build's image to its stream, and says whether that has it.
 fn push(world: &World, pass: &mut Pass, build: &Object, tag: &images::Tag) -> bool {
     let Some(stream) = world.get("ImageStream", tag.namespace, tag.stream) else { return false };
-    let digest = format!("sha256:{}", build.uid().replace('-', "").repeat(2));
+    let digest = digest(build);
     let (own, mut tags): (Vec<_>, Vec<_>) =
         items(&stream["status"]["tags"]).iter().cloned().partition(|it| it["tag"] == tag.name);
     let earlier = own.first().map_or(&[][..], |own| items(&own["items"]));
@@ -60,7 +77,10 @@ fn push(world: &World, pass: &mut Pass, build: &Object, tag: &images::Tag) -> bo
         return true;
     }
     let image = format!("{}@{digest}", text(&stream["status"]["dockerImageRepository"]));
-    let item = json!({"dockerImageReference": image, "image": digest, "generation": stream["metadata"]["generation"]});
+    let item = json!({
+        "dockerImageReference": image, "image": digest, "generation": stream["metadata"]["generation"],
+        "created": pass.since(build, "pushed"),
+    });
     tags.push(json!({"tag": tag.name, "items": Vec::from_iter([&item].into_iter().chain(earlier))}));
     pass.patch(stream, json!({"status": {"tags": tags}}));
     false
@@ -77,7 +97,12 @@ fn advance(world: &World, pass: &mut Pass, build: &Object) -> Value {
         return phase("Pending", None, None);
     };
     match text(&pod["status"]["phase"]) {
-        "Succeeded" if output.is_none_or(|tag| push(world, pass, build, &tag)) => phase("Complete", None, None),
+        "Succeeded" if output.is_none_or(|tag| push(world, pass, build, &tag)) => {
+            let mut status = phase("Complete", None, None);
+            status["completionTimestamp"] = json!(pass.since(build, "Complete"));
+            status["output"] = json!({"to": {"imageDigest": digest(build)}});
+            status
+        }
         "Failed" => {
             let mut status =
                 phase("Failed", Some("GenericBuildFailed"), Some("Generic Build failure - check logs for details."));
