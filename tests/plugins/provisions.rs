@@ -60,5 +60,7 @@ fn an_installer_that_has_no_namespace_may_bring_a_kind() {
     user.run(&words("apply --disable-rule openshift/installer app.yaml"))
         .exits(2)
         .says("does not serve cloud.example/v1");
+    user.write("slip.yaml", object("pkg.crossplane.io/v1", "Provider") + &object("app/v1", "Deployment"));
+    user.run(&words("apply slip.yaml")).exits(2).says("app/v1");
     apply_and_install(&cluster, &user, "", "Provider", ["cloud.example/v1", "ProviderConfig"]);
 }

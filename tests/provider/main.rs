@@ -65,5 +65,5 @@ fn it_shares_a_project_and_a_plan_with_the_others() {
     let events = run(&user, "apply --simulate -o json").succeeds().events();
     let ready = events.iter().filter(|event| event["event"] == "ready").map(|event| &event["id"]);
     assert_eq!(ready.collect::<Vec<_>>(), ["ConfigMap/default/site", "folder/www"]);
-    user.run(&["plan"]).exits(2).says("unknown key `root`");
+    user.run(&["plan"]).exits(2).says("unknown key `root`").says("orchestrate.toml:3");
 }

@@ -52,10 +52,10 @@ impl App {
         let (config, mut each) = (&self.config, Vec::new());
         let (project, own): (Vec<_>, Vec<_>) =
             paths.iter().chain(&args.files).cloned().partition(|it| config.is_meant_by(it));
-        for (number, entry) in (1..).zip(&config.inputs).filter(|_| own.is_empty() || !project.is_empty()) {
+        for entry in config.inputs.iter().filter(|_| own.is_empty() || !project.is_empty()) {
             let paths = entry.path.items().iter().map(|path| config.folder().join(path)).collect();
             let (keys, folder) = (entry.keys.clone(), config.folder().into());
-            let mut input = Input { paths, number: Some(number), keys, folder, ..Input::default() };
+            let mut input = Input { paths, origins: entry.origins.clone(), keys, folder, ..Input::default() };
             input.include_folders = input.take_paths("allow-include")?;
             each.push(input);
         }

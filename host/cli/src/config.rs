@@ -8,7 +8,9 @@ use orchestrate_core::{Origin, Problem, Source};
 use orchestrate_plugins::Versioned;
 use orchestrate_provider::PROJECT_FILE;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
+use toml::Spanned;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -35,6 +37,15 @@ pub(crate) struct InputConfig {
     /// The providers check these.
     #[serde(flatten)]
     pub keys: toml::Table,
+    #[serde(skip)]
+    pub origins: BTreeMap<String, Origin>,
+}
+
+/// The file once more, since a flattened table loses the positions of its keys.
+#[derive(Deserialize)]
+struct InputKeys {
+    #[serde(default)]
+    input: Vec<BTreeMap<Spanned<String>, IgnoredAny>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -145,14 +156,21 @@ impl Config {
     }
 
     fn parse(source: &Arc<Source>) -> Result<Self, Problem> {
-        let located = |error: toml::de::Error| {
-            let before = &source.text[..source.text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+        let origin = |offset| {
+            let before = &source.text[..source.text.floor_char_boundary(offset)];
             let (line, column) =
                 before.split('\n').fold((0, 0), |(line, _), text| (line + 1, text.chars().count() + 1));
-            Problem::error(error.message()).at(Origin { source: source.clone(), line, column: column as u32 })
+            Origin { source: source.clone(), line, column: column as u32 }
+        };
+        let located = |error: toml::de::Error| {
+            Problem::error(error.message()).at(origin(error.span().map_or(0, |span| span.start)))
         };
         toml::from_str::<Versioned>(&source.text).map_err(located)?.check(&source.name)?;
-        let config: Self = toml::from_str(&source.text).map_err(located)?;
+        let mut config: Self = toml::from_str(&source.text).map_err(located)?;
+        let InputKeys { input } = toml::from_str(&source.text).map_err(located)?;
+        for (entry, keys) in config.inputs.iter_mut().zip(input) {
+            entry.origins = keys.into_keys().map(|key| (key.get_ref().clone(), origin(key.span().start))).collect();
+        }
         for (id, resource) in &config.resources {
             if let Some((rule, _)) = resource.waive.iter().find(|(_, reason)| reason.trim().is_empty()) {
                 return Err(Problem::error(format!("{}: the waiver of {rule} for {id} needs a reason", source.name)));

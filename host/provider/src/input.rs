@@ -1,9 +1,9 @@
 //! One set of paths, with its keys from the project file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use orchestrate_core::Problem;
+use orchestrate_core::{Origin, Problem};
 use serde::de::DeserializeOwned;
 use toml::Value;
 
@@ -15,8 +15,8 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
     /// Where its files may include others from, besides their own folders.
     pub include_folders: Vec<PathBuf>,
-    /// Which `[[input]]` it is, from 1. None for paths on the command line.
-    pub number: Option<usize>,
+    /// Where each key of its `[[input]]` stands. Empty for paths on the command line.
+    pub origins: BTreeMap<String, Origin>,
     /// The keys that no provider has taken yet.
     pub keys: toml::Table,
     /// Where the paths among the keys start.
@@ -27,7 +27,7 @@ impl Input {
     /// `expected` completes "`key` must be".
     pub fn take<T: DeserializeOwned>(&mut self, key: &str, expected: &str) -> Result<Option<T>, Problem> {
         let value = self.keys.remove(key).map(Value::try_into).transpose();
-        value.map_err(|_| self.error(&format!("`{key}` must be {expected}")))
+        value.map_err(|_| self.error(key, format!("`{key}` must be {expected}")))
     }
 
     pub fn take_flag(&mut self, key: &str) -> Result<bool, Problem> {
@@ -49,12 +49,17 @@ impl Input {
             other => format!("{name}={}", serde_json::json!(other)),
         };
         let Some(table) = self.keys.remove(key) else { return Ok(Vec::new()) };
-        let Value::Table(table) = table else { return Err(self.error(&format!("`{key}` must be a table"))) };
+        let Value::Table(table) = table else { return Err(self.error(key, format!("`{key}` must be a table"))) };
         Ok(table.into_iter().map(assignment).collect())
     }
 
-    pub fn error(&self, message: &str) -> Problem {
-        Problem::error(format!("input {} of {PROJECT_FILE}: {message}", self.number.unwrap_or(1)))
+    pub fn is_from_project(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
+    /// The line is not quoted, since it may hold a variable's value.
+    pub fn error(&self, key: &str, message: String) -> Problem {
+        Problem::error(message).at(self.origins.get(key).cloned()).without_snippet()
     }
 }
 

@@ -23,7 +23,7 @@ impl Inputs {
     pub fn new(providers: Providers, invocation: &Invocation<'_>, mut each: Vec<Input>) -> Result<Self, Problem> {
         let setups = providers.iter().map(|it| it.set_up(invocation, &mut each)).collect::<Result<_, _>>()?;
         match each.iter().find_map(|input| Some((input, input.keys.keys().next()?))) {
-            Some((input, key)) => Err(input.error(&format!("unknown key `{key}`"))),
+            Some((input, key)) => Err(input.error(key, format!("unknown key `{key}`"))),
             None => Ok(Self { providers, setups, each }),
         }
     }
@@ -34,7 +34,7 @@ impl Inputs {
 
     /// Whether they include those of the project file.
     pub fn are_the_projects(&self) -> bool {
-        self.each.iter().any(|input| input.number.is_some())
+        self.each.iter().any(Input::is_from_project)
     }
 
     pub fn traits(&self, provider: &str) -> Traits {

@@ -44,7 +44,7 @@ impl ProjectActions {
         for (key, entry) in &self.0 {
             match entry.resource(key, input, model, secrets) {
                 Ok(resource) => reading.resources.push(resource),
-                Err(why) => reading.problems.push(input.error(&format!("the action {key}: {why}"))),
+                Err(why) => reading.problems.push(input.error("actions", format!("the action {key}: {why}"))),
             }
         }
     }

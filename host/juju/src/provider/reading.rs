@@ -73,7 +73,7 @@ impl ReaderFlags {
     /// Takes the keys of an `[[input]]` that are for these readers. What the flags give comes after, and so wins.
     pub fn with_keys(&self, input: &mut Input) -> Result<Self, Problem> {
         let (mut all, overlays) = (self.clone(), input.take_paths("overlays")?);
-        all.overlays_are_shared = overlays.is_empty() && input.number.is_some();
+        all.overlays_are_shared = overlays.is_empty() && input.is_from_project();
         all.overlays.splice(..0, overlays);
         all.terraform.variable_files.splice(..0, input.take_paths("var-files")?);
         all.terraform.variables.splice(..0, input.take_assignments("vars")?);
