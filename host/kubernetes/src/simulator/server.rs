@@ -324,11 +324,17 @@ impl From<Denial> for Status {
             (503, _) => "ServiceUnavailable",
             _ => "InternalError",
         };
-        let cause = denial.detail.filter(|_| denial.code == 403);
-        let causes = cause
-            .map(|reason| Cause { reason: reason.into(), field: String::new(), message: String::new() })
-            .into_iter()
-            .collect();
+        let cause = |reason: &str, message: &str| Cause {
+            reason: reason.into(),
+            field: String::new(),
+            message: message.into(),
+        };
+        let causes = match (denial.code, denial.detail) {
+            (403, Some(reason)) => vec![cause(reason, "")],
+            // A client learns from the causes which value is at fault.
+            (422, _) => vec![cause("FieldValueInvalid", &denial.obstacle.message)],
+            _ => Vec::new(),
+        };
         Self { causes, ..Self::new(denial.code, reason, denial.obstacle.message) }
     }
 }
