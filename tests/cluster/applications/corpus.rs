@@ -84,8 +84,14 @@ fn as_namespace_admin(application: &str, flags: &str, fixtures: &str) {
     let cluster = Cluster::shared();
     cluster.apply(fixtures);
     Trial::of_path(&cluster, &path).with(flags).by(&cluster.namespace_admin()).round_trip("apply");
-    let pods: Vec<_> = cluster.list("Pod").iter().map(|pod| pod["metadata"]["name"].clone()).collect();
+    // A workload goes only after its pods. A finished build's pod is left to the garbage collector.
+    let mut pods = cluster.list("Pod");
+    pods.retain(|pod| {
+        pod["metadata"]["ownerReferences"][0]["kind"] != "Build" || pod["status"]["phase"] != "Succeeded"
+    });
+    let pods: Vec<_> = pods.iter().map(|pod| &pod["metadata"]["name"]).collect();
     assert!(pods.is_empty(), "left behind: {pods:?}");
+    cluster.wait_until("the builds' pods are collected", || cluster.list("Pod").is_empty());
 }
 
 /// `namespace` is one that the application's instructions have the user create.

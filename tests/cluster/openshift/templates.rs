@@ -97,10 +97,15 @@ fn round_trip(file: &str, needed: Option<(&str, &str)>) {
     assert_live(&project, &template, 3, false);
 
     project.run(&format!("delete --name app --yes {}", limit())).succeeds();
-    let kinds =
-        ["BuildConfig", "Build", "Deployment", "DeploymentConfig", "Pod", "Service", "Route", "PersistentVolumeClaim"];
+    let kinds = ["BuildConfig", "Deployment", "DeploymentConfig", "Service", "Route", "PersistentVolumeClaim"];
     for kind in kinds {
         assert_eq!(project.list(kind), [Value::Null; 0], "{kind}");
     }
+    // A workload goes only after its pods. Builds and theirs are left to the garbage collector.
+    for pod in project.list("Pod") {
+        assert_eq!(pod["metadata"]["ownerReferences"][0]["kind"], "Build", "{pod}");
+    }
+    project
+        .wait_until("the builds are collected", || project.list("Build").is_empty() && project.list("Pod").is_empty());
     assert_eq!(project.list("ImageStream").len(), usize::from(needed.is_some()));
 }
