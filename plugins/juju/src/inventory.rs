@@ -138,6 +138,11 @@ pub(crate) fn is_kept(resource: &Resource) -> bool {
     is_marked || resource.annotation("orchestrate/declared-by").is_some()
 }
 
+/// Whether the controller is a Juju 4.
+pub(crate) fn is_four(context: &Context) -> bool {
+    context.facts().get("version").scalar().starts_with("4.")
+}
+
 pub(crate) fn texts<'a>(list: Field<'a>) -> impl Iterator<Item = &'a str> + Clone {
     list.items().filter_map(Field::text)
 }

@@ -2,7 +2,7 @@
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{is_existing, is_going, is_kept};
+use crate::inventory::{is_existing, is_four, is_going, is_kept};
 use crate::ordering::{Edges, needs_existing};
 
 impl<'a> Edges<'a, '_> {
@@ -31,8 +31,4 @@ pub(crate) fn review(seen: &Observation) -> Option<Ruling> {
 /// A pool that stays only because Juju cannot remove it must not keep its model in turn.
 pub(crate) fn goes_only_with_model(context: &Context, resource: &Resource) -> bool {
     resource.kind() == "storage-pool" && is_going(resource) && !is_kept(resource) && is_four(context)
-}
-
-fn is_four(context: &Context) -> bool {
-    context.facts().get("version").scalar().starts_with("4.")
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_sdk::prelude::*;
 
-use crate::inventory::{is_existing, is_going, texts};
+use crate::inventory::{is_existing, is_four, is_going, texts};
 use crate::ordering::{Edges, goes_with, needs_existing};
 
 /// By each application that is being replaced: those that must be ready before it goes.
@@ -138,7 +138,7 @@ impl<'a> Edges<'a, '_> {
         let mut leaving = vec![relation];
         // Juju 4 never finishes removing a relation to another model together with its application.
         let is_remote = relation.live().get("ends").items().any(|end| end.get("saas").is_true());
-        let goes_first = is_remote && self.batch.facts().get("version").scalar().starts_with("4.");
+        let goes_first = is_remote && is_four(self.batch);
         let ends: Vec<_> = self.inventory.ends_of(relation).collect();
         // The relation goes with an application that is itself waiting for this end.
         let is_awaited = |end: &Resource| {
