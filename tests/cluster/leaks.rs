@@ -49,6 +49,10 @@ fn credentials(group: &str, version: &str, level: &str) -> String {
 
 #[track_caller]
 fn assert_clean(text: &str) {
+    // An ApplySet's id is a digest of the random namespace in 43 signs, which may spell the mark by chance.
+    let parts = text.split_inclusive("applyset-");
+    let text: String =
+        parts.map(|part| part.get(43..).filter(|rest| rest.starts_with("-v1")).unwrap_or(part)).collect();
     assert_eq!(text.lines().find(|line| line.contains("zq") || line.contains("8812345")), None);
 }
 
