@@ -221,6 +221,24 @@ fn a_build_that_its_history_limit_removes_is_judged_by_its_image() {
 }
 
 #[test]
+fn a_removed_build_with_no_output_tag_is_not_taken_for_a_success() {
+    let project = Project::request();
+    let version = |step| {
+        let mut config = automatic("base:stable", step);
+        config["spec"]["failedBuildsHistoryLimit"] = json!(0);
+        config["spec"].as_object_mut().unwrap().remove("output");
+        [base(), config]
+    };
+    for _ in 0..2 {
+        apply(&project, &version("RUN false")).exits(1);
+        project.wait_until("no build is left", || project.list("Build").is_empty());
+    }
+    project.run("status app.yaml").exits(1).says("build app-2 is gone");
+    apply(&project, &version("ENV V=1")).succeeds().says("build app-3 has completed");
+    assert_settled(&project, "");
+}
+
+#[test]
 fn an_edit_is_built_though_the_build_before_it_has_been_deleted() {
     let project = Project::request();
     let version = |step| [base(), stream("app", &[]), automatic("base:stable", step)];

@@ -85,16 +85,17 @@ pub(super) fn build_config(seen: &Observation) -> Result<Verdict> {
         let gone = |why: &str| format!("build {name} is gone, and {why}");
         let is_kept = |limit: &str| live.get("spec").get(limit).integer() != Some(0);
         let is_success = is_kept("failedBuildsHistoryLimit") && !is_kept("successfulBuildsHistoryLimit");
-        let failed = |why: &str| Verdict::failed(RULE, gone(why)).hold(BUILD_APPEARS_WITHIN);
-        return Ok(match output.predates() {
-            Some(why) if is_earlier => not_live(gone(&why)),
+        // What only a person builds is ready with no build at all.
+        let is_in_doubt = !output.is_known() && !is_success && (is_automatic || !is_earlier);
+        let doubt = is_in_doubt.then(|| "nothing says how it ended (keep some builds in its history)".into());
+        return Ok(match output.predates().or(doubt) {
+            Some(why) if is_earlier => not_live(gone(&why)).hold(BUILD_APPEARS_WITHIN),
             None if is_earlier => pruned.hold(BUILD_APPEARS_WITHIN),
             _ if seen.clock().unchanged < BUILD_APPEARS_WITHIN => {
                 Verdict::progressing(RULE, format!("build {name} has not started")).recheck(BUILD_APPEARS_WITHIN)
             }
-            Some(why) => failed(&why),
-            None if output.is_known() || is_success => pruned,
-            None => failed("nothing says how it ended: keep some builds in its history"),
+            Some(why) => Verdict::failed(RULE, gone(&why)).hold(BUILD_APPEARS_WITHIN),
+            None => pruned,
         });
     };
     let verdict = build(latest);
