@@ -61,6 +61,18 @@ impl Verdict {
         self.extensions.push(Extension::new("suggested-rule", rule.into()));
         self
     }
+
+    /// The same for a rule in which the user has something left to fill in. The host prefers one that is complete.
+    pub fn suggest_draft(mut self, rule: impl Into<String>) -> Self {
+        self.extensions.push(Extension::new("suggestion-is-draft", true));
+        self.suggest(rule)
+    }
+
+    /// It only presumes, so it does not count where a rule of the user's project file has a verdict.
+    pub fn gives_way(mut self) -> Self {
+        self.extensions.push(Extension::new("gives-way", true));
+        self
+    }
 }
 
 impl Extension {
@@ -79,6 +91,12 @@ impl Treatment {
     /// Where it cannot be updated in place, it may be deleted and created again. The deletion rules are still asked.
     pub fn replaceable() -> Self {
         Self::Other(Extension::new("replaceable", true))
+    }
+
+    /// Its update may destroy other things. The plugin's `review` is asked before the write, with
+    /// [`Observation::is_update`](crate::Observation::is_update).
+    pub fn review_update() -> Self {
+        Self::Other(Extension::new("review-update", true))
     }
 
     /// It runs on occasions, or is left over from one. It may share its name with another resource of the input,

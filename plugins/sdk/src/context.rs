@@ -202,6 +202,12 @@ impl Observation {
         self.extensions.contains_key("blocked")
     }
 
+    /// Whether a review is about the subject's update, for which [`Treatment::review_update`](crate::Treatment::review_update)
+    /// asked. Its desired body is then what the backend would store, where a dry run has told.
+    pub fn is_update(&self) -> bool {
+        self.extensions.contains_key("update")
+    }
+
     /// How long the step has waited, and may still wait.
     pub fn clock(&self) -> Clock {
         self.clock

@@ -89,6 +89,13 @@ impl Descriptor {
         self
     }
 
+    /// Names kinds that hold nothing of value, as `Kind.group` or `*.group`. A guard that is about every kind does
+    /// without these where they cannot be listed.
+    pub fn optional_kinds(mut self, kinds: &[&str]) -> Self {
+        self.extensions.push(crate::Extension::new("optional-kinds", kinds));
+        self
+    }
+
     fn declare(mut self, id: &str, summary: &str, protective: bool) -> Self {
         self.rules.push(Rule { id: id.into(), summary: summary.into(), protective, extensions: Vec::new() });
         self
