@@ -116,6 +116,13 @@ impl<'a> Live<'a> {
         if scope.prune && scope.application.is_none() {
             return Err(Problem::error("--prune needs --name, to know what belongs to this application").into());
         }
+        if scope.application.is_none()
+            && scope.operation != Operation::Observe
+            && !backend.simulate
+            && inputs.are_the_projects()
+        {
+            app.check_apart(&resources)?;
+        }
         let purpose = Purpose { operation: Some(scope.operation), has_application: scope.application.is_some() };
         app.report(inputs.check_destination(&resources, purpose))?;
         app.report(app.compare_with_saved(&inputs, &resources)?)?;

@@ -75,6 +75,8 @@ pub struct Step {
     pub stays_member: bool,
     /// It runs on occasions, or is left over from one, and is no part of the state that the input describes.
     pub is_hook: bool,
+    /// It is applied only because others are deleted, so what it uses waits for it and then goes all the same.
+    pub is_delete_hook: bool,
     /// Another step writes a resource of the same name at another moment.
     pub has_twin: bool,
 }

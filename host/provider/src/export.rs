@@ -10,12 +10,12 @@ pub trait Exporter: Sync {
     fn name(&self) -> &'static str;
 
     /// Refuses what the tool cannot deploy, and has the rest planned as the tool will treat it. `read_again` reads
-    /// the input once more, which shows what it draws at random.
+    /// the input once more, which shows what it draws at random. It is None where the user wants that.
     fn prepare(
         &self,
         resources: &mut [Resource],
         secrets: &Secrets,
-        read_again: &dyn Fn() -> Vec<Resource>,
+        read_again: Option<&dyn Fn() -> Vec<Resource>>,
     ) -> Vec<Problem>;
 
     /// `resources` include those that the plans leave out. The results are printed as they are, secrets included.

@@ -119,13 +119,16 @@ pub struct Invocation<'a> {
     pub secrets: &'a Secrets,
     /// False for an offline command and for a simulation, which must not depend on the user's client files.
     pub has_real_backend: bool,
+    /// Those files give the defaults, such as the namespace. They may do so for a reading that reaches no backend.
+    pub has_users_defaults: bool,
     pub destroy_storage: bool,
 }
 
 impl<'a> Invocation<'a> {
     /// For reading files, with no application and no backend.
     pub fn bare(flags: &'a Flags, secrets: &'a Secrets) -> Self {
-        Self { application: None, record: None, flags, secrets, has_real_backend: false, destroy_storage: false }
+        let (application, record, has_real_backend, has_users_defaults, destroy_storage) = Default::default();
+        Self { application, record, flags, secrets, has_real_backend, has_users_defaults, destroy_storage }
     }
 }
 

@@ -16,7 +16,15 @@ pub(crate) fn is_from_crds_folder(resource: &Resource) -> bool {
     resource.annotation("orchestrate/release-part") == Some("crds")
 }
 
-/// What the run is to the resource's release: `install`, `upgrade` or `unchanged`. None with no cluster.
+/// What the run is to the resource's release: `install`, `upgrade`, `unchanged` or `uninstall`. None with no cluster.
 pub(crate) fn state<'a>(context: &'a Context, resource: &Resource) -> Option<&'a str> {
     context.facts().get("releases").get(release_of(resource)).text()
+}
+
+/// What the run does to the resource's part of the application. A prune deletes a release that has left the input.
+pub(crate) fn operation(context: &Context, resource: &Resource) -> Operation {
+    match context.operation() {
+        Operation::Apply if state(context, resource) == Some("uninstall") => Operation::Delete,
+        operation => operation,
+    }
 }

@@ -138,3 +138,24 @@ fn a_release_goes_to_its_manifests_and_then_to_its_chart_with_no_restart() {
     user.run("apply --name store --adopt shop").succeeds();
     assert_eq!((user.passwords(), user.pod_template()), before);
 }
+
+#[test]
+fn a_large_number_is_printed_as_helm_printed_it_however_it_was_given() {
+    let cluster = Cluster::shared();
+    let user = Operator::new(&cluster);
+    let data = "{set: '{{ .Values.set }}', listed: '{{ first .Values.list }}', filed: '{{ .Values.filed }}'}";
+    user.files.write(
+        "shop/templates/sizes.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: sizes}}\ndata: {data}"),
+    );
+    user.files.write("v.yaml", "filed: 30000000");
+    user.helm("install store shop --values v.yaml --set set=10000000,list[0]=1234567").succeeds();
+    let state = || (cluster.get("ConfigMap", "sizes").unwrap()["data"].take(), user.passwords());
+    let before = state();
+    assert_eq!(before.0, serde_json::json!({"set": "10000000", "listed": "1234567", "filed": "3e+07"}));
+    user.files.write("v.yaml", user.helm("get values store -o yaml").succeeds().stdout);
+    user.run("apply --name store --adopt shop --values v.yaml").succeeds();
+    assert_eq!((&state(), user.jobs()), (&before, vec!["pre-install".into()]));
+    user.run("apply --name store shop --values v.yaml --value tag=2").succeeds();
+    assert_eq!(state().0, before.0);
+}

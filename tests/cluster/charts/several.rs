@@ -94,6 +94,47 @@ fn a_project_keeps_its_record_as_a_chart_in_another_namespace_comes_and_goes() {
     run(&both.replace("release", "value.tag = 2\nrelease"), "apply").succeeds();
     run(&both, "rollback --yes").succeeds();
     assert_eq!(user.jobs(), ["prepare"], "the chart that had not changed runs no hook");
-    run(&first, "apply --prune --yes").succeeds().says("its delete hooks do not run: backup");
+    run(&first, "apply --prune --yes").succeeds().says("backup");
     assert_eq!(user.jobs(), [""; 0]);
+}
+
+#[test]
+fn a_chart_that_leaves_the_input_is_uninstalled_with_its_hooks_unless_its_objects_stay() {
+    let cluster = Cluster::shared();
+    let user = Operator::acting_as(&cluster, &cluster.namespace_admin());
+    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: cleaner}}";
+    let backup = hook("backup", "pre-delete").replace("restartPolicy", "serviceAccountName: cleaner, restartPolicy");
+    let crashing = "{ {{ if .Values.fail }}metadata: {annotations: {stand-in/fail: crash}},{{ end }} spec: {restart";
+    let sweep = hook("sweep", "post-delete")
+        .replace("{spec: {restart", crashing)
+        .replace("{template", "{backoffLimit: 0, template");
+    user.files
+        .write("old/Chart.yaml", "{apiVersion: v2, name: old, version: 1.0.0}")
+        .write("old/templates/account.yaml", account)
+        .write("old/templates/hooks.yaml", backup + &sweep)
+        .write("account.yaml", account)
+        .write("stays.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: stays}}");
+    user.run("apply --name both old stays.yaml").succeeds();
+    user.run("apply --name both stays.yaml").succeeds().never_says("backup");
+    user.run("apply --name both --prune --dry-run stays.yaml").succeeds().says("backup").says("sweep");
+    let pruned = user.run("apply --name both --prune --yes -o json stays.yaml").succeeds();
+    let order = [
+        "ConfigMap/stays ready",
+        "Job/backup started",
+        "Job/backup ready",
+        "ServiceAccount/cleaner gone",
+        "Job/sweep started",
+    ];
+    assert_events(&pruned, cluster.namespace(), &order);
+    assert_eq!((user.jobs(), cluster.get("Secret", "orchestrate.release.both")), (vec![], None));
+    user.run("apply --name both --prune stays.yaml").succeeds().never_says("Job/");
+
+    user.run("apply --name both old stays.yaml").succeeds();
+    let as_manifests = user.run("apply --name both --prune --yes -o json stays.yaml account.yaml").succeeds();
+    as_manifests.says("do not run, since ServiceAccount").never_says("Job/");
+
+    user.run("apply --name both old stays.yaml --value fail=true").succeeds();
+    user.run("apply --name both --prune --yes stays.yaml").exits(1);
+    let again = user.run("apply --name both --prune --yes stays.yaml").exits(1);
+    again.says("/sweep").never_says("/backup");
 }

@@ -97,6 +97,83 @@ fn a_password_that_was_changed_by_hand_stays_and_a_lost_one_comes_back() {
 }
 
 #[test]
+fn no_rollback_undoes_a_password_that_was_changed_by_hand() {
+    let cluster = Cluster::shared();
+    let user = Operator::new(&cluster);
+    let change = |text: &str| {
+        for (name, key) in [("db", "password"), ("session", "key")] {
+            let path = format!("/api/v1/namespaces/{}/secrets/{name}?fieldManager=kubectl-patch", cluster.namespace());
+            assert_eq!(cluster.request("PATCH", &path, Some(json!({"stringData": {key: text}}))).0, 200);
+        }
+        user.passwords()
+    };
+    user.run("apply --name store shop").succeeds();
+    let (drawn, changed) = (user.passwords(), change("first by hand"));
+    // The upgrade looks one up, and draws the other anew.
+    user.run("apply --name store shop --value fail=image-pull --timeout 4s --rollback-on-failure")
+        .exits(1)
+        .says("/session is not rolled back where it was changed by hand: key")
+        .says("and is rolled back");
+    assert_eq!(user.passwords(), changed);
+
+    user.run("apply --name store shop --value tag=2").succeeds();
+    let changed = change("second by hand");
+    user.run("rollback --name store --to 1 --yes").succeeds().never_says("second by hand");
+    assert_eq!(user.passwords(), changed);
+    user.run("rollback --name store --to 1 --yes").succeeds().never_says("Revision");
+    user.run("apply --name store shop").succeeds();
+    assert_eq!(user.passwords(), changed);
+    user.run("rollback --name store --to 1 --yes --overwrite-secrets").succeeds();
+    assert_eq!(user.passwords(), drawn);
+}
+
+#[test]
+fn a_password_that_was_changed_after_an_upgrade_failed_stays_and_the_upgrade_goes_on() {
+    let cluster = Cluster::shared();
+    let (user, upgrade) = (Operator::new(&cluster), "apply --name store shop --value fail=image-pull --timeout 3s");
+    user.run("apply --name store shop").succeeds();
+    user.run(upgrade).exits(1);
+    cluster.patch("Secret", "session", json!({"stringData": {"key": "by hand"}}));
+    let changed = user.passwords();
+    user.run(upgrade).exits(1).says("pre-upgrade");
+    assert_eq!(user.passwords(), changed);
+    user.run("rollback --name store --yes").succeeds();
+    assert_eq!(user.passwords(), changed);
+}
+
+#[test]
+fn a_certificate_or_a_hash_follows_what_it_is_made_of_and_nothing_else() {
+    let cluster = Cluster::shared();
+    let user = Operator::new(&cluster);
+    let template = r#"
+{{- $site := (lookup "v1" "ConfigMap" .Release.Namespace "site").data }}
+{{- $login := (lookup "v1" "Secret" .Release.Namespace "login").data }}
+{{- $ca := genCA "ca" 30 }}{{ $cert := genSignedCert "shop" nil (list $site.host) 30 $ca }}
+apiVersion: v1
+kind: Secret
+metadata: {name: made}
+data: {ca: {{ $ca.Cert | b64enc }}, cert: {{ $cert.Cert | b64enc }}, key: {{ $cert.Key | b64enc }} }
+stringData: {hash: {{ htpasswd "admin" ($login.password | b64dec) | quote }} }"#;
+    user.files.write("shop/templates/made.yaml", template);
+    cluster.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {host: a.example.test}}");
+    cluster.apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: old-password}}");
+    user.run("apply shop").succeeds();
+    let (made, passwords) = (|| cluster.get("Secret", "made").unwrap()["data"].take(), user.passwords());
+    let renewed_by = |kind: &str, name: &str, patch| {
+        let before = made();
+        cluster.patch(kind, name, patch);
+        user.run("apply shop").succeeds();
+        Vec::from_iter(["ca", "cert", "key", "hash"].into_iter().filter(|key| made()[key] != before[key]))
+    };
+    assert_eq!(renewed_by("ConfigMap", "site", json!({"data": {"region": "north"}})), [""; 0]);
+    assert_eq!(renewed_by("Secret", "login", json!({"stringData": {"other": "unrelated"}})), [""; 0]);
+    assert_eq!(renewed_by("ConfigMap", "site", json!({"data": {"host": "b.example.test"}})), ["ca", "cert", "key"]);
+    assert_eq!(renewed_by("Secret", "login", json!({"stringData": {"password": "new-password"}})), ["hash"]);
+    assert_eq!(user.passwords(), passwords);
+    user.assert_no_write("apply shop");
+}
+
+#[test]
 fn what_an_install_hook_drew_is_no_news_after_an_upgrade() {
     let cluster = Cluster::shared();
     let user = Operator::new(&cluster);

@@ -48,6 +48,21 @@ fn two_environments_in_one_namespace_keep_their_own_records() {
 }
 
 #[test]
+fn environments_with_no_name_may_have_nothing_in_common() {
+    let cluster = Cluster::shared();
+    let user = cluster.orchestrate();
+    user.write("orchestrate.toml", "[env.test]\npath = 'test.yaml'\n[env.prod]\npath = 'prod.yaml'\n");
+    user.write("test.yaml", config_map("t")).write("prod.yaml", config_map("p"));
+    run(&user, "apply --env prod").succeeds();
+    user.write("test.yaml", config_map("p"));
+    for line in ["apply --env test", "delete --env test --yes"] {
+        run(&user, line).exits(2).says("the environment prod has ConfigMap").says("name = ");
+    }
+    run(user.write("prod.yaml", "{"), "delete --env test --yes").exits(2).says("prod cannot be read");
+    assert_eq!(config_maps(&cluster), ["p"]);
+}
+
+#[test]
 fn two_environments_in_one_model_keep_their_own_records() {
     let controller = Controller::start(Version::V3);
     let user = controller.configure(Orchestrate::new());

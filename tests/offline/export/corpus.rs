@@ -50,7 +50,9 @@ fn required<'a>(steps: &'a [Value], step: &'a Value) -> Vec<(&'a Value, &'a Valu
 /// Returns the number of edges that it has checked.
 fn check(user: &Orchestrate, input: &[String]) -> usize {
     let input = &Vec::from_iter(input.iter().map(String::as_str));
-    let objects = documents(&user.run(&[&["export", "--to", "argocd"], &input[..]].concat()).succeeds().stdout);
+    let objects = documents(
+        &user.run(&[&["export", "--to", "argocd", "--overwrite-secrets"], &input[..]].concat()).succeeds().stdout,
+    );
     let (steps, mut checked) = (plan(user, input), 0);
     for step in steps.iter().filter(|step| step["action"] == "apply") {
         let waiting = find(&objects, step);

@@ -87,19 +87,15 @@ fn what_is_marked_absent_is_left_out() {
 }
 
 #[test]
-fn a_plugin_never_draws_a_password_anew() {
+fn an_export_draws_no_password_unasked() {
     let secret = object("v1", "Secret", "login", json!({"stringData": {"password": "${PASSWORD}"}}));
     let parameters = json!([{"name": "PASSWORD", "generate": "expression", "from": "[a-z]{12}"}]);
     let template =
         object("template.openshift.io/v1", "Template", "t", json!({"parameters": parameters, "objects": [secret]}));
-    run(std::slice::from_ref(&template), &[]).succeeds().says("draws new values for PASSWORD").never_says("<generated");
-    let plugin = Orchestrate::new().env("ARGOCD_APP_NAME", "shop");
-    plugin.write("t.json", template.to_string());
-    assert_eq!(plugin.run(&["export", "--to", "argocd", "t.json"]).exits(2).stdout, "");
-    plugin
-        .run(&["export", "--to", "argocd", "t.json", "-p", "PASSWORD=given-by-hand"])
-        .succeeds()
-        .says("given-by-hand");
+    let template = [template];
+    assert_eq!(run(&template, &[]).exits(2).says("draws new values for PASSWORD").stdout, "");
+    run(&template, &["--overwrite-secrets"]).succeeds().says("password").never_says("<generated");
+    run(&template, &["-p", "PASSWORD=given-by-hand"]).succeeds().says("given-by-hand");
 }
 
 #[test]
@@ -112,10 +108,8 @@ fn nor_does_it_for_a_chart() {
          password: {{ .Values.password | default (randAlpha 16) }}",
     );
     let export = ["export", "--to", "argocd", "chart"];
-    user.run(&export).succeeds().says("draws new values for password of Secret/default/login");
-    let plugin = user.env("ARGOCD_APP_NAME", "shop");
-    assert_eq!(plugin.run(&export).exits(2).stdout, "");
-    plugin.run(&[&export[..], &["--value", "password=given-by-hand"]].concat()).succeeds().never_says("warning");
+    assert_eq!(user.run(&export).exits(2).says("draws new values for password of Secret/default/login").stdout, "");
+    user.run(&[&export[..], &["--value", "password=given-by-hand"]].concat()).succeeds().never_says("warning");
 }
 
 #[test]

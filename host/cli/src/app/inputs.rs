@@ -1,9 +1,10 @@
 //! The inputs of a command, from its paths and the project file.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
-use orchestrate_core::{Problem, Reading};
-use orchestrate_provider::{Flags, Input, Inputs, Invocation};
+use orchestrate_core::{Problem, Reading, Resource, Target};
+use orchestrate_provider::{Flags, Input, Inputs, Invocation, PROJECT_FILE};
 
 use super::{App, no_input};
 use crate::args::{BackendArgs, InputArgs};
@@ -43,12 +44,14 @@ impl App {
         let is_project = config.inputs.is_empty() || each.iter().any(Input::is_from_project);
         let application = given.map(|name| config.plain_name(name)).or(config.own_name().filter(|_| is_project));
         let record = application.map(|name| config.record_of(name));
+        let has_real_backend = backend.is_some_and(|it| !it.simulate);
         let invocation = Invocation {
             application,
             record: record.as_deref(),
             flags: &self.flags,
             secrets: &self.secrets,
-            has_real_backend: backend.is_some_and(|it| !it.simulate),
+            has_real_backend,
+            has_users_defaults: has_real_backend,
             destroy_storage: backend.is_some_and(|it| it.destroy_storage),
         };
         Inputs::new(self.providers, &invocation, each)
@@ -61,6 +64,34 @@ impl App {
         self.config
             .inputs_of_environments()
             .try_for_each(|each| Inputs::new(self.providers, &invocation, each?).map(drop))
+    }
+
+    /// Only a record tells one environment's resources from another's, so with no name they must have none in common.
+    pub fn check_apart(&self, resources: &[Resource]) -> Result<(), Problem> {
+        let mut targets = HashMap::<_, Vec<_>>::new();
+        resources.iter().for_each(|it| targets.entry(&it.name).or_default().push(&it.target));
+        // The default one may be any.
+        let may_be_same =
+            |a: &Target, b: &Target| a == b || (a.provider == b.provider && (a.name.is_empty() || b.name.is_empty()));
+        let invocation = Invocation { has_users_defaults: true, ..Invocation::bare(&self.flags, &self.secrets) };
+        for (name, each) in self.config.other_environments() {
+            let theirs = Inputs::new(self.providers, &invocation, each?)?.read();
+            let is_shared = |it: &&Resource| {
+                targets.get(&it.name).is_some_and(|own| own.iter().any(|own| may_be_same(own, &it.target)))
+            };
+            let reason = match theirs.resources.iter().find(is_shared) {
+                Some(shared) => format!("the environment {name} has {} too", shared.name),
+                None if theirs.problems.iter().any(Problem::is_error) => {
+                    format!("the environment {name} cannot be read here")
+                }
+                None => continue,
+            };
+            let problem = Problem::error(format!("{reason}, and with no name nothing keeps environments apart"));
+            return Err(problem.hint(format!(
+                "put `name = \"NAME\"` at the top of {PROJECT_FILE}, so that each has a record of its own"
+            )));
+        }
+        Ok(())
     }
 
     /// Whether the run is about the project's files, or about any files in a project that names none.

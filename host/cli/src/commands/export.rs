@@ -22,6 +22,9 @@ pub(crate) struct ExportArgs {
     /// The tool that will deploy them. The output holds the real values of secrets
     #[arg(long, value_name = "TOOL")]
     to: String,
+    /// Go on although passwords are drawn at random, which will take the place of any that are in use
+    #[arg(long)]
+    overwrite_secrets: bool,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -41,7 +44,7 @@ pub(crate) fn run(app: &App, args: &ExportArgs) -> Outcome {
     let mut resources = Session::checked(app.accept(reading, &scope)?, &scope)?;
     let read_again =
         || app.inputs(&args.paths.paths, &args.input, None).map(|it| it.read().resources).unwrap_or_default();
-    app.report(exporter.prepare(&mut resources, &app.secrets, &read_again))?;
+    app.report(exporter.prepare(&mut resources, &app.secrets, (!args.overwrite_secrets).then_some(&read_again)))?;
 
     let (rules, runtime) = (Arc::new(app.rules()?), virtual_runtime()?);
     let (_, apply) = runtime.block_on(app.plan(rules.clone(), scope, resources.clone(), None))?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use orchestrate_core::{Origin, Problem};
-use orchestrate_provider::{Layer, PROJECT_FILE, nearest_hint};
+use orchestrate_provider::{Input, Layer, PROJECT_FILE, nearest_hint};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::DeValue;
@@ -110,6 +110,12 @@ impl Config {
 
     pub(super) fn environment(&self) -> Option<&Environment> {
         Some(self.environments.get(self.chosen.as_ref()?)?.get_ref())
+    }
+
+    /// The inputs of every environment but the chosen one, after its name.
+    pub fn other_environments(&self) -> impl Iterator<Item = (&str, Result<Vec<Input>, Problem>)> {
+        let others = self.environments.iter().filter(|(name, _)| self.chosen.as_ref().is_some_and(|it| it != *name));
+        others.map(|(name, environment)| (name.as_str(), self.enabled_inputs(Some(environment.get_ref()))))
     }
 
     pub fn has_chosen_environment(&self) -> bool {

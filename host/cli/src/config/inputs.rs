@@ -47,8 +47,12 @@ impl InputConfig {
 impl Config {
     /// The project's inputs in the environment of this run.
     pub fn chosen_inputs(&self) -> Result<Vec<Input>, Problem> {
+        self.enabled_inputs(self.environment())
+    }
+
+    pub(super) fn enabled_inputs(&self, environment: Option<&Environment>) -> Result<Vec<Input>, Problem> {
         let (mut inputs, disabled): (Vec<_>, Vec<_>) =
-            self.inputs_in(self.environment())?.into_iter().partition(|input| input.is_declared);
+            self.inputs_in(environment)?.into_iter().partition(|input| input.is_declared);
         // What waited for a disabled input still waits for what that one would have.
         let handed_on: HashMap<_, _> = disabled.iter().filter_map(|it| Some((it.name.as_ref()?, &it.needs))).collect();
         for input in &mut inputs {

@@ -23,9 +23,9 @@ pub(super) fn settle(
     }
     let (mut findings, mut problems) = (Vec::new(), Vec::new());
 
-    // In a delete run only hooks are applied, and what they use merely waits for them.
+    // What a delete hook uses merely waits for it, and a delete run applies nothing else.
     if operation == Operation::Apply {
-        let is_applied = |step: &Step| step.action == Action::Apply;
+        let is_applied = |step: &Step| step.action == Action::Apply && !step.is_delete_hook;
         let in_use = |need: &Need| need.phase != Phase::Handover;
         for (used, user, why) in used_by(is_applied, is_deleted, steps, &uses, false, in_use) {
             let (id, user) = (steps[used].id.clone(), steps[user].id.clone());

@@ -91,9 +91,10 @@ impl Layers<'_> {
     fn between(&mut self, operation: Operation) -> Vec<Wait> {
         let (apply, delete) = (Layer::Apply, Layer::Delete);
         let mut waits = Vec::new();
+        let has_hooks = operation == Operation::Delete || self.graph.steps.iter().any(|step| step.is_delete_hook);
         for need in &self.resolved.needs {
-            // In a delete run only hooks are applied, and what they use must outlast them.
-            let serves_hook = need.uses && operation == Operation::Delete;
+            // What a delete hook uses must outlast it. What anything else uses has been kept.
+            let serves_hook = need.uses && has_hooks;
             if need.gate == Gate::Gone {
                 waits.extend(self.wait(need, apply, [&[apply, delete], &[delete]]));
             } else if (need.phase == Phase::Handover || serves_hook)

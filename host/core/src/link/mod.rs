@@ -61,6 +61,7 @@ impl Step {
             change: None,
             stays_member: false,
             is_hook: false,
+            is_delete_hook: false,
             has_twin: false,
         }
     }

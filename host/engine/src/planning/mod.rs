@@ -192,7 +192,7 @@ impl DraftStep {
             _ if self.has(Treatment::Skip) => return false,
             _ if self.has(Treatment::AwaitOnly) && !is_present => return false,
             _ if self.has(Treatment::AwaitOnly) => self.action = Action::Wait,
-            Operation::Delete if is_delete_hook => {
+            _ if is_delete_hook && (operation == Operation::Delete || self.resource.intent == Intent::Pruned) => {
                 (self.resource.intent, self.view.intent, self.action) =
                     (Intent::Present, Intent::Present, Action::Apply);
             }
@@ -210,7 +210,7 @@ impl DraftStep {
     }
 
     pub(crate) fn into_step(self, session: &Session) -> Step {
-        let is_hook = self.has(Treatment::Hook);
+        let (is_hook, is_delete_hook) = (self.has(Treatment::Hook), self.has(Treatment::OnDelete));
         let Self { resource, directives, instructions, action, mut note, losses, stays_member, has_twin, .. } = self;
         let is_claimed = || {
             let backend = session.sites[&resource.target].backend.as_ref();
@@ -259,6 +259,7 @@ impl DraftStep {
             losses,
             stays_member,
             is_hook,
+            is_delete_hook: is_delete_hook && action == Action::Apply,
             has_twin,
             ..Step::new(Arc::new(resource), action)
         }

@@ -191,15 +191,17 @@ pub(super) async fn survey(
     Ok(takeovers)
 }
 
-fn resource_of(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Option<Resource> {
+pub(super) fn resource_of(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Option<Resource> {
     let mut object = manifest.object();
-    let name = Some(name_of(&object)).filter(|it| !it.name.is_empty())?;
+    let (name, prefix) = (name_of(&object), object::text_at(&object, "/metadata/generateName").to_owned());
+    let own_name = [&name.name, &prefix].into_iter().find(|it| !it.is_empty())?.clone();
     let is_namespaced = cluster.server.catalog.known(&name.group, &name.kind, None).is_none_or(|it| it.namespaced);
     match is_namespaced {
         true => set_meta(&mut object, "namespace", name.namespace.as_deref().unwrap_or(namespace)),
         false => drop(object["metadata"].as_object_mut()?.remove("namespace")),
     }
-    Some(desired(cluster, &object))
+    let name = Name { name: own_name, ..name_of(&object) };
+    Some(object::desired(cluster.server.target.clone(), name, &object, &cluster.server.secrets))
 }
 
 /// A rollback must not bring back a password that was changed after Helm wrote it.

@@ -30,6 +30,7 @@ mod metadata;
 mod mirror;
 mod mismatch;
 mod ownership;
+mod passwords;
 mod position;
 mod preview;
 mod projects;
@@ -47,6 +48,7 @@ mod server;
 mod snapshot;
 mod survey;
 mod undeclared;
+mod uninstall;
 mod views;
 mod watches;
 mod write;
@@ -70,7 +72,7 @@ use self::server::Server;
 use crate::PROVIDER;
 
 /// The field manager of every write.
-const MANAGER: &str = "orchestrate";
+pub(crate) const MANAGER: &str = "orchestrate";
 
 /// How to reach a cluster and write to it.
 #[derive(Clone, Debug)]
@@ -88,6 +90,8 @@ pub struct Options {
     pub destroy_storage: bool,
     /// Leave out the fields that a kind does not have, in place of failing.
     pub drop_unknown_fields: bool,
+    /// Let a rollback overwrite the passwords that people have changed in a chart's Secrets.
+    pub overwrite_secrets: bool,
     pub request_timeout: Duration,
     /// The user and the groups to act as.
     pub impersonated: (Option<String>, Vec<String>),
@@ -108,6 +112,7 @@ impl Default for Options {
             force_conflicts: false,
             destroy_storage: false,
             drop_unknown_fields: false,
+            overwrite_secrets: false,
             request_timeout,
             impersonated: Default::default(),
             created_namespaces: Vec::new(),

@@ -72,6 +72,11 @@ impl RunState {
         }
     }
 
+    pub(super) fn is_anothers_too(&self, live: &Body) -> bool {
+        let own = self.record.as_ref().map(|record| &*record.id);
+        sharers(live).chain(live.label(PART_OF)).any(|id| Some(id) != own)
+    }
+
     fn name_of(&self, id: &str) -> &str {
         self.others.get(id).map_or("another application", |owner| &owner.name)
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::backend::{BackendResult, Request, Survey};
 use orchestrate_core::rules::Operation;
-use orchestrate_core::{Body, Intent, Problem, Resource};
+use orchestrate_core::{Body, Problem, Resource};
 use serde_json::json;
 
 use super::api::{ApiResult, Collection};
@@ -84,17 +84,6 @@ pub(super) async fn begin(cluster: &Cluster, pending: &[Pending]) -> BackendResu
         each.label(cluster, SUPERSEDED).await?;
     }
     Ok(())
-}
-
-/// The warning for a pruned release whose delete hooks do not run.
-pub(super) fn lost_hooks(resource: &Resource) -> Option<Problem> {
-    let live =
-        resource.live.as_ref().filter(|_| resource.intent == Intent::Pruned && resource.name.kind == "Secret")?;
-    let hooks = Rendering::in_secret(live.value())?.manifests.into_iter().filter(|it| it.is_hook).map(|it| it.object());
-    let hooks = hooks.filter(|it| it.annotation("helm.sh/hook").is_some_and(|events| events.contains("-delete")));
-    let (names, release) = (Vec::from_iter(hooks.map(|it| it.name().to_owned())).join(", "), live.annotation(RELEASE)?);
-    let problem = Problem::warning(format!("release {release} is pruned, and its delete hooks do not run: {names}"));
-    (!names.is_empty()).then(|| problem.hint("to run them, `delete` that chart before you take it out of the input"))
 }
 
 /// Later runs with the same rendering then run no hook.

@@ -19,7 +19,7 @@ use super::ownership;
 use super::ownership::note_keep_mark;
 use super::record::{self, Contents, PART_OF, Record};
 use super::server::Server;
-use super::{helm_records, history, instances, mismatch, projects, releases};
+use super::{helm_records, history, instances, mismatch, passwords, projects, releases, uninstall};
 use crate::object::{self, name_of};
 use crate::read::settle_generated;
 
@@ -71,6 +71,10 @@ pub(super) async fn take_stock(
     let is_rollback = request.operation == Operation::Apply && request.is_recalled;
     survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));
 
+    if request.operation == Operation::Apply {
+        passwords::carry_on(server, &mut survey, is_rollback && !cluster.options.overwrite_secrets);
+    }
+
     if let Some(record) = &run.record {
         add_members(cluster, &mut survey, record, contents, &inventory, request).await?;
     }
@@ -85,7 +89,7 @@ pub(super) async fn take_stock(
         ownership::check_owners(cluster, &mut survey, &mut run).await;
     }
     if request.operation == Operation::Apply {
-        survey.problems.extend(survey.resources.iter().filter_map(releases::lost_hooks));
+        uninstall::survey(cluster, &mut survey, &run, request).await?;
     }
     survey.problems.append(&mut inventory.problems);
     run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();

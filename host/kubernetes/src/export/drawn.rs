@@ -2,23 +2,19 @@
 
 use std::collections::HashMap;
 
-use orchestrate_core::{Level, Problem, Resource};
+use orchestrate_core::{Problem, Resource};
 use serde_json::Value;
 
 use super::object::Object;
 use crate::release::RELEASE;
 
-/// Argo CD sets this for a config management plugin.
-const PLUGIN_VARIABLE: &str = "ARGOCD_APP_NAME";
 /// On the Secret that holds a Template's generated values.
 pub(super) const GENERATED: &str = "orchestrate-template/generated";
 
-/// A person can read a warning before committing the output. A plugin runs on every refresh, with nobody looking.
 pub(super) fn problems(resources: &[Resource], read_again: &dyn Fn() -> Vec<Resource>) -> Vec<Problem> {
-    let level = if std::env::var_os(PLUGIN_VARIABLE).is_some() { Level::Error } else { Level::Warning };
     let problem = |names: String, hint: &str| {
         let message = format!("each export draws new values for {names}, and Argo CD would overwrite those in use");
-        Problem { level, ..Problem::error(message).hint(hint) }
+        Problem::error(message).hint(format!("{hint}; or, if none is in use yet, add --overwrite-secrets"))
     };
     let of_templates = resources.iter().filter_map(generated_parameters);
     let of_charts = drawn_by_charts(resources, read_again).into_iter();

@@ -33,12 +33,12 @@ impl Exporter for ArgoCd {
         &self,
         resources: &mut [Resource],
         secrets: &Secrets,
-        read_again: &dyn Fn() -> Vec<Resource>,
+        read_again: Option<&dyn Fn() -> Vec<Resource>>,
     ) -> Vec<Problem> {
         if let Some(problem) = check_targets(resources) {
             return vec![problem];
         }
-        let mut problems = drawn::problems(resources, read_again);
+        let mut problems = read_again.map(|it| drawn::problems(resources, it)).unwrap_or_default();
         problems.extend(settle_generated(resources, Operation::Apply, secrets).problems);
         // Argo CD knows no upgrades, and runs their hooks in the first sync too.
         for events in resources.iter_mut().filter_map(|resource| resource.annotations.get_mut(HELM_HOOK)) {

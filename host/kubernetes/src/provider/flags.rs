@@ -37,7 +37,7 @@ pub(super) struct BackendFlags {
     #[arg(long)]
     pub create_namespace: bool,
 
-    /// Let Helm's output, given as manifests, change the values in Secrets
+    /// Let Helm's output, given as manifests, change the values in Secrets, and a rollback those changed by hand
     #[arg(long)]
     pub overwrite_secrets: bool,
 
@@ -72,6 +72,7 @@ impl BackendFlags {
             kubeconfig: self.kubeconfig,
             force_conflicts: self.force_conflicts,
             destroy_storage,
+            overwrite_secrets: self.overwrite_secrets,
             impersonated: (self.user, self.groups),
             drop_unknown_fields: self.validate == Validation::Warn,
             // As with kubectl, zero means no limit.

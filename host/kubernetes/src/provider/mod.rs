@@ -81,7 +81,8 @@ impl Provider for Kubernetes {
     }
 
     fn set_up(&self, invocation: &Invocation<'_>, inputs: &mut [Input]) -> Result<Box<dyn Setup>, Problem> {
-        let Invocation { application, record, flags, secrets, has_real_backend, destroy_storage } = *invocation;
+        let Invocation { application, record, flags, secrets, has_real_backend, has_users_defaults, destroy_storage } =
+            *invocation;
         let (target, input_flags): (TargetFlags, InputFlags) =
             (flags.get(FlagGroup::Target)?, flags.get(FlagGroup::Input)?);
         let contexts = Choice::take("context", &target.context, inputs)?.each;
@@ -97,7 +98,7 @@ impl Provider for Kubernetes {
         let (mut rendering, mut created_namespaces) = (Vec::new(), Vec::new());
         let settings = inputs.iter_mut().zip(&contexts).zip(namespaces.each).map(|((input, context), given)| {
             let (context, namespace_is_given) = (context.as_deref().unwrap_or_default(), given.is_some());
-            let default = || has_real_backend.then(|| backend::default_namespace(context, &of_context)).flatten();
+            let default = || has_users_defaults.then(|| backend::default_namespace(context, &of_context)).flatten();
             let namespace = given.or_else(default).unwrap_or_else(|| "default".into());
             let named = Vec::from_iter(input.paths.iter().map(PathBuf::as_path).filter_map(render::chart_at));
             rendering.push((chart_flags.with_keys(input, context, &namespace, has_real_backend)?, named));

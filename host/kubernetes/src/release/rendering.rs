@@ -1,6 +1,6 @@
 //! The Secret in which a release's rendering is kept. It is a member like any other, so it is rolled back with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::{Name, Problem};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{HelmRelease, Manifest, pack, unpack};
+use super::{HandEdits, HelmRelease, Manifest, pack, unpack};
 use crate::object::{group_of, text_at};
 
 const TYPE: &str = "orchestrate/rendering.v1";
@@ -39,6 +39,14 @@ pub(crate) struct Rendering {
     pub definitions: Vec<String>,
     pub manifests: Vec<Manifest>,
     pub notes: String,
+    /// A digest of whom each certificate was for, as Helm gave them.
+    #[serde(default)]
+    pub subjects: BTreeSet<String>,
+    /// The keys of values that Helm is given as integers, since it had them so when the release was its own.
+    #[serde(default)]
+    pub integers: BTreeSet<String>,
+    #[serde(default)]
+    pub hand_edits: HandEdits,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +76,7 @@ impl Marks {
 impl Rendering {
     pub fn of(release: HelmRelease, occasion: Occasion) -> Self {
         let (follows, inputs, merged_inputs, surroundings, lookups, definitions) = Default::default();
+        let (subjects, integers, hand_edits) = Default::default();
         let (id, HelmRelease { revision, manifests, notes, .. }) = (format!("{:016x}", rand::random::<u64>()), release);
         Self {
             id,
@@ -81,6 +90,9 @@ impl Rendering {
             definitions,
             manifests,
             notes,
+            subjects,
+            integers,
+            hand_edits,
         }
     }
 

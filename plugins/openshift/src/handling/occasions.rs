@@ -6,12 +6,14 @@ use orchestrate_sdk::prelude::*;
 
 use super::may_recreate;
 use crate::hooks::{self, Hook, Occasion, Outcome, Timing};
+use crate::keep;
 use crate::kinds::{self, built_in_kind};
-use crate::{keep, releases};
+use crate::releases::{self, release_of};
 
 pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling: &mut Handling) {
-    let (takes_part, doubt) = match batch.operation() {
-        Operation::Delete if runs_in_delete(batch, hook) => (true, None),
+    let operation = releases::operation(batch, resource);
+    let (takes_part, doubt) = match operation {
+        Operation::Delete if runs_in_delete(batch, resource, hook) => (true, None),
         Operation::Delete => (false, None),
         Operation::Observe if hook.occasion(batch) == Occasion::Install && !hooks::is_recorded(batch) => {
             (hook.timing(Occasion::Install).is_some(), None)
@@ -26,8 +28,9 @@ pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling
     if hook.runs_anew() {
         add(Treatment::hook());
     }
-    let may_have_run = resource.has_live() || hook.events().any(|(occasion, _)| occasion != Occasion::Never);
-    match batch.operation() {
+    let has_occasions = || hook.events().any(|(occasion, _)| occasion != Occasion::Never);
+    let may_have_run = resource.has_live() || (resource.intent() != Intent::Pruned && has_occasions());
+    match operation {
         Operation::Delete if takes_part => add(Treatment::OnDelete),
         Operation::Delete if may_have_run && hook.value != "Skip" => return,
         _ if !takes_part => return add(Treatment::Skip),
@@ -39,7 +42,10 @@ pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling
 }
 
 /// Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
-fn runs_in_delete(batch: &Batch, hook: &Hook) -> bool {
+fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> bool {
+    let is_whole = batch.operation() == Operation::Delete;
+    let is_along = |it: &&Resource| is_whole || (release_of(it) == release_of(own) && !releases::is_rendering(it));
+    let was_installed = !is_whole || !batch.is_first_run();
     let is_left = |resource: &Resource| {
         let is_live_as = |other: &Hook| resource.live().at("metadata.annotations").get(other.key).is(other.value);
         let is_delete_hook = |other: Hook| other.timing(Occasion::Delete).is_some() && is_live_as(&other);
@@ -48,8 +54,8 @@ fn runs_in_delete(batch: &Batch, hook: &Hook) -> bool {
     match hook.timing(Occasion::Delete) {
         None => false,
         Some(_) if batch.is_offline() => true,
-        Some(Timing::After) => !batch.is_first_run(),
-        Some(_) => !batch.is_first_run() && batch.resources().iter().any(is_left),
+        Some(Timing::After) => was_installed,
+        Some(_) => was_installed && batch.resources().iter().filter(is_along).any(is_left),
     }
 }
 
@@ -85,8 +91,8 @@ fn runs_in_apply(batch: &Batch, resource: &Resource, hook: &Hook) -> (bool, Opti
 
 pub(super) fn clean_up(batch: &Batch, resource: &Resource, hook: Option<&Hook>, handling: &mut Handling) {
     // A delete is to leave nothing behind, its own hooks included.
-    let is_last =
-        batch.operation() == Operation::Delete && hook.is_some_and(|it| it.timing(Occasion::Delete).is_some());
+    let is_last = releases::operation(batch, resource) == Operation::Delete
+        && hook.is_some_and(|it| it.timing(Occasion::Delete).is_some());
     let on_success = is_last || hooks::is_removed_when(resource, Outcome::Succeeded);
     let on_failure = hooks::is_removed_when(resource, Outcome::Failed);
     for (is_asked, treatment) in [(on_success, Treatment::RemoveOnSuccess), (on_failure, Treatment::RemoveOnFailure)] {

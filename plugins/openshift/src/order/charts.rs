@@ -7,7 +7,7 @@ use super::input::sorted_by;
 use super::stages::{is_delete_hook, stage};
 use crate::hooks::Timing;
 use crate::kinds;
-use crate::releases::{is_rendering, release_of};
+use crate::releases::{self, is_rendering, release_of};
 
 pub(super) fn add(graph: &mut Graph) {
     let (input, batch) = (graph.input, graph.input.batch);
@@ -28,7 +28,7 @@ pub(super) fn add(graph: &mut Graph) {
         let of_release =
             |keep: &dyn Fn(&Resource) -> bool| Vec::from_iter(members.iter().copied().filter(|it| keep(it)));
         let need = |reason: String| Need::new("chart-kinds", reason).preferred();
-        if batch.operation() == Operation::Delete {
+        if members.first().is_some_and(|it| releases::operation(batch, it) == Operation::Delete) {
             let hooks = of_release(&|it| is_delete_hook(batch, it) && timing(it) == Timing::Before);
             let users = Vec::from_iter(users.iter().copied().filter(|it| !is_delete_hook(batch, it)));
             let need = need(format!("the hook may stop what looks after the kinds of {release}")).gate(Gate::Gone);

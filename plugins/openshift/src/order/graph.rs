@@ -109,7 +109,8 @@ impl<'a, 'o> Graph<'a, 'o> {
     }
 
     pub fn edge(&mut self, dependent: &Resource, needs: impl Into<Node>, need: Need) {
-        let is_applied = dependent.intent() == Intent::Present && self.input.batch.operation() != Operation::Delete;
+        let is_applied = dependent.intent() == Intent::Present
+            && crate::releases::operation(self.input.batch, dependent) != Operation::Delete;
         let uses = need.usage == Use::Firm || (need.usage == Use::Loose && !is_applied);
         let needs = self.input.twins.as_found_by(dependent, needs.into());
         self.order.add(need.between(dependent.into(), needs, uses));

@@ -9,7 +9,7 @@ use super::input::sorted_by;
 use super::reach::Reach;
 use crate::hooks::{Hook, Occasion, Timing};
 use crate::kinds::{self, annotation_pointer, built_in_kind};
-use crate::releases::{is_from_crds_folder, is_rendering, release_of};
+use crate::releases::{self, is_from_crds_folder, is_rendering, release_of};
 
 /// The first that can be read counts.
 const WEIGHTS: [&str; 3] = ["argocd.argoproj.io/sync-wave", "werf.io/weight", "helm.sh/hook-weight"];
@@ -34,7 +34,7 @@ pub(super) fn add(graph: &mut Graph) {
     }
     batch.resources().iter().for_each(|resource| check_weight(graph, resource));
     let releases = sorted_by(batch.resources().iter().map(|it| (release_of(it), it)));
-    let deleted: Vec<_> = batch.resources().iter().filter(|it| !is_delete_hook(batch, it)).collect();
+    let deleted: Vec<_> = batch.resources().iter().filter(|it| it.intent() != Intent::Present).collect();
     // Helm runs the hooks of each release around that release alone.
     for (release, resources) in releases.iter().filter(|(_, resources)| resources.iter().any(|it| is_staged(it))) {
         let prefix = if releases.len() > 1 && !release.is_empty() { format!("{release} ") } else { String::new() };
@@ -73,7 +73,7 @@ pub(super) fn join_unless_earlier(
 }
 
 pub(super) fn is_delete_hook(context: &Context, resource: &Resource) -> bool {
-    context.operation() == Operation::Delete && resource.intent() == Intent::Present
+    resource.intent() == Intent::Present && releases::operation(context, resource) == Operation::Delete
 }
 
 fn check_weight(graph: &mut Graph, resource: &Resource) {
@@ -157,8 +157,10 @@ fn around_deletions(
         &need("a pre-delete hook runs first").phase(Phase::Handover),
     );
     let needed = reach.from(&after);
-    let (outlasting, mut gone): (Vec<_>, Vec<_>) =
-        deleted.iter().copied().partition(|resource| needed.contains(resource.id()));
+    // A prune that is cut short finds the hooks in the rendering.
+    let is_pruned = graph.input.batch.operation() == Operation::Apply;
+    let outlasts = |it: &&Resource| needed.contains(it.id()) || (is_pruned && is_rendering(it) && is_own(it));
+    let (outlasting, mut gone): (Vec<_>, Vec<_>) = deleted.iter().copied().partition(outlasts);
     gone.retain(|it| is_own(it));
     graph.join(&after, &gone, &group("deletions"), &need("a post-delete hook runs last").gate(Gate::Gone));
     graph.join(

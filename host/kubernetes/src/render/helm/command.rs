@@ -1,5 +1,6 @@
 //! What is asked of the user's `helm`, and what it answers.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
@@ -8,6 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Release;
+use super::derived::subjects_in;
 use super::relay::{Relay, Scene};
 use crate::backend::api::ServedKind;
 use crate::release::{HelmRelease, Lookups, Manifest, split_manifests};
@@ -25,13 +27,24 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Sample {
     pub release: HelmRelease,
     pub lookups: Lookups,
+    /// Of its certificates, before any earlier one is put in their place.
+    pub subjects: BTreeSet<String>,
 }
 
 impl Release {
-    fn helm(&self, verb: &str, scratch: &Scratch, kubeconfig: &str) -> Result<Command, Problem> {
+    fn helm(
+        &self,
+        verb: &str,
+        scratch: &Scratch,
+        kubeconfig: &str,
+        integers: &BTreeSet<String>,
+    ) -> Result<Command, Problem> {
         let mut command = Command::new("helm");
         command.args([verb, "--namespace", &self.settings.namespace]);
-        command.arg("--values=-").args(self.values.assignments.iter().map(|text| format!("--set={text}")));
+        let integers = self.values.integers().into_iter().filter(|(key, _)| integers.contains(key));
+        let assignments =
+            integers.map(|(key, number)| format!("{key}={number}")).chain(self.values.assignments.clone());
+        command.arg("--values=-").args(assignments.map(|text| format!("--set={text}")));
         // Any of these would lead Helm to another cluster or store than the one in the kubeconfig that it is given.
         let inherited = std::env::vars_os().map(|(name, _)| name);
         for name in inherited.filter(|name| name.to_string_lossy().starts_with("HELM_KUBE")) {
@@ -54,7 +67,7 @@ impl Release {
     /// With no cluster, as a first installation. `kinds` are served besides those that Helm knows.
     pub(super) fn template(&self, kinds: &[Arc<ServedKind>]) -> Result<Vec<Manifest>, Problem> {
         let (scratch, settings) = (Scratch::new()?, &self.settings);
-        let mut command = self.helm("template", &scratch, "")?;
+        let mut command = self.helm("template", &scratch, "", &BTreeSet::new())?;
         let versions = kinds.iter().flat_map(|it| [it.api_version(), format!("{}/{}", it.api_version(), it.kind)]);
         command.args(versions.chain(settings.api_versions.iter().cloned()).map(|it| format!("--api-versions={it}")));
         command.args(settings.kube_version.iter().map(|version| format!("--kube-version={version}")));
@@ -70,7 +83,7 @@ impl Release {
         let json: Option<Value> = output.find('{').and_then(|start| serde_json::from_str(&output[start..]).ok());
         let release = json.as_ref().and_then(HelmRelease::of);
         let release = release.ok_or_else(|| self.problem(Failure::Failed("it printed no release".into())))?;
-        Ok(Sample { release, lookups })
+        Ok(Sample { subjects: subjects_in(&release.manifests), release, lookups })
     }
 
     /// The only command that tells which CRDs are ignored, or belong to a dependency that is off.
@@ -83,7 +96,7 @@ impl Release {
         let mut scene = scene.clone();
         loop {
             let (scratch, relay) = (Scratch::new()?, Relay::open(scene.clone())?);
-            let mut command = self.helm(verb, &scratch, &relay.kubeconfig())?;
+            let mut command = self.helm(verb, &scratch, &relay.kubeconfig(), &scene.integers)?;
             command.args(flags).args(["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]);
             let said = match self.run(command) {
                 Ok(output) => return Ok((output, relay.lookups())),

@@ -85,7 +85,7 @@ pub(super) fn keep_checksums(object: &mut Value, samples: [&Value; 2], earlier: 
     });
 }
 
-fn each_differing(
+pub(super) fn each_differing(
     object: &mut Value,
     [first, second]: [&Value; 2],
     earlier: &Value,

@@ -3,18 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::{Name, Problem};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::command::Sample;
+use super::derived::News;
 use super::drawn::Drawn;
 use super::relay::Scene;
 use super::{Release, defined_kinds, drawn};
 use crate::backend::ClusterReader;
 use crate::backend::api::ServedKind;
 use crate::object::{name_of, text_at, with_string_data};
-use crate::release::{HelmRelease, Lookup, Lookups, Manifest, Occasion, Rendering};
+use crate::release::{HelmRelease, Lookup, Lookups, Manifest, Occasion, Rendering, is_set_by_another, values_of};
 use crate::render::side_by_side;
 
 pub(super) struct Live<'a> {
@@ -26,9 +28,17 @@ impl<'a> Live<'a> {
     /// `coming` are the kinds that the run adds.
     pub fn new(release: &'a Release, cluster: &Arc<ClusterReader>, coming: &[Arc<ServedKind>]) -> Self {
         let (name, namespace) = (release.name.clone(), release.settings.namespace.clone());
-        let (kinds, last_manifest, hidden) = (cluster.kinds(), String::new(), BTreeSet::new());
-        let scene =
-            Scene { cluster: cluster.clone(), kinds, release: name, namespace, revision: 1, last_manifest, hidden };
+        let (kinds, (last_manifest, hidden, integers)) = (cluster.kinds(), Default::default());
+        let scene = Scene {
+            cluster: cluster.clone(),
+            kinds,
+            release: name,
+            namespace,
+            revision: 1,
+            last_manifest,
+            hidden,
+            integers,
+        };
         let mut live = Self { release, scene };
         live.add_kinds(coming.iter().cloned());
         live
@@ -63,10 +73,15 @@ impl<'a> Live<'a> {
     fn after(&mut self, stored: Rendering, deployed: Option<String>) -> Result<Rendering, Problem> {
         let is_installed = stored.occasion != Occasion::Install || deployed.is_some();
         let is_same = stored.inputs == self.release.digest();
+        let is_deployed = deployed.as_ref() == Some(&stored.id);
         // Once it has been applied, a Secret that differs from it has a password that somebody has changed.
         // That is not so of a hook, which may be of another occasion.
-        let earlier =
-            self.with_live_secrets(&stored.manifests, |it| deployed.as_ref() == Some(&stored.id) && !it.is_hook)?;
+        let earlier = self.with_live_secrets(&stored.manifests, |manifest, wanted, live| {
+            let in_use = values_of(live);
+            let is_edited = |(key, value)| in_use.get(key) != Some(&value) && is_set_by_another(live, key);
+            (is_deployed && !manifest.is_hook) || values_of(wanted).into_iter().any(is_edited)
+        })?;
+        self.scene.integers = stored.integers.clone();
         let is_untouched = earlier.iter().zip(&stored.manifests).all(|(live, stored)| live.text == stored.text);
         if is_same
             && is_untouched
@@ -88,13 +103,18 @@ impl<'a> Live<'a> {
             definitions == stored.definitions && objects(&sample.release.manifests) == objects(&stored.manifests)
         };
         if is_same {
-            self.keep_drawn(&mut sample, &earlier)?;
+            let fresh = sample.release.manifests.clone();
+            let subjects = &self.keep_drawn(&mut sample, &earlier)? - &stored.subjects;
+            let passwords = self.new_passwords(&sample, &stored)?;
+            News { subjects, passwords }.renew(&mut sample.release.manifests, &fresh);
             if is_as_stored(&sample) {
                 return Ok(stored);
             }
         }
-        let has_only_new_passwords =
-            is_same && !is_untouched && beside_secrets(&sample.release.manifests) == beside_secrets(&stored.manifests);
+        let has_only_new_passwords = is_same
+            && is_deployed
+            && !is_untouched
+            && beside_secrets(&sample.release.manifests) == beside_secrets(&stored.manifests);
         let occasion = match (has_only_new_passwords, is_installed) {
             (true, _) => Occasion::Adoption,
             (_, true) => Occasion::Upgrade,
@@ -115,13 +135,17 @@ impl<'a> Live<'a> {
         }
         self.follow(&theirs.manifests);
         self.scene.revision = theirs.newest_revision + 1;
-        let (definitions, next) = self.sample()?;
+        let (definitions, mut next) = self.sample()?;
+        self.scene.integers = self.misprinted(&next.release.manifests, &theirs.manifests);
+        if !self.scene.integers.is_empty() {
+            next = self.release.dry_run(&self.scene)?;
+        }
         if !next.release.has_inputs_of(theirs) {
             return Ok(self.rendering(definitions, next, Occasion::Upgrade));
         }
         self.scene.revision = theirs.rendered_as;
         let mut sample = self.release.dry_run(&self.scene)?;
-        self.keep_drawn(&mut sample, &self.with_live_secrets(&theirs.manifests, |_| true)?)?;
+        self.keep_drawn(&mut sample, &self.with_live_secrets(&theirs.manifests, |_, _, _| true)?)?;
         // Helm's record lacks the chart's dependencies, so a change in one shows only here.
         let is_as_deployed = theirs.is_deployed
             && theirs.newest_revision == theirs.revision
@@ -129,22 +153,57 @@ impl<'a> Live<'a> {
         Ok(self.rendering(definitions, sample, if is_as_deployed { Occasion::Adoption } else { Occasion::Upgrade }))
     }
 
-    /// Each Secret that is wanted and has other values on the cluster is as it is there.
+    /// The keys of the integers that `ours` shows as floats, and Helm's own manifest does not. They were given with
+    /// `--set`, which the file from `helm get values` does not say.
+    fn misprinted(&self, ours: &[Manifest], theirs: &[Manifest]) -> BTreeSet<String> {
+        let text = |manifests: &[Manifest]| -> String {
+            let secrets = manifests.iter().filter(|it| it.text.contains("Secret"));
+            let decoded = secrets.map(|it| with_string_data(it.object())["stringData"].to_string());
+            manifests.iter().map(|it| it.text.clone()).chain(decoded).collect()
+        };
+        let (ours, theirs) = (text(ours), text(theirs));
+        let is_misprinted = |number: i64| {
+            let rust = format!("{number:e}");
+            let (digits, exponent) = rust.split_once('e').unwrap_or_default();
+            let go = format!("{digits}e+{exponent:0>2}");
+            ours.matches(&go).count() > theirs.matches(&go).count()
+        };
+        self.release.values.integers().into_iter().filter(|it| is_misprinted(it.1)).map(|it| it.0).collect()
+    }
+
+    /// The values of what the chart looks up, where that has changed since `stored`.
+    fn new_passwords(&self, sample: &Sample, stored: &Rendering) -> Result<Vec<Vec<u8>>, Problem> {
+        let (own, before) = (self.own_objects(&stored.manifests), Lookups::from_iter(stored.lookups.iter().cloned()));
+        let changed = sample.lookups.iter().filter(|(it, answer)| holds_values(it) && before.get(it) != Some(answer));
+        let mut passwords = Vec::new();
+        for (lookup, _) in changed {
+            let Some(live) = self.scene.cluster.read(lookup)? else { continue };
+            let old = own.get(&lookup.subject()).map(values_of).unwrap_or_default();
+            let new = values_of(&live).into_iter().filter(|(key, value)| old.get(key) != Some(value));
+            passwords.extend(new.filter_map(|(_, value)| match lookup.kind.as_str() {
+                "Secret" => BASE64_STANDARD.decode(value).ok(),
+                _ => Some(value.into()),
+            }));
+        }
+        Ok(passwords)
+    }
+
+    /// Each Secret with other values on the cluster is as it is there, if `is_wanted` accepts it with both its objects.
     fn with_live_secrets(
         &self,
         manifests: &[Manifest],
-        is_wanted: impl Fn(&Manifest) -> bool,
+        is_wanted: impl Fn(&Manifest, &Value, &Value) -> bool,
     ) -> Result<Vec<Manifest>, Problem> {
         let mut manifests = manifests.to_vec();
-        let secrets =
-            manifests.iter_mut().filter(|it| is_wanted(it) && it.text.contains("Secret")).filter_map(|manifest| {
-                let object = Some(manifest.object()).filter(|it| it["kind"] == "Secret")?;
-                Some((self.lookup_of(&object)?, object, manifest))
-            });
+        let secrets = manifests.iter_mut().filter(|it| it.text.contains("Secret")).filter_map(|manifest| {
+            let object = Some(manifest.object()).filter(|it| it["kind"] == "Secret")?;
+            Some((self.lookup_of(&object)?, object, manifest))
+        });
         let secrets = Vec::from_iter(secrets);
         let found = self.scene.cluster.read_all(secrets.iter().map(|it| &it.0))?;
         for ((_, wanted, manifest), live) in secrets.into_iter().zip(found) {
-            if let Some(live) = live.map(with_string_data).filter(|live| !has_values_of(live, &wanted)) {
+            let live = live.filter(|live| is_wanted(manifest, &wanted, live)).map(with_string_data);
+            if let Some(live) = live.filter(|live| !has_values_of(live, &wanted)) {
                 *manifest = manifest.holding(&live);
             }
         }
@@ -197,7 +256,8 @@ impl<'a> Live<'a> {
         Ok((definitions, self.release.dry_run(&self.scene)?))
     }
 
-    fn keep_drawn(&self, sample: &mut Sample, earlier: &[Manifest]) -> Result<(), Problem> {
+    /// Returns whom the chart's certificates are for, where that is not drawn too.
+    fn keep_drawn(&self, sample: &mut Sample, earlier: &[Manifest]) -> Result<BTreeSet<String>, Problem> {
         if ["{{now", "{{ now", "{{- now", "(now", "= now"].iter().any(|call| self.release.chart.mentions(call)) {
             // A time in whole seconds differs only between renderings that are that far apart.
             std::thread::sleep(std::time::Duration::from_secs(1));
@@ -208,8 +268,9 @@ impl<'a> Live<'a> {
         let scenes = [&self.scene, &unseen, &unseen];
         let scenes = &scenes[..if self.release.chart.mentions("lookup") { 3 } else { 1 }];
         let mut others = side_by_side(scenes, |scene| self.release.dry_run(scene)).into_iter();
-        let second = others.next().transpose()?.into_iter();
-        let others: Vec<_> = second.chain(others.flatten()).map(|it| it.release.manifests).collect();
+        let second = others.next().transpose()?;
+        let subjects = second.as_ref().map(|it| &it.subjects & &sample.subjects).unwrap_or_default();
+        let others: Vec<_> = second.into_iter().chain(others.flatten()).map(|it| it.release.manifests).collect();
         let others: Vec<BTreeMap<_, _>> = others.iter().map(|it| drawn::by_place(it).into_iter().collect()).collect();
         let by_place: BTreeMap<_, _> = drawn::by_place(earlier).into_iter().collect();
         let identity =
@@ -250,13 +311,13 @@ impl<'a> Live<'a> {
         };
         kept.extend(earlier.iter().filter(is_dropped).cloned());
         sample.release.manifests = kept;
-        Ok(())
+        Ok(subjects)
     }
 
     fn rendering(
         &self,
         definitions: Vec<String>,
-        Sample { release, mut lookups }: Sample,
+        Sample { release, mut lookups, subjects }: Sample,
         occasion: Occasion,
     ) -> Rendering {
         // Helm reads the chart's own objects to see whose they are. Only those that hold values matter to a template.
@@ -269,6 +330,8 @@ impl<'a> Live<'a> {
             merged_inputs: self.merged_inputs(&release),
             definitions,
             lookups: Vec::from_iter(lookups),
+            subjects,
+            integers: self.scene.integers.clone(),
             ..Rendering::of(release, occasion)
         };
         Rendering { surroundings: self.surroundings(&rendering), ..rendering }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod command;
+mod derived;
 mod drawn;
 mod live;
 mod relay;

@@ -38,6 +38,8 @@ pub(super) struct Scene {
     pub last_manifest: String,
     /// These seem not to exist.
     pub hidden: BTreeSet<Name>,
+    /// The keys of values to give as integers.
+    pub integers: BTreeSet<String>,
 }
 
 pub(super) struct Relay {

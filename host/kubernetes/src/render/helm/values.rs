@@ -1,5 +1,6 @@
 //! The values that the user gives a chart.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -27,7 +28,7 @@ pub(in crate::render) struct Values {
 
 impl Values {
     pub fn read(sources: &[ValueSource], sops: Sops, reading: &mut Reading) -> Self {
-        let (mut merged, mut assignments, mut integers) = (json!({}), Vec::new(), Vec::new());
+        let (mut merged, mut assignments, mut integers) = (json!({}), Vec::new(), BTreeMap::new());
         for source in sources {
             match source {
                 ValueSource::File(path) => match load_values(path).and_then(|source| sops.decrypt_file(&source)) {
@@ -52,11 +53,9 @@ impl Values {
                                 Problem::error(format!("the key {path:?} of `value` names an item of a list"));
                             reading.problems.push(problem.hint("give the whole list, or use --value"));
                         }
-                        find_integers(path.split('.').map(Into::into).collect(), value, &mut integers);
-                        merge_values(
-                            &mut merged,
-                            path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner})),
-                        );
+                        let nested = path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner}));
+                        find_integers("", &nested, &mut integers);
+                        merge_values(&mut merged, nested);
                     }
                 }
                 ValueSource::Assignment(text) => match text.split_once('=') {
@@ -69,20 +68,20 @@ impl Values {
                 },
             }
         }
-        // From a file Helm reads every number as a float, and prints ten million as 1e+07.
-        integers.retain(|(keys, number)| keys.iter().fold(&merged, |value, key| &value[key]) == number);
-        let escaped = |key: &String| {
-            key.chars().flat_map(|it| r".,=[\".contains(it).then_some('\\').into_iter().chain([it])).collect::<String>()
-        };
-        assignments.splice(
-            ..0,
-            integers
-                .iter()
-                .map(|(keys, number)| format!("{}={number}", Vec::from_iter(keys.iter().map(escaped)).join("."))),
-        );
         // Helm's errors may quote them.
         sops.secrets.learn(&merged);
-        Self { merged, assignments }
+        let mut values = Self { merged, assignments };
+        let winning = values.integers().into_iter().filter(|(key, number)| integers.get(key) == Some(number));
+        values.assignments.splice(..0, winning.map(|(key, number)| format!("{key}={number}")));
+        values
+    }
+
+    /// Those of the files and tables, by their keys as `--set` takes them. From a file Helm reads every number as a
+    /// float, and prints ten million as 1e+07.
+    pub fn integers(&self) -> BTreeMap<String, i64> {
+        let mut found = BTreeMap::new();
+        find_integers("", &self.merged, &mut found);
+        found
     }
 
     /// Whether no file, key or flag has given any.
@@ -101,9 +100,14 @@ fn load_values(path: &Path) -> Result<Arc<Source>, Problem> {
     if path == Path::new("-") { PIPED.get_or_init(load_stdin).clone() } else { load(path) }
 }
 
-fn find_integers(keys: Vec<String>, value: &Value, found: &mut Vec<(Vec<String>, i64)>) {
-    for (key, field) in value.as_object().into_iter().flatten() {
-        find_integers([&keys[..], std::slice::from_ref(key)].concat(), field, found);
+fn find_integers(path: &str, value: &Value, found: &mut BTreeMap<String, i64>) {
+    for (key, field) in value.as_object().into_iter().flatten().filter(|(key, _)| !key.is_empty()) {
+        let escaped = key.chars().flat_map(|it| r".,=[\".contains(it).then_some('\\').into_iter().chain([it]));
+        let dot = if path.is_empty() { "" } else { "." };
+        find_integers(&format!("{path}{dot}{}", String::from_iter(escaped)), field, found);
     }
-    found.extend(value.as_i64().map(|number| (keys, number)));
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        find_integers(&format!("{path}[{index}]"), item, found);
+    }
+    found.extend(value.as_i64().map(|number| (path.into(), number)));
 }

@@ -1,0 +1,124 @@
+//! Carries the passwords that were changed by hand from one rendering of a chart to the next, and through a rollback.
+
+use std::collections::BTreeMap;
+
+use orchestrate_core::backend::Survey;
+use orchestrate_core::{Name, Problem, Resource};
+use serde_json::Value;
+
+use super::metadata::{Object, mapping_at};
+use super::server::Server;
+use crate::object::{self, name_of};
+use crate::release::{DEPLOYED, HandEdits, Marks, RELEASE, Rendering, is_set_by_another, values_of};
+
+/// `restores` is for a rollback that is to spare such passwords.
+pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
+    let mut by_release = BTreeMap::<String, Vec<&mut Resource>>::new();
+    for secret in survey.resources.iter_mut().filter(|it| it.name.group.is_empty() && it.name.kind == "Secret") {
+        if let Some(release) = secret.annotations.get(RELEASE) {
+            by_release.entry(release.clone()).or_default().push(secret);
+        }
+    }
+    for (release, mut secrets) in by_release {
+        let is_rendering = |it: &&mut Resource| it.desired.as_ref().is_some_and(|it| Marks::of(it.value()).is_some());
+        let Some(((namespace, name), at)) = release.split_once('/').zip(secrets.iter().position(is_rendering)) else {
+            continue;
+        };
+        let own = secrets.swap_remove(at);
+        let Some((desired, live)) = own.desired.clone().zip(own.live.clone()) else { continue };
+        let id = |body: &Value| Marks::of(body).map(|it| it.id);
+        if !restores && id(desired.value()) == id(live.value()) {
+            continue;
+        }
+        let Some((mut next, stored)) = Rendering::in_secret(desired.value()).zip(Rendering::in_secret(live.value()))
+        else {
+            continue;
+        };
+        let mut release = Release {
+            written: fields_of(&stored, namespace),
+            is_deployed: live.label(DEPLOYED) == Some(&stored.id),
+            edits: stored.hand_edits,
+        };
+        for secret in secrets {
+            release.note_edits(secret);
+            survey.problems.extend(restores.then(|| release.spare(server, secret)).flatten());
+        }
+        let Release { written, mut edits, .. } = release;
+        let wanted = fields_of(&next, namespace);
+        edits.retain(|field| written.contains_key(field) || wanted.contains_key(field));
+        if edits != next.hand_edits {
+            next.hand_edits = edits;
+            match next.secret(name, namespace) {
+                Ok(secret) => own.desired = Some(object::body(&secret, &server.secrets)),
+                Err(problem) => survey.problems.push(problem),
+            }
+        }
+    }
+}
+
+struct Release {
+    /// What the stored rendering gives each field, and whether that is a hook's, which may never have been applied.
+    written: BTreeMap<String, (String, bool)>,
+    is_deployed: bool,
+    edits: HandEdits,
+}
+
+impl Release {
+    /// `value` is what `live` has under `key`.
+    fn is_edited(&self, field: &str, live: &Value, key: &str, value: &str) -> bool {
+        match self.written.get(field) {
+            Some((own, _)) if own == value => false,
+            Some((_, false)) if self.is_deployed => true,
+            _ => is_set_by_another(live, key),
+        }
+    }
+
+    fn note_edits(&mut self, secret: &Resource) {
+        let Some(live) = &secret.live else { return };
+        for (key, value) in values_of(live.value()) {
+            let field = field(&secret.name, key);
+            match self.written.get(&field).filter(|_| self.is_edited(&field, live.value(), key, &value)) {
+                Some((own, _)) => self.edits.note(&field, own, &value),
+                None => self.edits.revive(&field, &value),
+            }
+        }
+    }
+
+    /// Gives the Secret of a rollback what people have put in the place of its values, and says so.
+    fn spare(&self, server: &Server, secret: &mut Resource) -> Option<Problem> {
+        let desired = secret.desired.clone()?;
+        let live = secret.live.as_ref().map_or(&Value::Null, |it| it.value());
+        let (mut object, in_use, mut keys) = (desired.value().clone(), values_of(live), Vec::new());
+        for (key, old) in values_of(desired.value()) {
+            let field = field(&secret.name, key);
+            let by_hand = |it: &&String| self.edits.is_by_hand(&field, it) || self.is_edited(&field, live, key, it);
+            let kept = in_use.get(key).filter(by_hand).or(self.edits.successor(&field, &old));
+            if let Some(value) = kept.filter(|it| **it != old) {
+                object.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
+                mapping_at(&mut object, &["data"]).insert(key.into(), value.as_str().into());
+                keys.push(key);
+            }
+        }
+        keys.first()?;
+        secret.desired = Some(object::body(&object, &server.secrets));
+        let message = format!("{} is not rolled back where it was changed by hand: {}", secret.id, keys.join(", "));
+        Some(Problem::warning(message).hint("--overwrite-secrets restores the revision's own values"))
+    }
+}
+
+fn field(secret: &Name, key: &str) -> String {
+    format!("{}/{}/{key}", secret.namespace.as_deref().unwrap_or_default(), secret.name)
+}
+
+fn fields_of(rendering: &Rendering, namespace: &str) -> BTreeMap<String, (String, bool)> {
+    let mut fields = BTreeMap::new();
+    // A hook comes later, and gives way to an object of its name.
+    for manifest in rendering.manifests.iter().rev().filter(|it| it.text.contains("Secret")) {
+        let object = manifest.object();
+        let mut name = name_of(&object);
+        name.namespace.get_or_insert_with(|| namespace.into());
+        let values = values_of(&object).into_iter().filter(|_| name.kind == "Secret");
+        fields.extend(values.map(|(key, value)| (field(&name, key), (value, manifest.is_hook))));
+    }
+    fields
+}

@@ -1,0 +1,79 @@
+//! Values that people have changed in a release's Secrets. The database has the new password, so no rollback undoes that.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::backend::MANAGER;
+
+/// By `NAMESPACE/NAME/KEY`, each new value under the digest of the one that it took the place of. Values are in base64.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HandEdits(BTreeMap<String, BTreeMap<String, String>>);
+
+impl HandEdits {
+    pub fn note(&mut self, field: &str, old: &str, new: &str) {
+        let edits = self.0.entry(field.into()).or_default();
+        edits.values_mut().filter(|it| *it == old).for_each(|it| *it = new.into());
+        edits.insert(digest(old), new.into());
+        self.revive(field, new);
+    }
+
+    /// `value` is in use, whatever once took its place.
+    pub fn revive(&mut self, field: &str, value: &str) {
+        self.0.get_mut(field).map(|edits| edits.remove(&digest(value)));
+    }
+
+    pub fn successor(&self, field: &str, value: &str) -> Option<&String> {
+        self.0.get(field)?.get(&digest(value))
+    }
+
+    pub fn is_by_hand(&self, field: &str, value: &str) -> bool {
+        self.0.get(field).is_some_and(|edits| edits.values().any(|it| it == value))
+    }
+
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.0.retain(|field, edits| is_wanted(field) && !edits.is_empty());
+    }
+}
+
+fn digest(value: &str) -> String {
+    hex::encode(Sha256::digest(value))
+}
+
+/// By key, and in base64. An empty one is for a controller to fill.
+pub(crate) fn values_of(secret: &Value) -> BTreeMap<&str, String> {
+    let texts = |field: &str| {
+        let entries = secret[field].as_object().into_iter().flatten();
+        entries.filter_map(|(key, value)| Some((key.as_str(), value.as_str().filter(|it| !it.is_empty())?)))
+    };
+    let encoded = texts("data").map(|(key, value)| (key, value.replace(['\n', '\r'], "")));
+    encoded.chain(texts("stringData").map(|(key, value)| (key, BASE64_STANDARD.encode(value)))).collect()
+}
+
+pub(crate) fn is_set_by_another(live: &Value, key: &str) -> bool {
+    let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let owns = |entry: &Value| {
+        ["f:data", "f:stringData"].iter().any(|it| entry["fieldsV1"][it][format!("f:{key}")].is_object())
+    };
+    managers.any(|entry| entry["manager"] != MANAGER && owns(entry))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_older_value_leads_to_the_newest_until_it_is_in_use_again() {
+        let mut edits = HandEdits::default();
+        let successors =
+            |edits: &HandEdits| ["a", "b", "c"].map(|it| edits.successor("f", it).cloned().unwrap_or_default());
+        edits.note("f", "a", "b");
+        edits.note("f", "b", "c");
+        assert_eq!(successors(&edits), ["c", "c", ""]);
+        edits.note("f", "c", "a");
+        assert_eq!(successors(&edits), ["", "a", "a"]);
+    }
+}
