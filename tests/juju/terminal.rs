@@ -58,6 +58,18 @@ fn the_board_shows_each_wait_and_ctrl_c_says_what_is_in_flight() {
 }
 
 #[test]
+fn each_finished_line_says_what_the_write_did() {
+    let (_controller, user) = site(Behaviour::Active);
+    let user = user.env("NO_COLOR", "1");
+    start(&user, "apply bundle.yaml").ends().succeeds().says("created   application/db").says("created   unit/db/0");
+    user.write("bundle.yaml", BUNDLE.replace("charm: web", "charm: web, expose: true"));
+    let outcome = start(&user, "apply bundle.yaml").ends().succeeds();
+    outcome.says("unchanged application/db").says("updated   application/web");
+    user.write("bundle.yaml", BUNDLE.replace("charm: web", "charm: web, expose: false"));
+    start(&user, "apply --no-wait bundle.yaml").ends().succeeds().says("accepted  application/web: updated");
+}
+
+#[test]
 fn a_second_ctrl_c_does_not_wait_for_a_request() {
     let (controller, user) = site(Behaviour::Active);
     let (sent, deployment) = mpsc::channel();

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::StepIndex;
+use crate::backend::Change;
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -12,6 +13,8 @@ pub struct Event {
     pub kind: EventKind,
     /// Already masked. It may have several lines.
     pub message: String,
+    /// What the step's write did, once it has been accepted.
+    pub change: Option<Change>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -38,4 +38,4 @@ pub use problem::{Level, Problem};
 pub use resource::{Intent, Name, Reading, Resource, Target};
 pub use secrets::{MASK, Secrets};
 pub use source::{Origin, Source};
-pub use words::{count, group_kind, level_name, shell_word, state_name};
+pub use words::{change_name, count, group_kind, level_name, shell_word, state_name};

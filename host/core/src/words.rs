@@ -1,6 +1,7 @@
 //! Wording that all messages share.
 
 use crate::Level;
+use crate::backend::Change;
 use crate::rules::Health;
 
 /// The public name of a finding's level.
@@ -15,6 +16,15 @@ pub fn state_name(health: Option<Health>) -> &'static str {
         Some(Health::Progressing) => "progressing",
         Some(Health::Failed) => "failed",
         None => "missing",
+    }
+}
+
+/// What a write did.
+pub fn change_name(change: Change) -> &'static str {
+    match change {
+        Change::Created => "created",
+        Change::Updated => "updated",
+        Change::Unchanged => "unchanged",
     }
 }
 

@@ -79,6 +79,7 @@ fn label(step: &Step, cleaner: &Cleaner) -> [String; 2] {
         Action::Delete => "DELETE ",
         Action::Keep => "keep ",
         Action::Wait => "await ",
+        Action::Apply if step.replaces => "REPLACE ",
         Action::Apply | Action::Group => "",
     };
     let room = LONGEST_LABEL.saturating_sub(kind.chars().count()).max(LONGEST_LABEL / 2);

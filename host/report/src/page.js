@@ -225,4 +225,6 @@ for (const tab of all("nav button")) {
 }
 
 fit();
+// A run whose graph is too large to read whole opens on its timeline.
+if (view.scale < READABLE_SCALE) document.getElementById("show-timeline")?.click();
 new ResizeObserver(() => view.isFitted && fit()).observe(byId("picture"));

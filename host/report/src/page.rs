@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use orchestrate_core::{Action, EventKind, Plan, Secrets, StepIndex, count};
+use orchestrate_core::backend::Change;
+use orchestrate_core::{Action, EventKind, Plan, Secrets, Step, StepIndex, count};
 use sha2::{Digest, Sha256};
 
 use super::timeline::{self, StepEvents};
@@ -60,8 +61,7 @@ pub fn html(plan: &Plan, run: Option<&Trace<'_>>, secrets: &Secrets) -> String {
 fn totals(plan: &Plan, history: &StepEvents, has_run: bool) -> String {
     let mut totals = BTreeMap::<_, usize>::new();
     for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.action != Action::Group) {
-        let outcome = || history.outcome(index).map_or("unfinished", |event| event.kind.name());
-        *totals.entry(if has_run { outcome() } else { step.action.name() }).or_default() += 1;
+        *totals.entry(if has_run { history.result(index) } else { step.action.name() }).or_default() += 1;
     }
     let total =
         |(word, number)| format!(r#"<span class="{word}">{number} {}{word}</span>"#, if has_run { "" } else { "to " });
@@ -84,15 +84,28 @@ fn overview(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> String {
         reached += added;
         Some(item(step, &format!("adds {}, ending at {}", duration(added), duration(end))))
     });
-    let deletions = steps().filter(|(_, step)| step.action == Action::Delete);
+    let with = |wanted: &dyn Fn(StepIndex, &Step) -> bool| -> Vec<_> {
+        let chosen = steps().filter(|(index, step)| wanted(*index, step));
+        chosen.map(|(index, step)| item(index, &step.losses.join("\n"))).collect()
+    };
+    let written = |change| with(&|index, step| history.change(index) == Some(change) && !step.replaces);
+    let kept = steps().filter_map(|(index, step)| {
+        let reason = history.outcome(index).filter(|end| end.kind == EventKind::Kept).map(|end| &end.message);
+        let planned = step.note.as_ref().filter(|_| step.action == Action::Keep).map(|note| &note.reason);
+        Some(item(index, reason.or(planned)?))
+    });
     let findings = plan.findings.iter().map(|finding| {
         format!("<li>{}<p>{}</p></li>", cleaner.markup(&finding.id), cleaner.markup(&finding.why.reason))
     });
-    let sections: [(_, _, Vec<_>); 4] = [
+    let sections: [(_, _, Vec<_>); 8] = [
         ("failures", "Failures", failures.map(|end| item(end.step, &end.message)).collect()),
-        ("critical-path", "Critical path", critical.collect()),
         ("findings", "Warnings", findings.collect()),
-        ("deletions", "Deletions", deletions.map(|(index, step)| item(index, &step.losses.join("\n"))).collect()),
+        ("deletions", "Deletions", with(&|_, step| step.action == Action::Delete)),
+        ("replacements", "Replacements", with(&|_, step| step.replaces)),
+        ("kept", "Kept", kept.collect()),
+        ("critical-path", "Critical path", critical.collect()),
+        ("updated", "Updated", written(Change::Updated)),
+        ("created", "Created", written(Change::Created)),
     ];
     let sections = sections.into_iter().filter(|(.., items)| !items.is_empty());
     let sections =

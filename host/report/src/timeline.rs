@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use orchestrate_core::{Action, Event, EventKind, Plan, StepIndex};
+use orchestrate_core::backend::Change;
+use orchestrate_core::{Action, Event, EventKind, Plan, StepIndex, change_name};
 
 use super::{Cleaner, Trace};
 use crate::text::duration;
@@ -31,6 +32,20 @@ impl<'a> StepEvents<'a> {
         self.first(step, &[Failed]).or_else(|| self.first(step, &[Ready, Gone, Kept, Skipped]))
     }
 
+    /// What its write did, even if it then failed.
+    pub fn change(&self, step: StepIndex) -> Option<Change> {
+        self.events[step].iter().find_map(|event| event.change)
+    }
+
+    /// How it ended, in a word. For what was written and is fine, that is what the write did.
+    pub fn result(&self, step: StepIndex) -> &'static str {
+        match (self.outcome(step).map(|event| event.kind), self.change(step)) {
+            (Some(EventKind::Ready), Some(change)) => change_name(change),
+            (Some(kind), _) => kind.name(),
+            (None, _) => "unfinished",
+        }
+    }
+
     /// From its start to its end, or to that of a run that was cut short.
     pub fn span(&self, step: StepIndex) -> Option<(Duration, Duration)> {
         let start = self.first(step, &[EventKind::Started])?.at;
@@ -38,7 +53,7 @@ impl<'a> StepEvents<'a> {
     }
 
     pub fn classes(&self, step: StepIndex) -> String {
-        let outcome = self.outcome(step).map_or("", |event| event.kind.name());
+        let outcome = self.outcome(step).map_or("", |_| self.result(step));
         format!("{outcome}{}", if self.critical.contains(&step) { " critical" } else { "" })
     }
 
@@ -52,7 +67,7 @@ pub(super) fn table(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> Str
     let share = |time: Duration| 100.0 * time.as_secs_f64() / history.length.as_secs_f64().max(0.001);
     let ticks = (0..4).map(|quarter| format!("<span>{}</span>", duration(history.length * quarter / 4)));
     let mut table = format!(
-        r#"<section id="timeline" hidden><div class="row axis"><span>step</span><span class="track">{}</span><span>took</span></div>"#,
+        r#"<section id="timeline" hidden><div class="row axis"><span>step</span><span>result</span><span class="track">{}</span><span>took</span></div>"#,
         ticks.collect::<String>()
     );
     let mut steps: Vec<_> = (0..plan.steps.len()).filter(|&step| plan.steps[step].action != Action::Group).collect();
@@ -67,11 +82,12 @@ pub(super) fn table(plan: &Plan, history: &StepEvents, cleaner: &Cleaner) -> Str
                     history.first(step, &[EventKind::Accepted]).map_or(end, |event| event.at).clamp(start, end);
                 (bar("settling", start, end) + &bar("request", start, accepted), duration(end - start))
             }
-            None => (String::new(), history.outcome(step).map_or("not started", |event| event.kind.name()).into()),
+            None => (String::new(), "not started".into()),
         };
-        let (classes, id) = (history.classes(step), cleaner.markup(&plan.steps[step].id));
+        let (classes, result) = (history.classes(step), history.result(step));
+        let id = cleaner.markup(&plan.steps[step].id);
         table += &format!(
-            r#"<button class="row step {classes}" data-step="{step}"><span title="{id}">{id}</span><span class="track">{bars}</span><span>{took}</span></button>"#
+            r#"<button class="row step {classes}" data-step="{step}"><span title="{id}">{id}</span><span class="result">{result}</span><span class="track">{bars}</span><span>{took}</span></button>"#
         );
         table.push('\n');
     }

@@ -133,7 +133,7 @@ fn diff_dry_run_and_apply_tell_the_same_changes_apart() {
     assert_eq!(replaced["fields"].as_array().unwrap().len(), 1, "{replaced}");
     assert_eq!(diff["unchanged"], json!([format!("ConfigMap/{}/same", cluster.namespace())]));
     let text = run(&cluster, "apply --dry-run --recreate", &objects).succeeds();
-    text.says("settings (update)").says("same (unchanged)").says("REPLACE Job/").says("new (new)");
+    text.says("update    ConfigMap/").says("unchanged ConfigMap/").says("REPLACE   Job/").says("create    ConfigMap/");
 
     cluster.forget_requests();
     run(&cluster, "apply --recreate --yes", &objects).succeeds();

@@ -17,7 +17,7 @@ fn a_dry_run_tells_new_changed_and_unchanged_apart() {
     let expected = json!({"application/db": "update", "relation/agent+web": "create"});
     assert_eq!(changes(&site.run("apply bundle.yaml --dry-run -o json").succeeds().json()["steps"]), expected);
     assert_eq!(changes(&site.run("diff bundle.yaml -o json").exits(1).json()["changes"]), expected);
-    site.run("apply bundle.yaml --dry-run").succeeds().says("application/web (unchanged)");
+    site.run("apply bundle.yaml --dry-run").succeeds().says("unchanged application/web");
     assert_eq!(site.controller.writes(), [""; 0]);
     site.apply().says("1 created, 1 updated");
 }

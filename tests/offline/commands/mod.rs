@@ -2,6 +2,7 @@
 
 mod formats;
 mod manual;
+mod overview;
 mod package;
 mod planning;
 mod planted;

@@ -4,8 +4,8 @@ use serde_json::json;
 use super::{SHOP, config_map, shop, steps};
 
 #[test]
-fn the_text_plan_groups_steps_and_leaves_implied_edges_out() {
-    insta::assert_snapshot!(shop().run(&["plan", "shop.yaml"]).succeeds().stdout, @r#"
+fn the_verbose_plan_groups_steps_and_leaves_implied_edges_out() {
+    insta::assert_snapshot!(shop().run(&["plan", "-v", "shop.yaml"]).succeeds().stdout, @r#"
     At once
       apply  Namespace/shop
 
@@ -17,7 +17,7 @@ fn the_text_plan_groups_steps_and_leaves_implied_edges_out() {
 
     3 to apply.
     "#);
-    insta::assert_snapshot!(shop().run(&["plan", "--delete", "shop.yaml"]).succeeds().stdout, @r#"
+    insta::assert_snapshot!(shop().run(&["plan", "-v", "--delete", "shop.yaml"]).succeeds().stdout, @r#"
     At once
       DELETE Deployment/shop/till
 

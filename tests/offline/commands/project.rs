@@ -60,7 +60,7 @@ fn its_name_never_prunes_for_other_files_than_its_own() {
 fn it_switches_rules_off() {
     let shop = shop();
     shop.write("orchestrate.toml", "disable-rules = ['openshift/namespace']");
-    shop.run(&["plan", "shop.yaml"]).succeeds().never_says("Namespace/shop exists");
+    shop.run(&["plan", "-v", "shop.yaml"]).succeeds().never_says("Namespace/shop exists");
 }
 
 #[test]

@@ -7,16 +7,14 @@ fn a_run_prints_plain_lines_and_a_summary_with_the_critical_path() {
     let outcome = shop().run(&["apply", "--simulate", "shop.yaml"]).succeeds();
     insta::assert_snapshot!(format!("{}---\n{}", outcome.stderr, outcome.stdout), @r#"
     Applying 3 resources to a simulated cluster
-       0.0s ready    Namespace/shop: created; it exists
-       0.0s ready    Secret/shop/login: created; it exists
-       0.0s accepted Deployment/shop/till: created
-       0.0s waiting  Deployment/shop/till: its controller has not seen this version yet
-       0.1s waiting  Deployment/shop/till: 0 of 1 replicas available
-       3.1s ready    Deployment/shop/till: 1 of 1 replicas available
+       0.0s created   Namespace/shop: it exists
+       0.0s created   Secret/shop/login: it exists
+       0.0s accepted  Deployment/shop/till: created
+       0.0s waiting   Deployment/shop/till: its controller has not seen this version yet
+       0.1s waiting   Deployment/shop/till: 0 of 1 replicas available
+       3.1s created   Deployment/shop/till: 1 of 1 replicas available
     ---
     Critical path:
-         0.0s  Namespace/shop
-         0.0s  Secret/shop/login
          3.1s  Deployment/shop/till
     3 ready in 3.1s of simulated time (3 created).
     "#);
@@ -36,9 +34,22 @@ fn a_timeout_names_the_object_and_its_cause_and_skips_what_follows() {
     let shop = shop();
     shop.write("late.yaml", config_map("late", "orchestrate/after: Deployment/shop/till"));
     let outcome = shop.run(&["apply", "--simulate", "--timeout", "1s", "."]).exits(1);
+    let both = format!("{}{}", outcome.stderr, outcome.stdout);
+    assert_eq!([both.matches("timed out").count(), both.matches("ConfigMap/default/late").count()], [1, 1], "{both}");
     outcome
         .says("error: Deployment/shop/till: timed out after 1s: 0 of 1")
         .says("Skipped ConfigMap/default/late: Deployment/shop/till failed");
+}
+
+#[test]
+fn a_failure_is_printed_as_it_happens_and_only_named_at_the_end() {
+    let shop = shop();
+    let hurried = SHOP.replacen("namespace: shop}", "namespace: shop, annotations: {orchestrate/timeout: 1s}}", 1);
+    shop.write("shop.yaml", hurried).write("yard.yaml", SHOP.replace("shop", "yard"));
+    let outcome = shop.run(&["apply", "--simulate", "."]).exits(1);
+    let (_, afterwards) = outcome.stderr.split_once("error: Deployment/shop/till: timed out").unwrap();
+    assert!(afterwards.contains("created   Deployment/yard/till") && !afterwards.contains("timed out"), "{afterwards}");
+    assert!(outcome.stdout.starts_with("Failed, as said above: Deployment/shop/till\n"), "{}", outcome.stdout);
 }
 
 #[test]
@@ -97,7 +108,7 @@ fn a_run_goes_on_when_its_reader_leaves() {
     let shop = shop();
     let mut command = shop.command(&["apply", "--simulate", "-o", "json", "--report", "run.html", "shop.yaml"]);
     assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(0));
-    assert!(std::fs::read_to_string(shop.folder().join("run.html")).unwrap().contains("3 ready"));
+    assert!(std::fs::read_to_string(shop.folder().join("run.html")).unwrap().contains("3 created"));
 }
 
 #[test]

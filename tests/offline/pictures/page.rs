@@ -67,6 +67,8 @@ fn a_report_has_the_timeline_the_critical_path_and_the_failures() {
     page.click("#show-timeline");
     assert_eq!(page.texts("#timeline .step").len(), 6);
     assert_eq!(page.texts("#timeline .skipped > :first-child"), [&role, "ClusterRoleBinding/all"]);
+    assert_eq!(page.texts("#timeline .result")[..2], ["created", "created"]);
+    assert!(page.texts("#created button").contains(&"Secret/shop/login".into()));
     page.click("#timeline .failed");
     assert!(page.texts("#details small").iter().any(|line| line.ends_with("failed")));
     assert_eq!(page.evaluate("document.images.length"), 0);

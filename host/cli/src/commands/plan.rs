@@ -7,11 +7,13 @@ use super::plugin;
 use crate::app::{App, ObservedArgs};
 use crate::args::{Format, InputArgs, PathArgs, SelectionArgs};
 use crate::failure::{Exit, Outcome};
-use crate::output::{plan_json, plan_text};
+use crate::output::plan_json;
+use crate::output::plan_text::PlanText;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   orchestrate plan manifests/
+  orchestrate plan -v manifests/
   orchestrate plan --delete -o json bundle.yaml
   orchestrate plan -o html manifests/ > plan.html")]
 pub(crate) struct PlanArgs {
@@ -63,7 +65,9 @@ pub(crate) fn run(app: &App, args: &PlanArgs) -> Outcome {
 fn print(app: &App, plan: &Plan, format: PlanFormat) {
     let App { console, secrets, .. } = app;
     match format {
-        PlanFormat::Text => console.print_raw(&plan_text::render(console, plan, false)),
+        PlanFormat::Text => {
+            console.print_raw(&PlanText { console, plan, is_live: false }.render(app.global.verbose > 0))
+        }
         PlanFormat::Json => console.print_json_text(&plan_json::render(plan, &secrets.sparing_words())),
         PlanFormat::Dot => console.print_verbatim(&orchestrate_report::dot(plan, secrets)),
         PlanFormat::Mermaid => console.print_verbatim(&orchestrate_report::mermaid(plan, secrets)),

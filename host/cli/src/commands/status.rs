@@ -90,7 +90,9 @@ fn is_ready(status: &Status) -> bool {
 
 fn print_table(app: &App, statuses: &[Status]) {
     let console = &app.console;
-    for status in statuses {
+    // What needs a look comes last, where a long list leaves it on the screen.
+    let (ready, others): (Vec<_>, Vec<_>) = statuses.iter().partition(|status| is_ready(status));
+    for status in ready.iter().chain(&others) {
         let colour = match status.health {
             Some(Health::Ready) => style::GOOD,
             Some(Health::Progressing) => style::BUSY,
@@ -100,9 +102,5 @@ fn print_table(app: &App, statuses: &[Status]) {
         let rule = console.paint(style::FAINT, &format!("[{}]", status.rule));
         console.print_raw(&format!("{state}  {} {rule}", console.clean(&format!("{}: {}", status.id, status.reason))));
     }
-    console.print(&format!(
-        "{} of {} ready",
-        statuses.iter().filter(|status| is_ready(status)).count(),
-        statuses.len()
-    ));
+    console.print(&format!("{} of {} ready", ready.len(), statuses.len()));
 }

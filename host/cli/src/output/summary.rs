@@ -1,18 +1,26 @@
-//! What a run came to: what failed and why, what was skipped, and what took the time.
+//! What a run came to: what failed, what was skipped, and what took the time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use orchestrate_core::backend::Change;
 use orchestrate_core::schedule::{End, State};
-use orchestrate_core::{Action, EventKind, Plan, Problem, count};
+use orchestrate_core::{Action, EventKind, Plan, change_name, count};
 use orchestrate_engine::Summary;
 use orchestrate_report::text::duration;
 
+use super::plan_text::names::first_few;
 use super::progress::StepOutcome;
 use super::style;
 use crate::args::Format;
 use crate::output::console::Console;
 
-/// The events above the summary name every one.
+/// With -v, the events above the summary name every one.
 const MOST_NAMED: usize = 10;
+const ROOM_FOR_NAMES: usize = 100;
+
+/// A shorter share of the critical path would be printed as none.
+const SHORTEST_SHARE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Account<'a> {
     pub plan: &'a Plan,
@@ -25,7 +33,6 @@ pub(crate) struct Account<'a> {
 impl Account<'_> {
     /// With JSON, standard output is for the events alone.
     pub fn print(&self, console: &Console, format: Format, notes: &[String]) {
-        console.problems(&self.failures());
         console.problems(&self.summary.problems);
         let mut lines = self.unfinished();
         lines.extend(self.critical_path());
@@ -44,17 +51,6 @@ impl Account<'_> {
         (0..self.plan.steps.len()).filter(|&step| self.plan.steps[step].action != Action::Group)
     }
 
-    fn failures(&self) -> Vec<Problem> {
-        let failed = self.resources().filter(|&step| self.summary.states[step] == State::Ended(End::Failed));
-        let problem = |index: usize| {
-            let (step, last) = (&self.plan.steps[index], self.history[index].last.as_ref());
-            let message = last.map_or(String::new(), |event| event.message.replace('\n', "\n    "));
-            let origin = step.resource.as_ref().and_then(|resource| resource.origin.clone());
-            Problem::error(format!("{}: {message}", step.id)).at(origin).without_snippet()
-        };
-        failed.map(problem).collect()
-    }
-
     fn is_in_flight(&self, step: usize) -> bool {
         self.summary.states[step] == State::Running && self.history[step].has_started
     }
@@ -64,23 +60,31 @@ impl Account<'_> {
         for step in self.resources().filter(|&step| self.is_in_flight(step)) {
             lines.push(format!("In flight: {}: {}", self.plan.steps[step].id, self.history[step].activity));
         }
-        let skipped: Vec<_> = self.resources().filter(|&step| self.outcome(step) == "skipped").collect();
-        for &step in skipped.iter().take(MOST_NAMED) {
+        let scrolled_by = self.resources().filter(|&step| self.history[step].has_scrolled_by);
+        let failed: Vec<_> = scrolled_by.map(|step| &self.plan.steps[step].id).collect();
+        lines.extend(
+            (!failed.is_empty()).then(|| format!("Failed, as said above: {}", first_few(&failed, ROOM_FOR_NAMES))),
+        );
+        let mut skipped = BTreeMap::<_, Vec<_>>::new();
+        for step in self.resources().filter(|&step| self.outcome(step) == "skipped") {
             let reason = self.history[step].last.as_ref().map_or("", |event| &event.message);
-            lines.push(format!("Skipped {}: {reason}", self.plan.steps[step].id));
+            skipped.entry(reason).or_default().push(&self.plan.steps[step].id);
         }
-        lines.extend((skipped.len() > MOST_NAMED).then(|| format!("Skipped {} more", skipped.len() - MOST_NAMED)));
+        let line = |(reason, ids): (_, &Vec<_>)| format!("Skipped {}: {reason}", first_few(ids, ROOM_FOR_NAMES / 2));
+        lines.extend(skipped.iter().take(MOST_NAMED).map(line));
+        let others: usize = skipped.values().skip(MOST_NAMED).map(Vec::len).sum();
+        lines.extend((others > 0).then(|| format!("Skipped {others} more")));
         lines
     }
 
     fn critical_path(&self) -> Vec<String> {
-        let path = &self.summary.critical_path;
+        let path: Vec<_> = self.summary.critical_path.iter().filter(|(_, share)| *share >= SHORTEST_SHARE).collect();
         if !self.summary.succeeded() || path.is_empty() {
             return Vec::new();
         }
         let mut lines = vec!["Critical path:".to_owned()];
         lines.extend(
-            path.iter().map(|&(step, share)| format!("  {:>7}  {}", duration(share), self.plan.steps[step].id)),
+            path.iter().map(|&&(step, share)| format!("  {:>7}  {}", duration(share), self.plan.steps[step].id)),
         );
         if path.len() > 2 * MOST_NAMED {
             lines.splice(MOST_NAMED..lines.len() - MOST_NAMED, [format!("  {:>7}  ...", "")]);
@@ -116,9 +120,9 @@ impl Account<'_> {
         if outcomes.is_empty() {
             return "Nothing to do.".into();
         }
-        let changes = [(Change::Created, "created"), (Change::Updated, "updated"), (Change::Unchanged, "unchanged")];
+        let changes = [Change::Created, Change::Updated, Change::Unchanged];
         let total_of = |change| self.summary.changes.iter().filter(|each| **each == Some(change)).count();
-        let changes = tally(&mut changes.map(|(change, word)| (total_of(change), word)).into_iter());
+        let changes = tally(&mut changes.map(|change| (total_of(change), change_name(change))).into_iter());
         let changes = if changes.is_empty() { changes } else { format!(" ({changes})") };
         let clock = if self.assumed.is_some() { " of simulated time" } else { "" };
         format!("{outcomes} in {}{clock}{changes}.", duration(self.summary.elapsed))

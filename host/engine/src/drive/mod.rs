@@ -403,13 +403,13 @@ impl<'a, F: FnMut(Event)> Driver<'a, F> {
         let quotes_backend = matches!(kind, EventKind::Failed | EventKind::Retrying);
         let message = if quotes_backend { secrets.mask(&message) } else { secrets.sparing_words().mask(&message) };
         let message = message.into_owned();
-        let event = Event { at: self.started_at.elapsed(), step, kind, message };
+        let event = Event { at: self.started_at.elapsed(), step, kind, message, change: self.summary.changes[step] };
         self.reminder.note(&event);
         (self.on_event)(event);
     }
 
     fn remind(&mut self) {
-        self.reminder.events(self.started_at.elapsed()).into_iter().for_each(&mut self.on_event);
+        self.reminder.events(self.started_at.elapsed(), &self.summary.changes).into_iter().for_each(&mut self.on_event);
     }
 
     fn critical_path(&self) -> Vec<(StepIndex, Duration)> {

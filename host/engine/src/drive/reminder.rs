@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use orchestrate_core::backend::Change;
 use orchestrate_core::{Event, EventKind, StepIndex};
 use tokio::time::{Instant, sleep_until};
 
@@ -41,10 +42,15 @@ impl Reminder {
     }
 
     /// A `waiting` event for each of the first steps that are under way.
-    pub fn events(&mut self, at: Duration) -> Vec<Event> {
+    pub fn events(&mut self, at: Duration, changes: &[Option<Change>]) -> Vec<Event> {
         self.last_word = Instant::now();
-        let event =
-            |(&step, reason): (_, &String)| Event { at, step, kind: EventKind::Waiting, message: reason.clone() };
+        let event = |(&step, reason): (&StepIndex, &String)| Event {
+            at,
+            step,
+            kind: EventKind::Waiting,
+            message: reason.clone(),
+            change: changes[step],
+        };
         let mut events: Vec<_> = self.reasons.iter().take(MOST_STEPS).map(event).collect();
         let others = self.reasons.len() - events.len();
         if let Some(last) = events.last_mut().filter(|_| others > 0) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use orchestrate_core::backend::{Backend, BackendError, BackendResult, Change, ErrorKind, Written};
 use orchestrate_core::rules::{Gate, Strength};
 use orchestrate_core::schedule::End;
-use orchestrate_core::{Action, EventKind, Plan, Resource, Step, StepIndex};
+use orchestrate_core::{Action, EventKind, Plan, Resource, Step, StepIndex, change_name};
 use tokio::sync::{mpsc, watch as signal};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -132,11 +132,7 @@ impl<'a> Task<'a> {
 
     async fn apply(&mut self) -> Result<(), Halt> {
         let written = self.write_or_replace().await?;
-        let change = match written.change {
-            Change::Created => "created",
-            Change::Updated => "updated",
-            Change::Unchanged => "unchanged",
-        };
+        let change = change_name(written.change);
         self.report(Progress::Wrote(written.change));
         let note = written.note.as_ref().map(|note| self.shared.session.secrets.mask(note));
         self.say(EventKind::Accepted, note.map_or(change.into(), |note| format!("{change}: {note}")));

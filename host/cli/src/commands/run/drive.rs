@@ -16,9 +16,10 @@ use crate::app::{App, SimulatedStateArgs};
 use crate::args::{BackendArgs, Format, time_limit};
 use crate::failure::{Exit, Failure, Outcome};
 use crate::live::Live;
+use crate::output::plan_json;
+use crate::output::plan_text::PlanText;
 use crate::output::progress::Progress;
 use crate::output::summary::Account;
-use crate::output::{plan_json, plan_text};
 
 #[derive(clap::Args, Clone, Default)]
 pub(crate) struct GuardArgs {
@@ -132,7 +133,10 @@ pub(super) fn plan_and_drive(app: &App, live: &mut Live<'_>, args: &RunArgs, cha
 
 fn show(app: &App, args: &RunArgs, session: &Session, plan: &Plan) -> Outcome {
     match args.output {
-        Format::Text => app.console.print_raw(&plan_text::render(&app.console, plan, true)),
+        Format::Text => {
+            let text = PlanText { console: &app.console, plan, is_live: true };
+            app.console.print_raw(&text.render(app.global.verbose > 0));
+        }
         Format::Json => app.console.print_json_text(&plan_json::render(plan, &app.secrets.sparing_words())),
     }
     app.report(session.refusals())?;

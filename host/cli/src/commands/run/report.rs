@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use orchestrate_core::revision::Revision;
 use orchestrate_core::{Event, Plan, Problem};
 use orchestrate_engine::Summary;
 
@@ -33,6 +34,13 @@ impl<'a> Report<'a> {
 
     pub fn write(self, app: &App, title: &str, plan: &Plan, summary: &Summary) -> Result<(), Problem> {
         let critical_path: Vec<_> = summary.critical_path.iter().map(|&(step, _)| step).collect();
+        let title = &match &summary.revision {
+            Some(Revision { number, restores: Some(earlier), .. }) => {
+                format!("Revision {number}, a rollback to {earlier}: {title}")
+            }
+            Some(Revision { number, .. }) => format!("Revision {number}: {title}"),
+            None => title.into(),
+        };
         let run = orchestrate_report::Trace { title, events: &self.events, critical_path: &critical_path };
         std::fs::write(self.file, orchestrate_report::html(plan, Some(&run), &app.secrets))
             .map_err(|error| self.cannot_write(&error))

@@ -2,7 +2,8 @@
 
 mod board;
 
-use orchestrate_core::{Action, Event, EventKind, Plan};
+use orchestrate_core::backend::Change;
+use orchestrate_core::{Action, Event, EventKind, Plan, Problem, change_name};
 use orchestrate_report::text::duration;
 use serde::Serialize;
 
@@ -19,6 +20,8 @@ pub(crate) struct StepOutcome {
     pub last: Option<Event>,
     /// What it was doing when the run was stopped.
     pub activity: String,
+    /// The lines of other steps have followed its failure.
+    pub has_scrolled_by: bool,
 }
 
 /// The public format of an event.
@@ -39,6 +42,8 @@ pub(crate) struct Progress<'a> {
     history: Vec<StepOutcome>,
     /// In a log: a write whose line waits for the next event, since most things are ready as they are written.
     held: Option<Event>,
+    /// The steps whose failures are the last thing printed.
+    just_failed: Vec<usize>,
 }
 
 impl<'a> Progress<'a> {
@@ -54,6 +59,7 @@ impl<'a> Progress<'a> {
             board,
             history: vec![StepOutcome::default(); plan.steps.len()],
             held: None,
+            just_failed: Vec::new(),
         }
     }
 
@@ -68,62 +74,96 @@ impl<'a> Progress<'a> {
 
     pub fn show(&mut self, event: Event) {
         let id = &self.plan.steps[event.step].id;
-        match (&self.board, self.format) {
-            (_, Format::Json) => {
+        self.board.iter().for_each(|board| board.update(&event));
+        match (self.format, event.kind) {
+            (Format::Json, _) => {
                 let t = (event.at.as_secs_f64() * 1e6).round() / 1e6;
                 let line = Line { t, id, event: event.kind.name(), message: &event.message };
                 self.console
                     .print_json_text(&serde_json::to_string(&line).expect("a number and strings always serialise"));
-            }
-            (Some(board), _) => {
-                board.update(&event);
-                if ends_step(event.kind) {
-                    board.above(|| self.console.note_raw(&self.line(&event)));
+                if event.kind == EventKind::Failed {
+                    self.print_failure(&event);
                 }
             }
-            (None, _) if event.kind == EventKind::Started && !self.is_verbose => {}
-            (None, _) => self.log(event.clone()),
+            // One failure can skip hundreds of steps. The summary says which, by cause.
+            (_, EventKind::Started | EventKind::Skipped) if !self.is_verbose => {}
+            (_, kind) if self.board.is_some() && !ends_step(kind) => {}
+            _ => self.log(event.clone()),
         }
         self.remember(event);
     }
 
     /// Takes the board down, and returns a record for each step.
-    pub fn finish(self) -> Vec<StepOutcome> {
-        self.board.iter().for_each(Board::clear);
-        self.held.iter().for_each(|held| self.console.note_raw(&self.line(held)));
+    pub fn finish(mut self) -> Vec<StepOutcome> {
+        self.held.take().iter().for_each(|held| self.print(held));
+        if let Some(board) = self.board.take() {
+            board.clear();
+            // These were written and not waited for, so no line has ended them.
+            let last = self.history.iter().filter_map(|step| step.last.clone());
+            let unawaited: Vec<_> = last.filter(|event| !ends_step(event.kind)).collect();
+            unawaited.iter().for_each(|event| self.print(event));
+        }
         self.history
     }
 
-    fn log(&mut self, mut event: Event) {
-        match self.held.take() {
-            Some(write) if write.step == event.step && event.kind == EventKind::Ready => {
-                event.message = format!("{}; {}", write.message, event.message);
+    fn log(&mut self, event: Event) {
+        let ends_write = |write: &Event| write.step == event.step && event.kind == EventKind::Ready;
+        let event = match self.held.take() {
+            Some(write) if ends_write(&write) => {
+                // The line that ends the step names the change, so only the backend's note is left to say.
+                let note = write.message.split_once(": ").map(|(_, note)| format!("{note}; "));
+                Event { message: note.unwrap_or_default() + &event.message, ..event }
             }
-            Some(write) => self.console.note_raw(&self.line(&write)),
-            None => {}
-        }
-        if event.kind == EventKind::Accepted && self.plan.steps[event.step].action == Action::Apply {
-            self.held = Some(event);
-        } else {
-            self.console.note_raw(&self.line(&event));
+            held => {
+                held.iter().for_each(|write| self.print(write));
+                event
+            }
+        };
+        match event.kind {
+            EventKind::Accepted if self.plan.steps[event.step].action == Action::Apply => self.held = Some(event),
+            EventKind::Failed => self.print_failure(&event),
+            _ => self.print(&event),
         }
     }
 
-    fn line(&self, Event { at, step, kind, message }: &Event) -> String {
-        let colour = match kind {
-            EventKind::Ready | EventKind::Gone => style::GOOD,
-            EventKind::Waiting | EventKind::Retrying | EventKind::Kept | EventKind::Skipped => style::BUSY,
-            EventKind::Failed => style::BAD,
-            EventKind::Started | EventKind::Accepted => style::PLAIN,
+    /// In full and at once, since the rest of the run may take long.
+    fn print_failure(&mut self, event: &Event) {
+        let step = &self.plan.steps[event.step];
+        let origin = step.resource.as_ref().and_then(|resource| resource.origin.clone());
+        let problem = Problem::error(format!("{}: {}", step.id, event.message.replace('\n', "\n    ")));
+        self.write(&self.console.render(&problem.at(origin).without_snippet(), false));
+        self.just_failed.push(event.step);
+    }
+
+    fn print(&mut self, event: &Event) {
+        self.write(&self.line(event));
+        self.just_failed.drain(..).for_each(|step| self.history[step].has_scrolled_by = true);
+    }
+
+    fn write(&self, text: &str) {
+        match &self.board {
+            Some(board) => board.above(|| self.console.note_raw(text)),
+            None => self.console.note_raw(text),
+        }
+    }
+
+    /// A step that has become ready says what its write did.
+    fn line(&self, Event { at, step, kind, message, change }: &Event) -> String {
+        let change = change.filter(|_| *kind == EventKind::Ready);
+        let colour = match (kind, change) {
+            (_, Some(Change::Unchanged)) => style::FAINT,
+            (EventKind::Ready | EventKind::Gone, _) => style::GOOD,
+            (EventKind::Waiting | EventKind::Retrying | EventKind::Kept | EventKind::Skipped, _) => style::BUSY,
+            (EventKind::Failed, _) => style::BAD,
+            (EventKind::Started | EventKind::Accepted, _) => style::PLAIN,
         };
-        // The summary has the whole of a message of several lines.
         let message = message.lines().next().map_or(String::new(), |line| format!(": {line}"));
-        let console = self.console;
+        let (console, text) = (self.console, format!("{}{message}", self.plan.steps[*step].id));
         format!(
             "{} {} {}",
             console.paint(style::FAINT, &format!("{:>7}", duration(*at))),
-            console.paint(colour, &format!("{:8}", kind.name())),
-            console.clean(&format!("{}{message}", self.plan.steps[*step].id))
+            console.paint(colour, &format!("{:9}", change.map_or(kind.name(), change_name))),
+            console.paint(if colour == style::FAINT { colour } else { style::PLAIN }, &text)
         )
     }
 
