@@ -85,7 +85,7 @@ impl Release {
     }
 
     /// Gives the Secret of a rollback what people have put in the place of its values, and says so.
-    fn spare(&self, server: &Server, secret: &mut Resource) -> Option<Problem> {
+    fn spare(&mut self, server: &Server, secret: &mut Resource) -> Option<Problem> {
         let desired = secret.desired.clone()?;
         let live = secret.live.as_ref().map_or(&Value::Null, |it| it.value());
         let (mut object, in_use, mut keys) = (desired.value().clone(), values_of(live), Vec::new());
@@ -93,9 +93,10 @@ impl Release {
             let field = field(&secret.name, key);
             let by_hand = |it: &&String| self.edits.is_by_hand(&field, it) || self.is_edited(&field, live, key, it);
             let kept = in_use.get(key).filter(by_hand).or(self.edits.successor(&field, &old));
-            if let Some(value) = kept.filter(|it| **it != old) {
+            if let Some(value) = kept.filter(|it| **it != old).cloned() {
+self.edits.note(&field, &old, &value);
                 object.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
-                mapping_at(&mut object, &["data"]).insert(key.into(), value.as_str().into());
+                mapping_at(&mut object, &["data"]).insert(key.into(), value.into());
                 keys.push(key);
             }
         }
