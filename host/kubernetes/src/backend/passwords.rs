@@ -94,7 +94,7 @@ impl Release {
             let by_hand = |it: &&String| self.edits.is_by_hand(&field, it) || self.is_edited(&field, live, key, it);
             let kept = in_use.get(key).filter(by_hand).or(self.edits.successor(&field, &old));
             if let Some(value) = kept.filter(|it| **it != old).cloned() {
-self.edits.note(&field, &old, &value);
+                self.edits.note(&field, &old, &value);
                 object.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
                 mapping_at(&mut object, &["data"]).insert(key.into(), value.into());
                 keys.push(key);

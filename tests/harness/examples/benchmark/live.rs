@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use orchestrate_harness::cluster::{Cluster, ControlPlane, tool};
@@ -15,13 +15,13 @@ use crate::{Bench, Outcome};
 const CONNECTIONS: usize = 32;
 
 /// One tool's turn.
-struct Turn<'a> {
+pub(crate) struct Turn<'a> {
     bench: &'a Bench,
-    cluster: Cluster,
+    pub cluster: Cluster,
 }
 
 impl<'a> Turn<'a> {
-    fn new(bench: &'a Bench, control_plane: &ControlPlane) -> Self {
+    pub fn new(bench: &'a Bench, control_plane: &ControlPlane) -> Self {
         // Lets the controllers finish with what the last turn made.
         std::thread::sleep(Duration::from_millis(500));
         Self { bench, cluster: Cluster::on(control_plane) }
@@ -35,8 +35,16 @@ impl<'a> Turn<'a> {
         Ok(Sample { requests: Some(requests.len()), writes: Some(writes), ..sample })
     }
 
+    pub fn command(&self, program: &Path) -> Command {
+        self.bench.isolate(self.cluster.admin().command(program))
+    }
+
+    pub fn measure_command(&self, command: Command) -> Outcome<Sample> {
+        self.counted(|| time(command, Stdio::null()))
+    }
+
     fn run(&self, program: &Path, arguments: &str, input: &Path, output: Stdio) -> Outcome<Sample> {
-        let mut command = self.bench.isolate(self.cluster.admin().command(program));
+        let mut command = self.command(program);
         command.args(arguments.split(' ')).arg(input);
         time(command, output)
     }

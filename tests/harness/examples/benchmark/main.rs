@@ -1,6 +1,8 @@
 //! Measures an `orchestrate` binary beside kubectl, Helm, kapp and juju. docs/performance.md gives the method.
 
+mod chart;
 mod controller;
+mod distance;
 mod juju;
 mod live;
 mod manifests;
@@ -38,6 +40,8 @@ struct Options {
     /// The bundle for `juju` [default: the largest OpenStack bundle in ORCHESTRATE_CORPUS]
     #[arg(long, value_name = "PATH")]
     bundle: Option<PathBuf>,
+    #[command(flatten)]
+    chart: chart::ChartOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -52,6 +56,8 @@ enum Workload {
     Rehearse,
     /// 1,000 new objects, and the same again
     Bulk,
+    /// The chart of --chart: installed, unchanged and with one value changed, near and 100 ms away
+    Chart,
     /// An update of 10,000 objects, and its rollback
     Revisions,
     /// Stacks of workloads that wait for each other
@@ -140,6 +146,9 @@ fn run(options: Options) -> Outcome {
     let control_plane = || ControlPlane::start(Flavour::Kubernetes);
     if wants(Workload::Bulk) {
         live::bulk(&bench, &control_plane()?)?;
+    }
+    if options.workloads.contains(&Workload::Chart) || (wants(Workload::Chart) && options.chart.chart.is_some()) {
+        chart::beside_helm(&bench, &options.chart)?;
     }
     if wants(Workload::Revisions) {
         live::revisions(&bench, &control_plane()?)?;
