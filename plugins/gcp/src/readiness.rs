@@ -1,9 +1,12 @@
 //! The controller retries every failure, so nothing here ever fails: its message is shown while the wait goes on.
 
-use orchestrate_sdk::kubernetes::{condition, is_stale, is_terminating};
+use orchestrate_sdk::kubernetes::{condition, grace_left, is_stale, is_terminating};
 use orchestrate_sdk::prelude::*;
 
 use crate::{annotation, product};
+
+/// How long the controller may take to react to an update, where the status does not say which version it is about.
+const GRACE_SECONDS: f64 = 10.0;
 
 pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
     let resource = seen.subject();
@@ -29,10 +32,16 @@ pub(crate) fn assess(seen: &Observation) -> Option<Verdict> {
         return waiting("Config Connector has not seen the latest change yet");
     }
     let healthy = live.at("status.healthy").boolean().filter(|_| product(resource).is_none());
+    let working = |reason: &str| {
+        Some(match grace_left(seen, GRACE_SECONDS).filter(|_| !live.at("status.observedGeneration").exists()) {
+            Some(seconds) => Verdict::progressing("ready", "its status is from before this change").recheck(seconds),
+            None => Verdict::ready("ready", reason),
+        })
+    };
     match (condition(live, "Ready"), healthy) {
-        (_, Some(true)) => Some(Verdict::ready("ready", "it is healthy")),
+        (_, Some(true)) => working("it is healthy"),
         (_, Some(false)) => waiting(live.at("status.errors.0").text().unwrap_or("it is not healthy yet")),
-        (Some(ready), _) if ready.is_true() => Some(Verdict::ready("ready", ready.explain())),
+        (Some(ready), _) if ready.is_true() => working(&ready.explain()),
         (Some(ready), _) => waiting(&ready.explain()),
         (None, _) => waiting("Config Connector has not reported on it yet"),
     }

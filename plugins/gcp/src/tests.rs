@@ -205,3 +205,16 @@ fn deleting_a_project_warns_of_what_is_abandoned_in_it_but_not_of_its_apis() {
     let messages: Vec<_> = findings.iter().map(|finding| &finding.message).collect();
     assert_eq!(messages, ["StorageBucket/n/x is abandoned and would be destroyed with this project; abandon it too"]);
 }
+
+#[test]
+fn a_status_with_no_generation_counts_only_some_time_after_an_update() {
+    let health = |seconds: f64, observed: Option<u32>| {
+        let mut bucket = body("storage/StorageBucket", "a", json!({}));
+        bucket["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}], "observedGeneration": observed});
+        bucket["metadata"]["generation"] = 1.into();
+        let test = Test::<Gcp>::new().before(bucket.clone()).written_generation(2).after(seconds);
+        test.assess(testing::live(bucket)).unwrap().health
+    };
+    let found = [health(0.0, None), health(10.0, None), health(0.0, Some(2))];
+    assert_eq!(found, [Health::Progressing, Health::Ready, Health::Ready]);
+}

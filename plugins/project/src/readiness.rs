@@ -1,9 +1,5 @@
 //! `ready`, `failed` and `in-progress`, asked in Flux's order.
 
-use std::time::UNIX_EPOCH;
-
-use chrono::DateTime;
-use orchestrate_sdk::Clock;
 use orchestrate_sdk::prelude::*;
 
 use crate::expression::{Scope, Undecided};
@@ -77,7 +73,7 @@ fn verdict(seen: &Observation, rule: &Rule, scope: &Scope) -> Option<Verdict> {
     }
     match decides.then(|| rule.holds(Role::Ready, scope))? {
         Ok(false) => waiting(said(Role::Ready, "does not hold yet")),
-        Ok(true) => match grace_left(seen).filter(|_| is_current.is_none()) {
+        Ok(true) => match kubernetes::grace_left(seen, GRACE_SECONDS).filter(|_| is_current.is_none()) {
             Some(seconds) => {
                 let reason =
                     format!("its status is from before this change, and counts only {GRACE_SECONDS} s after it");
@@ -105,32 +101,4 @@ fn is_current(seen: &Observation, rule: &Rule) -> Option<bool> {
     let whole = observed(live.get("status"));
     let oldest = whole.into_iter().chain(latest(true)).min().or_else(|| latest(false))?;
     Some(Some(oldest) >= kubernetes::generation(seen))
-}
-
-/// After an update, how much longer a status that has not changed may be about the old version.
-/// A step with less time than that times out, since nothing has shown that the new version is ready.
-fn grace_left(seen: &Observation) -> Option<f64> {
-    if !seen.subject().live().get("status").exists() || !kubernetes::has_old_status(seen) {
-        return None;
-    }
-    let Clock { elapsed, left, .. } = seen.clock();
-    let waited = match left.is_some() && kubernetes::is_updated(seen) {
-        true => elapsed,
-        false => elapsed.max(unanswered_for(seen)?),
-    };
-    Some(GRACE_SECONDS - waited).filter(|seconds| *seconds > 0.0)
-}
-
-/// The seconds since an update from before this run, if the status was last written earlier still.
-fn unanswered_for(seen: &Observation) -> Option<f64> {
-    let metadata = seen.before().get("metadata");
-    let last_write = |part: &str| {
-        let entries = metadata.get("managedFields").items().filter(|it| it.get("fieldsV1").get(part).exists());
-        entries.filter_map(|it| DateTime::parse_from_rfc3339(it.get("time").text()?).ok()).max()
-    };
-    let (updated, reported) = (last_write("f:spec")?, last_write("f:status")?);
-    let now = seen.now()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64();
-    let age = now - updated.timestamp() as f64;
-    // A time far ahead tells of a wrong clock, and not of the update.
-    (reported < updated && metadata.get("generation").integer() != Some(1) && age > -GRACE_SECONDS).then_some(age)
 }

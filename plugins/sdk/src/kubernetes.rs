@@ -1,7 +1,10 @@
 //! Conventions that Kubernetes kinds share: conditions, generations, pod templates and label selectors.
 
+mod grace;
+
 use std::fmt;
 
+pub use self::grace::grace_left;
 use crate::{Field, Observation, Resource};
 
 /// One entry of `status.conditions`. What it lacks is empty.

@@ -117,3 +117,26 @@ fn a_kind_that_nothing_brings_is_refused_before_any_write() {
     trial.run("apply").exits(2).says("Gizmo");
     trial.assert_wrote_nothing();
 }
+
+#[test]
+fn the_status_from_before_an_update_does_not_pass_in_a_later_run() {
+    let cluster = Cluster::shared();
+    let group = format!("{}.test", cluster.namespace());
+    let (api_version, kind) = (format!("{group}/v1"), format!("Queue.{group}"));
+    cluster.define(&api_version, "Queue");
+    let sized = |size: u32| {
+        let queue = object(&api_version, "Queue", "a", "", &format!("spec: {{size: {size}}}"));
+        Trial::of(&cluster, &[queue]).with("--set operators.grace=10m")
+    };
+    sized(1).run("apply --no-wait").succeeds();
+    sized(1).run("wait --timeout 1s").exits(1).says("only after 600 s");
+    cluster.patch_status(&kind, "a", json!({"phase": "Running"}));
+    sized(1).run("wait").succeeds();
+
+    sized(2).run("apply --no-wait").succeeds();
+    for command in ["wait --timeout 1s", "apply --timeout 1s"] {
+        sized(2).run(command).exits(1).says("its status is from before this change");
+    }
+    cluster.patch_status(&kind, "a", json!({"phase": "Running", "size": 2}));
+    sized(2).run("wait").succeeds();
+}

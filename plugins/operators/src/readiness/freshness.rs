@@ -1,11 +1,9 @@
 //! Whether a status is about the version that is now stored.
 
 use orchestrate_sdk::prelude::*;
-use orchestrate_sdk::{Clock, Value};
 
 use super::conditions;
 use super::silence::GRACE;
-use super::words::Words;
 
 /// The names that operators have for the generation that they saw.
 const GENERATIONS: [&str; 4] =
@@ -40,53 +38,18 @@ pub(super) fn of(seen: &Observation) -> Freshness {
 /// The verdict on a status that says ready. After an update, one that may be about the old version counts only once
 /// the operator has written it again, or has had its time to do so.
 pub(super) fn ready(seen: &Observation, rule: &str, reason: String) -> Verdict {
-    if !kubernetes::is_updated(seen) || of(seen) != Freshness::Unknown || has_answered(seen) {
+    let grace = seen.settings().get(GRACE).number().unwrap_or_default();
+    if of(seen) != Freshness::Unknown {
         return Verdict::ready(rule, reason);
     }
-    let Clock { elapsed, left, .. } = seen.clock();
-    let grace = seen.settings().get(GRACE).number().unwrap_or_default();
-    match left.map_or(0.0, |left| grace.min((elapsed + left) / 3.0)) - elapsed {
-        remaining if remaining > 0.0 => {
-            Verdict::progressing(rule, "its status is from before this change").recheck(remaining)
+    match kubernetes::grace_left(seen, grace) {
+        Some(seconds) => {
+            let reason = format!("its status is from before this change, and counts only {grace} s after it");
+            Verdict::progressing(rule, reason).recheck(seconds)
         }
-        _ => Verdict::ready(rule, format!("{reason}; its operator has not changed the status since the update")),
-    }
-}
-
-/// Whether the status was written after the update, and for more than a heartbeat.
-fn has_answered(seen: &Observation) -> bool {
-    let (before, live) = (seen.before(), seen.subject().live());
-    let (reported, updated) = (
-        last_write(live, |it| it.at("fieldsV1.f:status").exists()),
-        last_write(live, |it| it.get("manager").is("orchestrate")),
-    );
-    if reported < updated {
-        return false;
-    }
-    if kubernetes::has_old_status(seen) {
-        // It has been elsewhere and come back.
-        return reported != last_write(before, |it| it.at("fieldsV1.f:status").exists());
-    }
-    let [before, now] = [before, live].map(|body| without_heartbeats(body.get("status").to_value()));
-    before != now
-}
-
-/// The time of the latest write by such a field manager. Times in UTC sort as text.
-fn last_write<'a>(body: Field<'a>, is_wanted: fn(Field) -> bool) -> Option<&'a str> {
-    body.at("metadata.managedFields").items().filter(|it| is_wanted(*it)).filter_map(|it| it.get("time").text()).max()
-}
-
-fn without_heartbeats(value: Value) -> Value {
-    let is_heartbeat = |key: &str| {
-        let words = Words::of(key);
-        !words.has("transition") && (words.has("heartbeat") || words.ends_in("at checked seen time timestamp updated"))
-    };
-    match value {
-        Value::Object(fields) => {
-            let kept = fields.into_iter().filter(|(key, _)| !is_heartbeat(key));
-            kept.map(|(key, field)| (key, without_heartbeats(field))).collect()
+        None if kubernetes::is_updated(seen) && kubernetes::grace_left(seen, f64::INFINITY).is_some() => {
+            Verdict::ready(rule, format!("{reason}; its operator has not changed the status since the update"))
         }
-        Value::Array(items) => items.into_iter().map(without_heartbeats).collect(),
-        scalar => scalar,
+        None => Verdict::ready(rule, reason),
     }
 }

@@ -47,7 +47,12 @@ pub(super) fn wait(seen: &Observation, expectation: Expectation) -> Result<Optio
     let Clock { elapsed, left, .. } = seen.clock();
     let grace = seen.settings().get(GRACE).number().unwrap_or_default() * if is_likely { KNOWN_OPERATOR } else { 1.0 };
     let remaining = match left {
-        Some(left) => grace.min((elapsed + left) / 3.0) - elapsed,
+        // Less time is no more evidence, so such a step times out.
+        Some(left) if elapsed + left <= grace => {
+            let reason = format!("{reason}, and it passes without that only after {grace} s");
+            return Ok(Some(Verdict::progressing("first-status", reason).generic()));
+        }
+        Some(_) => grace - elapsed,
         // A single look has no clock of its own, and goes by the object's age.
         None => age(seen).map_or(0.0, |age| grace - age),
     };

@@ -94,10 +94,8 @@ fn a_silent_unknown_kind_is_passed_over_after_its_grace() {
         let early = at(Test::new().after(4.0));
         assert_eq!((early.health, early.recheck), (Health::Progressing, Some(6.0)));
         assert!(at(Test::new().after(10.0)).reason.contains("no rule judges it"));
-        assert_eq!(
-            at(Test::new().clock(Clock { elapsed: 1.0, left: Some(2.0), unchanged: 1.0 })).health,
-            Health::Ready
-        );
+        let hurried = at(Test::new().clock(Clock { elapsed: 2.9, left: Some(0.1), unchanged: 2.9 }));
+        assert!(hurried.health == Health::Progressing && hurried.reason.contains("only after 10 s"));
     }
 }
 
@@ -346,10 +344,35 @@ fn after_an_update_a_status_counts_once_it_is_new_or_has_had_its_time() {
     assert_eq!(health(updated(&before), running("2", 1)), Health::Progressing, "a heartbeat is no answer");
     assert_eq!(health(updated(&before), running("2", 2)), Health::Ready);
     assert_eq!(health(updated(&before).after(10.0), running("1", 1)), Health::Ready);
+    let hurried = Clock { elapsed: 5.0, left: Some(1.0), unchanged: 5.0 };
+    assert_eq!(health(updated(&before).clock(hurried), running("1", 1)), Health::Progressing);
 
     let noted = |generation: u32| json!({"observedGeneration": 2, "conditions": [{"type": "Ready", "status": "True", "observedGeneration": generation}]});
     assert_eq!(health(updated(&noted(1)), noted(1)), Health::Progressing);
     assert_eq!(health(updated(&noted(2)), noted(2)), Health::Ready);
+}
+
+#[test]
+fn an_update_from_an_earlier_run_gets_the_rest_of_its_time() {
+    let written = |manager: &str, part: &str, second: u32| json!({"manager": manager, "fieldsV1": {part: {}}, "time": format!("1970-01-01T00:00:{second}Z")});
+    let widget = |reported: u32, status: &Value| {
+        let managers = [written("orchestrate", "f:spec", 20), written("operator", "f:status", reported)];
+        live(WIDGET, json!({"metadata": {"name": "x", "generation": 2, "managedFields": managers}, "status": status}))
+    };
+    let (plain, beating) = (json!({"phase": "Running"}), json!({"phase": "Running", "lastSeen": "now"}));
+    let wait = |now, subject| Test::<Operators>::new().now(now).assess(subject).unwrap().recheck;
+    assert_eq!(wait(23, widget(10, &plain)), Some(7.0));
+    assert_eq!(wait(23, widget(20, &plain)), Some(7.0), "within one second either may have come first");
+    assert_eq!(wait(23, widget(21, &beating)), Some(7.0));
+    assert_eq!(wait(23, widget(21, &plain)), None);
+    assert_eq!(wait(30, widget(10, &plain)), None);
+    assert_eq!(wait(1, widget(10, &plain)), Some(10.0), "a slow clock costs no more than the grace");
+
+    let look = Test::<Operators>::new().now(23).clock(Clock { elapsed: 0.0, left: None, unchanged: 0.0 });
+    assert_eq!(look.assess(widget(10, &plain)).unwrap().health, Health::Progressing);
+    assert_eq!(look.assess(widget(20, &plain)).unwrap().health, Health::Ready);
+    let answered = Test::<Operators>::new().now(23).before(widget(10, &plain).live().to_value());
+    assert_eq!(answered.assess(widget(22, &json!({"phase": "Running", "size": 2}))).unwrap().health, Health::Ready);
 }
 
 #[test]
