@@ -56,6 +56,13 @@ const PAIR_FUEL: u64 = 25_000;
 /// Beyond this many resources, pairs earn no more fuel, or an endless loop would run for hours.
 const PAIRED_RESOURCES: usize = 3000;
 
+/// Pairs earn a large batch minutes of fuel. It gets them only once the plugin has got through parts of this size, in
+/// which an endless loop ends within seconds.
+pub(crate) const PART_RESOURCES: usize = 100;
+
+/// A batch is large from this many resources.
+pub(crate) const LARGE_BATCH: usize = 500;
+
 /// A call that uses more of its fuel than this gets a warning.
 pub(crate) const WARNING_PERCENT: u64 = 75;
 
@@ -66,6 +73,8 @@ pub(crate) struct Budget {
     pub input_resources: usize,
     /// The user's multiple of the usual fuel.
     pub fuel_factor: Option<NonZeroU32>,
+    /// It gets no more for pairs than a part of a large batch does, and using that up is not held against the plugin.
+    pub is_trial: bool,
     /// What the wall clock says, in seconds since 1970.
     pub now: u64,
 }
@@ -73,7 +82,8 @@ pub(crate) struct Budget {
 impl Budget {
     /// About one unit an instruction. Python spends some 200 a byte just to parse its input.
     pub fn fuel(self) -> u64 {
-        let pairs = (self.input_resources.min(PAIRED_RESOURCES) as u64).pow(2);
+        let most = if self.is_trial { PART_RESOURCES } else { PAIRED_RESOURCES };
+        let pairs = (self.input_resources.min(most) as u64).pow(2);
         let usual = 1_000_000_000 + 2000 * self.input_bytes as u64 + PAIR_FUEL * pairs;
         // wasmtime counts in signed numbers.
         usual.saturating_mul(self.factor()).min(i64::MAX as u64)

@@ -1,17 +1,18 @@
 //! A component as a [`Plugin`].
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use orchestrate_core::Problem;
 use orchestrate_core::rules::{
-    Answer, Capability, Context, Descriptor, Plugin, PluginError, Provenance, Question, Reply,
+    Answer, Batch, Capability, Context, Descriptor, Plugin, PluginError, Provenance, Question, Reply,
 };
 use wasmtime::component::{Lift, Lower};
 
 use crate::compile::Bytes;
 use crate::limits::{self, Budget};
-use crate::program::{Program, Running};
+use crate::program::{Fault, Program, Running};
 use crate::wire::{self, Answers};
 use crate::{LoadError, Sandbox, binary};
 
@@ -30,6 +31,8 @@ struct Loaded {
     declared: wire::Descriptor,
     descriptor: Descriptor,
     program: OnceLock<Result<Program, LoadError>>,
+    /// By capability: it has got through the parts of a large batch that it needed the fuel for pairs for.
+    pairs_up: [AtomicBool; 6],
 }
 
 impl SandboxedPlugin {
@@ -46,7 +49,8 @@ impl SandboxedPlugin {
         let is_built_in = matches!(*bytes, Cow::Borrowed(_));
         let provenance = (!is_built_in).then(|| Provenance { source: label.into(), digest: crate::digest(&bytes) });
         let descriptor = Descriptor { provenance, ..wire::validate(&declared)? };
-        let loaded = Loaded { sandbox: sandbox.clone(), label: label.into(), bytes, declared, descriptor, program };
+        let (sandbox, label, pairs_up) = (sandbox.clone(), label.into(), Default::default());
+        let loaded = Loaded { sandbox, label, bytes, declared, descriptor, program, pairs_up };
         Ok(Self { loaded: Arc::new(loaded), idle: None, may_request: false })
     }
 
@@ -102,13 +106,13 @@ impl SandboxedPlugin {
 
     fn put<Q: wire::Question, R: Lift + 'static, T>(
         &self,
-        capability: Capability,
-        context: &Context,
+        (capability, context, is_trial): (Capability, &Context, bool),
         question: &Q,
         read: impl FnOnce(&Answers<'_>, R) -> Result<Reply<T>, String>,
         answer: fn(T) -> Answer,
-    ) -> Result<Reply<Answer>, String> {
-        let budget = Budget { fuel_factor: self.loaded.sandbox.fuel_factor, ..wire::budget(context, question) };
+    ) -> Result<Reply<Answer>, Fault> {
+        let budget =
+            Budget { fuel_factor: self.loaded.sandbox.fuel_factor, is_trial, ..wire::budget(context, question) };
         let reply = self.call(capability, (&wire::context(context), &question.to_wire()), budget);
         let answers = Answers {
             descriptor: self.descriptor(),
@@ -124,7 +128,7 @@ impl SandboxedPlugin {
         capability: Capability,
         arguments: (&wire::Context, &Q),
         budget: Budget,
-    ) -> Result<R, String> {
+    ) -> Result<R, Fault> {
         let program = self.program().map_err(|refusal| crate::text::line(format!("it {}", refusal.reason)))?;
         let idle = || self.idle.as_ref().map(|idle| idle.lock().unwrap_or_else(PoisonError::into_inner));
         let run = |mut running: Running| {
@@ -138,6 +142,46 @@ impl SandboxedPlugin {
         let used = idle().and_then(|mut idle| idle.pop());
         used.and_then(|used| run(used).ok()).map_or_else(|| run(program.start(budget)?), Ok)
     }
+
+    fn answer(&self, context: &Context, question: Question<'_>, is_trial: bool) -> Result<Reply<Answer>, Fault> {
+        let call = (question.capability(), context, is_trial);
+        match &question {
+            Question::Ordering(it) => self.put(call, it, |wire, reply| wire.order(reply), Answer::Ordering),
+            Question::Handling(it) => self.put(call, it, |wire, reply| wire.instructions(reply), Answer::Handling),
+            Question::Policy(it) => self.put(call, it, |wire, reply| wire.remarks(reply), Answer::Policy),
+            Question::Readiness(it) => self.put(call, it, |wire, reply| wire.verdict(reply), Answer::Readiness),
+            Question::Deletion(it) => self.put(call, it, |wire, reply| wire.ruling(reply), Answer::Deletion),
+            Question::Diagnosis(it) => self.put(call, it, |wire, reply| wire.cause(reply), Answer::Diagnosis),
+        }
+    }
+
+    /// Tells work that grows with the pairs from a loop that does not end, before a large batch gets its whole fuel.
+    fn answer_batch<'a>(
+        &self,
+        context: &Context,
+        batch: Batch<'a>,
+        question: fn(Batch<'a>) -> Question<'a>,
+    ) -> Result<Reply<Answer>, Fault> {
+        let pairs_up = &self.loaded.pairs_up[question(batch).capability() as usize];
+        // A user who asks for more fuel means to wait.
+        let is_trusted = self.loaded.sandbox.fuel_factor.is_some() || pairs_up.load(Ordering::Relaxed);
+        if batch.resources.len() >= limits::LARGE_BATCH && !is_trusted {
+            match self.answer(context, question(batch), true) {
+                Err(fault) if fault.is_out_of_fuel => {}
+                outcome => return outcome,
+            }
+            for resources in batch.resources.chunks(limits::PART_RESOURCES) {
+                // Any other fault may come of what the part lacks.
+                let outcome = self.answer(context, question(Batch { resources, ..batch }), false);
+                if let Err(Fault { message, is_out_of_fuel: true }) = outcome {
+                    let (part, whole) = (resources.len(), batch.resources.len());
+                    return Err(format!("even with only {part} of the {whole} resources, {message}").into());
+                }
+            }
+            pairs_up.store(true, Ordering::Relaxed);
+        }
+        self.answer(context, question(batch), false)
+    }
 }
 
 impl Plugin for SandboxedPlugin {
@@ -146,17 +190,13 @@ impl Plugin for SandboxedPlugin {
     }
 
     fn ask(&self, context: &Context, question: Question<'_>) -> Result<Reply<Answer>, PluginError> {
-        let of = question.capability();
-        let reply = match &question {
-            Question::Ordering(it) => self.put(of, context, it, |wire, reply| wire.order(reply), Answer::Ordering),
-            Question::Handling(it) => {
-                self.put(of, context, it, |wire, reply| wire.instructions(reply), Answer::Handling)
-            }
-            Question::Policy(it) => self.put(of, context, it, |wire, reply| wire.remarks(reply), Answer::Policy),
-            Question::Readiness(it) => self.put(of, context, it, |wire, reply| wire.verdict(reply), Answer::Readiness),
-            Question::Deletion(it) => self.put(of, context, it, |wire, reply| wire.ruling(reply), Answer::Deletion),
-            Question::Diagnosis(it) => self.put(of, context, it, |wire, reply| wire.cause(reply), Answer::Diagnosis),
+        let reply = match question {
+            Question::Ordering(batch) => self.answer_batch(context, batch, Question::Ordering),
+            Question::Handling(batch) => self.answer_batch(context, batch, Question::Handling),
+            Question::Policy(batch) => self.answer_batch(context, batch, Question::Policy),
+            _ => self.answer(context, question, false),
         };
-        reply.map_err(|message| PluginError { plugin: self.descriptor().name.clone(), function: of.name(), message })
+        let (plugin, function) = (&self.descriptor().name, question.capability().name());
+        reply.map_err(|Fault { message, .. }| PluginError { plugin: plugin.clone(), function, message })
     }
 }

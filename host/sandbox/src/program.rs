@@ -23,6 +23,18 @@ pub(crate) struct Program {
     has_warned: AtomicBool,
 }
 
+/// Why a call has no answer.
+pub(crate) struct Fault {
+    pub message: String,
+    pub is_out_of_fuel: bool,
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { message, is_out_of_fuel: false }
+    }
+}
+
 /// An instance between calls. One that has trapped is dropped.
 pub(crate) struct Running {
     store: Store<Guest>,
@@ -117,25 +129,31 @@ impl Program {
         capability: Capability,
         arguments: (&wire::Context, &Question),
         budget: Budget,
-    ) -> Result<Reply, String> {
-        let function = self.functions[capability as usize].ok_or("it does not have this capability")?;
+    ) -> Result<Reply, Fault> {
+        let function =
+            self.functions[capability as usize].ok_or_else(|| "it does not have this capability".to_owned())?;
         if self.exhausted.load(Ordering::Relaxed) >= limits::EXHAUSTED_CALLS {
-            return Err(format!("it is no longer called, having used up its fuel {} times", limits::EXHAUSTED_CALLS));
+            return Err(
+                format!("it is no longer called, having used up its fuel {} times", limits::EXHAUSTED_CALLS).into()
+            );
         }
         let Running { store, instance } = running;
         allow(store, budget);
         let answer = instance
             .get_typed_func::<_, (Result<Reply, String>,)>(&mut *store, function)
             .and_then(|function| function.call(&mut *store, arguments));
-        if answer.as_ref().is_err_and(|error| error.downcast_ref() == Some(&Trap::OutOfFuel)) {
+        let is_out_of_fuel = answer.as_ref().is_err_and(|error| error.downcast_ref() == Some(&Trap::OutOfFuel));
+        if is_out_of_fuel && !budget.is_trial {
             self.exhausted.fetch_add(1, Ordering::Relaxed);
         }
         let percent = 100 - store.get_fuel().unwrap_or_default() / (budget.fuel() / 100);
-        if answer.is_ok() && percent > limits::WARNING_PERCENT && !self.has_warned.swap(true, Ordering::Relaxed) {
+        let is_near = answer.is_ok() && !budget.is_trial && percent > limits::WARNING_PERCENT;
+        if is_near && !self.has_warned.swap(true, Ordering::Relaxed) {
             let (label, function, advice) = (&self.label, capability.name(), budget.advice());
             tracing::warn!("plugin {label} used {percent}% of its fuel in {function}; {advice}");
         }
-        answer.map_err(|error| store.data().explain(&error))?.0.map_err(crate::text::line)
+        let (reply,) = answer.map_err(|error| Fault { message: store.data().explain(&error), is_out_of_fuel })?;
+        Ok(reply.map_err(crate::text::line)?)
     }
 }
 
