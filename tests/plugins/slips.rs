@@ -65,10 +65,28 @@ fn slips_in_a_declaration_stop_the_build_or_the_load() {
     build(&mended().replace("group: G, kind", r#"provider: "Juju", group: G, kind"#)).succeeds();
     author.write("app.yaml", include_str!("stores/app.yaml"));
     author.run(&words("--plugin slips.wasm check app.yaml")).exits(2).says("did you mean juju?");
+}
 
-    author.write("node_modules/old/package.json", "{}").write("node_modules/old/index.js", "module.exports = 1;");
+#[test]
+fn a_package_in_commonjs_is_built_in_and_rules_in_it_are_told_what_to_write() {
+    let author = author("node");
+    let build = |source: &str| author.write("rules.js", source).run(&words("plugin build"));
+    build(&mended().replace("export default", "module.exports =")).exits(2).says("write `export default` for");
+
     author.write("package.json", r#"{"type": "module", "dependencies": {"old": "1"}}"#);
-    build(&format!("import old from 'old';\n{}", mended())).exits(2).says("cannot import CommonJS, as old is");
+    author.write("node_modules/old/package.json", "{}").write("node_modules/old/word.js", "exports.word = 'aged';");
+    author.write("node_modules/old/index.js", "module.exports = require('./word').word;");
+    build(&format!("import old from 'old';\n{}", mended().replace(r#"name: "slips""#, "name: old"))).succeeds();
+    author.run(&words("plugin inspect aged.wasm")).succeeds().says("Common slips");
+}
+
+#[test]
+fn an_endless_loop_does_not_get_the_fuel_of_a_large_input() {
+    let schema = |at| format!("{{apiVersion: data.plat.example/v1, kind: Schema, metadata: {{name: s{at}}}}}\n---\n");
+    let user = Orchestrate::new();
+    user.write("slips.wasm", built(&mended())).write("app.yaml", (0..3000).map(schema).collect::<String>());
+    let outcome = user.run(&words("--plugin slips.wasm --set slips.slip=loop plan app.yaml"));
+    outcome.exits(2).says("even with only 100 of the 3000 resources").says("used up its fuel");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Compiles a project with its language's own tools.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,6 +9,7 @@ use orchestrate_core::rules::Plugin;
 use serde_json::Value;
 use which::which;
 
+use super::commonjs;
 use super::project::{Language, Project, shell_word};
 use crate::loader::{Loader, read_component, write_component};
 use crate::store::cache_folder;
@@ -27,20 +29,16 @@ pub fn build(loader: &Loader, project: &Project, output: Option<&Path>) -> Resul
     Ok((path, component))
 }
 
-/// The toolchain reads only ES modules, and its error does not say so.
-fn commonjs_hint(project: &Project) -> Option<String> {
-    let manifest =
-        |folder: PathBuf| serde_json::from_slice::<Value>(&std::fs::read(folder.join("package.json")).ok()?).ok();
-    let is_commonjs = |name: &&String| {
-        manifest(project.root().join("node_modules").join(name)).is_some_and(|it| {
-            it["type"] != "module" && !it["exports"].to_string().contains("\"import\"") && it["module"].is_null()
-        })
+/// The project's own copy of a tool, or else the one on the path.
+fn program(project: &Project, name: &str) -> Option<PathBuf> {
+    let local = match (project.language, cfg!(windows)) {
+        (Language::Python, true) => format!(".venv/Scripts/{name}.exe"),
+        (Language::Python, false) => format!(".venv/bin/{name}"),
+        (_, true) => format!("node_modules/.bin/{name}.cmd"),
+        (_, false) => format!("node_modules/.bin/{name}"),
     };
-    let own = manifest(project.root())?;
-    let names: Vec<_> = own["dependencies"].as_object()?.keys().filter(is_commonjs).map(String::as_str).collect();
-    let advice = "take a package that is an ES module, or convert it with `npx esbuild --bundle --format=esm`";
-    (!names.is_empty())
-        .then(|| format!("a plugin cannot import CommonJS, as {} is written in: {advice}", names.join(" and ")))
+    let local = std::path::absolute(project.root().join(local)).ok().filter(|path| path.is_file());
+    local.or_else(|| which(name).ok())
 }
 
 /// The program that compiles a project.
@@ -69,27 +67,15 @@ impl Missing {
 
 impl Tool {
     pub fn find(project: &Project) -> Result<Self, Missing> {
-        let (name, local, install) = match project.language {
+        let (name, install) = match project.language {
             Language::Rust => return Self::rust(project),
-            Language::Python => (
-                "componentize-py",
-                if cfg!(windows) { ".venv/Scripts/componentize-py.exe" } else { ".venv/bin/componentize-py" },
-                "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-            ),
-            Language::Js => (
-                "componentize-qjs",
-                if cfg!(windows) {
-                    "node_modules/.bin/componentize-qjs.cmd"
-                } else {
-                    "node_modules/.bin/componentize-qjs"
-                },
-                "npm install",
-            ),
+            Language::Python => {
+                ("componentize-py", "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt")
+            }
+            Language::Js => ("componentize-qjs", "npm install"),
         };
-        let local = std::path::absolute(project.root().join(local)).ok().filter(|path| path.is_file());
-        let program = local.or_else(|| which(name).ok());
         let missing = || Missing { what: name.into(), install: install.into() };
-        program.map(|program| Self { program, rustc: None }).ok_or_else(missing)
+        program(project, name).map(|program| Self { program, rustc: None }).ok_or_else(missing)
     }
 
     /// The user's own Rust if it has the target, or else conda-forge's where the hint puts it.
@@ -117,24 +103,46 @@ impl Tool {
         Err(Missing { what: format!("Rust with the target {RUST_TARGET}"), install })
     }
 
-    fn compile(&self, project: &Project) -> Result<Vec<u8>, Problem> {
+    fn command(&self, project: &Project) -> Command {
         let mut command = Command::new(&self.program);
         command.current_dir(project.root()).stdin(Stdio::null()).stderr(Stdio::inherit());
-        let arguments = match project.language {
-            Language::Rust => return self.compile_rust(command),
-            Language::Python => "-d wit -w plugin componentize orchestrate_sdk.component -o",
-            Language::Js => "--wit wit --world plugin --js sdk/component.js --sync -o",
-        };
-        // componentize-py takes the project's packages from this variable.
-        let environment = std::path::absolute(project.root().join(".venv")).ok().filter(|path| path.is_dir());
-        command.envs(environment.map(|path| ("VIRTUAL_ENV", path)));
+        command
+    }
+
+    fn compile(&self, project: &Project) -> Result<Vec<u8>, Problem> {
+        let mut command = self.command(project);
         let folder = tempfile::tempdir().map_err(|error| Problem::error(format!("cannot make a folder: {error}")))?;
         let output = folder.path().join("plugin.wasm");
-        self.finish(command.args(arguments.split(' ')).arg(&output)).map_err(|problem| match project.language {
-            Language::Js => Problem { hint: commonjs_hint(project), ..problem },
-            _ => problem,
-        })?;
+        match project.language {
+            Language::Rust => return self.compile_rust(command),
+            Language::Python => {
+                // componentize-py takes the project's packages from this variable.
+                let environment = std::path::absolute(project.root().join(".venv")).ok().filter(|path| path.is_dir());
+                command.envs(environment.map(|path| ("VIRTUAL_ENV", path)));
+                let arguments = "-d wit -w plugin componentize orchestrate_sdk.component -o";
+                self.finish(command.args(arguments.split(' ')).arg(&output))?;
+            }
+            Language::Js => {
+                let bundler = program(project, commonjs::BUNDLER).map(|program| Self { program, rustc: None });
+                let hinted = |problem| Problem { hint: commonjs::hint(project, bundler.is_some()), ..problem };
+                // Without packages it is left as it is, so that a stack trace has the lines of rules.js.
+                let entry = match bundler.as_ref().filter(|_| commonjs::has_packages(project)) {
+                    Some(bundler) => bundler.bundle(project, folder.path()).map_err(hinted)?,
+                    None => commonjs::ENTRY.into(),
+                };
+                command.args("--wit wit --world plugin --sync --js".split(' ')).arg(entry).arg("-o").arg(&output);
+                self.finish(&mut command).map_err(hinted)?;
+            }
+        }
         read_component(&output)
+    }
+
+    /// Returns the one module that it has made of the project and its packages.
+    fn bundle(&self, project: &Project, folder: &Path) -> Result<PathBuf, Problem> {
+        let (module, mut target) = (folder.join("bundle.js"), OsString::from("--outfile="));
+        target.push(&module);
+        self.finish(self.command(project).arg(commonjs::ENTRY).args(commonjs::BUNDLER_FLAGS.split(' ')).arg(target))?;
+        Ok(module)
     }
 
     fn compile_rust(&self, mut command: Command) -> Result<Vec<u8>, Problem> {

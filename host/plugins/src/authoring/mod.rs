@@ -1,6 +1,7 @@
 //! A plugin's project: starting one, and building it.
 
 mod build;
+mod commonjs;
 mod new;
 mod project;
 mod templates;
