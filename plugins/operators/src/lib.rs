@@ -40,7 +40,7 @@ impl Plugin for Operators {
     }
 
     fn assess(seen: &Observation) -> Result<Option<Verdict>> {
-        readiness::assess(seen)
+        Ok(readiness::assess(seen)?.map(Verdict::gives_way))
     }
 }
 

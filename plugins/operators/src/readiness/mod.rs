@@ -55,9 +55,9 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     // A definition is large, and would only point to that condition.
     let needs_definition = matches!(reading, Reading::Unknown) && condition(resource.live(), "Ready").is_none();
     let definition = if needs_definition { Definition::of(seen)? } else { None };
-    let suggesting = |verdict: Verdict| match (expectation, verdict.health) {
-        (Expectation::Certain, _) => verdict,
-        (_, health) => verdict.suggest(suggestion::rule_for(resource, definition, health == Health::Ready)),
+    let suggesting = |verdict: Verdict| match expectation {
+        Expectation::Certain => verdict,
+        _ => suggestion::add_to(verdict, resource, definition),
     };
     let by_status = || match reading {
         Reading::Unknown => unknown(resource.live(), definition),
