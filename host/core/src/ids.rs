@@ -169,6 +169,15 @@ pub fn similar_ids<'a>(mistyped: &str, known: impl IntoIterator<Item = &'a str>)
     scored.into_iter().take(3).map(|(_, id)| id).collect()
 }
 
+/// Names the one of `known` that a mistyped word is nearest to, or that it shortens or lengthens.
+pub fn nearest_hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let (known, lower) = (Vec::from_iter(known), word.to_lowercase());
+    let shared = |other: &str| other.chars().zip(lower.chars()).take_while(|(a, b)| a == b).count();
+    let by_start = || known.iter().copied().filter(|other| shared(other) >= 3).max_by_key(|other| shared(other));
+    let nearest = similar_ids(word, known.iter().copied()).first().copied().or_else(by_start)?;
+    Some(format!("did you mean `{nearest}`?"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

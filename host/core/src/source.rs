@@ -40,3 +40,24 @@ impl fmt::Display for Origin {
         write!(f, "{}:{}", self.source.name, self.line)
     }
 }
+
+/// Turns offsets in a file into lines and columns.
+#[derive(Clone)]
+pub struct Positions {
+    pub source: Arc<Source>,
+    line_starts: Arc<[usize]>,
+}
+
+impl Positions {
+    pub fn of(source: &Arc<Source>) -> Self {
+        let later = source.text.match_indices('\n').map(|(at, _)| at + 1);
+        Self { source: source.clone(), line_starts: [0].into_iter().chain(later).collect() }
+    }
+
+    pub fn at(&self, offset: usize) -> Origin {
+        let offset = self.source.text.floor_char_boundary(offset);
+        let line = self.line_starts.partition_point(|&start| start <= offset);
+        let column = self.source.text[self.line_starts[line - 1]..offset].chars().count() + 1;
+        Origin { source: self.source.clone(), line: line as u32, column: column as u32 }
+    }
+}

@@ -31,5 +31,5 @@ pub use recall::{History, Recalled};
 pub use records::forget;
 pub use ruleset::{RuleOptions, Ruleset};
 pub use session::{Scope, Session};
-pub use slips::Unprovided;
+pub use slips::{Judges, Unprovided};
 pub use waivers::Waivers;

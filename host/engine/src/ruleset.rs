@@ -122,7 +122,9 @@ impl Configured {
     /// Adds its rule's file and line to each reason. That happens only here, so that a recording outlives a rule's move.
     fn with_origins(&self, mut answer: Answer) -> Answer {
         let add = |rule: &str, reason: &mut String| {
-            if let Some(origin) = self.origins.get(rule) {
+            // A mistake names the very line that it is on.
+            if let Some(origin) = self.origins.get(rule).filter(|it| !reason.contains(&format!("({}:", it.source.name)))
+            {
                 *reason += &format!(" ({origin})");
             }
         };

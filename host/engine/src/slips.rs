@@ -23,7 +23,33 @@ pub struct Unprovided {
     pub near: Option<String>,
 }
 
+/// What the plugins that judge a resource's readiness say of the states that they give.
+pub struct Judges<'a> {
+    pub states: Vec<&'a str>,
+    /// Those that do not say.
+    pub unlisted: Vec<&'a Descriptor>,
+}
+
+impl Judges<'_> {
+    /// A hint, if a gate or a state is near to `state`.
+    pub fn meant(&self, state: &str) -> Option<String> {
+        suggestion(state, self.states.iter().copied().chain(["exists", "ready", "gone"]))
+    }
+}
+
 impl Ruleset {
+    /// With no resource, every plugin counts.
+    pub fn judges(&self, resource: Option<&Resource>) -> Judges<'_> {
+        let is_judge = |plugin: &&Descriptor| {
+            let wants =
+                |it: &Resource| plugin.wants(Capability::Readiness, it.target.provider, &it.name.group, &it.name.kind);
+            resource.is_none_or(wants)
+        };
+        let judges = || self.descriptors().filter(is_judge);
+        let states = judges().flat_map(|it| it.states.iter().flatten()).map(String::as_str).collect();
+        Judges { states, unlisted: judges().filter(|it| it.states.is_none()).collect() }
+    }
+
     /// Refuses a plugin that asks for kinds of a provider that does not exist, unless it is also for one that does.
     pub fn check_providers(&self, known: &[&str]) -> Result<(), Vec<Problem>> {
         let is_known = |name: &str| name.starts_with('*') || known.contains(&name);
@@ -113,18 +139,10 @@ impl Session {
     /// A hint, if `needed` cannot get into `state`. Where a plugin does not say which states it gives, or the resource is
     /// not in the input, only a near miss counts.
     fn unknown_state(&self, state: &str, needed: Option<&Resource>) -> Option<String> {
-        let judges = |plugin: &&Descriptor| {
-            needed
-                .is_none_or(|it| plugin.wants(Capability::Readiness, it.target.provider, &it.name.group, &it.name.kind))
-        };
-        let judges: Vec<_> = self.rules.descriptors().filter(judges).collect();
-        let states: Vec<_> = judges.iter().flat_map(|it| it.states.iter().flatten()).map(String::as_str).collect();
-        if states.contains(&state) {
-            return None;
-        }
-        let are_all = needed.is_some() && !states.is_empty() && judges.iter().all(|it| it.states.is_some());
-        let meant = suggestion(state, states.iter().copied().chain(["exists", "ready", "gone"]));
-        meant.or_else(|| are_all.then(|| format!("the states are {}", states.join(", "))))
+        let judges = self.rules.judges(needed);
+        let are_all = needed.is_some() && !judges.states.is_empty() && judges.unlisted.is_empty();
+        let all = || are_all.then(|| format!("the states are {}", judges.states.join(", ")));
+        if judges.states.contains(&state) { None } else { judges.meant(state).or_else(all) }
     }
 }
 

@@ -9,6 +9,7 @@ mod provider;
 pub mod read;
 mod release;
 mod render;
+mod shapes;
 pub mod simulator;
 
 pub use provider::Kubernetes;

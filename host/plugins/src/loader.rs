@@ -12,7 +12,7 @@ use orchestrate_core::rules::{Descriptor, Plugin};
 use orchestrate_sandbox::{Compiling, Options, Sandbox, SandboxedPlugin, digest, limits};
 
 use crate::oci::Address;
-use crate::project::{PROJECT, ProjectFile, ProjectPlugin};
+use crate::project::{PROJECT, ProjectPlugin, ProjectRules};
 use crate::{lock, store};
 
 /// The components that a program has built in, by name.
@@ -70,7 +70,7 @@ pub struct Loader<'a> {
     pub folder: &'a Path,
     pub bundled: Bundled,
     /// None where the project has no rules of its own.
-    pub project: Option<ProjectFile>,
+    pub project: Option<&'a Result<ProjectRules, Vec<Problem>>>,
     pub sandbox: &'a Sandbox,
     /// Trades a fresh instance for each call against speed.
     pub reuse_instances: bool,
@@ -129,9 +129,10 @@ impl Loader<'_> {
 
     /// The project's own rules, checked. They are the user's, so `--no-bundled-plugins` leaves them on.
     pub fn project(&self) -> Result<Option<Loaded>, Vec<Problem>> {
-        let Some(file) = &self.project else { return Ok(None) };
-        let (rules, plugin) = (file.rules()?, self.sandbox.load(PROJECT, file.evaluator)?);
-        Ok(Some(Loaded { project: Some(rules.evaluated_by(&plugin)?), plugin, source: Some(file.source.name.clone()) }))
+        let Some(rules) = self.project else { return Ok(None) };
+        let rules = rules.as_ref().map_err(Vec::clone)?;
+        let plugin = self.sandbox.load(PROJECT, rules.evaluator)?;
+        Ok(Some(Loaded { project: Some(rules.evaluated_by(&plugin)?), plugin, source: Some(rules.file_name.clone()) }))
     }
 
     /// Those on the command line, and those of `orchestrate.toml` that they do not replace.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use orchestrate_core::rules::Gate;
-use orchestrate_core::{Origin, Problem, similar_ids};
+use orchestrate_core::{Origin, Problem, nearest_hint};
 use serde::de::DeserializeOwned;
 use toml::Value;
 
@@ -143,15 +143,6 @@ fn overlaid(below: Option<Value>, above: Value) -> Value {
         }
         (_, above) => above,
     }
-}
-
-/// Names the one of `known` that a mistyped word is nearest to, or that it shortens or lengthens.
-pub fn nearest_hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let (known, lower) = (Vec::from_iter(known), word.to_lowercase());
-    let shared = |other: &str| other.chars().zip(lower.chars()).take_while(|(a, b)| a == b).count();
-    let by_start = || known.iter().copied().filter(|other| shared(other) >= 3).max_by_key(|other| shared(other));
-    let nearest = similar_ids(word, known.iter().copied()).first().copied().or_else(by_start)?;
-    Some(format!("did you mean `{nearest}`?"))
 }
 
 /// Where each input goes. A flag replaces the project's value, so that one project can serve several stages.

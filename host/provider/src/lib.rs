@@ -12,6 +12,7 @@ mod input;
 mod inputs;
 mod needs;
 mod read;
+mod shape;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,13 +22,14 @@ pub use files::{File, has_extension, name_of, outermost};
 pub use flags::{FlagGroup, Flags, Printout};
 pub use formats::{Claim, FileRole, Likeness, Own, Reader, Syntax, has_key};
 pub use gaps::{Gaps, is_from_helm, of_whole_file};
-pub use input::{Choice, Input, Layer, PROJECT_FILE, nearest_hint};
+pub use input::{Choice, Input, Layer, PROJECT_FILE};
 pub use inputs::Inputs;
 use orchestrate_core::backend::Connector;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::simulation::{Simulation, Simulator};
 use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets, Target};
 use serde_json::Value;
+pub use shape::{Shape, schema_of};
 
 /// A document or an id that no provider claims is given to the first.
 pub type Providers = &'static [&'static dyn Provider];
@@ -42,6 +44,12 @@ pub trait Provider: Send + Sync {
 
     fn traits(&self) -> Traits {
         Traits::default()
+    }
+
+    /// The fields of a kind that it knows with no backend, against which a project's rules are checked. The group is
+    /// `*` where a rule gives none.
+    fn shape(&self, _group: &str, _kind: &str) -> Option<Shape> {
+        None
     }
 
     /// Adds its flags of that group to a command that takes them.

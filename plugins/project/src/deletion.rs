@@ -2,6 +2,7 @@
 
 use orchestrate_sdk::prelude::*;
 
+use crate::definitions;
 use crate::expression::{Scope, Undecided};
 use crate::rule::{Role, Rule};
 
@@ -10,8 +11,15 @@ const GUARDS: [Role; 3] = [Role::Keep, Role::Refuse, Role::Wait];
 pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     let subject = seen.subject();
     let rules = Rule::with(seen, &GUARDS)?;
+    // What only goes along with another resource has no step.
+    if !subject.has_desired()
+        && subject.intent() != Intent::Pruned
+        && let Some((rule, message)) = definitions::check_subject(seen, &rules)?
+    {
+        return Ok(Some(Ruling::refuse(&rule.id, message)));
+    }
     // It is the live object that would be lost.
-    let scope = Scope::new(seen, subject, if subject.has_live() { subject.live() } else { subject.desired() });
+    let scope = Scope::of_live(seen, subject);
     let guards = rules.iter().filter(|rule| rule.is_about(subject)).flat_map(|rule| GUARDS.map(|role| (rule, role)));
     let rulings =
         guards.filter(|(rule, role)| rule.has(*role)).filter_map(|(rule, role)| ruling(seen, rule, role, &scope));
@@ -49,6 +57,7 @@ fn ruling(seen: &Observation, rule: &Rule, role: Role, scope: &Scope) -> Option<
         (Err(doubt), _) => {
             let reason = format!("{doubt}, so the rule cannot tell yet whether it may go");
             match role {
+                _ if matches!(doubt, Undecided::Unsaved(_)) => Ruling::keep_for_now(id, reason),
                 Role::Wait => Ruling::not_yet(id, reason),
                 Role::Refuse if is_there => Ruling::refuse(id, reason),
                 _ => Ruling::keep_for_now(id, reason),

@@ -3,6 +3,7 @@
 use orchestrate_sdk::prelude::*;
 use serde::Deserialize;
 
+use crate::fields::Shape;
 use crate::spelling::{advice, nearest, within};
 
 const JUJU: [&str; 12] = [
@@ -57,22 +58,24 @@ pub(crate) struct Kind {
     pub provider: String,
     pub group: String,
     pub kind: String,
+    /// Where a provider knows its fields.
+    pub shape: Option<Shape>,
 }
 
 impl Kind {
     pub fn matches(&self, resource: &Resource) -> bool {
+        self.matches_name(resource.provider(), resource.group(), resource.kind())
+    }
+
+    pub fn matches_name(&self, provider: &str, group: &str, kind: &str) -> bool {
         let part =
             |pattern: &str, text: &str| pattern.strip_prefix('*').map_or(pattern == text, |it| text.ends_with(it));
-        let group = resource.group();
         // As for kubectl, a bare `Service` is Kubernetes' own and not Knative's.
         let is_namesake = || {
             let is_custom = group.contains('.') && !group.ends_with(".k8s.io") && !group.ends_with(".openshift.io");
             self.group == "*" && is_custom && built_in_group(&self.kind).is_some()
         };
-        part(&self.kind, resource.kind())
-            && part(&self.group, group)
-            && part(&self.provider, resource.provider())
-            && !is_namesake()
+        part(&self.kind, kind) && part(&self.group, group) && part(&self.provider, provider) && !is_namesake()
     }
 
     pub fn is_juju(&self) -> bool {
@@ -82,12 +85,12 @@ impl Kind {
     /// `Kind` or `Kind.group`, as in a key.
     pub fn of_key(text: &str) -> Self {
         let (kind, group) = text.split_once('.').unwrap_or((text, "*"));
-        Self { provider: "*".into(), group: group.into(), kind: kind.into() }
+        Self { provider: "*".into(), group: group.into(), kind: kind.into(), shape: None }
     }
 
     /// Why no resource can be of this kind, or why another is surely meant.
     pub fn mistake(&self) -> Option<String> {
-        let Self { provider, group, kind } = self;
+        let Self { provider, group, kind, .. } = self;
         let unknown = |advice: String| Some(format!("there is no kind `{}`: {advice}", self.written()));
         let instead = |right: &str| unknown(format!("did you mean `{right}`?"));
         let is_bare = group == "*";

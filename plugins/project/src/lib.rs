@@ -2,13 +2,16 @@
 //!
 //! The host gives the rules as a setting, and declares their ids and kinds in this plugin's name.
 
+mod definitions;
 mod deletion;
 mod expression;
+mod fields;
 mod kinds;
 mod ordering;
 mod policy;
 mod readiness;
 mod rule;
+mod schema;
 mod spelling;
 mod validation;
 
@@ -21,11 +24,13 @@ impl Plugin for Project {
         Descriptor::new("project", env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
             .capabilities([Capability::Ordering, Capability::Policy, Capability::Readiness, Capability::Deletion])
             .kind(KindPattern::new("*", "*", "*"))
+            .related_kind(KindPattern::kubernetes(definitions::GROUP, definitions::KIND))
             .rule(validation::RULE, "Each rule can be evaluated")
             .setting(Setting::new(rule::SETTING, SettingType::Structured, "The rules"))
     }
 
     fn order(batch: &Batch, order: &mut Order) -> Result<()> {
+        definitions::check_input(batch, order)?;
         ordering::order(batch, order)
     }
 

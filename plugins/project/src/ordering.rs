@@ -12,9 +12,8 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) -> Result<()> {
         if rules.is_empty() {
             continue;
         }
-        let scope = Scope::new(batch, resource, resource.body());
-        let former =
-            (resource.has_desired() && resource.has_live()).then(|| Scope::new(batch, resource, resource.live()));
+        let scope = Scope::of_desired(batch, resource);
+        let former = (resource.has_desired() && resource.has_live()).then(|| Scope::of_live(batch, resource));
         for rule in rules {
             let (keys, doubts) = needs(rule, &scope);
             let edge = |key: &String| Edge::new(resource, Node::key(key), &rule.id, rule.reason(Role::Needs));
@@ -31,7 +30,7 @@ pub(crate) fn order(batch: &Batch, order: &mut Order) -> Result<()> {
                 match doubt {
                     Undecided::Wrong(_) => order.add(Finding::deny(resource, &rule.id, doubt.of(Role::Needs))),
                     Undecided::Missing(_) if resource.intent() != Intent::Present => {}
-                    Undecided::Missing(_) | Undecided::Sensitive(_) => {
+                    _ => {
                         let message = format!("the rule gives it no order, since {}", doubt.with_remedy());
                         order.add(Finding::warn(resource, &rule.id, message));
                     }

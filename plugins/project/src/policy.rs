@@ -13,7 +13,7 @@ pub(crate) fn check(batch: &Batch, findings: &mut Findings) -> Result<()> {
     // A policy must not stand in the way of removing what breaks it.
     let written = batch.resources().iter().filter(|it| it.intent() == Intent::Present && it.has_desired());
     for resource in written {
-        let scope = Scope::new(batch, resource, resource.desired()).with_old_self(resource);
+        let scope = Scope::of_desired(batch, resource).with_old_self(resource);
         for rule in rules.iter().filter(|rule| rule.is_about(resource)) {
             POLICIES
                 .into_iter()

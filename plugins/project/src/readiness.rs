@@ -2,6 +2,7 @@
 
 use orchestrate_sdk::prelude::*;
 
+use crate::definitions;
 use crate::expression::{Scope, Undecided};
 use crate::rule::{Role, Rule};
 
@@ -16,8 +17,14 @@ pub(crate) fn assess(seen: &Observation) -> Result<Option<Verdict>> {
     if !subject.has_live() {
         return Ok(None);
     }
-    let scope = Scope::new(seen, subject, subject.live());
+    let scope = Scope::of_live(seen, subject);
     let mut rules = Rule::with(seen, &[Role::Ready, Role::Failed, Role::InProgress])?;
+    // A single look has no plan.
+    if seen.clock().left.is_none()
+        && let Some((rule, message)) = definitions::check_subject(seen, &rules)?
+    {
+        return Ok(Some(Verdict::failed(&rule.id, message)));
+    }
     rules.retain(|rule| rule.is_about(subject) && !matches!(rule.applies(&scope), Ok(false)));
     // As in Flux, a rule for the very kind takes the place of one for its whole group.
     let names_it = |rule: &Rule| rule.kinds.iter().any(|kind| kind.kind != "*" && kind.matches(subject));
@@ -41,7 +48,7 @@ fn verdict(seen: &Observation, rule: &Rule, scope: &Scope) -> Option<Verdict> {
     };
     let undecided = |role: Role, doubt: Undecided| match doubt {
         Undecided::Missing(field) => waiting(format!("{field} is not there yet")),
-        Undecided::Sensitive(_) => waiting(format!("{doubt}, so the rule cannot tell")),
+        Undecided::Sensitive(_) | Undecided::Unsaved(_) => waiting(format!("{doubt}, so the rule cannot tell")),
         // An operator may write an empty value before the real one.
         wrong => Some(Verdict::failed(id, wrong.of(role)).hold(DOUBTFUL_FAILURE_SECONDS)),
     };

@@ -51,14 +51,33 @@ pub(crate) struct Rule {
     pub gate: Option<String>,
     pub uses: bool,
     pub reason: Option<String>,
+    /// The file and line of each line of each expression, where it [needs definitions](Self::needs_definitions).
+    pub places: BTreeMap<Role, Vec<String>>,
 }
 
 impl Rule {
-    /// Those that are switched on and have an expression in one of `roles`.
-    pub fn with(context: &Context, roles: &[Role]) -> Result<Vec<Self>> {
+    /// Those that are switched on.
+    pub fn all(context: &Context) -> Result<Vec<Self>> {
         let mut rules: Vec<Self> = context.settings().get(SETTING).parse()?;
-        rules.retain(|rule| context.is_enabled(&rule.id) && roles.iter().any(|role| rule.has(*role)));
+        rules.retain(|rule| context.is_enabled(&rule.id));
         Ok(rules)
+    }
+
+    /// Those that also have an expression in one of `roles`.
+    pub fn with(context: &Context, roles: &[Role]) -> Result<Vec<Self>> {
+        let mut rules = Self::all(context)?;
+        rules.retain(|rule| roles.iter().any(|role| rule.has(*role)));
+        Ok(rules)
+    }
+
+    /// Whether the host knows too little of its kinds, so that their fields are checked only in a run.
+    pub fn needs_definitions(&self) -> bool {
+        !self.places.is_empty()
+    }
+
+    pub fn kind_names(&self) -> String {
+        let name = |kind: &Kind| if kind.kind == "*" { "an object".into() } else { kind.kind.clone() };
+        self.kinds.iter().map(name).collect::<Vec<_>>().join(" or ")
     }
 
     pub fn has(&self, role: Role) -> bool {

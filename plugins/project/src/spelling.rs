@@ -8,6 +8,22 @@ pub(crate) struct Mistake {
     pub line: usize,
 }
 
+impl Mistake {
+    /// On the first line of `text` that has `word`.
+    pub fn at(text: &str, word: &str, message: String) -> Self {
+        Self { message, line: line_of(text, word).unwrap_or(0) }
+    }
+}
+
+/// The first line that has `word` as a whole.
+pub(crate) fn line_of(text: &str, word: &str) -> Option<usize> {
+    let is_part = |it: char| it.is_alphanumeric() || it == '_';
+    text.lines().position(|line| {
+        let is_whole = |at: usize| !line[..at].ends_with(is_part) && !line[at + word.len()..].starts_with(is_part);
+        line.match_indices(word).any(|(at, _)| is_whole(at))
+    })
+}
+
 impl From<String> for Mistake {
     fn from(message: String) -> Self {
         Self { message, line: 0 }

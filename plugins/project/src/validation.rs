@@ -6,8 +6,10 @@
 use orchestrate_sdk::prelude::*;
 
 use crate::expression::Expression;
+use crate::fields::{self, Shape};
 use crate::kinds::Kind;
 use crate::rule::Rule;
+use crate::schema;
 use crate::spelling::{Mistake, advice};
 
 pub(crate) const RULE: &str = "valid";
@@ -46,6 +48,13 @@ fn mistakes(rule: &Rule) -> Vec<(&'static str, Mistake)> {
                 found.push((role.name(), message.to_owned().into()));
             }
             Ok(_) => {}
+        }
+    }
+    let open = || Shape { live: vec![schema::of_any_object()], ..Shape::default() };
+    let shapes: Vec<_> = rule.kinds.iter().map(|kind| kind.shape.clone().unwrap_or_else(open)).collect();
+    for (role, mistake) in fields::unknown(rule, &shapes) {
+        if found.iter().all(|(key, _)| *key != role.name()) {
+            found.push((role.name(), mistake));
         }
     }
     found

@@ -50,3 +50,34 @@ fn a_guard_holds_and_travels_with_the_application() {
     trial.delete();
     assert!(cluster.get(&kind, "cache").is_none() && cluster.get(&kind, "ledger").is_some());
 }
+
+#[test]
+fn a_field_that_the_live_definition_lacks_stops_every_command() {
+    let cluster = Cluster::shared();
+    let group = format!("{}.test", cluster.namespace());
+    let spec = "{type: object, properties: {protected: {type: boolean}}}";
+    let version = format!(
+        "name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object, properties: {{spec: {spec}}}}}}}"
+    );
+    // Nothing guesses this plural.
+    let definition = format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: indices.{group}}},
+          spec: {{group: {group}, scope: Namespaced, names: {{kind: Index, plural: indices}}, versions: [{{{version}}}]}}}}"
+    );
+    Trial::of(&cluster, &[definition]).apply();
+    let trial =
+        Trial::of(&cluster, &[object(&format!("{group}/v1"), "Index", "a", "", "spec: {}")]).with("--name shop");
+    trial.apply();
+    let rule = |keys: &str| format!("[[rule]]\nid = 'indices'\nkind = 'Index.{group}'\n{keys}");
+
+    trial.orchestrate.write("orchestrate.toml", rule("keep = 'has(self.spec.protcted)'"));
+    for command in ["delete --yes", "apply", "wait"] {
+        trial.run(command).exits(2).says("did you mean `protected`? (orchestrate.toml:4)");
+    }
+    trial.orchestrate.run(&["delete", "--yes", "--name", "shop"]).exits(2).says("did you mean `protected`?");
+    assert!(cluster.get(&format!("Index.{group}"), "a").is_some());
+    trial.orchestrate.write("orchestrate.toml", rule("ready = '!has(self.spec.protcted)'"));
+    trial.run("status").exits(1).says("did you mean `protected`?");
+    trial.orchestrate.write("orchestrate.toml", rule("keep = 'has(self.spec.protected)'"));
+    trial.delete();
+}

@@ -1,6 +1,7 @@
 //! The rules of the gcp and operators plugins, and those of a project.
 
 mod corpus;
+mod fields;
 mod guide;
 mod project;
 

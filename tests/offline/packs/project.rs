@@ -6,28 +6,28 @@ use serde_json::{Value, json};
 const QUEUE: &str = "kind = 'Queue.acme.example'";
 
 /// Each rule is its keys, one a line. The rules get the ids `r0`, `r1` and so on.
-fn project(rules: &[&str]) -> Orchestrate {
+pub(super) fn project(rules: &[&str]) -> Orchestrate {
     let run = Orchestrate::new();
     let tables = rules.iter().enumerate().map(|(number, keys)| format!("[[rule]]\nid = 'r{number}'\n{keys}\n"));
     run.write("orchestrate.toml", tables.collect::<String>());
     run
 }
 
-fn on_queues(keys: &str) -> Orchestrate {
+pub(super) fn on_queues(keys: &str) -> Orchestrate {
     project(&[&format!("{QUEUE}\n{keys}")])
 }
 
-fn object(api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
+pub(super) fn object(api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
     let mut body = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "generation": 2}});
     body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     body
 }
 
-fn queue(name: &str, fields: Value) -> Value {
+pub(super) fn queue(name: &str, fields: Value) -> Value {
     object("acme.example/v1", "Queue", name, fields)
 }
 
-fn on(run: &Orchestrate, command: &str, objects: &[Value]) -> Outcome {
+pub(super) fn on(run: &Orchestrate, command: &str, objects: &[Value]) -> Outcome {
     run.run_with_input(&Vec::from_iter(command.split(' ').chain(["-"])), json!(objects).to_string())
 }
 

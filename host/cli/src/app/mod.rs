@@ -8,6 +8,7 @@ mod rules;
 use std::sync::OnceLock;
 
 use orchestrate_core::{Problem, Secrets};
+use orchestrate_plugins::ProjectRules;
 use orchestrate_provider::{Flags, PROJECT_FILE, Providers};
 use orchestrate_sandbox::Sandbox;
 use tokio::runtime::{Builder, Runtime};
@@ -28,6 +29,7 @@ pub(crate) struct App {
     pub config: Config,
     sandbox: Sandbox,
     saved: OnceLock<observed::Saved>,
+    written_rules: OnceLock<Option<Result<ProjectRules, Vec<Problem>>>>,
 }
 
 impl App {
@@ -41,7 +43,17 @@ impl App {
     ) -> Self {
         let sandbox =
             global.plugins.sandbox(report_compiling).with_fuel_factor(global.plugin_fuel.or(config.plugin_fuel));
-        Self { console, secrets, providers, sandbox, saved: OnceLock::new(), global, flags, config }
+        Self {
+            console,
+            secrets,
+            providers,
+            sandbox,
+            saved: OnceLock::new(),
+            written_rules: OnceLock::new(),
+            global,
+            flags,
+            config,
+        }
     }
 
     /// Prints the warnings among `problems`, or fails with all of them if any is an error.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use orchestrate_core::rules::Plugin;
+use orchestrate_core::rules::{KindPattern, Plugin};
 use orchestrate_core::{Problem, Resource, Secrets};
 use orchestrate_engine::{RuleOptions, Ruleset, Waivers};
 use orchestrate_plugins::{Loader, ProjectFile, ProjectRules};
@@ -12,6 +12,7 @@ use orchestrate_provider::PROJECT_FILE;
 use orchestrate_sandbox::Compiling;
 
 use super::App;
+use crate::config::Config;
 use crate::failure::Failure;
 use crate::output::Console;
 use crate::providers::{BUNDLED, PROJECT_EVALUATOR};
@@ -19,19 +20,29 @@ use crate::providers::{BUNDLED, PROJECT_EVALUATOR};
 impl App {
     pub fn loader(&self) -> Loader<'_> {
         let (args, configured, folder) = (&self.global.plugins, &self.config.plugins[..], self.config.folder());
-        let (project, sandbox) = (self.project_file(), &self.sandbox);
+        let (project, sandbox) = (self.own_rules(), &self.sandbox);
         Loader { args, configured, folder, bundled: BUNDLED, project, sandbox, reuse_instances: false, note }
     }
 
-    fn project_file(&self) -> Option<ProjectFile> {
-        let source = self.config.source.clone().filter(|_| !self.config.rules.is_empty())?;
-        let starts = self.config.rules.iter().map(|table| table.span().start).collect();
-        Some(ProjectFile { source, starts, providers: self.provider_names(), evaluator: PROJECT_EVALUATOR })
+    /// The `[[rule]]` tables of a project file. None where it has none.
+    pub fn read_rules(&self, config: &Config) -> Option<Result<ProjectRules, Vec<Problem>>> {
+        let source = config.source.clone().filter(|_| !config.rules.is_empty())?;
+        let starts = config.rules.iter().map(|table| table.span().start).collect();
+        let shape = &|pattern: &KindPattern| {
+            let mut providers = self.providers.iter().filter(|it| ["*", it.name()].contains(&&*pattern.provider));
+            serde_json::to_value(providers.find_map(|it| it.shape(&pattern.group, &pattern.kind))?).ok()
+        };
+        let providers = self.provider_names();
+        Some(ProjectRules::read(&ProjectFile { source, starts, providers, shape, evaluator: PROJECT_EVALUATOR }))
+    }
+
+    fn own_rules(&self) -> Option<&Result<ProjectRules, Vec<Problem>>> {
+        self.written_rules.get_or_init(|| self.read_rules(&self.config)).as_ref()
     }
 
     /// None if they cannot be read, which loading them reports.
-    fn project_rules(&self) -> Option<ProjectRules> {
-        self.project_file()?.rules().ok()
+    fn project_rules(&self) -> Option<&ProjectRules> {
+        self.own_rules()?.as_ref().ok()
     }
 
     fn provider_names(&self) -> Vec<&'static str> {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use orchestrate_core::{Origin, Problem};
-use orchestrate_provider::{Input, Layer, PROJECT_FILE, nearest_hint};
+use orchestrate_core::{Origin, Positions, Problem, nearest_hint};
+use orchestrate_provider::{Input, Layer, PROJECT_FILE};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::DeValue;
 
 use super::inputs::InputConfig;
 use super::resource::ResourceConfig;
-use super::{Config, Positions, Settings, Texts, child};
+use super::{Config, Settings, Texts, child, key_origins};
 
 /// The environment of a run that names none. Its record has the plain name, as in a project without environments.
 const DEFAULT: &str = "default";
@@ -39,14 +39,14 @@ pub(super) struct Environment {
 }
 
 impl Environment {
-    pub fn locate(&mut self, origin: Origin, table: Option<&DeValue<'_>>, positions: &Positions<'_>) {
+    pub fn locate(&mut self, origin: Origin, table: Option<&DeValue<'_>>, positions: &Positions) {
         self.origin = Some(origin);
         let Some(table) = table else { return };
-        self.origins = positions.of_keys(table);
+        self.origins = key_origins(positions, table);
         let Some(tables) = child(table, "input") else { return };
-        let headers = positions.of_keys(tables);
+        let headers = key_origins(positions, tables);
         for (name, input) in &mut self.inputs {
-            input.origins = child(tables, name).map(|table| positions.of_keys(table)).unwrap_or_default();
+            input.origins = child(tables, name).map(|table| key_origins(positions, table)).unwrap_or_default();
             input.origins.extend(headers.get(name).map(|header| (String::new(), header.clone())));
         }
     }
@@ -188,7 +188,7 @@ impl Config {
 }
 
 /// Inputs are a list at the top of the file, so people write one here too.
-pub(super) fn check_shape(file: &DeValue<'_>, positions: &Positions<'_>) -> Result<(), Problem> {
+pub(super) fn check_shape(file: &DeValue<'_>, positions: &Positions) -> Result<(), Problem> {
     for (name, table) in child(file, "env").and_then(DeValue::as_table).into_iter().flatten() {
         if let Some(list) = table.get_ref().get("input").filter(|input| input.get_ref().as_array().is_some()) {
             let problem = Problem::error("an environment changes inputs by their names, and has no list of its own");

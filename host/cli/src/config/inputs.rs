@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use orchestrate_core::directives::parse_need;
-use orchestrate_core::{Origin, Problem};
-use orchestrate_provider::{Input, Layer, nearest_hint};
+use orchestrate_core::{Origin, Problem, nearest_hint};
+use orchestrate_provider::{Input, Layer};
 use serde::Deserialize;
 
 use super::environment::Environment;

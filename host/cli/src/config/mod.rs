@@ -10,9 +10,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orchestrate_core::{Origin, Problem, Source};
+use orchestrate_core::{Origin, Positions, Problem, Source, nearest_hint};
 use orchestrate_plugins::Versioned;
-use orchestrate_provider::nearest_hint;
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
@@ -91,7 +90,7 @@ impl Config {
         // Flattened tables have lost the positions of their keys.
         let tables = child(&tree, "input").and_then(DeValue::as_array).into_iter().flatten();
         for (input, table) in config.inputs.iter_mut().zip(tables) {
-            input.origins = positions.of_keys(table.get_ref());
+            input.origins = key_origins(&positions, table.get_ref());
         }
         for (name, environment) in &mut config.environments {
             let (origin, table) = (positions.at(environment.span().start), child(&tree, "env"));
@@ -124,27 +123,7 @@ fn child<'a, 'i>(table: &'a DeValue<'i>, key: &str) -> Option<&'a DeValue<'i>> {
     Some(table.get(key)?.get_ref())
 }
 
-/// Turns offsets in the file into lines and columns.
-struct Positions<'a> {
-    source: &'a Arc<Source>,
-    line_starts: Vec<usize>,
-}
-
-impl<'a> Positions<'a> {
-    fn of(source: &'a Arc<Source>) -> Self {
-        let later = source.text.match_indices('\n').map(|(at, _)| at + 1);
-        Self { source, line_starts: [0].into_iter().chain(later).collect() }
-    }
-
-    fn at(&self, offset: usize) -> Origin {
-        let offset = self.source.text.floor_char_boundary(offset);
-        let line = self.line_starts.partition_point(|&start| start <= offset);
-        let column = self.source.text[self.line_starts[line - 1]..offset].chars().count() + 1;
-        Origin { source: self.source.clone(), line: line as u32, column: column as u32 }
-    }
-
-    fn of_keys(&self, table: &DeValue<'_>) -> BTreeMap<String, Origin> {
-        let keys = table.as_table().into_iter().flat_map(|table| table.keys());
-        keys.map(|key| (key.get_ref().to_string(), self.at(key.span().start))).collect()
-    }
+fn key_origins(positions: &Positions, table: &DeValue<'_>) -> BTreeMap<String, Origin> {
+    let keys = table.as_table().into_iter().flat_map(|table| table.keys());
+    keys.map(|key| (key.get_ref().to_string(), positions.at(key.span().start))).collect()
 }

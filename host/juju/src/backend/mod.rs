@@ -50,6 +50,7 @@ mod removal;
 mod revisions;
 mod saved;
 mod secrets;
+mod shapes;
 mod signs;
 mod snapshot;
 mod storage;
@@ -75,6 +76,7 @@ use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query};
 use orchestrate_core::{Body, Name, Problem, Resource, Secrets, Target};
 pub use saved::{compare_with_status, is_status, read_status};
+pub(crate) use shapes::{shape_of, unsaved_fields};
 
 use self::deployer::{Deployer, is_existing, updated_if};
 use self::lock::Identity;

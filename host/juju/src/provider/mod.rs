@@ -15,7 +15,7 @@ use orchestrate_core::simulation::{Simulation, Simulator};
 use orchestrate_core::{Problem, Reading, Resource, Secrets, Target};
 use orchestrate_provider::{
     Awaited, Choice, Claim, FileRole, FlagGroup, Input, Invocation, Likeness, Printout, Provider, Purpose, Reader,
-    Setup, Syntax, Traits, has_extension, has_key, name_of,
+    Setup, Shape, Syntax, Traits, has_extension, has_key, name_of,
 };
 use serde_json::Value;
 
@@ -40,6 +40,10 @@ impl Provider for JujuProvider {
             telling_words: &["applications", "services"],
             collections: &["applications", "services", "machines", "relations", "saas"],
         }
+    }
+
+    fn shape(&self, group: &str, kind: &str) -> Option<Shape> {
+        (group == "*").then(|| crate::backend::shape_of(kind)).flatten()
     }
 
     fn traits(&self) -> Traits {

@@ -146,11 +146,13 @@ struct Seen {
 #[async_trait]
 impl Connector for Simulated {
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
-        if let Some(saved) = self.observed.get().and_then(|it| it.on(&Target::new(crate::PROVIDER, target))) {
-            self.run.simulator.world().start_from(&model_named(ModelName::parse(target)), &saved);
+        let saved = self.observed.get().and_then(|it| it.on(&Target::new(crate::PROVIDER, target)));
+        if let Some(saved) = &saved {
+            self.run.simulator.world().start_from(&model_named(ModelName::parse(target)), saved);
         }
-        let inner = self.juju.connect(target).await?;
-        Ok(Arc::new(Watched { inner, run: self.run.clone(), target: Target::new(crate::PROVIDER, target) }))
+        let (inner, target) = (self.juju.connect(target).await?, Target::new(crate::PROVIDER, target));
+        let is_from_saved = saved.is_some_and(|it| it.all().next().is_some());
+        Ok(Arc::new(Watched { inner, run: self.run.clone(), target, is_from_saved }))
     }
 }
 
@@ -178,6 +180,7 @@ struct Watched {
     inner: Arc<dyn Backend>,
     run: Arc<Observer>,
     target: Target,
+    is_from_saved: bool,
 }
 
 impl Watched {
@@ -212,7 +215,8 @@ impl Backend for Watched {
 
     async fn survey(&self, resources: Vec<Resource>, request: &Request) -> BackendResult<Survey> {
         self.run.simulator.world().presume(&model_named(ModelName::parse(&self.target.name)), &resources);
-        let survey = self.inner.survey(resources, request).await?;
+        let mut survey = self.inner.survey(resources, request).await?;
+        survey.facts.extend(self.is_from_saved.then(crate::backend::unsaved_fields));
         let mut seen = lock(&self.run.seen);
         seen.resources.retain(|resource| resource.target != self.target);
         seen.resources.extend(survey.resources.iter().cloned());

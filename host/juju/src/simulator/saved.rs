@@ -20,7 +20,7 @@ pub(super) fn matching() -> Matching {
         goes_by_name: |name| !["machine", "unit"].contains(&name.kind.as_str()),
         facts: |saved| {
             let models = bodies(saved, "model").filter_map(|(_, model)| model.get("model-type"));
-            models.map(|kind| ("model-type".into(), kind.clone())).collect()
+            models.map(|kind| ("model-type".into(), kind.clone())).chain([crate::backend::unsaved_fields()]).collect()
         },
     }
 }

@@ -17,8 +17,8 @@ use orchestrate_core::rules::Operation;
 use orchestrate_core::simulation::{Simulation, Simulator};
 use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets, Target};
 use orchestrate_provider::{
-    Awaited, Choice, Claim, FileRole, FlagGroup, Input, Invocation, Likeness, Provider, Purpose, Reader, Setup, Syntax,
-    Traits, has_key, name_of,
+    Awaited, Choice, Claim, FileRole, FlagGroup, Input, Invocation, Likeness, Provider, Purpose, Reader, Setup, Shape,
+    Syntax, Traits, has_key, name_of,
 };
 use serde_json::Value;
 
@@ -44,6 +44,10 @@ impl Provider for Kubernetes {
             telling_words: &["apiVersion", "kind", "specversion"],
             collections: &["items", "objects", "graph"],
         }
+    }
+
+    fn shape(&self, group: &str, kind: &str) -> Option<Shape> {
+        crate::shapes::of(group, kind)
     }
 
     fn traits(&self) -> Traits {

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use orchestrate_core::observed::Observed;
 use orchestrate_core::rules::{Operation, Plugin};
-use orchestrate_core::{Plan, Problem, Reading, Resource, Secrets};
+use orchestrate_core::{Level, Plan, Problem, Reading, Resource, Secrets};
 use orchestrate_engine::simulation::virtual_runtime;
 use orchestrate_engine::{Objection, OnRefusal, RuleOptions, Ruleset, Scope, Session};
 
@@ -143,7 +143,11 @@ impl Case<'_> {
         let scope = Scope { observed, on_refusal, start: self.start, ..Scope::new(operation) };
         at_once(async {
             let mut session = Session::open(self.rules.clone(), secrets, scope, resources, None).await?;
-            Ok((session.plan().await?, session.take_objections()))
+            let plan = session.plan().await?;
+            // No line is about a deletion's findings, and these would stop it.
+            let denials = plan.findings.iter().filter(|it| operation == Operation::Delete && it.level == Level::Error);
+            let denials: Vec<_> = denials.map(Problem::from).collect();
+            if denials.is_empty() { Ok((plan, session.take_objections())) } else { Err(denials) }
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use orchestrate_core::rules::{Capability, Descriptor, Gate};
+use orchestrate_core::rules::Gate;
 use orchestrate_core::{Plan, Problem, Step, similar_ids};
 use orchestrate_engine::Ruleset;
 
@@ -39,22 +39,16 @@ fn is_near(word: &str, right: &str) -> bool {
 /// Nothing waits for a state that `step` cannot be in.
 pub(super) fn check_gate(gate: &Gate, step: &Step, plan: &Plan, rules: &Ruleset) -> Result<(), Unmet> {
     let Gate::State(state) = gate else { return Ok(()) };
-    let judges = |plugin: &&Descriptor| {
-        let resource = step.resource.as_ref();
-        resource.is_none_or(|it| plugin.wants(Capability::Readiness, it.target.provider, &it.name.group, &it.name.kind))
-    };
-    let judges: Vec<_> = rules.descriptors().filter(judges).collect();
-    let awaited = plan.steps.iter().flat_map(|step| &step.after).filter_map(|link| match &link.gate {
-        Gate::State(state) => Some(state),
+    let mut judges = rules.judges(step.resource.as_deref());
+    judges.states.extend(plan.steps.iter().flat_map(|step| &step.after).filter_map(|link| match &link.gate {
+        Gate::State(state) => Some(state.as_str()),
         _ => None,
-    });
-    let states = judges.iter().flat_map(|it| it.states.iter().flatten()).chain(awaited).map(String::as_str);
-    let gates: Vec<_> = ["exists", "ready", "gone"].into_iter().chain(states).collect();
-    match similar_ids(state, gates.iter().copied()).first() {
-        _ if gates.contains(&&**state) => Ok(()),
-        Some(meant) => Err(format!("there is no gate {state}; did you mean {meant}?")),
+    }));
+    match judges.meant(state) {
+        _ if judges.states.contains(&state.as_str()) => Ok(()),
+        Some(hint) => Err(format!("there is no gate {state}; {hint}")),
         // A user's plugin need not say which states it gives.
-        None if judges.iter().any(|it| it.states.is_none() && !it.is_bundled()) => Ok(()),
+        None if judges.unlisted.iter().any(|it| !it.is_bundled()) => Ok(()),
         None => Err(format!("there is no gate {state}: no rule gives {} such a state", step.id)),
     }
 }

@@ -10,32 +10,27 @@ use orchestrate_core::rules::{
     Answer, Batch, Capability, Context, Descriptor, KindPattern, Operation, Plugin, PluginError, Question, Remark,
     Reply, Rule, View,
 };
-use orchestrate_core::{Intent, Name, Origin, Problem, Resource, Source, similar_ids};
+use orchestrate_core::{Intent, Name, Origin, Positions, Problem, Resource, Source, similar_ids};
 use orchestrate_sandbox::SandboxedPlugin;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::table::{Table, WrittenRule, origin_at};
+use self::table::{Table, WrittenRule};
 
 /// The plugin's name, with which the ids of the rules start.
 pub const PROJECT: &str = "project";
 
 /// A project file that has rules.
-#[derive(Clone)]
-pub struct ProjectFile {
+pub struct ProjectFile<'a> {
     pub source: Arc<Source>,
     /// The offsets at which the tables of this run's rules start. Other environments may have more.
     pub starts: BTreeSet<usize>,
     /// The providers that a rule may name.
     pub providers: Vec<&'static str>,
+    /// The fields of a kind, where a provider knows them with no backend.
+    pub shape: &'a dyn Fn(&KindPattern) -> Option<serde_json::Value>,
     /// The component that evaluates the rules.
     pub evaluator: &'static [u8],
-}
-
-impl ProjectFile {
-    pub fn rules(&self) -> Result<ProjectRules, Vec<Problem>> {
-        ProjectRules::read(self)
-    }
 }
 
 /// The file once more, with the positions of the rules' keys.
@@ -47,17 +42,23 @@ struct Tables {
 }
 
 /// The rules as they are written. Their expressions have not been looked at.
-pub struct ProjectRules(Vec<WrittenRule>);
+pub struct ProjectRules {
+    rules: Vec<WrittenRule>,
+    pub(crate) file_name: String,
+    pub(crate) evaluator: &'static [u8],
+}
 
 impl ProjectRules {
-    fn read(ProjectFile { source, starts, providers, .. }: &ProjectFile) -> Result<Self, Vec<Problem>> {
+    pub fn read(file: &ProjectFile) -> Result<Self, Vec<Problem>> {
+        let ProjectFile { source, starts, evaluator, .. } = file;
+        let positions = Positions::of(source);
         let Tables { rule: shared, env } = toml::from_str(&source.text).map_err(|error| {
-            Problem::error(error.message()).at(origin_at(source, error.span().map_or(0, |span| span.start)))
+            Problem::error(error.message()).at(positions.at(error.span().map_or(0, |span| span.start)))
         })?;
         let tables = shared.iter().chain(env.values().flat_map(|it| &it.rule));
         let tables = tables.filter(|table| starts.contains(&table.span().start));
         let mut problems = Vec::new();
-        let rules: Vec<_> = tables.map(|it| WrittenRule::read(it, source, providers, &mut problems)).collect();
+        let rules: Vec<_> = tables.map(|it| WrittenRule::read(it, &positions, file, &mut problems)).collect();
         let mut firsts = BTreeMap::new();
         for rule in rules.iter().filter(|rule| !rule.id.is_empty()) {
             if let Some(first) = firsts.insert(&rule.id, &rule.origin) {
@@ -66,12 +67,12 @@ impl ProjectRules {
             }
         }
         problems.sort_by_key(|problem| problem.origin.as_ref().map(|origin| origin.line));
-        if problems.is_empty() { Ok(Self(rules)) } else { Err(problems) }
+        if problems.is_empty() { Ok(Self { rules, file_name: source.name.clone(), evaluator }) } else { Err(problems) }
     }
 
     /// Where each is written, by its full id.
     pub fn origins(&self) -> BTreeMap<String, Origin> {
-        self.0.iter().map(|rule| (format!("{PROJECT}/{}", rule.id), rule.origin.clone())).collect()
+        self.rules.iter().map(|rule| (format!("{PROJECT}/{}", rule.id), rule.origin.clone())).collect()
     }
 
     /// The kinds that no resource is of, while one is of nearly that kind. Such a rule would pass for working.
@@ -104,13 +105,18 @@ impl ProjectRules {
             };
             Some(problem.at(rule.place("kind", 0)))
         };
-        self.0.iter().flat_map(|rule| rule.kinds.iter().filter_map(|pattern| slip(rule, pattern))).collect()
+        self.rules.iter().flat_map(|rule| rule.kinds.iter().filter_map(|pattern| slip(rule, pattern))).collect()
     }
 
     /// Has `evaluator` check every expression, and then answer for these rules.
-    pub(crate) fn evaluated_by(self, evaluator: &SandboxedPlugin) -> Result<ProjectPlugin, Vec<Problem>> {
-        let rules = &self.0;
-        let kinds: Vec<_> = rules.iter().flat_map(|rule| rule.kinds.clone()).collect();
+    pub(crate) fn evaluated_by(&self, evaluator: &SandboxedPlugin) -> Result<ProjectPlugin, Vec<Problem>> {
+        let rules = &self.rules;
+        let mut kinds: Vec<_> = rules.iter().flat_map(|rule| rule.kinds.clone()).collect();
+        // What defines a kind may come with the input, where no query would find it.
+        if rules.iter().any(WrittenRule::needs_definitions) {
+            let definitions = evaluator.descriptor().related_kinds.iter().cloned();
+            kinds.extend(definitions.map(|it| KindPattern { capabilities: vec![Capability::Ordering], ..it }));
+        }
         let is_used = |capability: &Capability| kinds.iter().any(|kind| kind.capabilities.contains(capability));
         let declare = |rule: &WrittenRule| Rule {
             id: rule.id.clone(),
@@ -129,7 +135,8 @@ impl ProjectRules {
             provenance: None,
             ..evaluator.descriptor().clone()
         };
-        let settings = json!({"rules": rules.iter().map(WrittenRule::json).collect::<Vec<_>>()}).to_string().into();
+        let settings =
+            json!({"rules": rules.iter().map(|rule| rule.json(true)).collect::<Vec<_>>()}).to_string().into();
         // It keeps nothing between calls but compiled expressions.
         let evaluator = evaluator.reusing_instances();
         self.check(&evaluator).map(|()| ProjectPlugin { evaluator, descriptor, settings })
@@ -144,10 +151,10 @@ impl ProjectRules {
             labels: Vec::new(),
             annotations: Vec::new(),
             intent: Intent::Present,
-            desired: Some(rule.json().to_string().into()),
+            desired: Some(rule.json(false).to_string().into()),
             live: None,
         };
-        let views: Vec<_> = self.0.iter().map(view).collect();
+        let views: Vec<_> = self.rules.iter().map(view).collect();
         let context = Context {
             operation: Operation::Observe,
             target: String::new(),
@@ -168,7 +175,7 @@ impl ProjectRules {
             let (key, line) =
                 field.as_deref().and_then(|field| field.strip_prefix('/')?.split_once('/')).unwrap_or_default();
             let origin =
-                self.0.iter().find(|rule| rule.id == id).map(|rule| rule.place(key, line.parse().unwrap_or(0)));
+                self.rules.iter().find(|rule| rule.id == id).map(|rule| rule.place(key, line.parse().unwrap_or(0)));
             Problem::error(format!("{PROJECT}/{id}: {message}")).at(origin)
         };
         if remarks.is_empty() { Ok(()) } else { Err(remarks.into_iter().map(problem).collect()) }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use orchestrate_core::rules::{Capability, KindPattern};
-use orchestrate_core::{Origin, Problem, Source, similar_ids};
+use orchestrate_core::{Origin, Positions, Problem, nearest_hint};
 use serde_json::json;
 use toml::{Spanned, Value};
+
+use super::ProjectFile;
 
 pub(super) type Table = Spanned<BTreeMap<Spanned<String>, Spanned<Value>>>;
 
@@ -32,35 +33,43 @@ pub(super) struct WrittenRule {
     pub id: String,
     pub origin: Origin,
     pub kinds: Vec<KindPattern>,
+    /// For each of `kinds`, its fields as its provider describes them.
+    shapes: Vec<Option<serde_json::Value>>,
     expressions: BTreeMap<&'static str, String>,
     gate: Option<String>,
     uses: bool,
     reason: Option<String>,
     /// Where each key's value stands.
     spans: BTreeMap<&'static str, Range<usize>>,
+    positions: Positions,
 }
 
 impl WrittenRule {
     /// Adds all that is wrong with it to `problems`.
-    pub fn read(table: &Table, source: &Arc<Source>, providers: &[&str], problems: &mut Vec<Problem>) -> Self {
-        let origin = origin_at(source, table.span().start);
-        let mut keys = Keys { source, origin: &origin, values: BTreeMap::new(), problems };
+    pub fn read(table: &Table, positions: &Positions, file: &ProjectFile, problems: &mut Vec<Problem>) -> Self {
+        let origin = positions.at(table.span().start);
+        let mut keys = Keys { positions, origin: &origin, values: BTreeMap::new(), problems };
         let all_known = table.get_ref().iter().filter(|(key, value)| !keys.add(key, value)).count() == 0;
         let mut expressions = BTreeMap::new();
         for key in ACTIONS.map(|(key, _)| key).into_iter().chain(["when"]) {
             expressions.extend(keys.expression(key).map(|text| (key, text)));
         }
-        let (id, kinds, uses) = (keys.id(), keys.kinds(providers), keys.flag("uses"));
+        let (id, kinds, uses) = (keys.id(), keys.kinds(&file.providers), keys.flag("uses"));
         let (gate, reason) = (keys.text("gate"), keys.text("reason"));
         // A misspelt key has been reported, and is the likely cause of what is missing.
         if all_known {
             keys.check_complete();
         }
         let spans = keys.values.iter().map(|(key, value)| (*key, value.span())).collect();
-        let mut rule = Self { id, origin, kinds, expressions, gate, uses, reason, spans };
+        let (shapes, positions) = (kinds.iter().map(file.shape).collect(), positions.clone());
+        let mut rule = Self { id, origin, kinds, shapes, expressions, gate, uses, reason, spans, positions };
         // The plugin tries the later expressions on the input, so that a wrong type shows before anything changes.
         let tried = [Capability::Readiness, Capability::Deletion].iter().any(|it| rule.has(*it));
-        let wanted = |capability: &Capability| rule.has(*capability) || (tried && *capability == Capability::Policy);
+        let wanted = |capability: &Capability| match capability {
+            Capability::Policy if tried => true,
+            Capability::Ordering if rule.needs_definitions() => true,
+            _ => rule.has(*capability),
+        };
         let capabilities: Vec<_> = Capability::ALL.into_iter().filter(wanted).collect();
         rule.kinds.iter_mut().for_each(|kind| kind.capabilities.clone_from(&capabilities));
         rule
@@ -77,34 +86,43 @@ impl WrittenRule {
         format!("{} ({})", text.split_whitespace().collect::<Vec<_>>().join(" "), self.origin)
     }
 
-    /// As the plugin takes it.
-    pub fn json(&self) -> serde_json::Value {
+    /// Whether only a run can find the fields of its kinds. The plugin then checks them as it orders.
+    pub fn needs_definitions(&self) -> bool {
+        self.shapes.contains(&None) && self.kinds.iter().all(|it| it.kind != "*")
+    }
+
+    /// As the plugin takes it. Shapes are large, so they are left out once they have served.
+    pub fn json(&self, is_checked: bool) -> serde_json::Value {
         let Self { id, expressions, gate, uses, reason, .. } = self;
-        let kinds = self.kinds.iter().map(|it| json!({"provider": it.provider, "group": it.group, "kind": it.kind}));
-        let kinds: Vec<_> = kinds.collect();
-        json!({"id": id, "kinds": kinds, "expressions": expressions, "gate": gate, "uses": uses, "reason": reason})
+        let is_settled = is_checked && !self.needs_definitions();
+        let kind = |(KindPattern { provider, group, kind, .. }, shape): (&KindPattern, &Option<_>)| {
+            let shape = shape.as_ref().filter(|_| !is_settled);
+            json!({"provider": provider, "group": group, "kind": kind, "shape": shape})
+        };
+        let kinds: Vec<_> = self.kinds.iter().zip(&self.shapes).map(kind).collect();
+        let lines =
+            |key, text: &str| Vec::from_iter((0..text.lines().count()).map(|at| self.place(key, at).to_string()));
+        let unchecked = expressions.iter().filter(|_| self.needs_definitions());
+        let places: BTreeMap<_, _> = unchecked.map(|(key, text)| (key, lines(key, text))).collect();
+        json!({
+            "id": id, "kinds": kinds, "expressions": expressions, "gate": gate, "uses": uses, "reason": reason,
+            "places": places,
+        })
     }
 
     /// The place of a key's value, or of a later line of it.
     pub fn place(&self, key: &str, line: usize) -> Origin {
-        let source = &self.origin.source;
         let Some(span) = self.spans.get(key) else { return self.origin.clone() };
-        let written = &source.text[span.clone()];
+        let written = &self.positions.source.text[span.clone()];
         // TOML drops a line break that follows the opening quotes.
         let opens_alone = written.lines().next().is_some_and(|first| matches!(first, "\"\"\"" | "'''" | "["));
         let starts = written.match_indices('\n').map(|(at, _)| written.len() - written[at..].trim_start().len());
-        origin_at(source, span.start + starts.take(line + usize::from(opens_alone)).last().unwrap_or(0))
+        self.positions.at(span.start + starts.take(line + usize::from(opens_alone)).last().unwrap_or(0))
     }
 }
 
-pub(super) fn origin_at(source: &Arc<Source>, offset: usize) -> Origin {
-    let before = &source.text[..source.text.floor_char_boundary(offset)];
-    let (line, column) = before.split('\n').fold((0, 0), |(line, _), text| (line + 1, text.chars().count() + 1));
-    Origin { source: source.clone(), line, column: column as u32 }
-}
-
 struct Keys<'a> {
-    source: &'a Arc<Source>,
+    positions: &'a Positions,
     origin: &'a Origin,
     values: BTreeMap<&'static str, &'a Spanned<Value>>,
     problems: &'a mut Vec<Problem>,
@@ -113,7 +131,7 @@ struct Keys<'a> {
 impl<'a> Keys<'a> {
     /// Whether a rule has such a key.
     fn add(&mut self, key: &Spanned<String>, value: &'a Spanned<Value>) -> bool {
-        let (written, place) = (key.get_ref().as_str(), origin_at(self.source, key.span().start));
+        let (written, place) = (key.get_ref().as_str(), self.positions.at(key.span().start));
         let known = || OTHER_KEYS.into_iter().chain(ACTIONS.map(|(key, _)| key));
         let Some((_, name)) = known().map(|it| (it, it)).chain(ALIASES).find(|(it, _)| *it == written) else {
             let problem = Problem::error(format!("a rule has no key `{written}`")).at(place);
@@ -127,7 +145,7 @@ impl<'a> Keys<'a> {
     }
 
     fn report(&mut self, key: &str, message: String, hint: impl Into<String>) {
-        let place = self.values.get(key).map(|value| origin_at(self.source, value.span().start));
+        let place = self.values.get(key).map(|value| self.positions.at(value.span().start));
         self.problems.push(Problem::error(message).at(place.unwrap_or_else(|| self.origin.clone())).hint(hint));
     }
 
@@ -228,8 +246,5 @@ impl<'a> Keys<'a> {
 
 fn advice<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
-    match similar_ids(word, known.iter().copied()).first() {
-        Some(right) => format!("did you mean `{right}`?"),
-        None => format!("use one of {}", known.join(", ")),
-    }
+    nearest_hint(word, known.iter().copied()).unwrap_or_else(|| format!("use one of {}", known.join(", ")))
 }

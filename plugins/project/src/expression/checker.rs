@@ -19,7 +19,7 @@ const TOP_LEVEL: [&str; 6] = ["status", "metadata", "spec", "data", "kind", "api
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 const DURATION: &str = r"^-?(0|([0-9.]+(h|m|s|ms|us|µs|ns))+)$";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "filter", "has", "map"];
-const METADATA: [&str; 14] = [
+pub(crate) const METADATA: [&str; 14] = [
     "name",
     "namespace",
     "labels",
@@ -298,14 +298,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// On the first line that has `word` as a whole.
     fn at(&self, word: &str, message: String) -> Mistake {
-        let is_part = |it: char| it.is_alphanumeric() || it == '_';
-        let has = |line: &str| {
-            let is_whole = |at: usize| !line[..at].ends_with(is_part) && !line[at + word.len()..].starts_with(is_part);
-            line.match_indices(word).any(|(at, _)| is_whole(at))
-        };
-        Mistake { message, line: self.text.lines().position(has).unwrap_or(0) }
+        Mistake::at(self.text, word, message)
     }
 }
 

@@ -3,6 +3,7 @@
 mod checker;
 mod library;
 mod scope;
+mod selections;
 mod strict;
 mod vacuous;
 
@@ -14,7 +15,9 @@ use std::rc::Rc;
 use cel::common::ast::Expr;
 use cel::{ExecutionError, IdedExpr, Value};
 
+pub(crate) use self::checker::METADATA;
 pub(crate) use self::scope::Scope;
+pub(crate) use self::selections::{Manner, Selection, Step};
 use crate::rule::Role;
 use crate::spelling::Mistake;
 
@@ -29,6 +32,7 @@ pub(crate) struct Expression {
     tree: IdedExpr,
     /// The fields that it selects, such as `self.spec.tier`.
     paths: Vec<String>,
+    selections: Vec<Selection>,
 }
 
 /// Why an expression has no value.
@@ -37,6 +41,8 @@ pub(crate) enum Undecided {
     Missing(String),
     /// It reads this, which is masked.
     Sensitive(String),
+    /// It reads this, which the saved objects do not tell.
+    Unsaved(String),
     Wrong(String),
 }
 
@@ -45,6 +51,7 @@ impl Undecided {
     pub fn with_remedy(&self) -> String {
         let remedy = match self {
             Self::Sensitive(_) => "rules do not see such a value, but has() can test that it is there",
+            Self::Unsaved(_) => "only a run against the backend can tell",
             _ => "where a field may be left out, test it with has() or write a.?b.orValue(DEFAULT)",
         };
         format!("{self}; {remedy}")
@@ -64,6 +71,7 @@ impl fmt::Display for Undecided {
         match self {
             Self::Missing(field) => write!(f, "{field} is not there"),
             Self::Sensitive(field) => write!(f, "{field} is sensitive"),
+            Self::Unsaved(field) => write!(f, "{field} is not among what was saved"),
             Self::Wrong(message) => f.write_str(message),
         }
     }
@@ -77,9 +85,10 @@ impl Expression {
             None => errors.to_string().into(),
         })?;
         let paths = checker::check(&mut tree, text, role)?;
+        let selections = selections::of(&tree);
         vacuous::require_evidence(&mut tree, role);
         strict::require_values(&mut tree);
-        Ok(Self { tree, paths })
+        Ok(Self { tree, paths, selections })
     }
 
     /// Parsing costs far more than evaluating, and one rule is asked about many resources.
@@ -96,6 +105,10 @@ impl Expression {
     /// Whether it selects this top-level field of the resource.
     pub fn reads(&self, field: &str) -> bool {
         self.paths.iter().any(|path| path.strip_prefix("self.") == Some(field))
+    }
+
+    pub fn selections(&self) -> &[Selection] {
+        &self.selections
     }
 
     pub fn holds(&self, scope: &Scope) -> Result<bool, Undecided> {
@@ -124,6 +137,9 @@ impl Expression {
 
     /// None for an optional that holds nothing.
     fn value(&self, tree: &IdedExpr, scope: &Scope) -> Result<Option<Value>, Undecided> {
+        if let Some(selection) = self.selections.iter().find(|it| scope.lacks(it)) {
+            return Err(Undecided::Unsaved(selection.path()));
+        }
         match scope.context().resolve(tree) {
             Ok(value) => Ok(match <&cel::objects::OptionalValue>::try_from(&value) {
                 Ok(optional) => optional.value().cloned(),

@@ -8,7 +8,7 @@ use cel::common::value::Val;
 use chrono::DateTime;
 use orchestrate_sdk::prelude::*;
 
-use super::library;
+use super::{Selection, library};
 
 pub(super) const SELF: &str = "self";
 pub(super) const OLD_SELF: &str = "oldSelf";
@@ -16,30 +16,53 @@ pub(super) const NOW: &str = "now";
 
 type Fields = HashMap<CelMapKey<'static>, Box<dyn Val>>;
 
-pub(crate) struct Scope(cel::Context<'static, 'static>);
+pub(crate) struct Scope {
+    variables: cel::Context<'static, 'static>,
+    /// The names of the live fields that a saved object would not show.
+    unsaved: Vec<String>,
+    /// Whether `self` is a live body.
+    is_live: bool,
+}
 
 impl Scope {
-    /// `self` is `body`, one of the bodies of `resource`.
-    pub fn new(context: &Context, resource: &Resource, body: Field) -> Self {
+    /// `self` is the live body, or else the desired one.
+    pub fn of_live(context: &Context, resource: &Resource) -> Self {
+        Self::new(context, resource, resource.has_live())
+    }
+
+    /// `self` is the desired body, or else the live one.
+    pub fn of_desired(context: &Context, resource: &Resource) -> Self {
+        Self::new(context, resource, !resource.has_desired())
+    }
+
+    fn new(context: &Context, resource: &Resource, is_live: bool) -> Self {
+        let body = if is_live { resource.live() } else { resource.desired() };
         let mut variables = cel::Context::with_env(library::environment());
         variables.add_variable_as_val(SELF, whole(resource, body));
         let seconds = context.now().and_then(|now| i64::try_from(now.duration_since(UNIX_EPOCH).ok()?.as_secs()).ok());
         if let Some(now) = seconds.and_then(|seconds| DateTime::from_timestamp(seconds, 0)) {
             variables.add_variable_as_val(NOW, Box::new(CelTimestamp::from(now.fixed_offset())));
         }
-        Self(variables)
+        let unknown = context.facts().get("unknown-fields").items().map(Field::scalar);
+        let own = unknown.map(|it| it.strip_prefix(resource.kind()).and_then(|it| it.strip_prefix('.')).unwrap_or(it));
+        Self { variables, unsaved: own.map(String::from).collect(), is_live }
+    }
+
+    /// Whether the field would be missing whatever the backend holds.
+    pub(super) fn lacks(&self, selection: &Selection) -> bool {
+        self.unsaved.contains(&selection.field) && selection.holders.iter().any(|it| self.is_live || it.is_old)
     }
 
     /// Adds the live body, where there is one.
     pub fn with_old_self(mut self, resource: &Resource) -> Self {
         if resource.has_live() {
-            self.0.add_variable_as_val(OLD_SELF, whole(resource, resource.live()));
+            self.variables.add_variable_as_val(OLD_SELF, whole(resource, resource.live()));
         }
         self
     }
 
     pub(super) fn context(&self) -> &cel::Context<'static, 'static> {
-        &self.0
+        &self.variables
     }
 }
 
