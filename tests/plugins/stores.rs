@@ -76,7 +76,8 @@ fn a_guard_is_no_fault_of_a_rehearsal_unless_it_stops_the_upgrade() {
     user.0.write("using.yaml", APP.split("---").next().unwrap());
     user.run("rehearse --runs 3 --from app.yaml using.yaml").succeeds().says("the upgrade keeps Store/shop/main");
     user.0.write("snapshot.yaml", SNAPSHOT);
-    user.run(&format!("{upgrade} --observed snapshot.yaml"))
+    user.run(&format!("{upgrade} --observed snapshot.yaml")).exits(1).says("loss in apply: Store/shop/main");
+    user.run(&format!("{upgrade} --observed snapshot.yaml --allow-losses"))
         .succeeds()
         .says("the upgrade deletes Store/shop/main\n  lost with it: all writes since the last Snapshot");
 }

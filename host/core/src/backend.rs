@@ -13,7 +13,8 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::revision::{Revision, Revisions};
+use crate::dependents::{Dependents, Search};
+use crate::revision::{Bequest, Revision, Revisions};
 use crate::rules::{Cascade, LogSource, Lookup, Operation, Query, WorkRequest};
 use crate::{Body, Name, Problem, Resource};
 
@@ -87,6 +88,11 @@ pub trait Backend: Send + Sync {
 
     /// Answers a plugin's query once. Each resource found has a live body.
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>>;
+
+    /// What it would remove by itself with the search's owners. Guards are asked about that.
+    async fn dependents(&self, _search: Search<'_>) -> BackendResult<Dependents> {
+        Ok(Dependents::default())
+    }
 
     /// [`Self::lookup`] now and after each change.
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>>;
@@ -167,6 +173,8 @@ pub struct Survey {
     pub revisions: Vec<Revision>,
     /// The applications that own some of the resources, where the run adopts those or has no name of its own.
     pub owners: Vec<Owner>,
+    /// The guards that other applications left on resources, as they let go of them.
+    pub bequests: Vec<(Name, Bequest)>,
     /// Why some members of the application could not be listed. None of the others is then removed unless the
     /// input names it, since an unseen one may use it, and the run fails.
     pub unlisted: Option<String>,
@@ -199,6 +207,8 @@ pub struct Handling {
     pub no_wait: bool,
     /// The driver sends the requests that verdicts on it carry.
     pub may_request: bool,
+    /// The plugins that review its update, since that may destroy other things.
+    pub update_reviewers: Vec<String>,
     pub ownership: Ownership,
 }
 

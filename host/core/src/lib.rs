@@ -7,6 +7,7 @@
 pub mod backend;
 mod body;
 mod credentials;
+pub mod dependents;
 pub mod directives;
 mod event;
 mod gap;

@@ -1,12 +1,13 @@
 //! Objects that were saved from backends, as the state from which an offline command or a simulation starts.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
+use crate::dependents::{Dependents, Descent, Ownerships, Search};
 use crate::rules::Query;
-use crate::{Name, Resource, Target};
+use crate::{Body, Name, Resource, Target};
 
 /// What only its provider knows of a saved object.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +18,12 @@ pub struct Matching {
     pub goes_by_name: fn(&Name) -> bool,
     /// What a backend that holds these objects would say of itself.
     pub facts: fn(&Saved) -> Map<String, Value>,
+    pub descent: fn(&Body) -> Descent,
 }
 
 impl Default for Matching {
     fn default() -> Self {
-        Self { passes: |_, _| true, goes_by_name: |_| true, facts: |_| Map::new() }
+        Self { passes: |_, _| true, goes_by_name: |_| true, facts: |_| Map::new(), descent: |_| Descent::default() }
     }
 }
 
@@ -32,6 +34,7 @@ pub struct Saved {
     /// The name that each alias stands for.
     aliases: BTreeMap<Name, Name>,
     matching: Matching,
+    ownerships: OnceLock<Ownerships<Name>>,
 }
 
 impl Saved {
@@ -77,6 +80,18 @@ impl Saved {
         };
         found.retain(|it| (self.matching.passes)(query, it));
         found
+    }
+
+    pub fn dependents(&self, search: Search<'_>) -> Dependents {
+        let descent = self.matching.descent;
+        let entry = |it: &Resource| Some((descent(it.live.as_ref()?), it.name.clone()));
+        let ownerships = self.ownerships.get_or_init(|| self.all().filter_map(entry).collect());
+        let uids: Vec<_> = search.owners.iter().map(|owner| descent(owner).uid).collect();
+        let is_wanted = |Resource { target, name, .. }: &&Resource| {
+            search.kinds.iter().any(|it| it.matches(target.provider, &name.group, &name.kind))
+        };
+        let owned = ownerships.below(uids.iter().map(String::as_str)).into_iter().map(|name| &self.objects[name]);
+        Dependents { found: owned.filter(is_wanted).cloned().collect(), ..Dependents::default() }
     }
 
     pub fn facts(&self) -> Map<String, Value> {

@@ -82,6 +82,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// It deletes or replaces its resource, or its update takes something else away.
+    pub fn destroys(&self) -> bool {
+        self.action == Action::Delete || self.replaces || (self.action == Action::Apply && !self.losses.is_empty())
+    }
+
     /// Whether it is a hook that is made anew or removed on each run, so that it is never found unchanged.
     pub fn runs_every_time(&self) -> bool {
         self.handling.recreate || self.handling.remove_on_success || (self.is_hook && self.has_twin)

@@ -74,6 +74,25 @@ pub struct Guard {
     pub digest: String,
 }
 
+/// The guards that an application had when it left a shared resource to others. This is a stored format too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bequest {
+    pub application: String,
+    pub revision: u64,
+    pub guards: Vec<Guard>,
+}
+
+impl Bequest {
+    /// None if the revision has no guards.
+    pub fn of(application: &str, Revision { number, guards, .. }: &Revision) -> Option<Self> {
+        (!guards.is_empty()).then(|| Self {
+            application: application.into(),
+            revision: *number,
+            guards: guards.clone(),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {

@@ -1,14 +1,15 @@
 //! The user's deletion rules travel with an application: a revision names them, and no run removes without them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::PoisonError;
 
-use orchestrate_core::revision::{Guard, Revision};
+use orchestrate_core::revision::{Bequest, Guard};
 use orchestrate_core::rules::{Capability, Decision, Descriptor, Operation, Provenance, Ruling};
-use orchestrate_core::{Action, Level, Plan, Problem, Resource, Step, Target, group_kind, shell_word};
+use orchestrate_core::{Action, Level, Name, Plan, Problem, Resource, Step, Target, group_kind, shell_word};
 
 use crate::ruleset::Configured;
 use crate::session::{Session, Site};
+use crate::taken::plugin_of;
 
 /// What a run makes of a rule's refusal to delete.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,8 +47,7 @@ impl Session {
 
     /// Whether a `PLUGIN/RULE` is one that the user brought.
     pub(crate) fn is_users_rule(&self, rule: &str) -> bool {
-        let plugin = rule.split('/').next().unwrap_or_default();
-        self.rules.descriptors().any(|it| it.name == plugin && !it.is_bundled())
+        self.rules.descriptors().any(|it| it.name == plugin_of(rule) && !it.is_bundled())
     }
 
     /// The guards for this run's revision on one target. Those that the run lacks stay, until the user drops them.
@@ -57,8 +57,9 @@ impl Session {
             let its = earlier().flat_map(|it| &it.guards).filter(|it| it.plugin == plugin.descriptor().name);
             guard_of(plugin, target, &site.input, &its.collect::<Vec<_>>())
         };
-        let mut guards: Vec<_> = self.rules.plugins.iter().filter_map(own).collect();
-        for lacking in earlier().flat_map(|revision| self.lacking_guards(target, revision)) {
+        let mut guards: Vec<_> =
+            self.scope.recorded_rules.as_ref().unwrap_or(&self.rules).plugins.iter().filter_map(own).collect();
+        for lacking in earlier().flat_map(|revision| self.lacking_guards(target, &revision.guards)) {
             let Some(guard) = guards.iter_mut().find(|it| it.plugin == lacking.plugin) else {
                 guards.push(lacking);
                 continue;
@@ -78,20 +79,24 @@ impl Session {
     pub(crate) fn check_guards(&self, plan: &Plan) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (target, site) in self.sites.iter().filter(|_| self.scope.operation != Operation::Observe) {
+            let removals: Vec<_> =
+                plan.steps.iter().filter_map(|step| Some((removed_by(step, target)?, step))).collect();
             let own = self.scope.application.as_ref().zip(site.revisions.last()).map(|(name, it)| (name, it, None));
             let others = site.owners.iter().map(|it| (&it.application, &it.newest, Some(&it.members)));
             for (application, revision, members) in own.into_iter().chain(others) {
-                let is_member = |it: &Resource| {
-                    it.target == *target && it.live.is_some() && members.is_none_or(|all| all.contains(&it.name))
-                };
-                let removal = plan.steps.iter().find(|step| {
-                    let removes = !step.is_hook && (step.action == Action::Delete || step.replaces);
-                    removes && step.resource.as_deref().is_some_and(is_member)
-                });
+                let removal = removals.iter().find(|(name, _)| members.is_none_or(|all| all.contains(*name)));
                 if removal.is_some() || self.scope.application.is_some() {
                     let guarded = format!("revision {} of {application}", revision.number);
-                    let lacking = self.lacking_guards(target, revision);
-                    problems.extend(lacking.iter().map(|guard| self.lack_of(guard, &guarded, removal)));
+                    let lacking = self.lacking_guards(target, &revision.guards);
+                    problems.extend(lacking.iter().map(|guard| self.lack_of(guard, &guarded, removal.map(|it| it.1))));
+                }
+            }
+            let (removals, mut told) = (HashMap::<_, _>::from_iter(removals), BTreeSet::new());
+            for (name, Bequest { application, revision, guards }) in &site.bequests {
+                if let Some(step) = removals.get(name).filter(|_| told.insert((application, revision))) {
+                    let guarded = format!("revision {revision} of {application}, which shared it,");
+                    let lacking = self.lacking_guards(target, guards);
+                    problems.extend(lacking.iter().map(|guard| self.lack_of(guard, &guarded, Some(step))));
                 }
             }
         }
@@ -123,6 +128,10 @@ impl Session {
         };
         let lack = format!("{guarded} is guarded by {what}, {lack}");
         let (level, message) = match removal {
+            Some(step) if step.action == Action::Apply && !step.replaces => (
+                Level::Error,
+                format!("{} is not updated, which would destroy {}: {lack}", step.id, step.losses.join(", ")),
+            ),
             Some(step) => (Level::Error, format!("{} is not deleted: {lack}", step.id)),
             None => (Level::Warning, format!("{lack}, so it can delete nothing")),
         };
@@ -135,8 +144,8 @@ impl Session {
         self.rules.plugins.iter().filter(reviews).find(|it| it.descriptor().name == name)
     }
 
-    /// The guards of `revision`, each with only the rules and kinds that this run neither has nor drops.
-    fn lacking_guards(&self, target: &Target, revision: &Revision) -> Vec<Guard> {
+    /// Those of `guards` that are lacking, each with only the rules and kinds that this run neither has nor drops.
+    fn lacking_guards(&self, target: &Target, guards: &[Guard]) -> Vec<Guard> {
         let is_dropped = |id: &String| self.scope.dropped_guards.contains(id);
         let lacking = |guard: &Guard| {
             // A bundled plugin is no stand-in for the one that had replaced it.
@@ -157,8 +166,14 @@ impl Session {
             let is_lacking = !rules.is_empty() || (loaded.is_none() && guard.rules.is_empty());
             (is_lacking && !is_dropped(&guard.plugin)).then(|| Guard { rules, kinds, ..guard.clone() })
         };
-        revision.guards.iter().filter_map(lacking).collect()
+        guards.iter().filter_map(lacking).collect()
     }
+}
+
+/// The step's resource, if the step destroys it or something of it on `target`.
+fn removed_by<'s>(step: &'s Step, target: &Target) -> Option<&'s Name> {
+    let resource = step.resource.as_deref().filter(|it| it.target == *target && it.live.is_some())?;
+    (!step.is_hook && step.destroys()).then_some(&resource.name)
 }
 
 /// Whether a guard that the user wrote in a file is about this `Kind.group`.

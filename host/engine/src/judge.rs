@@ -8,7 +8,7 @@ use futures::future::{join_all, poll_fn};
 use futures::stream::BoxStream;
 use orchestrate_core::backend::{Backend, BackendError, BackendResult};
 use orchestrate_core::rules::{Capability, Context, Lookup, PluginError, Query, Related, Reply, View};
-use orchestrate_core::{Intent, Name, Problem, Resource, Target, group_kind};
+use orchestrate_core::{Body, Intent, Name, Problem, Resource, Target, group_kind};
 
 use crate::answers::Answered;
 use crate::retry::{next_update, patiently};
@@ -60,8 +60,10 @@ type Updates = BoxStream<'static, BackendResult<Lookup<Resource>>>;
 pub(crate) struct Judge<'s> {
     pub session: &'s Session,
     pub site: &'s Site,
-    target: &'s Target,
+    pub target: &'s Target,
     answers: HashMap<Query, Lookup<View>>,
+    /// The unmasked live bodies in those answers by id, where there are guards to ask about what they own.
+    bodies: HashMap<String, Body>,
     /// What each plugin has asked, so that a later call need not ask again.
     asked: Vec<Vec<Query>>,
     /// Some where the answers are kept up to date.
@@ -73,7 +75,7 @@ impl<'s> Judge<'s> {
     pub fn new(session: &'s Session, target: &Target) -> Self {
         let (target, site) = session.sites.get_key_value(target).expect("each target has a site");
         let asked = vec![Vec::new(); session.rules.plugins.len()];
-        Self { session, site, target, answers: HashMap::new(), asked, updates: None }
+        Self { session, site, target, answers: HashMap::new(), bodies: HashMap::new(), asked, updates: None }
     }
 
     /// Watches what is queried.
@@ -154,8 +156,8 @@ impl<'s> Judge<'s> {
         found.map(|view| &view.name).filter(|name| self.session.leaving.has(self.target, name)).cloned().collect()
     }
 
-    /// Those of `ids` that were looked up and that a plugin of the user's reviews, with whether each goes in this run.
-    pub async fn guarded_among(&mut self, ids: &[String]) -> BackendResult<Vec<(View, bool)>> {
+    /// Those of `ids` that were looked up and that a plugin of the user's reviews.
+    pub async fn guarded_among(&mut self, ids: &[String]) -> BackendResult<Vec<View>> {
         let ids: HashSet<_> = ids.iter().map(String::as_str).collect();
         // A query for every kind gives only metadata, and a guard must see the whole.
         let of_kind = |view: &View| {
@@ -168,10 +170,14 @@ impl<'s> Judge<'s> {
         let mut guarded = BTreeMap::new();
         for (query, view) in self.guarded(&ids) {
             if query.kind != "*" || self.answers[&of_kind(view)] == Lookup::Forbidden {
-                guarded.insert(&view.name, (view.clone(), self.session.leaving.has(self.target, &view.name)));
+                guarded.insert(&view.name, view.clone());
             }
         }
         Ok(guarded.into_values().collect())
+    }
+
+    pub fn bodies_of(&self, ids: &[String]) -> Vec<Body> {
+        ids.iter().filter_map(|id| self.bodies.get(id).cloned()).collect()
     }
 
     fn guarded<'a>(&'a self, ids: &'a HashSet<&str>) -> impl Iterator<Item = (&'a Query, &'a View)> {
@@ -209,6 +215,9 @@ impl<'s> Judge<'s> {
         let lookups = lookups.await;
         for (query, lookup) in queries.into_iter().zip(lookups) {
             let (lookup, stream) = lookup?;
+            if !is_watching && session.rules.has_guards() {
+                self.bodies.extend(lookup.found().iter().filter_map(|it| Some((it.id.clone(), it.live.clone()?))));
+            }
             self.answers.insert(query.clone(), self.masked(lookup));
             if let Some((updates, stream)) = self.updates.as_mut().zip(stream) {
                 updates.push((query, stream));

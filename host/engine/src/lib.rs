@@ -21,6 +21,7 @@ mod session;
 mod settings;
 pub mod simulation;
 mod slips;
+mod taken;
 mod verdicts;
 mod waivers;
 

@@ -33,6 +33,12 @@ pub struct Ruleset {
     pub(crate) suggestions: Arc<Mutex<BTreeMap<String, Suggestion>>>,
 }
 
+impl std::fmt::Debug for Ruleset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.descriptors().map(|it| &it.name)).finish()
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Configured {
     pub plugin: Arc<dyn Plugin>,

@@ -8,9 +8,9 @@ use futures::future::join_all;
 use orchestrate_core::backend::{Backend, Connectors, Owner, Request, Survey};
 use orchestrate_core::directives::{self, Directives};
 use orchestrate_core::observed::{Observed, Saved};
-use orchestrate_core::revision::Revision;
+use orchestrate_core::revision::{Bequest, Revision};
 use orchestrate_core::rules::{Context, Operation};
-use orchestrate_core::{Directory, Intent, Problem, Resource, Secrets, Target, assign_ids, merge_duplicates};
+use orchestrate_core::{Directory, Intent, Name, Problem, Resource, Secrets, Target, assign_ids, merge_duplicates};
 use tokio::time::Instant;
 
 use crate::guards::{Objection, OnRefusal};
@@ -52,6 +52,8 @@ pub struct Scope {
     pub on_refusal: OnRefusal,
     /// Plugins and rules that guard the application, and that the user does without.
     pub dropped_guards: Vec<String>,
+    /// The rules whose guards the run's revision names, where a rehearsal stands for a run that had other rules.
+    pub recorded_rules: Option<Arc<Ruleset>>,
     /// Planning notes the edges whose keys nothing provides.
     pub explains: bool,
 }
@@ -77,6 +79,7 @@ impl Scope {
             start,
             on_refusal,
             dropped_guards,
+            recorded_rules: None,
             explains,
         }
     }
@@ -113,6 +116,7 @@ pub(crate) struct Site {
     pub is_first_run: bool,
     pub revisions: Vec<Revision>,
     pub owners: Vec<Owner>,
+    pub bequests: Vec<(Name, Bequest)>,
     /// What the run's revision is made from, hooks of other occasions included. Empty where it has none.
     pub input: Vec<Resource>,
 }
@@ -298,8 +302,11 @@ impl Session {
         });
         let contexts = contexts.collect();
         let (unlisted, is_first_run, revisions) = (survey.unlisted.clone(), survey.first_run, survey.revisions.clone());
-        let (owners, input) = (survey.owners.clone(), Vec::new());
-        self.sites.insert(target, Site { backend, saved, contexts, unlisted, is_first_run, revisions, owners, input });
+        let (owners, bequests, input) = (survey.owners.clone(), survey.bequests.clone(), Vec::new());
+        self.sites.insert(
+            target,
+            Site { backend, saved, contexts, unlisted, is_first_run, revisions, owners, bequests, input },
+        );
     }
 
     async fn survey(&mut self, connectors: &Connectors) -> Result<(), Vec<Problem>> {

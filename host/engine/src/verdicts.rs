@@ -7,8 +7,8 @@ use std::time::Duration;
 use orchestrate_core::backend::Handling;
 use orchestrate_core::directives::{KEEP, says_keep};
 use orchestrate_core::link::HOST;
-use orchestrate_core::rules::{Cause, Clock, Decision, Health, Observation, Ruling, StepFacts, Verdict, View};
-use orchestrate_core::{Body, Intent, Name, Resource, group_kind};
+use orchestrate_core::rules::{Cascade, Cause, Clock, Decision, Health, Observation, Ruling, StepFacts, Verdict, View};
+use orchestrate_core::{Body, Name, Resource, group_kind};
 
 use crate::answers::Answered;
 use crate::judge::{AskError, Judge};
@@ -17,14 +17,12 @@ use crate::session::Session;
 /// A suggested rule, with whether it is complete and whether its resource was ready.
 pub(crate) type Suggestion = ((bool, bool), String);
 
-/// What these rules presume of other people's kinds gives way to what the user has written.
-const PRESUMING_RULES: &str = "operators/";
-
 /// The plugins whose opinion is wanted.
-#[derive(Clone, Copy, PartialEq)]
-enum Asked {
+#[derive(Clone, Copy)]
+enum Asked<'a> {
     All,
     Users,
+    Named(&'a [String]),
 }
 
 /// An observation, less the answers to queries.
@@ -67,16 +65,16 @@ impl Judge<'_> {
         }
         let Session { rules, .. } = self.session;
         if verdicts.iter().any(|verdict| rules.is_written_by_user(&verdict.rule)) {
-            verdicts.retain(|verdict| !verdict.rule.starts_with(PRESUMING_RULES));
+            verdicts.retain(|verdict| !verdict.gives_way);
         }
         if let Some(suggestion) = verdicts.iter().find_map(|verdict| verdict.suggestion.clone()) {
             let Name { kind, group, .. } = &sample.subject.name;
             let mut suggestions = rules.suggestions.lock().unwrap_or_else(PoisonError::into_inner);
             let known = suggestions.entry(group_kind(group, kind)).or_default();
             // One that leaves nothing to fill in is best, and then one from a resource that is ready.
-            let merit = (!suggestion.contains('#'), verdicts.iter().all(|verdict| verdict.health == Health::Ready));
+            let merit = (!suggestion.is_draft, verdicts.iter().all(|verdict| verdict.health == Health::Ready));
             if merit >= known.0 {
-                *known = (merit, suggestion);
+                *known = (merit, suggestion.rule);
             }
         }
         Ok(verdicts.into_iter().reduce(combine))
@@ -96,32 +94,53 @@ impl Judge<'_> {
             return Ok(host_ruling(Decision::Keep, "keep", reason));
         }
         let rulings = self.gather(sample, Asked::All, |r: &mut Ruling| &mut r.rule).await?;
-        let Some(ruling) = rulings.into_iter().reduce(most_cautious) else {
-            return Ok(host_ruling(Decision::Delete(None), "delete", "no rule keeps it".into()));
-        };
-        let objections = self.review_taken(&ruling, sample).await?;
-        Ok(objections.into_iter().fold(ruling, most_cautious))
+        self.conclude(rulings, live, sample).await
     }
 
-    /// What the user's rules have against losing that which goes with the subject.
-    async fn review_taken(&mut self, ruling: &Ruling, sample: Sample<'_>) -> Result<Vec<Ruling>, AskError> {
-        let intent = if sample.subject.intent == Intent::Pruned { Intent::Pruned } else { Intent::Absent };
-        let mut objections = Vec::new();
-        for (view, is_leaving) in self.guarded_among(&ruling.takes_along).await? {
-            let view = View { intent, ..view };
-            let sample = Sample { clock: sample.clock, ..Sample::of(&view) };
-            for Ruling { decision, rule, reason, .. } in
-                self.gather(sample, Asked::Users, |r: &mut Ruling| &mut r.rule).await?
-            {
-                // What this run deletes is refused or waited for in a step of its own.
-                if decision == Decision::Keep || !(is_leaving || matches!(decision, Decision::Delete(_))) {
-                    let reason = format!("it would take along {}: {reason}", view.id);
-                    let stays_member = decision == Decision::Keep && intent == Intent::Pruned;
-                    objections.push(Ruling { rule, stays_member, ..host_ruling(decision, "", reason) });
-                }
-            }
+    /// The same by the user's guards alone. None if there are none.
+    pub async fn review_by_guards(&mut self, live: &Body, sample: Sample<'_>) -> Result<Option<Ruling>, AskError> {
+        if !self.session.rules.has_guards() {
+            return Ok(None);
         }
-        Ok(objections)
+        let rulings = self.rulings_of_guards(sample).await?;
+        self.conclude(rulings, Some(live), sample).await.map(Some)
+    }
+
+    /// Whether an update may destroy what `reviewers` say that it does. None if they see no such thing.
+    pub async fn review_update(
+        &mut self,
+        reviewers: &[String],
+        sample: Sample<'_>,
+    ) -> Result<Option<Ruling>, AskError> {
+        let rulings = self.gather(sample, Asked::Named(reviewers), |r: &mut Ruling| &mut r.rule).await?;
+        let Some(ruling) = rulings.into_iter().reduce(most_cautious) else { return Ok(None) };
+        if ruling.decision >= Decision::Refuse {
+            return Ok(Some(ruling));
+        }
+        let (cause, objections) = (ruling.reason.clone(), self.review_taken(&ruling.takes_along, None, sample).await?);
+        let with_cause = |it: Ruling| Ruling { reason: format!("{cause}, and {}", it.reason), ..it };
+        Ok(Some(objections.into_iter().map(with_cause).fold(ruling, most_cautious)))
+    }
+
+    pub async fn rulings_of_guards(&mut self, sample: Sample<'_>) -> Result<Vec<Ruling>, AskError> {
+        self.gather(sample, Asked::Users, |r: &mut Ruling| &mut r.rule).await
+    }
+
+    /// The most cautious of `rulings`, and of those on what would go with the subject.
+    async fn conclude(
+        &mut self,
+        rulings: Vec<Ruling>,
+        live: Option<&Body>,
+        sample: Sample<'_>,
+    ) -> Result<Ruling, AskError> {
+        let orphans = rulings.iter().any(|it| it.decision == Decision::Delete(Some(Cascade::Orphan)));
+        let ruling = rulings.into_iter().reduce(most_cautious);
+        let ruling = ruling.unwrap_or_else(|| host_ruling(Decision::Delete(None), "delete", "no rule keeps it".into()));
+        if ruling.decision == Decision::Keep {
+            return Ok(ruling);
+        }
+        let objections = self.review_taken(&ruling.takes_along, live.filter(|_| !orphans), sample).await?;
+        Ok(objections.into_iter().fold(ruling, most_cautious))
     }
 
     pub async fn diagnose(&mut self, sample: Sample<'_>) -> Result<Vec<Cause>, AskError> {
@@ -131,7 +150,7 @@ impl Judge<'_> {
     async fn gather<T>(
         &mut self,
         Sample { subject, written_generation, last_seen, clock, step }: Sample<'_>,
-        asked: Asked,
+        asked: Asked<'_>,
         rule_of: fn(&mut T) -> &mut String,
     ) -> Result<Vec<T>, AskError>
     where
@@ -139,7 +158,12 @@ impl Judge<'_> {
     {
         let (capability, mut opinions) = (<Option<T>>::CAPABILITY, Vec::new());
         for (position, configured) in self.interested(capability, subject) {
-            if asked == Asked::Users && configured.descriptor().is_bundled() {
+            let is_asked = match asked {
+                Asked::All => true,
+                Asked::Users => !configured.descriptor().is_bundled(),
+                Asked::Named(names) => names.contains(&configured.descriptor().name),
+            };
+            if !is_asked {
                 continue;
             }
             let waivers = &self.session.waivers;
@@ -161,7 +185,7 @@ impl Judge<'_> {
     }
 }
 
-fn host_ruling(decision: Decision, rule: &str, reason: String) -> Ruling {
+pub(crate) fn host_ruling(decision: Decision, rule: &str, reason: String) -> Ruling {
     let (companions, losses, stays_member, is_restorable, takes_along) = Default::default();
     let rule = format!("{HOST}/{rule}");
     Ruling { decision, rule, reason, companions, losses, stays_member, is_restorable, takes_along }

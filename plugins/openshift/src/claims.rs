@@ -27,6 +27,14 @@ pub(crate) fn scaled_away(set: &Resource) -> impl Iterator<Item = std::ops::Rang
         .filter(|it| !it.is_empty())
 }
 
+/// Whether an update might take claims. What it makes of a field that the input lacks shows only in a dry run.
+pub(crate) fn may_scale_away(set: &Resource) -> bool {
+    let [live, desired] = [set.live(), set.desired()].map(|body| body.get("spec"));
+    let deletes = |spec: Field| spec.at("persistentVolumeClaimRetentionPolicy.whenScaled").is("Delete");
+    let pods = |spec: Field| (spec.at("ordinals.start").integer().unwrap_or(0), spec.get("replicas").integer());
+    live.at("volumeClaimTemplates.0").exists() && (deletes(live) || deletes(desired)) && pods(live) != pods(desired)
+}
+
 /// A file that lowers the count asks for the loss. A rollback does not.
 pub(crate) fn keeps_its_scale(context: &Context, set: &Resource) -> bool {
     hooks::occasion_of(context) == Occasion::Rollback

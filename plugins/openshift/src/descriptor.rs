@@ -3,6 +3,7 @@
 use orchestrate_sdk::Capability::{Deletion, Diagnosis, Handling, Ordering, Readiness};
 use orchestrate_sdk::prelude::*;
 
+use crate::deletion::HOLD_NOTHING;
 use crate::kinds::{KUBERNETES_GROUPS, OPENSHIFT_GROUPS};
 
 const ORDERING: &[(&str, &str)] = &[
@@ -130,6 +131,7 @@ pub(crate) fn describe() -> Descriptor {
         .capabilities([Ordering, Handling, Readiness, Deletion, Diagnosis])
         .kind(KindPattern::kubernetes("*", "*").only([Ordering, Handling, Deletion, Diagnosis]))
         .related_kind(KindPattern::kubernetes("*", "*"))
+        .optional_kinds(HOLD_NOTHING)
         .setting(
             Setting::new("crash-limit", SettingType::Integer, "How many restarts make a crash loop hopeless")
                 .default(5),

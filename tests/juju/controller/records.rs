@@ -92,6 +92,24 @@ fn the_projects_guards_travel_with_the_application() {
 }
 
 #[test]
+fn the_last_name_to_let_go_of_a_shared_application_needs_the_guards_of_the_other() {
+    for leaving in ["delete --yes", "forget"] {
+        let site = Site::new("applications: {db: {charm: db, num_units: 1}}");
+        site.run("apply --name one bundle.yaml").succeeds();
+        site.run("apply --name two bundle.yaml").succeeds();
+        site.user.write("orchestrate.toml", "[[rule]]\nid = 'db-stays'\nkind = 'application'\nkeep = 'true'\n");
+        site.run("apply --name one bundle.yaml").succeeds();
+        site.run(&format!("{leaving} --name one -m default")).succeeds();
+
+        site.user.write("orchestrate.toml", "");
+        let delete = "delete --yes --name two -m default";
+        site.run(delete).exits(2).says("of one, which shared it, is guarded by project/db-stays");
+        site.run(&format!("{delete} --drop-guard project/db-stays")).succeeds();
+        assert!(!site.annotations(&site.model_tag()).to_string().contains("db-stays"));
+    }
+}
+
+#[test]
 fn guards_go_along_with_what_another_name_adopts() {
     let site = Site::new(BUNDLE);
     site.user.write("orchestrate.toml", "[[rule]]\nid = 'db-stays'\nkind = 'application'\nkeep = 'true'\n");

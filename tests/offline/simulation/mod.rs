@@ -4,3 +4,4 @@ mod corpus;
 mod missing_rules;
 mod observed;
 mod rehearse;
+mod upgrade_guards;

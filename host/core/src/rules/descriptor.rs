@@ -43,6 +43,8 @@ pub struct Descriptor {
     pub settings: Vec<Setting>,
     /// All the states that its verdicts name. None if it does not say.
     pub states: Option<Vec<String>>,
+    /// Those that hold nothing of value, as `Kind.group` or `*.group`.
+    pub optional_kinds: Vec<String>,
     /// Set by the host for rules that the user wrote in a file: those of them that guard deletion, with their kinds.
     /// With None, a plugin that reviews deletions guards as a whole.
     pub guards: Option<BTreeMap<String, Vec<KindPattern>>>,

@@ -12,8 +12,8 @@ pub use descriptor::{Capability, Descriptor, KindPattern, Provenance, Rule, Sett
 pub use order::{Edge, Gate, Moment, Node, Order, Phase, Provision, Sequence, Stage, Strength};
 pub use question::{Batch, Clock, Context, Lookup, Observation, Operation, Query, Related, Reply, StepFacts, View};
 pub use verdict::{
-    Cascade, Cause, Companion, Decision, Health, Instruction, LogSource, Recipient, Remark, Ruling, Treatment, Verdict,
-    WorkRequest,
+    Cascade, Cause, Companion, Decision, Health, Instruction, LogSource, Recipient, Remark, Ruling, Suggestion,
+    Treatment, Verdict, WorkRequest,
 };
 
 /// A call that gave no usable answer. It never counts as "ready" or "delete".

@@ -142,6 +142,8 @@ pub struct StepFacts<'a> {
     pub may_request: bool,
     /// Steps that its readiness depends on are still at work.
     pub is_blocked: bool,
+    /// A review is about its update, and not its deletion.
+    pub is_update: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

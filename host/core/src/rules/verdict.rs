@@ -39,6 +39,8 @@ pub enum Treatment {
     Warn,
     /// A verdict on it may carry a request.
     MayRequest,
+    /// Its update may destroy other things, so the plugin reviews that.
+    ReviewUpdate,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,8 +69,18 @@ pub struct Verdict {
     pub hold: Option<Duration>,
     pub recheck: Option<Duration>,
     pub request: Option<WorkRequest>,
-    /// A rule for the project file that would judge the resource exactly. It has several lines.
-    pub suggestion: Option<String>,
+    /// A rule for the project file that would judge the resource exactly.
+    pub suggestion: Option<Suggestion>,
+    /// It does not count where a rule that the user wrote in a file has a verdict.
+    pub gives_way: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suggestion {
+    /// In TOML, on several lines.
+    pub rule: String,
+    /// The user has something left to fill in.
+    pub is_draft: bool,
 }
 
 /// A write that starts what the backend does not start by itself, such as a build.

@@ -145,6 +145,7 @@ impl<'a> Task<'a> {
             recheck: None,
             request: None,
             suggestion: None,
+            gives_way: false,
         };
         if !watch.has_been_seen() {
             return Ok(own(Health::Progressing, "it does not exist yet"));

@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use orchestrate_core::backend::{BackendError, BackendResult, Deletion, ErrorKind};
-use orchestrate_core::rules::{Cascade, Decision, Ruling};
-use orchestrate_core::{Action, EventKind};
-use tokio::time::{Instant, timeout_at};
+use orchestrate_core::rules::{Cascade, Decision, Ruling, View};
+use orchestrate_core::{Action, Body, EventKind, Intent, Resource};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::task::{Halt, Progress, Task};
 use super::watch::Watch;
 use crate::guards::OnRefusal;
 use crate::judge::Judge;
+use crate::planning::losses;
 use crate::retry::{next_update, patiently};
+use crate::verdicts::Sample;
 
 /// How often a deletion that was put off is reviewed when nothing that is watched changes.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
@@ -64,6 +66,9 @@ impl<'a> Task<'a> {
                 if let Some(reason) = backend.keeps(self.resource, &live) {
                     return Ok(Some(reason));
                 }
+                if let Some(reason) = self.objection_of_guards(&live).await? {
+                    return Ok(Some(reason));
+                }
                 let deletion = Deletion { cascade: Some(Cascade::Background), reviewed: Some(&live) };
                 match patiently(|| backend.delete(self.resource, deletion)).await {
                     Err(error) if error.kind == ErrorKind::Changed => {}
@@ -74,6 +79,41 @@ impl<'a> Task<'a> {
         };
         let stuck = || BackendError::fatal(self.timed_out("it is still there"));
         timeout_at(self.deadline, removal).await.map_err(|_| stuck())?
+    }
+
+    async fn objection_of_guards(&self, live: &Body) -> BackendResult<Option<String>> {
+        let session = self.shared.session;
+        let leaving = Resource { intent: Intent::Absent, live: Some(live.clone()), ..self.resource.clone() };
+        let view = View::of(&leaving, &session.secrets);
+        let ruling = Judge::new(session, &leaving.target).review_by_guards(live, Sample::of(&view)).await;
+        let ruling = ruling.map_err(|error| BackendError::fatal(error.to_string()))?;
+        Ok(ruling.filter(|it| !matches!(it.decision, Decision::Delete(_))).map(|it| it.reason))
+    }
+
+    /// Waits until the rules agree to what its update would destroy, as that is at the moment.
+    pub async fn await_leave_to_update(&mut self) -> Result<(), Halt> {
+        let (session, step) = (self.shared.session, self.step);
+        while let Some(ruling) = losses::review_update(session, step).await? {
+            let is_late = Instant::now() >= self.deadline;
+            match ruling.decision {
+                Decision::Delete(_) => break,
+                Decision::NotYet if !is_late => {}
+                // A rehearsal reports it, and goes on to see what else the upgrade meets.
+                _ if session.scope.on_refusal != OnRefusal::Fail => {
+                    session.note_objection(&step.id, &Ruling { decision: Decision::Refuse, ..ruling });
+                    self.deadline = Instant::now() + self.limit();
+                    break;
+                }
+                Decision::NotYet => return Err(Halt::Failed(self.timed_out(&ruling.reason))),
+                Decision::Refuse | Decision::Keep => {
+                    return Err(Halt::Failed(format!("it is not updated: {}", ruling.reason)));
+                }
+            }
+            self.announce();
+            self.say(EventKind::Waiting, ruling.reason);
+            sleep_until(self.deadline.min(Instant::now() + REVIEW_INTERVAL)).await;
+        }
+        Ok(())
     }
 
     /// Deletes it once the rules agree to that, as it is at that moment. False if it is not there.

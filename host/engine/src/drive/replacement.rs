@@ -21,6 +21,7 @@ impl Task<'_> {
             self.request(is_acceptable).await?;
             self.make_way().await?;
         }
+        self.await_leave_to_update().await?;
         match self.write().await {
             Err(BackendError { kind: ErrorKind::Immutable, message }) => match handling.ownership {
                 Ownership::Foreign => {

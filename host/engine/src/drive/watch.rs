@@ -67,6 +67,7 @@ impl<'a> Watch<'a> {
                 left_fields: left_fields(&task.step.handling),
                 may_request: task.step.handling.may_request,
                 is_blocked: false,
+                is_update: false,
             },
             updates: None,
             since: now,

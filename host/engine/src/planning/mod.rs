@@ -3,6 +3,7 @@
 mod batch;
 mod host_rules;
 mod input_needs;
+pub(crate) mod losses;
 mod remedies;
 mod removals;
 mod twins;
@@ -21,6 +22,7 @@ use rayon::prelude::*;
 pub(crate) use self::updates::DryRuns;
 use crate::ruleset::suggestion;
 use crate::session::Session;
+use crate::taken::plugin_of;
 
 /// A step in the making.
 pub(crate) struct DraftStep {
@@ -73,6 +75,7 @@ impl Session {
         let (mut problems, mut dry_runs) = updates::review_updates(self, &mut plan).await?;
         let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
         problems.extend(deletions.filter_map(|step| reviews.refusals.remove(&step.id)));
+        problems.extend(losses::review_writes(self, &mut plan).await?);
         problems.extend(self.check_guards(&plan));
         if !self.scope.previews || problems.iter().any(Problem::is_error) {
             problems.append(&mut dry_runs.refusals);
@@ -231,6 +234,7 @@ impl DraftStep {
                 Treatment::RemoveOnFailure => handling.remove_on_failure = may_delete(),
                 Treatment::NoWait => handling.no_wait = true,
                 Treatment::MayRequest => handling.may_request = action == Action::Apply,
+                Treatment::ReviewUpdate => handling.update_reviewers.push(plugin_of(&rule).into()),
                 Treatment::LeaveFields(fields) => handling.leave_fields.extend(fields),
                 Treatment::FieldRules(rules) => handling.field_rules.extend(rules),
                 Treatment::Foreign(marks) if action == Action::Apply => {

@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::verdicts::Sample;
 
 /// Reviews may query the backend, and need not wait for one another.
-const REVIEWS_AT_ONCE: usize = 16;
+pub(super) const REVIEWS_AT_ONCE: usize = 16;
 
 /// All are by id.
 #[derive(Default)]

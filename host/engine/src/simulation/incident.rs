@@ -11,6 +11,8 @@ use orchestrate_core::{Event, Name, Plan, Target};
 pub enum Harm {
     /// The backend refused, and a retry healed it.
     Refusal,
+    /// The upgrade destroys something that it cannot bring back.
+    Loss,
     /// A rule refuses a deletion that the upgrade needs.
     Guard,
     /// A step failed, and no order is known that would have saved it.
@@ -23,6 +25,7 @@ impl Harm {
     pub fn name(self) -> &'static str {
         match self {
             Self::Refusal => "refusal",
+            Self::Loss => "loss",
             Self::Guard => "guard",
             Self::Failure => "failure",
             Self::Deadlock => "deadlock",

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use orchestrate_core::rules::{Decision, Operation};
 use orchestrate_core::simulation::{Refusal, Simulation, Simulators};
-use orchestrate_core::{Action, Event, EventKind, Plan, Problem, Resource, Secrets};
+use orchestrate_core::{Action, Event, EventKind, Plan, Problem, Resource, Secrets, Step};
 use rayon::prelude::*;
 
 use super::incident::{Harm, Incident, Tally, incidents};
@@ -24,6 +24,8 @@ pub struct Stage<'a> {
     pub secrets: Secrets,
     /// The virtual time after which a step counts as stuck.
     pub timeout: Duration,
+    /// What an upgrade destroys along with a resource is no fault.
+    pub allows_losses: bool,
     pub simulators: &'a (dyn Fn(Simulation) -> Simulators + Sync),
 }
 
@@ -92,9 +94,9 @@ impl Planned {
         let plan = session.plan().await?;
         let mut refused = refused(session);
         if act.role == Role::Upgrade {
-            let deletions = plan.steps.iter().filter(|step| step.action == Action::Delete);
-            let deleted: HashSet<_> = deletions.map(|step| &step.id).collect();
-            refused.retain(|it| deleted.contains(&it.id));
+            let changes = plan.steps.iter().filter(|step| matches!(step.action, Action::Delete | Action::Apply));
+            let changed: HashSet<_> = changes.map(|step| &step.id).collect();
+            refused.retain(|it| changed.contains(&it.id));
         }
         Ok(Self { plan, refused, is_reusable })
     }
@@ -200,6 +202,11 @@ impl<'a> Rehearsal<'a> {
     }
 }
 
+fn loss(step: &Step) -> Incident {
+    let message = format!("it destroys {}", step.losses.join("; "));
+    Incident { operation: Operation::Apply, harm: Harm::Loss, step: step.id.clone(), edge: None, message }
+}
+
 fn refused(session: &Session) -> Vec<Objection> {
     session.take_objections().into_iter().filter(|it| it.decision == Decision::Refuse).collect()
 }
@@ -264,12 +271,18 @@ impl<'a> Trial<'a> {
         self.earlier.extend(refusals);
         let (operation, mut objections) = (act.scope.operation, planned.to_vec());
         objections.extend(refused(session).into_iter().filter(|it| planned.iter().all(|known| known.id != it.id)));
+        if act.role == Role::Upgrade && !self.stage.allows_losses {
+            let is_made = |step: &&Step| step.destroys() && objections.iter().all(|it| it.id != step.id);
+            self.incidents.extend(plan.steps.iter().filter(|step| !step.losses.is_empty()).filter(is_made).map(loss));
+        }
         for objection in objections {
             match act.role {
                 Role::Setup => {}
                 Role::Plain => self.guarded.push((operation, objection)),
                 Role::Upgrade => {
-                    let message = format!("it cannot be deleted: {} [{}]", objection.reason, objection.rule);
+                    let is_update = plan.steps.iter().any(|it| it.action == Action::Apply && it.id == objection.id);
+                    let verb = if is_update { "updated" } else { "deleted" };
+                    let message = format!("it cannot be {verb}: {} [{}]", objection.reason, objection.rule);
                     self.incidents.push(Incident {
                         operation,
                         harm: Harm::Guard,

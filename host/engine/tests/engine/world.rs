@@ -392,6 +392,7 @@ impl Script {
             hold,
             recheck: None,
             suggestion: None,
+            gives_way: false,
             request: (health == Health::Failed && script(seen.subject)["replies"].is_array()).then(|| WorkRequest {
                 to: Recipient::Post { subresource: "again".into() },
                 body: Value::Null,

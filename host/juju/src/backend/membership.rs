@@ -1,7 +1,10 @@
 //! The record of what belongs to each `--name`.
 
+use std::collections::BTreeSet;
+
 use orchestrate_core::{Resource, backend};
 
+use super::bequests;
 use super::deployer::{Deployer, is_existing};
 use super::records::{self, Membership, Notes, RevisionLog};
 use crate::client::{RpcResult, lock, tags};
@@ -21,10 +24,14 @@ pub(super) async fn record(deployer: &Deployer, joining: &[&Resource], leaving: 
             notes.is_some_and(|notes| notes.contains_key(records::SEEN))
         };
         membership.marked = membership.members.iter().filter(is_marked).cloned().collect();
-        let notes = Notes::from([
+        let mut notes = Notes::from([
             (Membership::key(&membership.name), membership.text()),
             (RevisionLog::key(&membership.name), ledger.history.text(&membership)),
         ]);
+        let (Membership { name, members, .. }, newest) = (&membership, ledger.history.revisions.last());
+        for (_, model) in ledger.notes.iter().filter(|(tag, _)| tag.starts_with("model-") && !leaving.is_empty()) {
+            notes.extend(bequests::on_leaving(model, name, members, newest));
+        }
         ledger.membership = Some(membership);
         notes
     };
@@ -37,10 +44,11 @@ pub(super) async fn forget(deployer: &Deployer, name: &str) -> RpcResult<Option<
     let Some(model) = deployer.link.find().await? else { return Ok(None) };
     let (notes, key) = (model.annotations.of_model().await?, Membership::key(name));
     let record = notes.contains_key(&key).then(|| records::decode::<Membership>(&notes, &key).unwrap_or_default());
+    let newest = RevisionLog::of(name, &notes).and_then(|mut history| history.revisions.pop());
+    let mut changes = bequests::on_leaving(&notes, name, &BTreeSet::new(), newest.as_ref());
+    changes.extend([key, RevisionLog::key(name)].map(|key| (key, String::new())));
     lock(&deployer.ledger).notes.insert(model.annotations.model.clone(), notes);
-    deployer
-        .annotate(&model.annotations.model, [key, RevisionLog::key(name)].map(|key| (key, String::new())).into())
-        .await?;
+    deployer.annotate(&model.annotations.model, changes).await?;
     Ok(record.map(|record| record.members.len()))
 }
 

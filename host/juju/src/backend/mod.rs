@@ -6,6 +6,7 @@
 mod actions;
 mod annotations;
 mod applications;
+mod bequests;
 mod charms;
 mod checks;
 mod claims;

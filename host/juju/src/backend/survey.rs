@@ -94,6 +94,7 @@ pub(super) async fn survey(
     }
     let acts_for_others = request.adopt || request.application.is_none();
     let owners = if acts_for_others { ledger.owners(&resources, &snapshot) } else { Vec::new() };
+    let bequests = ledger.bequests(&resources);
     let shared = ledger.settle_claims(&resources, &snapshot, request);
     if let Some(model) = model.filter(|_| !ledger.observing && resources.iter().any(|it| it.intent != Intent::Present))
     {
@@ -153,6 +154,7 @@ pub(super) async fn survey(
         problems,
         revisions,
         owners,
+        bequests,
         unlisted: None,
     })
 }

@@ -22,6 +22,7 @@ pub(super) fn matching() -> Matching {
             let models = bodies(saved, "model").filter_map(|(_, model)| model.get("model-type"));
             models.map(|kind| ("model-type".into(), kind.clone())).chain([crate::backend::unsaved_fields()]).collect()
         },
+        ..Matching::default()
     }
 }
 

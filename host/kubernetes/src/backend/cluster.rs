@@ -8,6 +8,7 @@ use futures::stream::BoxStream;
 use orchestrate_core::backend::{
     Application, Backend, BackendError, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
+use orchestrate_core::dependents::{Dependents, Search};
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Operation, Query, WorkRequest};
 use orchestrate_core::{Body, Name, Problem, Resource};
@@ -287,6 +288,10 @@ impl Backend for Cluster {
 
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
         lookup::lookup(&self.server, query).await
+    }
+
+    async fn dependents(&self, search: Search<'_>) -> BackendResult<Dependents> {
+        Ok(super::dependents::find(&self.server, search).await?)
     }
 
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::MANAGER;
 use super::api::Cause;
+use super::bequests::GUARDS;
 use super::field_set::{
     Path, Paths, find, first_missing, has_below, held_by, is_key_field, is_within, path_of, set_of, spell,
 };
@@ -192,7 +193,8 @@ impl Update<'_> {
         let in_metadata = |field: &str| path.starts_with(&path_of(&["metadata", field]));
         if role == ManagerKind::Patched {
             let is_own_label = |key: &str| key.starts_with(SHARED_WITH) || key == DEPLOYED;
-            return in_metadata("labels") && path.get(2).is_some_and(|part| is_own_label(&part[2..]));
+            let key = path.get(2).map_or("", |part| &part[2..]);
+            return (in_metadata("labels") && is_own_label(key)) || (in_metadata("annotations") && key == GUARDS);
         }
         let is_person = role == ManagerKind::Person;
         // People label and annotate for the sake of other tools, and that changes nothing that runs.

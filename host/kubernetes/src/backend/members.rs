@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use orchestrate_core::backend::{BackendError, BackendResult};
+use orchestrate_core::revision::Bequest;
 use orchestrate_core::{Body, Name, Resource};
 use serde_json::{Value, json};
 
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::RunState;
+use super::history::Listed;
 use super::metadata::{Object, desired_version};
 use super::ownership::sharers;
 use super::record::{Contents, PART_OF, Record, shared_label};
 use super::refusal::RefusalKind;
 use super::server::{Server, each};
-use super::{projects, views};
+use super::{bequests, projects, views};
 use crate::object::name_of;
 
 #[derive(Default)]
@@ -142,15 +144,16 @@ impl Record {
         let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());
         let kept = released.iter().filter(|each| !is_deleted(&each.name));
         let kept = kept.filter(|each| each.live.as_ref().is_some_and(|live| self.disowning(live).is_some()));
-        let replies = each(kept, |each| self.disown(server, &each.name, desired_version(each))).await;
-        replies.into_iter().collect::<ApiResult<()>>()?;
-
-        let gone_namespaces: BTreeSet<_> =
-            released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
         let before = match self.read(server, false).await {
             Err(Status { code: 403, .. }) if is_teardown => None,
             other => other?,
         };
+        let bequest = self.bequest(before.as_ref().map_or(&run.history, |it| &it.history));
+        let replies = each(kept, |each| self.disown(server, &each.name, desired_version(each), bequest.as_ref())).await;
+        replies.into_iter().collect::<ApiResult<()>>()?;
+
+        let gone_namespaces: BTreeSet<_> =
+            released.iter().filter_map(|each| projects::namespace_of(&each.name)).collect();
         // The record went with its namespace, and what it stored in others must not outlive it.
         let Some(before) = before else { return Ok(self.discard_revisions(server, &run.history).await?) };
         let projects = before.projects.iter().filter(|name| !gone_namespaces.contains(name)).cloned().collect();
@@ -214,14 +217,36 @@ impl Record {
             return Err(BackendError::fatal(format!("some members cannot be listed: {gap}")));
         }
         let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();
-        each(&names, |name| self.disown(server, name, None)).await.into_iter().collect::<ApiResult<()>>()?;
+        let bequest = self.bequest(&contents.history);
+        each(&names, |name| self.disown(server, name, None, bequest.as_ref()))
+            .await
+            .into_iter()
+            .collect::<ApiResult<()>>()?;
         self.discard(server, &contents).await?;
         Ok(Some(names.len()))
     }
 
-    async fn disown(&self, server: &Server, name: &Name, version: Option<&str>) -> ApiResult<()> {
+    fn bequest(&self, history: &[Listed]) -> Option<Bequest> {
+        Bequest::of(&self.application, &history.last()?.revision)
+    }
+
+    async fn disown(
+        &self,
+        server: &Server,
+        name: &Name,
+        version: Option<&str>,
+        bequest: Option<&Bequest>,
+    ) -> ApiResult<()> {
         let Some(at) = server.catalog.home(name, version).await? else { return Ok(()) };
-        server.relabel(&at, &server.journal.real_name(name), |live| self.disowning(live)).await.map(drop)
+        let change = |live: &Body| {
+            let mut metadata = json!({"labels": self.disowning(live)?});
+            let is_shared = sharers(live).chain(live.label(PART_OF)).any(|id| id != self.id);
+            if let Some(bequest) = bequest.filter(|_| is_shared) {
+                metadata["annotations"] = bequests::adding(live, bequest);
+            }
+            Some(metadata)
+        };
+        server.amend(&at, &server.journal.real_name(name), change).await.map(drop)
     }
 
     /// The change of labels that takes an object out of the application, and hands it to one that declares it too.

@@ -6,10 +6,12 @@
 mod absences;
 pub(crate) mod api;
 mod apply;
+mod bequests;
 mod catalog;
 mod client;
 mod cluster;
 mod companions;
+pub(crate) mod dependents;
 mod draft;
 mod evidence;
 mod field_set;

@@ -54,7 +54,7 @@ pub(super) struct Owner {
     /// How to act as it.
     flags: String,
     /// Its bare name and newest revision, where its record can be read.
-    recorded: Option<(String, Revision)>,
+    pub(super) recorded: Option<(String, Revision)>,
 }
 
 impl RunState {

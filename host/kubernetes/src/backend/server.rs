@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, ApiResult, Collection, DeleteOptions, Filter, Status, WriteOptions};
 use super::catalog::Catalog;
+use super::dependents::Censuses;
 use super::freshness::Freshness;
 use super::journal::Journal;
 use super::lists::Lists;
@@ -31,6 +32,7 @@ pub(super) struct Server {
     pub(super) catalog: Catalog,
     pub(super) journal: Journal,
     pub(super) lists: Lists,
+    pub(super) censuses: Censuses,
     pub(super) freshness: Freshness,
     pub(super) target: Target,
     pub(super) secrets: Secrets,
@@ -45,6 +47,7 @@ impl Server {
             api,
             journal: Journal::default(),
             lists: Lists::default(),
+            censuses: Censuses::default(),
             freshness: Freshness::default(),
             target,
             secrets,
@@ -83,11 +86,22 @@ impl Server {
         name: &str,
         change: impl Fn(&Body) -> Option<Value>,
     ) -> ApiResult<Option<Body>> {
+        self.amend(at, name, |live| Some(json!({"labels": change(live)?}))).await
+    }
+
+    /// The same for any of its metadata.
+    pub(super) async fn amend(
+        &self,
+        at: &Collection,
+        name: &str,
+        change: impl Fn(&Body) -> Option<Value>,
+    ) -> ApiResult<Option<Body>> {
         let (writable, mut races) = (projects::writable(at), 0);
         loop {
             let Some(live) = self.read(at, name).await? else { return Ok(None) };
-            let Some(labels) = change(&live) else { return Ok(Some(live)) };
-            let patch = json!({"metadata": {"resourceVersion": live.version(), "labels": labels}});
+            let Some(mut metadata) = change(&live) else { return Ok(Some(live)) };
+            metadata["resourceVersion"] = live.version().into();
+            let patch = json!({"metadata": metadata});
             match optional(patiently(|| self.api.patch(&writable, name, &patch)).await) {
                 Err(Status { code: 409, .. }) if races < RACES => races += 1,
                 other => return other,

@@ -19,7 +19,7 @@ use super::ownership;
 use super::ownership::note_keep_mark;
 use super::record::{self, Contents, PART_OF, Record};
 use super::server::Server;
-use super::{helm_records, history, instances, mismatch, passwords, projects, releases, uninstall};
+use super::{bequests, helm_records, history, instances, mismatch, passwords, projects, releases, uninstall};
 use crate::object::{self, name_of};
 use crate::read::settle_generated;
 
@@ -87,6 +87,7 @@ pub(super) async fn take_stock(
     }
     if request.operation != Operation::Observe {
         ownership::check_owners(cluster, &mut survey, &mut run).await;
+        bequests::note(&mut survey, &run);
     }
     if request.operation == Operation::Apply {
         uninstall::survey(cluster, &mut survey, &run, request).await?;

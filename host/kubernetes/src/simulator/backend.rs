@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use orchestrate_core::backend::{
     Application, Backend, BackendResult, Deletion, Handling, Preview, Provided, Request, Survey, Written,
 };
+use orchestrate_core::dependents::{Dependents, Search};
 use orchestrate_core::revision::Revisions;
 use orchestrate_core::rules::{LogSource, Lookup, Query, WorkRequest};
 use orchestrate_core::{Body, Name, Problem, Resource};
@@ -115,6 +116,10 @@ impl Backend for Simulated {
 
     async fn lookup(&self, query: &Query) -> BackendResult<Lookup<Resource>> {
         self.real.lookup(query).await
+    }
+
+    async fn dependents(&self, search: Search<'_>) -> BackendResult<Dependents> {
+        self.real.dependents(search).await
     }
 
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {

@@ -53,7 +53,7 @@ const FILLED_IN: &[&str] = &[
 ];
 
 pub(super) fn matching() -> Matching {
-    Matching { passes, ..Matching::default() }
+    Matching { passes, descent: crate::backend::dependents::descent, ..Matching::default() }
 }
 
 fn passes(query: &Query, saved: &Resource) -> bool {

@@ -124,6 +124,7 @@ impl ToJson for Instruction {
             Treatment::NoWait => json!("no-wait"),
             Treatment::LeaveFields(fields) => json!({"leave-fields": fields}),
             Treatment::MayRequest => json!("may-request"),
+            Treatment::ReviewUpdate => json!("review-update"),
             Treatment::Warn => json!("warn"),
             Treatment::Hook => json!("hook"),
             Treatment::FieldRules(rules) => json!({"field-rules": rules}),

@@ -135,6 +135,8 @@ pub(super) struct ObservationForm {
     may_request: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     blocked: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    update: bool,
 }
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
@@ -247,6 +249,7 @@ impl ObservationForm {
             left_fields: observation.step.left_fields.to_vec(),
             may_request: observation.step.may_request,
             blocked: observation.step.is_blocked,
+            update: observation.step.is_update,
         }
     }
 
@@ -262,6 +265,7 @@ impl ObservationForm {
             left_fields: &self.left_fields,
             may_request: self.may_request,
             is_blocked: self.blocked,
+            is_update: self.update,
         })
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use orchestrate_core::rules::{
     Cascade, Cause, Companion, Decision, Descriptor, Health, Instruction, LogSource, Query, Remark, Reply, Ruling,
-    Treatment, Verdict, View, WorkRequest,
+    Suggestion, Treatment, Verdict, View, WorkRequest,
 };
 use orchestrate_core::{Level, Name};
 use serde::de::DeserializeOwned;
@@ -27,6 +27,9 @@ const FIELD_RULES: &str = "field-rules";
 const MAY_REQUEST: &str = "may-request";
 const REQUEST: &str = "request";
 const SUGGESTED_RULE: &str = "suggested-rule";
+const SUGGESTION_IS_DRAFT: &str = "suggestion-is-draft";
+const GIVES_WAY: &str = "gives-way";
+const REVIEW_UPDATE: &str = "review-update";
 const STAYS_MEMBER: &str = "stays-member";
 pub(super) const OPTIONAL_KINDS: &str = "optional-kinds";
 
@@ -77,6 +80,7 @@ impl Answers<'_> {
             readiness::ReadinessReply::Answer(verdict) => verdict,
         };
         self.count(verdict.states.len(), "states")?;
+        let is_draft = extension(&verdict.extensions, SUGGESTION_IS_DRAFT)?.unwrap_or(false);
         Ok(Reply::Answer(Some(Verdict {
             health: match verdict.health {
                 readiness::Health::Ready => Health::Ready,
@@ -92,7 +96,9 @@ impl Answers<'_> {
             request: extension(&verdict.extensions, REQUEST)?
                 .filter(|_| self.may_request)
                 .map(|request: WorkRequest| WorkRequest { note: line(request.note), ..request }),
-            suggestion: extension(&verdict.extensions, SUGGESTED_RULE)?.map(crate::text::paragraph),
+            suggestion: extension(&verdict.extensions, SUGGESTED_RULE)?
+                .map(|rule| Suggestion { rule: crate::text::paragraph(rule), is_draft }),
+            gives_way: extension(&verdict.extensions, GIVES_WAY)?.unwrap_or(false),
         })))
     }
 
@@ -234,6 +240,7 @@ fn treatment(treatment: handling::Treatment) -> Result<Option<Treatment>, String
         handling::Treatment::LeaveFields(fields) => Treatment::LeaveFields(lines(fields)),
         handling::Treatment::Other(other) if other.name == HOOK => Treatment::Hook,
         handling::Treatment::Other(other) if other.name == MAY_REQUEST => Treatment::MayRequest,
+        handling::Treatment::Other(other) if other.name == REVIEW_UPDATE => Treatment::ReviewUpdate,
         handling::Treatment::Other(other) if other.name == WARN => Treatment::Warn,
         handling::Treatment::Other(other) if other.name == REPLACEABLE => Treatment::Replaceable,
         handling::Treatment::Other(other) if other.name == FIELD_RULES => {

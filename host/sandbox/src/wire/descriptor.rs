@@ -35,16 +35,17 @@ pub(crate) fn validate(declared: &describe::Descriptor) -> Result<Descriptor, Lo
             .map(|rule| Rule { id: rule.id.clone(), summary: line(rule.summary.clone()), protective: rule.protective })
             .collect(),
         settings: settings.iter().map(setting).collect::<Result<_, _>>()?,
-        states: states(declared)?,
+        states: names(declared, "states")?,
+        optional_kinds: names(declared, super::answers::OPTIONAL_KINDS)?.unwrap_or_default(),
         ..Descriptor::default()
     })
 }
 
-fn states(declared: &describe::Descriptor) -> Result<Option<Vec<String>>, LoadError> {
-    let Some(given) = declared.extensions.iter().find(|it| it.name == "states") else { return Ok(None) };
-    let states = serde_json::from_str::<Vec<String>>(&given.value).ok().filter(|it| it.len() <= limits::DECLARATIONS);
-    let states = states.ok_or_else(|| invalid("its states are not a list of names".into()))?;
-    Ok(Some(states.into_iter().map(line).collect()))
+fn names(declared: &describe::Descriptor, extension: &str) -> Result<Option<Vec<String>>, LoadError> {
+    let Some(given) = declared.extensions.iter().find(|it| it.name == extension) else { return Ok(None) };
+    let names = serde_json::from_str::<Vec<String>>(&given.value).ok().filter(|it| it.len() <= limits::DECLARATIONS);
+    let names = names.ok_or_else(|| invalid(format!("its {extension} are not a list of names")))?;
+    Ok(Some(names.into_iter().map(line).collect()))
 }
 
 fn invalid(reason: String) -> LoadError {

@@ -73,7 +73,7 @@ impl Question for Observation<'_> {
 }
 
 fn step_facts(
-    StepFacts { before, awaited, left_fields, may_request, is_blocked }: StepFacts<'_>,
+    StepFacts { before, awaited, left_fields, may_request, is_blocked, is_update }: StepFacts<'_>,
 ) -> Vec<types::Extension> {
     let facts = [
         ("before", before.map(Into::into)),
@@ -81,6 +81,7 @@ fn step_facts(
         ("left-fields", (!left_fields.is_empty()).then(|| Value::from(left_fields).to_string())),
         ("may-request", may_request.then(|| "true".into())),
         ("blocked", is_blocked.then(|| "true".into())),
+        ("update", is_update.then(|| "true".into())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some(types::Extension { name: name.into(), value: value? })).collect()
 }

@@ -9,7 +9,7 @@ use crate::owners;
 const RULE: &str = "contents";
 
 /// A namespace's admin may not list the first three. The others store nothing, and are often down.
-const HOLD_NOTHING: &[&str] = &[
+pub(crate) const HOLD_NOTHING: &[&str] = &[
     "PodTemplate",
     "CSIStorageCapacity.storage.k8s.io",
     "PodCertificateRequest.certificates.k8s.io",

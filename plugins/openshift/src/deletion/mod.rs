@@ -5,6 +5,7 @@ mod storage;
 
 use orchestrate_sdk::prelude::*;
 
+pub(crate) use self::contents::HOLD_NOTHING;
 use crate::keep::{self, SYNC_OPTIONS};
 use crate::kinds::{self, OLM, built_in_kind, listed};
 use crate::owners;
@@ -24,6 +25,9 @@ const SYSTEM_NAMESPACES: &[&str] = &[
 ];
 
 pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
+    if seen.is_update() {
+        return storage::scale_down(seen);
+    }
     let subject = seen.subject();
     if let Some(keeping) = protections(seen)?.into_iter().flatten().find(|ruling| seen.is_enabled(&ruling.rule)) {
         return Ok(Some(keeping));

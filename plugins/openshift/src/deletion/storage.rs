@@ -4,8 +4,8 @@
 use orchestrate_sdk::prelude::*;
 
 use super::{claim_on, hold_back};
-use crate::claims;
 use crate::kinds::{self, built_in_kind};
+use crate::{claims, keep};
 
 const RULE: &str = "stored-data";
 
@@ -117,6 +117,35 @@ pub(super) fn with_claims(seen: &Observation, ruling: Option<Ruling>) -> Result<
             lost.into_iter().fold(ruling.takes_along(claims), Ruling::loss)
         }
     }))
+}
+
+/// The update of a StatefulSet. A file that lowers the count asks for the loss, so that needs no flag.
+pub(super) fn scale_down(seen: &Observation) -> Result<Option<Ruling>> {
+    const CAUSE: &str = "it has fewer replicas and `whenScaled: Delete`";
+    let set = seen.subject();
+    if claims::scaled_away(set).next().is_none() || !seen.input_decides("/spec/replicas") {
+        return Ok(None);
+    }
+    let all = seen.lookup(Query::new("", "PersistentVolumeClaim").within(set.namespace()))?;
+    if matches!(all, Lookup::Forbidden) && seen.is_enabled("unlisted-contents") {
+        let reason = format!("{CAUSE}, and you may not list the claims that would go, which may be kept");
+        return Ok(Some(Ruling::refuse("unlisted-contents", reason)));
+    }
+    let goes = |claim: &&Resource| claims::is_scaled_away(set, claim) && !kubernetes::is_terminating(claim);
+    let lost: Vec<_> = all.found().iter().filter(goes).collect();
+    if let Some((claim, marker)) = lost.iter().find_map(|claim| Some((claim.id(), keep::any_marker(claim)?))) {
+        let reason = format!(
+            "{CAUSE}, which would destroy {claim}, which is marked {marker}; take the mark off, or use `whenScaled: Retain`"
+        );
+        return Ok(Some(Ruling::refuse("contents", reason)));
+    }
+    // An earlier revision that left the count to its default shows the loss only now.
+    if !lost.is_empty() && claims::keeps_its_scale(seen, set) && seen.is_enabled("one-way-change") {
+        let reason = format!("{CAUSE}, which would destroy claims; --destroy-storage lets a rollback do that");
+        return Ok(Some(Ruling::refuse("one-way-change", reason)));
+    }
+    let ruling = Ruling::delete("contents", CAUSE).takes_along(lost.iter().copied());
+    Ok(Some(lost.iter().fold(ruling, |ruling, claim| ruling.loss(format!("{} and its data", claim.id())))))
 }
 
 /// The uids of the subject and of its StatefulSets, through which many operators own their claims.

@@ -58,6 +58,9 @@ pub(crate) fn handle(batch: &Batch, handling: &mut Handling) {
         }
         if batch.operation() == Operation::Apply && resource.intent() == Intent::Present {
             starts::handle(resource, handling);
+            if built_in_kind(resource) == "StatefulSet" && claims::may_scale_away(resource) {
+                handling.add(resource, Treatment::review_update(), "contents", "fewer replicas would destroy claims");
+            }
         }
         let is_looked_for = batch.operation() == Operation::Observe && !batch.is_first_run() && !resource.has_live();
         if is_looked_for && occasions::deletes_itself(resource) {

@@ -4,8 +4,8 @@ use orchestrate_sdk::prelude::*;
 
 use super::graph::{Graph, Need, Use};
 use super::input::sorted_by;
+use crate::keep;
 use crate::kinds::is_default_class;
-use crate::{claims, keep};
 
 pub(super) fn add(graph: &mut Graph) {
     let (claims, sets) = (graph.input.all("PersistentVolumeClaim"), graph.input.all("StatefulSet"));
@@ -13,34 +13,12 @@ pub(super) fn add(graph: &mut Graph) {
     default_class(graph, &claims, &sets);
     drivers(graph);
     sets.iter().for_each(|set| premade_claims(graph, set));
-    sets.iter().for_each(|set| scale_down(graph, set));
     for secret in graph.input.all("Secret") {
         for holder in keep::locked_by(secret) {
             let reason = "its data may be locked with a generated password";
             let edge = Edge::new(Node::key(holder), secret, "generated-values", reason);
             graph.order.add(edge.gate(Gate::Exists).preferred().uses());
         }
-    }
-}
-
-/// The input asks for that loss, so it is only named, unless a claim is marked to be kept.
-fn scale_down(graph: &mut Graph, set: &Resource) {
-    let batch = graph.input.batch;
-    if batch.operation() != Operation::Apply
-        || set.intent() != Intent::Present
-        || claims::scaled_away(set).next().is_none()
-        || claims::keeps_its_scale(batch, set)
-    {
-        return;
-    }
-    let Ok(all) = batch.lookup(Query::new("", "PersistentVolumeClaim").within(set.namespace())) else { return };
-    for claim in all.found().iter().filter(|claim| claims::is_scaled_away(set, claim)) {
-        let loss = format!("with fewer replicas and `whenScaled: Delete`, it destroys {}", claim.id());
-        let finding = match keep::any_marker(claim) {
-            Some(marker) => Finding::deny(set, "stored-data", format!("{loss}, which is marked {marker}")),
-            None => Finding::warn(set, "stored-data", loss),
-        };
-        graph.order.add(finding.at(set.desired().at("spec.replicas")));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Nothing is lost that the user did not ask for. Each test judges by what the cluster holds in the end.
 
 mod evidence;
+mod guards;
 mod handover;
 mod locks;
 mod owners;

@@ -1,7 +1,9 @@
 //! `orchestrate rehearse`: many simulated runs of apply and delete, each under its own random timing.
 
+mod guards;
 mod report;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use orchestrate_engine::{DEFAULT_TIMEOUT, Scope, Session};
 use orchestrate_plugins::Loader;
 use orchestrate_provider::{Gaps, Input};
 
+use self::guards::EarlierRules;
 use super::run::{GuardArgs, MembershipArgs};
 use crate::app::{App, ObservedArgs};
 use crate::args::{BackendArgs, Format, InputArgs, PathArgs, time_limit};
@@ -46,6 +49,9 @@ pub(crate) struct RehearseArgs {
     /// Rehearse the upgrade as `apply --destroy-storage` makes it
     #[arg(long)]
     destroy_storage: bool,
+    /// Pass an upgrade that destroys data, as --destroy-storage does too
+    #[arg(long)]
+    allow_losses: bool,
     #[command(flatten)]
     membership: MembershipArgs,
     #[command(flatten)]
@@ -86,16 +92,21 @@ pub(crate) fn run(app: &App, args: &RehearseArgs) -> Outcome {
     if !has_earlier {
         app.report(app.check_saved_record(&inputs, &scope, &resources)?)?;
     }
-    let earlier = has_earlier.then(|| read_earlier(app, args, &backend, &scope)).transpose()?;
+    let mut earlier = has_earlier.then(|| read_earlier(app, args, &backend, &scope)).transpose()?;
+    let EarlierRules { rules, mut doubt } = EarlierRules::of(app, &args.from);
+    if let Some((scope, _)) = &mut earlier {
+        scope.recorded_rules = rules;
+    }
     let plugins = Loader { reuse_instances: true, ..app.loader() }.for_run()?;
     let stage = Stage {
         rules: Arc::new(app.rules_of(plugins)?),
         secrets: app.secrets.clone(),
         timeout: args.timeout.into(),
+        allows_losses: args.allow_losses || args.destroy_storage,
         simulators: &|simulation| inputs.simulators(simulation).starting_from(observed),
     };
     let (mut said, prunes) = (Vec::new(), scope.prune);
-    let script = Script { apply: scope, resources, earlier, deletes: !args.apply_only };
+    let script = Script { apply: scope.clone(), resources, earlier, deletes: !args.apply_only };
     let rehearsal = Rehearsal::plan(stage, script, |operation, plan, mut problems| {
         if is_upgrade && operation == Operation::Apply {
             gaps.check(&inputs, plan, prunes).map_err(|it| Failure::from(it).problems)?;
@@ -106,9 +117,18 @@ pub(crate) fn run(app: &App, args: &RehearseArgs) -> Outcome {
         app.report(problems).map_err(|failure| failure.problems)
     })?;
     let tally = rehearsal.run(args.seed, args.runs)?;
+    // A guard matters only where the upgrade removes something.
+    let removals =
+        rehearsal.upgrade().into_iter().flat_map(|plan| &plan.steps).filter(|it| it.destroys() && !it.is_hook);
+    let removed = removals.filter_map(|step| step.resource.as_deref()).filter(|it| it.live.is_some());
+    let targets = Vec::from_iter(BTreeSet::from_iter(removed.map(|it| it.target.clone())));
+    if doubt.is_some() && (targets.is_empty() || guards::are_recorded(app, &inputs, &scope, &targets)?) {
+        doubt = None;
+    }
+    let doubt = doubt.map(|it| format!("{it}, and the saved objects do not hold the application's record"));
     match args.output {
-        Format::Text => app.console.print(&report::text(&tally, &rehearsal)),
-        Format::Json => app.console.print_json(report::json(&tally, &rehearsal)),
+        Format::Text => app.console.print(&report::text(&tally, &rehearsal, doubt.as_deref())),
+        Format::Json => app.console.print_json(report::json(&tally, &rehearsal, doubt.as_deref())),
     }
     Ok(if tally.defects().is_empty() { Exit::Done } else { Exit::Failed })
 }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 /// One missing rule can be behind hundreds of defects. JSON has them all.
 const MOST_SHOWN: usize = 20;
 
-pub(super) fn text(tally: &Tally, rehearsal: &Rehearsal<'_>) -> String {
+/// `doubt` is why the guards of the deployed revision are not known.
+pub(super) fn text(tally: &Tally, rehearsal: &Rehearsal<'_>, doubt: Option<&str>) -> String {
     let mut lines = Vec::new();
     for step in removals(tally, rehearsal) {
         let reason = step.note.as_ref().map(|why| format!(": {} [{}]", why.reason, why.rule)).unwrap_or_default();
@@ -20,6 +21,10 @@ pub(super) fn text(tally: &Tally, rehearsal: &Rehearsal<'_>) -> String {
     }
     for (operation, Objection { id, rule, reason, .. }) in &rehearsal.guarded {
         lines.push(format!("guarded in {}: {id} is taken as kept, since {reason} [{rule}]", name(*operation)));
+    }
+    if let Some(doubt) = doubt {
+        lines.push(format!("not known: which guards the deployed revision has, since {doubt}"));
+        lines.push("  if this version lacks one, the real apply is refused; `apply --dry-run` shows that".into());
     }
     lines.extend((!lines.is_empty()).then(String::new));
     lines.push(faults(tally, rehearsal));
@@ -36,13 +41,17 @@ fn removals<'r>(tally: &Tally, rehearsal: &'r Rehearsal<'_>) -> Vec<&'r Step> {
         .map(|it| &it.step)
         .collect();
     let exists = |step: &Step| step.resource.as_ref().is_some_and(|it| it.live.is_some());
-    let is_removal = |step: &Step| step.replaces || matches!(step.action, Action::Delete | Action::Keep);
+    let is_removal = |step: &Step| step.destroys() || step.action == Action::Keep;
     let steps = rehearsal.upgrade().into_iter().flat_map(|plan| &plan.steps);
     steps.filter(|step| is_removal(step) && exists(step) && !step.is_hook && !refused.contains(&step.id)).collect()
 }
 
 fn verb(step: &Step) -> &'static str {
-    if step.replaces { "replace" } else { step.action.name() }
+    match step.action {
+        _ if step.replaces => "replace",
+        Action::Apply => "update",
+        action => action.name(),
+    }
 }
 
 fn faults(tally: &Tally, rehearsal: &Rehearsal<'_>) -> String {
@@ -85,6 +94,7 @@ fn describe(defect: &Defect, runs: &str, rehearsal: &Rehearsal<'_>) -> String {
         });
     }
     lines.push(match defect.seed {
+        _ if *harm == Harm::Loss => "  if that is meant: --allow-losses".into(),
         Some(seed) => format!("  to repeat it: --seed {seed} --runs 1"),
         None => "  it happens under typical timing, which every rehearsal starts with".into(),
     });
@@ -106,7 +116,7 @@ fn remedy(step: &str, awaited: &str, gate: &Gate) -> String {
     format!("annotate {annotated} with `orchestrate/after: {value}`")
 }
 
-pub(super) fn json(tally: &Tally, rehearsal: &Rehearsal<'_>) -> Value {
+pub(super) fn json(tally: &Tally, rehearsal: &Rehearsal<'_>, doubt: Option<&str>) -> Value {
     let defect = |defect: &&Defect| {
         let Incident { operation, harm, step, edge, message } = &defect.incident;
         json!({
@@ -129,6 +139,9 @@ pub(super) fn json(tally: &Tally, rehearsal: &Rehearsal<'_>) -> Value {
             json!({"id": step.id, "action": verb(step), "rule": rule, "reason": reason, "losses": step.losses})
         };
         report["removals"] = removals(tally, rehearsal).into_iter().map(removal).collect();
+    }
+    if let Some(doubt) = doubt {
+        report["unknown_guards"] = doubt.into();
     }
     if !rehearsal.guarded.is_empty() {
         let entry = |(operation, Objection { id, rule, reason, .. }): &(Operation, Objection)| json!({"operation": name(*operation), "id": id, "rule": rule, "reason": reason});

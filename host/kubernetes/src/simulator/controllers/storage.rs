@@ -7,13 +7,16 @@ use serde_json::{Value, json};
 use super::{Next, Progress, Subject};
 use crate::simulator::blame::Obstacle;
 use crate::simulator::cluster::Cluster;
-use crate::simulator::fields::{annotation, filled, set};
+use crate::simulator::fields::{annotation, beside, filled, items, set, text};
 use crate::simulator::input::Key;
 use crate::simulator::kinds::{BATCH, CLAIM, STORAGE};
 use crate::simulator::pods;
 use crate::simulator::timing::Work;
 
 pub(in crate::simulator) const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+
+/// Bounds the cost of a slip in `replicas`.
+const MOST_REPLICAS: usize = 1_000;
 
 pub(in crate::simulator) fn is_default(class: &Value) -> bool {
     annotation(class, DEFAULT_CLASS) == Some("true")
@@ -46,6 +49,46 @@ pub(super) fn claim(cluster: &mut Cluster, subject: &Subject) -> Progress {
 
 pub(super) fn volume(cluster: &mut Cluster, subject: &Subject) -> Progress {
     subject.settle(cluster, json!({"phase": "Available"}))
+}
+
+/// Makes and removes the claims of a StatefulSet whose retention policy can destroy them.
+pub(super) fn keep_claims(cluster: &mut Cluster, subject: &Subject) {
+    let (spec, key) = (subject.spec(), &subject.key);
+    let deletes = |when: &str| spec["persistentVolumeClaimRetentionPolicy"][when] == "Delete";
+    let start = spec["ordinals"]["start"].as_i64().unwrap_or(0);
+    let ordinals = start..start.saturating_add(spec["replicas"].as_i64().unwrap_or(1));
+    for template in
+        items(&spec["volumeClaimTemplates"]).iter().filter(|_| deletes("whenScaled") || deletes("whenDeleted"))
+    {
+        let stem = format!("{}-{}-", text(&template["metadata"]["name"]), key.name);
+        for ordinal in ordinals.clone().take(MOST_REPLICAS) {
+            let name = beside(key, "", CLAIM, &format!("{stem}{ordinal}"));
+            if cluster.objects.contains_key(&name) || cluster.lacks(&name) {
+                continue;
+            }
+            let mut metadata = json!({"labels": {}, "annotations": template["metadata"]["annotations"]});
+            for labels in [&template["metadata"]["labels"], &spec["selector"]["matchLabels"]] {
+                labels
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(key, value)| metadata["labels"][key] = value.clone());
+            }
+            let claim = json!({"apiVersion": "v1", "metadata": metadata, "spec": template["spec"], "status": {"phase": "Bound"}});
+            let claim = if deletes("whenDeleted") {
+                cluster.insert_child(key, &name, claim)
+            } else {
+                cluster.insert(&name, claim)
+            };
+            cluster.object_mut(&claim).working = true;
+        }
+        let is_surplus = |claim: &Key| {
+            let ordinal = claim.name.strip_prefix(&stem).and_then(|ordinal| ordinal.parse::<i64>().ok());
+            deletes("whenScaled") && ordinal.is_some_and(|ordinal| !ordinals.contains(&ordinal))
+        };
+        let claims = cluster.objects.in_scope("", CLAIM, key.namespace.as_deref()).map(|(claim, _)| claim.clone());
+        Vec::from_iter(claims.filter(is_surplus)).iter().for_each(|claim| cluster.remove(claim));
+    }
 }
 
 /// The scheduler's part: a pod gets a node once all its claims are there and bound, and it is what binds late ones.

@@ -51,6 +51,9 @@ pub(super) fn run(cluster: &mut Cluster, subject: &Subject) -> Progress {
         return hold_back(cluster, subject);
     }
     let key = &subject.key;
+    if key.kind == "StatefulSet" {
+        storage::keep_claims(cluster, subject);
+    }
     if let Err(obstacle) = images::fire_triggers(cluster, subject) {
         let is_config = key.kind == "DeploymentConfig";
         cluster.set_status(
