@@ -7,13 +7,12 @@ use orchestrate_core::simulation::Simulation;
 use orchestrate_core::{Problem, Target};
 use orchestrate_engine::simulation::virtual_runtime;
 use orchestrate_engine::{History, RuleOptions, Ruleset, Scope};
-use orchestrate_plugins::{Loader, PluginArgs, ProjectFile};
+use orchestrate_plugins::{Loader, PluginArgs};
 use orchestrate_provider::{Inputs, PROJECT_FILE};
 
 use crate::app::App;
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::providers::PROJECT_EVALUATOR;
 
 /// The rules of the earlier input's own project file, as far as they can be loaded.
 #[derive(Default)]
@@ -41,13 +40,8 @@ impl EarlierRules {
         // The earlier checkout's lock file is not ours to write.
         let args =
             &PluginArgs { plugins: Vec::new(), no_bundled_plugins: true, locked: true, ..app.global.plugins.clone() };
-        let project = config.source.clone().filter(|_| !config.rules.is_empty()).map(|source| ProjectFile {
-            source,
-            starts: config.rules.iter().map(|table| table.span().start).collect(),
-            providers: app.providers.iter().map(|provider| provider.name()).collect(),
-            evaluator: PROJECT_EVALUATOR,
-        });
-        let loader = Loader { args, project, folder: config.folder(), ..app.loader() };
+        let project = app.read_rules(&config);
+        let loader = Loader { args, project: project.as_ref(), folder: config.folder(), ..app.loader() };
         let (found, missing): (Vec<_>, Vec<_>) =
             config.plugins.iter().cloned().partition(|spec| loader.one(spec, config.folder()).is_ok());
         let plugins = Loader { configured: &found, ..loader }.for_run()?;
