@@ -97,7 +97,7 @@ fn settled(seen: &Observation, verdict: Verdict) -> Verdict {
     let seconds = match (verdict.health, seen.subject().kind()) {
         (Health::Failed, "Route" | "CustomResourceDefinition" | "Subscription") => TO_RECOVER,
         (Health::Ready, "Route" | "Pod" | "APIService" | "Subscription" | "CatalogSource")
-            if kubernetes::is_updated(seen) =>
+            if kubernetes::is_updated(seen) || kubernetes::grace_left(seen, TO_NOTICE).is_some() =>
         {
             TO_NOTICE
         }
