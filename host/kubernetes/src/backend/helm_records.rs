@@ -13,7 +13,7 @@ use super::cluster::{Cluster, RunState};
 use super::metadata::{Object, digest, set_meta};
 use super::record::BOOKKEEPING;
 use super::refusal::patiently;
-use super::server::Server;
+use super::server::{Server, each};
 use crate::object::{self, name_of};
 use crate::release::{ADOPTED, HelmRelease, Manifest, Marks, Occasion, RELEASE, Rendering};
 
@@ -35,9 +35,10 @@ pub(super) async fn find(
 ) -> ApiResult<Option<Records>> {
     let owners = if or_adopted { format!("helm,{ADOPTED}") } else { "helm".into() };
     let filter = Filter { labels: Some(format!("name={release},owner in ({owners})")), ..Filter::default() };
-    for driver in ["Secret", "ConfigMap"] {
-        let at = Collection::built_in("", driver, Some(namespace));
-        let mut all = match server.read_all(&at, &filter).await {
+    let drivers = ["Secret", "ConfigMap"].map(|driver| Collection::built_in("", driver, Some(namespace)));
+    let replies = each(&drivers, |at| server.read_all(at, &filter)).await;
+    for (at, reply) in drivers.into_iter().zip(replies) {
+        let mut all = match reply {
             // The rules then take objects with Helm's marks for Helm's.
             Err(Status { code: 400 | 403, .. }) => continue,
             other => other?,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use orchestrate_core::{Body, Intent, Problem, Resource};
 
-use super::api::{ApiResult, Collection, Filter, Status};
+use super::api::{ApiResult, Collection, Filter, Listing, Status};
 use super::metadata::{Object, desired_version};
 use super::refusal::{optional, patiently};
 use super::server::{READS_AT_ONCE, Server, each};
@@ -17,6 +17,9 @@ const SMALL_INPUT: usize = 32;
 /// How many objects of one kind it takes to be worth a list.
 const MANY_IN_A_NAMESPACE: usize = 3;
 const MANY_IN_THE_CLUSTER: usize = READS_AT_ONCE;
+
+/// The positions of the resources that are to be found in each place.
+type Groups = BTreeMap<Collection, Vec<usize>>;
 
 pub(super) struct Inventory<'a> {
     server: &'a Server,
@@ -96,7 +99,7 @@ impl<'a> Inventory<'a> {
         resources: &mut [Resource],
         indexes: impl Iterator<Item = usize>,
     ) -> ApiResult<()> {
-        let mut groups = BTreeMap::<Collection, Vec<usize>>::new();
+        let mut groups = Groups::new();
         for index in indexes {
             let resource = &mut resources[index];
             let known = self.namespaces.get(&resource.name.name);
@@ -108,9 +111,15 @@ impl<'a> Inventory<'a> {
                 None => {}
             }
         }
-        let unlisted = self.list(resources, &groups).await?;
-        let names: &[Resource] = resources;
-        let replies = each(unlisted.iter().copied(), |(at, index)| self.server.read(at, &names[index].name.name)).await;
+        let is_small = resources.len() <= SMALL_INPUT;
+        let (many, few): (Groups, Groups) = groups.into_iter().partition(|(at, wanted)| {
+            !is_small && wanted.len() >= if at.namespace.is_some() { MANY_IN_A_NAMESPACE } else { MANY_IN_THE_CLUSTER }
+        });
+        let mut unlisted = Vec::from_iter(few.iter().flat_map(|(at, wanted)| wanted.iter().map(move |&it| (at, it))));
+        let (listings, mut replies) = tokio::join!(self.list(&many), self.read(resources, &unlisted));
+        let open = self.take_listed(resources, &many, listings)?;
+        replies.extend(self.read(resources, &open).await);
+        unlisted.extend(open);
         let mut refused = BTreeSet::new();
         for ((at, index), reply) in unlisted.into_iter().zip(replies) {
             let resource = &mut resources[index];
@@ -131,28 +140,33 @@ impl<'a> Inventory<'a> {
         Ok(())
     }
 
-    /// Lists the kinds that are worth it, and returns the objects that this leaves open.
-    async fn list<'g>(
-        &self,
-        resources: &mut [Resource],
-        groups: &'g BTreeMap<Collection, Vec<usize>>,
-    ) -> ApiResult<Vec<(&'g Collection, usize)>> {
-        let (server, is_small) = (self.server, resources.len() <= SMALL_INPUT);
-        let listings = each(groups, |(at, wanted)| async move {
-            let many = if at.namespace.is_some() { MANY_IN_A_NAMESPACE } else { MANY_IN_THE_CLUSTER };
-            if is_small || wanted.len() < many {
-                return Ok(None);
-            }
+    async fn read(&self, resources: &[Resource], wanted: &[(&Collection, usize)]) -> Vec<ApiResult<Option<Body>>> {
+        each(wanted, |&(at, index)| self.server.read(at, &resources[index].name.name)).await
+    }
+
+    /// None for a kind that cannot be listed.
+    async fn list(&self, groups: &Groups) -> Vec<ApiResult<Option<Listing>>> {
+        let server = self.server;
+        each(groups, |(at, wanted)| async move {
             let everything = &beside_revisions(at, &Filter::default());
             match optional(patiently(|| server.api.list(at, everything, Some(2 * wanted.len() + 10))).await) {
                 Err(Status { code: 400 | 403 | 405, .. }) => Ok(None),
                 Err(status) if status.is_conversion_down() => Ok(None),
                 other => other,
             }
-        });
+        })
+        .await
+    }
 
-        let mut open = Vec::new();
-        for ((at, wanted), listing) in groups.iter().zip(listings.await) {
+    /// Returns the objects that the lists leave open.
+    fn take_listed<'g>(
+        &self,
+        resources: &mut [Resource],
+        groups: &'g Groups,
+        listings: Vec<ApiResult<Option<Listing>>>,
+    ) -> ApiResult<Vec<(&'g Collection, usize)>> {
+        let (server, mut open) = (self.server, Vec::new());
+        for ((at, wanted), listing) in groups.iter().zip(listings) {
             let listing = listing?;
             let is_complete = listing.as_ref().is_some_and(|listing| !listing.truncated);
             let found: BTreeMap<_, _> =

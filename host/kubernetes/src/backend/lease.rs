@@ -43,6 +43,8 @@ struct Holding {
     identity: String,
     /// When the last renewal that succeeded was sent. The second clock also runs while the machine sleeps.
     renewed: Mutex<(Instant, SystemTime)>,
+    /// The resource version that this run's last write gave it.
+    version: Mutex<Option<String>>,
     /// How the lease was lost.
     loss: OnceLock<String>,
 }
@@ -67,6 +69,7 @@ impl Lease {
             application: record.application.clone(),
             identity: format!("{user}-{}-{:08x}", std::process::id(), rand::random::<u32>()),
             renewed: Mutex::new(now()),
+            version: Mutex::default(),
             loss: OnceLock::new(),
         });
         match claim.acquire().await {
@@ -131,7 +134,9 @@ impl Holding {
         let metadata = json!({"name": self.name, "labels": {BOOKKEEPING: "lock"}});
         let lease =
             json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": self.spec()});
-        self.server.api.create(&self.at, &lease, WriteOptions::default()).await.map(drop)
+        let created = self.server.api.create(&self.at, &lease, WriteOptions::default()).await?;
+        *self.version.lock().await = Some(created.object.version().into());
+        Ok(())
     }
 
     /// Spares the server a write that it must refuse. Not every user may read the namespace.
@@ -146,12 +151,13 @@ impl Holding {
 
     async fn acquire(&self) -> ApiResult<()> {
         loop {
-            let lease = self.read().await?;
+            let (lease, namespace) = tokio::join!(self.read(), self.check_namespace());
+            let lease = lease?;
             match &lease {
                 // The reply to our own request was lost.
                 Some(lease) if holder(lease) == self.identity => return Ok(()),
                 Some(lease) => self.outlast(lease).await?,
-                None => self.check_namespace().await?,
+                None => namespace?,
             }
             *self.renewed.lock().await = now();
             let outcome = match &lease {
@@ -194,7 +200,9 @@ impl Holding {
 
     async fn stamp(&self, lease: &Body) -> ApiResult<()> {
         let patch = json!({"metadata": {"resourceVersion": lease.version()}, "spec": self.spec()});
-        self.server.api.patch(&self.at, &self.name, &patch).await.map(drop)
+        let stamped = self.server.api.patch(&self.at, &self.name, &patch).await?;
+        *self.version.lock().await = Some(stamped.version().into());
+        Ok(())
     }
 
     async fn keep_alive(self: Arc<Self>) {
@@ -234,14 +242,26 @@ impl Holding {
         Ok(())
     }
 
+    /// False if it has changed since `version`.
+    async fn delete(&self, version: String) -> ApiResult<bool> {
+        let options = DeleteOptions { cascade: Cascade::Background, uid: None, version: Some(version) };
+        match optional(patiently(|| self.server.api.delete(&self.at, &self.name, &options)).await) {
+            Err(Status { code: 409, .. }) => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
     async fn give_up(&self) -> ApiResult<()> {
+        if let Some(version) = self.version.lock().await.take()
+            && self.delete(version).await?
+        {
+            return Ok(());
+        }
         while let Some(lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
-            let options =
-                DeleteOptions { cascade: Cascade::Background, uid: None, version: Some(lease.version().into()) };
-            match optional(patiently(|| self.server.api.delete(&self.at, &self.name, &options)).await) {
-                Err(Status { code: 409, .. }) => sleep(GLANCE).await,
-                other => return other.map(drop),
+            if self.delete(lease.version().into()).await? {
+                break;
             }
+            sleep(GLANCE).await;
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! What an apply would make of an object, by the server's dry run wherever it can give one.
 
+use futures::future::OptionFuture;
 use orchestrate_core::backend::{BackendError, BackendResult, Handling, Preview, Rejection};
 use orchestrate_core::{Body, Resource};
 use serde_json::Value;
 
-use super::api::Status;
+use super::api::{ApiResult, Status, Stored};
 use super::catalog::is_built_in;
 use super::cluster::Cluster;
 use super::managers::LAST_APPLIED;
@@ -82,7 +83,7 @@ impl Update<'_> {
         if !self.at.kind.stored {
             return Ok(Foreseen::Unknown);
         }
-        match self.apply(true).await {
+        match self.try_update(is_replaced).await {
             Err(status)
                 if !(is_replaced
                     && (status.may_concern_only_updates() || status.sorted() == RefusalKind::Conflict)) =>
@@ -90,14 +91,25 @@ impl Update<'_> {
                 judge(&self, status, false).await
             }
             Ok(stored) if !is_replaced => Ok(Foreseen::Stored(after_takeover(&self, stored.object.value().clone()))),
-            update => match replacement::try_replacement(&self).await {
-                Ok(()) if update.is_err() => {
-                    Ok(replacement::as_created(&self).await.map_or(Foreseen::Unknown, Foreseen::Stored))
+            update => {
+                let created = OptionFuture::from(update.is_err().then(|| replacement::as_created(&self)));
+                match tokio::join!(replacement::try_replacement(&self), created) {
+                    (Ok(()), created) => Ok(created.flatten().map_or(Foreseen::Unknown, Foreseen::Stored)),
+                    (Err(status), _) => judge(&self, status, true).await,
                 }
-                Ok(()) => Ok(Foreseen::Unknown),
-                Err(status) => judge(&self, status, true).await,
-            },
+            }
         }
+    }
+
+    /// For what is replaced anyway, no way past an immutable field need be sought.
+    async fn try_update(&mut self, is_replaced: bool) -> ApiResult<Stored> {
+        if is_replaced && !self.at.kind.is_view() {
+            match self.apply_on_server(true).await {
+                Err(status) if !status.may_concern_only_updates() => {}
+                outcome => return outcome,
+            }
+        }
+        self.apply(true).await
     }
 }
 

@@ -14,6 +14,8 @@ use super::{Options, client, helm_records, lock};
 use crate::PROVIDER;
 use crate::release::{DEPLOYED, HelmRelease, Lookup, Rendering};
 
+type StoredRendering = (Rendering, Option<String>);
+
 pub(crate) struct ClusterReader {
     /// It is taken when this is dropped, which may happen in one of its own tasks.
     runtime: Option<Runtime>,
@@ -35,8 +37,8 @@ impl ClusterReader {
             let description = access.describe();
             let client = Arc::new(client::Client::open(access, options).await?);
             let server = Server::new(client.clone(), Target::new(PROVIDER, context), secrets.clone());
-            let version = async { server.catalog.refresh().await.and(Ok(&client))?.version().await }.await;
-            let version = version.map_err(|status| unreadable(&description, &status))?;
+            let version = tokio::try_join!(biased; server.catalog.refresh(), client.version());
+            let ((), version) = version.map_err(|status| unreadable(&description, &status))?;
             Ok::<_, Problem>((server, description, version))
         })?;
         let handle = runtime.handle().clone();
@@ -49,6 +51,10 @@ impl ClusterReader {
 
     pub fn kinds(&self) -> Vec<Arc<ServedKind>> {
         self.server.catalog.discovery().kinds.clone()
+    }
+
+    pub fn has_read(&self, lookup: &Lookup) -> bool {
+        lock(&self.answers).contains_key(lookup)
     }
 
     /// The object, or for no name a list. None also for a kind that is not served yet.
@@ -81,9 +87,14 @@ impl ClusterReader {
     }
 
     /// The stored one, and the id of the last that was applied whole.
-    pub fn rendering(&self, release: &str, namespace: &str) -> Result<Option<(Rendering, Option<String>)>, Problem> {
+    pub fn rendering(&self, release: &str, namespace: &str) -> Result<Option<StoredRendering>, Problem> {
+        self.handle.block_on(self.read_rendering(release, namespace))
+    }
+
+    async fn read_rendering(&self, release: &str, namespace: &str) -> Result<Option<StoredRendering>, Problem> {
         let (at, name) = (Collection::built_in("", "Secret", Some(namespace)), Rendering::secret_name(release));
-        let Some(secret) = self.block_on(self.server.read(&at, &name))? else { return Ok(None) };
+        let secret = self.server.read(&at, &name).await.map_err(|status| unreadable(&self.description, &status))?;
+        let Some(secret) = secret else { return Ok(None) };
         let rendering = Rendering::in_secret(secret.value()).ok_or_else(|| {
             Problem::error(format!(
                 "Secret/{namespace}/{name} is no rendering that this release of orchestrate can read"
@@ -92,14 +103,20 @@ impl ClusterReader {
         Ok(Some((rendering, secret.label(DEPLOYED).map(Into::into))))
     }
 
-    /// With `or_adopted`, also one whose adoption was cut short.
-    pub fn helm_release(
+    /// The same, and Helm's record where that is newer, which it is unless a rendering has taken its place.
+    pub fn release(
         &self,
-        release: &str,
+        name: &str,
         namespace: &str,
-        or_adopted: bool,
-    ) -> Result<Option<HelmRelease>, Problem> {
-        Ok(self.block_on(helm_records::find(&self.server, release, namespace, or_adopted))?.map(|it| it.last))
+    ) -> Result<(Option<StoredRendering>, Option<HelmRelease>), Problem> {
+        let find = |or_adopted| helm_records::find(&self.server, name, namespace, or_adopted);
+        let (stored, theirs) =
+            self.handle.block_on(async { tokio::join!(self.read_rendering(name, namespace), find(false)) });
+        let stored = stored?;
+        // The adoption was cut short, or was rolled back to a rendering that does not know its chart and values.
+        let or_adopted = stored.as_ref().is_none_or(|it| it.0.inputs.is_empty());
+        let theirs = self.block_on(async { if or_adopted { find(true).await } else { theirs } })?;
+        Ok((stored, theirs.map(|it| it.last)))
     }
 
     fn block_on<T>(&self, work: impl Future<Output = ApiResult<T>>) -> Result<T, Problem> {

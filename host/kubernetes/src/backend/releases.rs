@@ -11,6 +11,7 @@ use super::api::{ApiResult, Collection};
 use super::cluster::Cluster;
 use super::helm_records;
 use super::metadata::Object;
+use super::refusal::{optional, patiently};
 use crate::release::{DEPLOYED, Marks, Occasion, RELEASE, Rendering};
 
 /// In place of an id: the install has finished, and no rendering is applied whole.
@@ -74,7 +75,8 @@ fn ends_by_itself(resource: &Resource) -> bool {
 impl Pending {
     async fn label(&self, cluster: &Cluster, id: &str) -> ApiResult<Option<Body>> {
         let at = Collection::built_in("", "Secret", Some(&self.namespace));
-        cluster.server.relabel(&at, &Rendering::secret_name(&self.release), |_| Some(json!({DEPLOYED: id}))).await
+        let (name, patch) = (Rendering::secret_name(&self.release), json!({"metadata": {"labels": {DEPLOYED: id}}}));
+        optional(patiently(|| cluster.server.api.patch(&at, &name, &patch)).await)
     }
 }
 

@@ -48,8 +48,9 @@ pub(super) async fn as_created(update: &Update<'_>) -> Option<Value> {
 
 /// Whether the server would let the old one go, and take the new one.
 pub(super) async fn try_replacement(update: &Update<'_>) -> ApiResult<()> {
-    try_creation(update).await?;
-    optional(update.cluster.server.api.try_deletion(&update.at, &update.name).await).map(drop)
+    let deletion = update.cluster.server.api.try_deletion(&update.at, &update.name);
+    let (creation, deletion) = tokio::join!(try_creation(update), deletion);
+    creation.and(optional(deletion).map(drop))
 }
 
 async fn try_creation(update: &Update<'_>) -> ApiResult<()> {

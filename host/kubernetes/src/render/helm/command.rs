@@ -93,12 +93,17 @@ impl Release {
     }
 
     fn through_relay(&self, scene: &Scene, verb: &str, flags: &[&str]) -> Result<(String, Lookups), Problem> {
-        let mut scene = scene.clone();
+        let (mut scene, mut guesses) = (scene.clone(), scene.revision == 1);
         loop {
-            let (scratch, relay) = (Scratch::new()?, Relay::open(scene.clone())?);
+            let (scratch, relay) = (Scratch::new()?, Relay::open(scene.clone(), guesses)?);
             let mut command = self.helm(verb, &scratch, &relay.kubeconfig(), &scene.integers)?;
             command.args(flags).args(["--dry-run=server", "--take-ownership", "--disable-openapi-validation"]);
-            let said = match self.run(command) {
+            let outcome = self.run(command);
+            if !relay.has_told_the_truth() {
+                guesses = false;
+                continue;
+            }
+            let said = match outcome {
                 Ok(output) => return Ok((output, relay.lookups())),
                 Err(Failure::Failed(said)) => said,
                 Err(failure) => return Err(self.problem(failure)),

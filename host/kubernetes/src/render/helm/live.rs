@@ -54,12 +54,9 @@ impl<'a> Live<'a> {
 
     pub fn render(mut self) -> Result<Rendering, Problem> {
         let Scene { cluster, release: name, namespace, .. } = self.scene.clone();
-        let stored = cluster.rendering(&name, &namespace)?;
-        // Helm's record is newer than a rendering, unless that has taken its place.
-        // One that was made of that record, for a rollback, does not know its chart and values.
-        let or_adopted = stored.as_ref().is_none_or(|it| it.0.inputs.is_empty());
+        let (stored, theirs) = cluster.release(&name, &namespace)?;
         // A record that manifests have emptied tells nothing.
-        let theirs = cluster.helm_release(&name, &namespace, or_adopted)?.filter(|it| !it.manifests.is_empty());
+        let theirs = theirs.filter(|it| !it.manifests.is_empty());
         match (theirs, stored) {
             (Some(theirs), stored) => {
                 Ok(Rendering { follows: stored.map(|it| it.0.id).unwrap_or_default(), ..self.after_helm(&theirs)? })
@@ -74,6 +71,15 @@ impl<'a> Live<'a> {
         let is_installed = stored.occasion != Occasion::Install || deployed.is_some();
         let is_same = stored.inputs == self.release.digest();
         let is_deployed = deployed.as_ref() == Some(&stored.id);
+        // Sent together, these take one round trip. Whoever needs one that fails will ask again.
+        let secrets = stored
+            .manifests
+            .iter()
+            .filter(|it| it.text.contains("Secret"))
+            .filter_map(|it| self.lookup_of(&it.object()));
+        let secrets = Vec::from_iter(secrets.filter(|it| it.kind == "Secret"));
+        let wanted = BTreeSet::from_iter(stored.lookups.iter().map(|it| &it.0).chain(&secrets));
+        self.scene.cluster.read_all(wanted.into_iter()).ok();
         // Once it has been applied, a Secret that differs from it has a password that somebody has changed.
         // That is not so of a hook, which may be of another occasion.
         let earlier = self.with_live_secrets(&stored.manifests, |manifest, wanted, live| {

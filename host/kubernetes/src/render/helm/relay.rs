@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures::future::join_all;
 use http::{Method, Request, Response, header};
 use http_body_util::Full;
 use hyper::server::conn::http1;
@@ -17,12 +18,14 @@ use orchestrate_core::{Name, Problem};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use crate::backend::api::{ApiResult, ServedKind, Status};
 use crate::backend::{ClusterReader, lock};
 use crate::release::{HelmRelease, Lookup, Lookups};
 
+const CHECKS_AT_ONCE: usize = 24;
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// The cluster as Helm is to see it.
@@ -44,12 +47,14 @@ pub(super) struct Scene {
 
 pub(super) struct Relay {
     url: String,
-    lookups: Arc<Mutex<Lookups>>,
+    server: Arc<Server>,
     task: JoinHandle<()>,
 }
 
 impl Relay {
-    pub fn open(scene: Scene) -> Result<Self, Problem> {
+    /// Before an install Helm asks for each of the chart's objects in turn, to see whose it is. A relay that `guesses`
+    /// says at once that there is none, and finds out meanwhile.
+    pub fn open(scene: Scene, guesses: bool) -> Result<Self, Problem> {
         let runtime = scene.cluster.runtime().clone();
         let unusable =
             |error| Problem::error(format!("cannot listen on loopback, where Helm reads the cluster: {error}"));
@@ -57,8 +62,10 @@ impl Relay {
         // Other users of the machine can connect too. Helm sends no token over plain HTTP, so the path is the secret.
         let prefix = format!("/{:032x}", rand::random::<u128>());
         let url = format!("http://{}{prefix}", listener.local_addr().map_err(unusable)?);
-        let lookups = Arc::default();
-        let server = Arc::new(Server { scene, prefix, lookups: Arc::clone(&lookups) });
+        let (lookups, guesses) = (Mutex::default(), guesses.then(Mutex::default));
+        let server =
+            Arc::new(Server { scene, prefix, lookups, guesses, checks: Semaphore::new(CHECKS_AT_ONCE).into() });
+        let own = server.clone();
         let task = runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let server = server.clone();
@@ -67,7 +74,7 @@ impl Relay {
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
-        Ok(Self { url, lookups, task })
+        Ok(Self { url, server: own, task })
     }
 
     pub fn kubeconfig(&self) -> String {
@@ -79,7 +86,14 @@ impl Relay {
     }
 
     pub fn lookups(&self) -> Lookups {
-        lock(&self.lookups).clone()
+        lock(&self.server.lookups).clone()
+    }
+
+    /// Otherwise what Helm has said is of no use.
+    pub fn has_told_the_truth(&self) -> bool {
+        let guesses = self.server.guesses.iter().flat_map(|it| std::mem::take(&mut *lock(it)));
+        let verdicts = self.server.scene.cluster.runtime().block_on(join_all(guesses));
+        verdicts.into_iter().all(|verdict| verdict.unwrap_or(false))
     }
 }
 
@@ -92,7 +106,10 @@ impl Drop for Relay {
 struct Server {
     scene: Scene,
     prefix: String,
-    lookups: Arc<Mutex<Lookups>>,
+    lookups: Mutex<Lookups>,
+    /// Each ends with whether the object is indeed missing.
+    guesses: Option<Mutex<Vec<JoinHandle<bool>>>>,
+    checks: Arc<Semaphore>,
 }
 
 impl Server {
@@ -141,9 +158,23 @@ impl Server {
         if self.scene.hidden.contains(&lookup.subject()) {
             return Err(not_found(path));
         }
-        let found = self.scene.cluster.look_up(&lookup).await?;
+        let found = if self.guess(&lookup) { None } else { self.scene.cluster.look_up(&lookup).await? };
         lock(&self.lookups).insert(lookup, Lookup::digest(found.as_ref()));
         found.ok_or_else(|| not_found(path))
+    }
+
+    fn guess(&self, lookup: &Lookup) -> bool {
+        let cluster = self.scene.cluster.clone();
+        // What a template looks up elsewhere is likely to be there.
+        let is_at_home = lookup.namespace.as_ref().map_or(lookup.kind != "Namespace", |it| *it == self.scene.namespace);
+        let is_likely_missing = is_at_home && !lookup.name.is_empty() && !cluster.has_read(lookup);
+        let Some(guesses) = self.guesses.as_ref().filter(|_| is_likely_missing) else { return false };
+        let (lookup, checks) = (lookup.clone(), self.checks.clone());
+        lock(guesses).push(tokio::spawn(async move {
+            let _turn = checks.acquire().await;
+            matches!(cluster.look_up(&lookup).await, Ok(None))
+        }));
+        true
     }
 
     fn groups(&self, core: bool) -> Value {
