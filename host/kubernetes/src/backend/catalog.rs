@@ -14,6 +14,8 @@ use super::{lock, projects};
 
 /// Misses that come this close together share one discovery.
 const FRESH: Duration = Duration::from_millis(500);
+/// A discovery this young serves a run's start, which asks again if it misses a kind.
+const RECENT: Duration = Duration::from_secs(5);
 
 /// How often first contact is tried, by why no reply came. A server that has never been reached is more likely
 /// misconfigured than restarting, but one that takes connections and drops them is there.
@@ -37,10 +39,24 @@ impl Catalog {
         Self { api, served: Mutex::default(), promised: Mutex::default(), refreshed: tokio::sync::Mutex::default() }
     }
 
+    /// Takes over what `other` has discovered of the same server.
+    pub(super) async fn inherit(&self, other: &Self) {
+        *self.refreshed.lock().await = *other.refreshed.lock().await;
+        *lock(&self.served) = other.discovery();
+    }
+
     pub(super) async fn refresh(&self) -> ApiResult<()> {
+        self.refresh_after(FRESH).await
+    }
+
+    pub(super) async fn refresh_unless_recent(&self) -> ApiResult<()> {
+        self.refresh_after(RECENT).await
+    }
+
+    async fn refresh_after(&self, age: Duration) -> ApiResult<()> {
         let mut refreshed = self.refreshed.lock().await;
         let discovery = match *refreshed {
-            Some(at) if at.elapsed() < FRESH => return Ok(()),
+            Some(at) if at.elapsed() < age => return Ok(()),
             Some(_) => patiently(|| self.api.discover()).await?,
             None => self.first_contact().await?,
         };

@@ -67,6 +67,8 @@ pub(super) struct RunState {
     pub(super) record: Option<Record>,
     pub(super) is_first: bool,
     pub(super) history: Vec<Listed>,
+    /// Where the survey found members, if it listed them all.
+    pub(super) occupied: Option<Contents>,
     pub(super) memo: Option<Memo>,
     pub(super) absences: Absences,
     /// Every resource that the survey returned.
@@ -115,6 +117,10 @@ impl Cluster {
 
     pub(super) fn run(&self) -> Arc<RunState> {
         lock(&self.run).clone()
+    }
+
+    pub(super) fn has_lease(&self) -> bool {
+        lock(&self.lease).is_some()
     }
 
     pub(super) async fn check_lease(&self) -> BackendResult<()> {
@@ -168,7 +174,7 @@ impl Cluster {
             let written = self.write(home, &Handling::default()).await?;
             *lock(&self.created_early) = Some((home.name.clone(), written));
         }
-        if lock(&self.lease).is_none() {
+        if !self.has_lease() {
             self.lock_late(run, record, removes).await?;
         }
         self.check_lease().await?;
@@ -205,7 +211,7 @@ impl Backend for Cluster {
 
     async fn lock(&self, application: Option<&str>) -> BackendResult<()> {
         let Some(application) = application else { return Ok(()) };
-        self.server.catalog.refresh().await.map_err(|status| BackendError::fatal(status.message))?;
+        self.server.catalog.refresh_unless_recent().await.map_err(|status| BackendError::fatal(status.message))?;
         // The survey says what is wrong with a name, and `begin` deals with a lease that cannot be had.
         let Ok(record) = Record::new(application, &self.namespace) else { return Ok(()) };
         self.take_lease(&record).await.map(drop)
@@ -213,6 +219,7 @@ impl Backend for Cluster {
 
     async fn unlock(&self) -> BackendResult<()> {
         let lease = lock(&self.lease).take();
+        lock(&self.server.record).take();
         match lease {
             Some(lease) => lease.release().await,
             None => Ok(()),

@@ -41,11 +41,18 @@ impl Members {
 impl Record {
     pub(super) async fn members(&self, server: &Server, contents: &Contents) -> ApiResult<Members> {
         let (mut members, mut searches, mut namespaces) = (Members::default(), BTreeSet::new(), BTreeSet::new());
+        let served = |entry: &str| {
+            let (kind, group) = entry.split_once('.').unwrap_or((entry, ""));
+            server.catalog.served(group, kind, None).filter(|kind| kind.stored)
+        };
+        if contents.places.values().flatten().any(|entry| served(entry).is_none()) {
+            server.catalog.refresh().await?;
+        }
         let discovery = server.catalog.discovery();
         for (namespace, kinds) in &contents.places {
             for entry in kinds {
-                let (kind, group) = entry.split_once('.').unwrap_or((entry, ""));
-                let Some(kind) = server.catalog.served(group, kind, None).filter(|kind| kind.stored) else {
+                let group = entry.split_once('.').unwrap_or_default().1;
+                let Some(kind) = served(entry) else {
                     members.groups_down.extend(discovery.stale_groups.iter().find(|stale| *stale == group).cloned());
                     continue;
                 };
@@ -169,31 +176,37 @@ impl Record {
         };
         remaining.named.retain(|entry| !left.contains(entry) && is_in_place(entry));
 
+        let mut declared = Contents::default();
+        let gone: BTreeSet<_> = released.iter().map(|each| &each.name).collect();
+        let staying = run.surveyed.iter().filter(|name| !is_teardown && !gone.contains(name));
+        staying.for_each(|name| declared.add(name, &self.namespace, false));
+        let narrowed_to = |occupied: &Contents| {
+            let shared_kinds = &joined.shared_kinds | &occupied.shared_kinds;
+            let mut contents = Contents { places: joined.places.clone(), shared_kinds, ..remaining.clone() };
+            // A hook's kind stays between its runs, or the next run that changes nothing would write the record.
+            let of_hooks = declared.places.iter().filter_map(|(at, kinds)| Some((at, before.places.get(at)? & kinds)));
+            for (namespace, kinds) in occupied.places.iter().map(|(at, kinds)| (at, kinds.clone())).chain(of_hooks) {
+                if !kinds.is_empty() {
+                    contents.places.entry(namespace.clone()).or_default().extend(kinds);
+                }
+            }
+            contents
+        };
+        if !is_teardown && released.is_empty() && run.occupied.as_ref().is_some_and(|it| narrowed_to(it) == before) {
+            return Ok(());
+        }
+
         server.catalog.refresh().await?;
         let mut members = self.members(server, &remaining).await?;
         if members.gap().is_some() {
             return Ok(());
         }
-        let mut declared = Contents::default();
-        let gone: BTreeSet<_> = released.iter().map(|each| &each.name).collect();
-        let staying = run.surveyed.iter().filter(|name| !is_teardown && !gone.contains(name));
-        staying.for_each(|name| declared.add(name, &self.namespace, false));
         let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
         members.found.retain(|member| !released.contains(&member.identity()));
         if is_teardown && members.found.is_empty() {
             return Ok(self.discard(server, &before).await?);
         }
-        let mut contents =
-            Contents { places: joined.places.clone(), shared_kinds: joined.shared_kinds.clone(), ..remaining };
-        for member in &members.found {
-            contents.add(&name_of(member.value()), &self.namespace, member.label(&shared_label(&self.id)).is_some());
-        }
-        // A hook's kind stays between its runs, or the next run that changes nothing would write the record.
-        for (namespace, kinds) in &declared.places {
-            for kind in before.places.get(namespace).into_iter().flat_map(|recorded| recorded.intersection(kinds)) {
-                contents.places.entry(namespace.clone()).or_default().insert(kind.clone());
-            }
-        }
+        let contents = narrowed_to(&self.occupied_by(&members.found));
         if contents == before {
             return Ok(());
         }
@@ -202,6 +215,12 @@ impl Record {
             Err(status) if is_teardown && matches!(status.sorted(), RefusalKind::Missing { .. }) => Ok(()),
             other => Ok(other.map(drop)?),
         }
+    }
+
+    pub(super) fn occupied_by(&self, members: &[Body]) -> Contents {
+        let (mut contents, shared) = (Contents::default(), shared_label(&self.id));
+        members.iter().for_each(|it| contents.add(&name_of(it.value()), &self.namespace, it.label(&shared).is_some()));
+        contents
     }
 
     async fn discard(&self, server: &Server, contents: &Contents) -> ApiResult<()> {

@@ -56,7 +56,7 @@ mod watches;
 mod write;
 mod write_method;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -77,7 +77,7 @@ use crate::PROVIDER;
 pub(crate) const MANAGER: &str = "orchestrate";
 
 /// How to reach a cluster and write to it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
     /// The one file to read, in place of `KUBECONFIG` and `~/.kube/config`.
@@ -99,6 +99,8 @@ pub struct Options {
     pub impersonated: (Option<String>, Vec<String>),
     /// The namespaces to create where they are missing, each after its context.
     pub created_namespaces: Vec<(String, String)>,
+    /// Those that have read for charts, by context. Their clients need their runtimes, so they live as long as a backend.
+    pub(crate) readers: Arc<Mutex<BTreeMap<String, Arc<ClusterReader>>>>,
     /// Makes the names that the backend draws repeatable.
     pub(crate) seed: Option<u64>,
 }
@@ -118,6 +120,7 @@ impl Default for Options {
             request_timeout,
             impersonated: Default::default(),
             created_namespaces: Vec::new(),
+            readers: Arc::default(),
             seed: None,
         }
     }
@@ -138,9 +141,16 @@ impl Connector for Kubeconfig {
     async fn connect(&self, target: &str) -> Result<Arc<dyn Backend>, Problem> {
         let access = client::load(target, &self.options, &self.secrets).await?;
         let (description, namespace) = (access.describe(), access.namespace().to_owned());
-        let api = Arc::new(client::Client::open(access, &self.options).await?);
+        let reader = lock(&self.options.readers).get(target).cloned();
+        let api = match &reader {
+            Some(reader) => reader.server.api.clone(),
+            None => Arc::new(client::Client::open(access, &self.options).await?),
+        };
         let (server, mut options) =
             (Server::new(api, Target::new(PROVIDER, target), self.secrets.clone()), self.options.clone());
+        if let Some(reader) = reader {
+            server.catalog.inherit(&reader.server.catalog).await;
+        }
         let found = record::find_home(&server, &options, &namespace).await;
         let found = found.map_err(|status| Problem::error(format!("cannot read {description}: {status}")))?;
         options.namespace = found.or(options.namespace);

@@ -20,7 +20,7 @@ pub(crate) struct ClusterReader {
     /// It is taken when this is dropped, which may happen in one of its own tasks.
     runtime: Option<Runtime>,
     handle: Handle,
-    server: Server,
+    pub(super) server: Server,
     description: String,
     /// What the server says at `/version`.
     pub version: Value,
@@ -29,11 +29,14 @@ pub(crate) struct ClusterReader {
 }
 
 impl ClusterReader {
-    pub fn connect(context: &str, options: &Options, secrets: &Secrets) -> Result<Self, Problem> {
+    /// The run that has the same `options` goes on with its login and its connections.
+    pub fn connect(context: &str, options: &Options, secrets: &Secrets) -> Result<Arc<Self>, Problem> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Problem::error(format!("cannot start the runtime: {error}")))?;
         let (server, description, version) = runtime.block_on(async {
-            let access = client::load(context, options, secrets).await?;
+            // The client keeps its options, and through those it would keep itself alive.
+            let access =
+                client::load(context, &Options { readers: Arc::default(), ..options.clone() }, secrets).await?;
             let description = access.describe();
             let client = Arc::new(client::Client::open(access, options).await?);
             let server = Server::new(client.clone(), Target::new(PROVIDER, context), secrets.clone());
@@ -42,7 +45,10 @@ impl ClusterReader {
             Ok::<_, Problem>((server, description, version))
         })?;
         let handle = runtime.handle().clone();
-        Ok(Self { runtime: Some(runtime), handle, server, description, version, answers: Mutex::default() })
+        let reader =
+            Arc::new(Self { runtime: Some(runtime), handle, server, description, version, answers: Mutex::default() });
+        lock(&options.readers).insert(context.into(), reader.clone());
+        Ok(reader)
     }
 
     pub fn runtime(&self) -> &Handle {

@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use super::api::{ApiResult, Collection, Filter, Status};
 use super::catalog::group_kind;
 use super::history::Listed;
+use super::lock;
 use super::metadata::{Object, digest};
 use super::server::Server;
 use super::{Options, projects, views};
@@ -168,7 +169,18 @@ impl Record {
         if is_namespace_missing {
             return Ok(None);
         }
-        Ok(self.parent(server).await?.as_ref().map(Contents::of))
+        let known = lock(&server.record).clone().filter(|(id, _)| *id == self.id && !server.has_expired_reads());
+        match known {
+            Some((_, contents)) => Ok(contents),
+            None => Ok(self.parent(server).await?.as_ref().map(Contents::of)),
+        }
+    }
+
+    /// For an apply that holds the lock. Nobody else writes the record, so it is not read again until the run has waited.
+    pub(super) async fn read_locked(&self, server: &Server) -> ApiResult<Option<Contents>> {
+        let contents = self.parent(server).await?.as_ref().map(Contents::of);
+        *lock(&server.record) = Some((self.id.clone(), contents.clone()));
+        Ok(contents)
     }
 
     /// Returns the Secret's uid.
@@ -196,7 +208,13 @@ impl Record {
         }
         let labels = json!({ID: self.id, BOOKKEEPING: "record"});
         let metadata = json!({"name": self.name(), "labels": labels, "annotations": annotations});
-        Ok(server.put(&self.at(), json!({"metadata": metadata})).await?.uid().into())
+        // A write that fails may have taken effect.
+        let known = lock(&server.record).take_if(|(id, _)| *id == self.id);
+        let written = server.put(&self.at(), json!({"metadata": metadata})).await?;
+        if let Some((id, _)) = known {
+            *lock(&server.record) = Some((id, Some(Contents::of(&written))));
+        }
+        Ok(written.uid().into())
     }
 
     /// Makes room for `joining`, of which those named in `shared` have another owner.
@@ -234,7 +252,7 @@ pub(super) async fn find_home(server: &Server, options: &Options, of_context: &s
     if places.len() == 1 {
         return Ok(None);
     }
-    server.catalog.refresh().await?;
+    server.catalog.refresh_unless_recent().await?;
     for namespace in places {
         let Ok(record) = Record::new(application, namespace) else { break };
         match record.read(server, false).await {

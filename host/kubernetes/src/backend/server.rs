@@ -18,6 +18,7 @@ use super::lists::Lists;
 use super::metadata::Object;
 use super::ownership::note_keep_mark;
 use super::projects;
+use super::record::Contents;
 use super::refusal::{optional, patiently};
 use crate::object;
 
@@ -34,6 +35,8 @@ pub(super) struct Server {
     pub(super) lists: Lists,
     pub(super) censuses: Censuses,
     pub(super) freshness: Freshness,
+    /// The id and the contents of the record that the run has locked, as it was last read or written.
+    pub(super) record: Mutex<Option<(String, Option<Contents>)>>,
     pub(super) target: Target,
     pub(super) secrets: Secrets,
     /// The namespaces of which the user has been told that some kinds cannot be listed.
@@ -49,6 +52,7 @@ impl Server {
             lists: Lists::default(),
             censuses: Censuses::default(),
             freshness: Freshness::default(),
+            record: Mutex::default(),
             target,
             secrets,
             partly_listed: Mutex::default(),

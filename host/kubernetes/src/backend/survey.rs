@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::OptionFuture;
 use orchestrate_core::backend::{Request, Survey};
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
@@ -14,7 +15,7 @@ use super::cluster::{Cluster, RunState};
 use super::companions::Memo;
 use super::inventory::Inventory;
 use super::members::Members;
-use super::metadata::{Object, items, mapping_at};
+use super::metadata::{Object, desired_version, items, mapping_at};
 use super::ownership;
 use super::ownership::note_keep_mark;
 use super::record::{self, Contents, PART_OF, Record};
@@ -30,26 +31,46 @@ pub(super) async fn take_stock(
 ) -> ApiResult<(Survey, RunState)> {
     let server = &*cluster.server;
     let (mut survey, mut run) = (Survey { resources, ..Survey::default() }, RunState::new(request, &cluster.options));
-    server.catalog.refresh().await?;
+    server.catalog.refresh_unless_recent().await?;
+    let kinds: BTreeSet<_> =
+        survey.resources.iter().map(|it| (&it.name.group, &it.name.kind, desired_version(it))).collect();
+    if kinds.into_iter().any(|(group, kind, version)| server.catalog.served(group, kind, version).is_none()) {
+        server.catalog.refresh().await?;
+    }
     server.catalog.promise(promised_kinds(&survey.resources));
     survey.resources.iter_mut().for_each(|resource| correct_scope(cluster, resource));
     match request.application.as_deref().map(|name| Record::new(name, &cluster.namespace)).transpose() {
         Ok(record) => run.record = record,
         Err(problem) => survey.problems.push(problem),
     }
-    if request.operation != Operation::Observe {
-        run.memo = Memo::read(server, run.record.as_ref(), &survey.resources, request).await?;
-    }
 
     let home = run.record.as_ref().map(|record| record.namespace.as_str());
     let created = cluster.options.created_namespaces.iter().filter(|(context, _)| **context == *server.target.name);
     let created: Vec<_> = created.map(|(_, name)| name).filter(|_| request.operation == Operation::Apply).collect();
-    let mut inventory = Inventory::new(server, &survey.resources, home, &created).await?;
-    read_input(cluster, &mut survey, &mut inventory, request).await?;
-    let contents = match &run.record {
-        Some(record) => record.read(server, inventory.is_missing(&record.namespace)).await,
-        None => Ok(None),
+    let has_memo = request.operation != Operation::Observe;
+    // The lock shows that the record's namespace is there.
+    let locked = run.record.as_ref().filter(|_| request.operation == Operation::Apply && cluster.has_lease());
+    let (memo, inventory, contents) = tokio::join!(
+        OptionFuture::from(has_memo.then(|| Memo::read(server, run.record.as_ref(), &survey.resources, request))),
+        Inventory::new(server, &survey.resources, home, &created),
+        OptionFuture::from(locked.map(|record| record.read_locked(server))),
+    );
+    run.memo = memo.transpose()?.flatten();
+    let mut inventory = inventory?;
+    let contents = match (contents, &run.record) {
+        (Some(contents), _) => contents,
+        (None, Some(record)) => record.read(server, inventory.is_missing(&record.namespace)).await,
+        (None, None) => Ok(None),
     };
+    let to_prune = run.record.as_ref().zip(contents.as_ref().ok().and_then(Option::as_ref));
+    let to_prune = to_prune.filter(|_| request.operation == Operation::Apply && request.prune);
+    let (read, members) = tokio::join!(
+        read_input(cluster, &mut survey, &mut inventory, request),
+        OptionFuture::from(to_prune.map(|(record, contents)| record.members(server, contents))),
+    );
+    let members = read.and(members.transpose())?;
+    let whole = run.record.as_ref().zip(members.as_ref().filter(|it| it.gap().is_none()));
+    run.occupied = whole.map(|(record, members)| record.occupied_by(&members.found));
     let recorded = contents.as_ref().ok().and_then(Option::as_ref);
     survey.first_run = match recorded {
         Some(contents) => contents.is_installing && request.operation != Operation::Delete,
@@ -76,7 +97,7 @@ pub(super) async fn take_stock(
     }
 
     if let Some(record) = &run.record {
-        add_members(cluster, &mut survey, record, contents, &inventory, request).await?;
+        add_members(cluster, &mut survey, record, contents, members, &inventory, request).await?;
     }
     if survey.resources.iter().any(|each| each.intent != Intent::Present && each.name.kind.ends_with("RoleBinding")) {
         survey.facts.insert("identities".into(), identities(cluster).await.into());
@@ -199,6 +220,7 @@ async fn add_members(
     survey: &mut Survey,
     record: &Record,
     contents: ApiResult<Option<Contents>>,
+    listed: Option<Members>,
     inventory: &Inventory<'_>,
     request: &Request,
 ) -> ApiResult<()> {
@@ -224,11 +246,12 @@ async fn add_members(
             return Ok(());
         }
     };
-    let mut members = match contents? {
-        Some(contents) => record.members(server, &contents).await?,
-        None if request.operation == Operation::Apply => return Ok(()),
-        None if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
-        None => Members::default(),
+    let mut members = match (listed, contents?) {
+        (Some(members), _) => members,
+        (_, Some(contents)) => record.members(server, &contents).await?,
+        _ if request.operation == Operation::Apply => return Ok(()),
+        _ if inventory.is_leaving(&record.namespace) => record.sweep(server).await?,
+        _ => Members::default(),
     };
     // An API that is down for good must not stand in the way of its own removal.
     let names: Vec<_> = members.found.iter().map(|member| name_of(member.value())).collect();

@@ -118,7 +118,7 @@ impl Charts {
         }
         if let Some(options) = self.backend.as_ref().filter(|_| !state.clusters.contains_key(&settings.context)) {
             let cluster = ClusterReader::connect(&settings.context, options, &self.secrets)?;
-            state.clusters.insert(settings.context.clone(), Arc::new(cluster));
+            state.clusters.insert(settings.context.clone(), cluster);
         }
         Ok(Some(Release { name, chart, values, settings: settings.clone() }))
     }
