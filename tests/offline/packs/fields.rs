@@ -151,3 +151,12 @@ fn what_a_saved_juju_status_does_not_tell_is_not_deleted() {
         outcome.succeeds().says("self.units[].storage is not among what was saved");
     }
 }
+
+#[test]
+fn a_guard_with_an_unknown_field_lets_nothing_go_along_with_a_namespace() {
+    let namespace = object("v1", "Namespace", "shop", json!({}));
+    let held = queue("q", json!({"metadata": {"name": "q", "namespace": "shop"}, "spec": {"protected": true}}));
+    let run = on_queues("keep = 'has(spec.protcted)'");
+    run.write("saved.json", json!([definition(), namespace, held]).to_string());
+    on(&run, "plan --delete --observed saved.json", &[namespace]).exits(2).says("did you mean `protected`?");
+}
