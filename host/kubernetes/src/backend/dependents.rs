@@ -23,13 +23,18 @@ use super::snapshot::beside_revisions;
 /// How long a census serves, for each object in it. Otherwise each of many deletions would read all the others.
 const LIFE_PER_OBJECT: Duration = Duration::from_micros(500);
 
+const VOLUME: &str = "PersistentVolume";
+
 pub(crate) fn descent(object: &Body) -> Descent {
-    let owners = references(object).iter().filter_map(|it| it["uid"].as_str());
+    let owners = references(object).filter_map(|it| it["uid"].as_str());
     Descent { uid: object.uid().into(), owners: owners.map(Into::into).collect() }
 }
 
-fn references(object: &Body) -> &[Value] {
-    items(object.meta("ownerReferences"))
+/// A volume names the claim that it goes with in the same form as an owner.
+fn references(object: &Body) -> impl Iterator<Item = &Value> {
+    let spec = &object.value()["spec"];
+    let claim = spec.get("claimRef").filter(|_| spec["persistentVolumeReclaimPolicy"] == "Delete");
+    items(object.meta("ownerReferences")).iter().chain(claim)
 }
 
 /// An object, with its kind if that is of interest.
@@ -95,8 +100,9 @@ impl Census {
     async fn take(server: &Server, search: Search<'_>) -> ApiResult<Self> {
         let (begun, started) = (server.journal.tick(), Instant::now());
         let stale_groups = &server.catalog.discovery().stale_groups;
-        // What is in a namespace owns nothing outside it.
-        let is_in_reach = |kind: &ServedKind| kind.stored && (kind.namespaced || search.namespace.is_none());
+        // What is in a namespace owns nothing outside it, but for a claim.
+        let is_in_reach =
+            |kind: &ServedKind| kind.stored && (kind.namespaced || search.namespace.is_none() || kind.kind == VOLUME);
         let served = server.catalog.stored_kinds();
         let mut unlisted = down(search, &served, stale_groups);
         let mut kinds: Vec<_> = served.into_iter().filter(|it| is_in_reach(it) && is_wanted(search, it)).collect();
@@ -164,6 +170,11 @@ fn is_wanted(search: Search<'_>, ServedKind { group, kind, .. }: &ServedKind) ->
 }
 
 fn is_optional(search: Search<'_>, group: &str, kind: &str) -> bool {
+    // Few users may list volumes, and a guard for every kind has been shown the claim.
+    let is_named_volume = || search.kinds.iter().any(|pattern| pattern.kind == VOLUME);
+    if group.is_empty() && kind == VOLUME {
+        return !is_named_volume();
+    }
     [kind, "*"].iter().any(|kind| search.optional_kinds.contains(&group_kind(group, kind).as_str()))
         && !search
             .kinds

@@ -121,6 +121,19 @@ fn a_stateful_set_stays_with_a_guarded_claim() {
 }
 
 #[test]
+fn a_claim_stays_with_a_guarded_volume_that_would_go_with_it() {
+    let cluster = Cluster::shared();
+    let user = guarding(cluster.orchestrate(), "PersistentVolume", "refuse");
+    run_as(&user, APPLY, &[database("1Gi")]).succeeds();
+    let claim = cluster.get("PersistentVolumeClaim", "data-db-0").unwrap();
+    let volume = claim["spec"]["volumeName"].as_str().unwrap();
+    cluster.patch("PersistentVolume", volume, json!({"metadata": {"labels": {"tier": "gold"}}}));
+    run_as(&user, DELETE, &[database("1Gi")]).exits(2).says(&format!("take along PersistentVolume/{volume}"));
+    cluster.patch("PersistentVolume", volume, json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}));
+    run_as(&user, DELETE, &[database("1Gi")]).succeeds();
+}
+
+#[test]
 fn a_custom_resource_stays_with_a_guarded_secret_that_it_owns() {
     let cluster = Cluster::shared();
     let (kind, user) = (define_widget(&cluster), guarding(cluster.orchestrate(), "Secret", "keep"));
