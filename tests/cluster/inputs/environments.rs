@@ -132,5 +132,5 @@ fn a_delete_by_name_alone_goes_in_reverse() {
     );
     run(&user, "apply").succeeds();
     run(&user, "apply").succeeds().never_says("Revision");
-    run(&cluster.orchestrate(), "delete --name shop --dry-run").succeeds().says("the input a needs b");
+    run(&cluster.orchestrate(), "delete --name shop --dry-run -v").succeeds().says("the input a needs b");
 }
