@@ -36,12 +36,22 @@ impl Body {
 
     /// Keeps only the text, which takes a tenth of the tree's memory.
     pub fn compact(value: &Value, sensitive: Vec<String>) -> Self {
-        Self::as_text(value, sensitive, holds_credentials(value))
+        // With a sensitive field it is masked in any case.
+        let may_hold_credentials = !sensitive.is_empty() || holds_credentials(value);
+        Self::as_text(value, sensitive, may_hold_credentials)
     }
 
     /// [`Self::compact`], with the credentials in it added to `secrets`.
     pub fn learnt(value: &Value, sensitive: Vec<String>, secrets: &Secrets) -> Self {
         Self::as_text(value, sensitive, secrets.learn(value))
+    }
+
+    /// Adds the credentials in it to `secrets`. A body that has none is searched only once.
+    pub fn teach(&self, secrets: &Secrets) {
+        if self.0.holds_credentials.get() != Some(&false) {
+            let found = secrets.learn(self.value());
+            self.0.holds_credentials.get_or_init(|| found);
+        }
     }
 
     fn as_text(value: &Value, sensitive: Vec<String>, holds_credentials: bool) -> Self {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub(crate) use orchestrate_core::is_credential;
 pub(crate) use scope::is_cluster_scoped;
-pub(crate) use sensitive::sensitive_fields;
+pub(crate) use sensitive::{fields_of_kind, sensitive_fields};
 
 /// The annotation with the digest of the manifest that was last applied.
 pub(crate) const APPLIED: &str = "orchestrate/applied";

@@ -139,7 +139,7 @@ pub(super) fn is_term(key: &str) -> bool {
         | "application" | "applications" | "endpoint" | "endpoints" | "machine" | "machines" | "units" | "channel"
         | "base" | "users" | "role" | "host" | "hosts" | "hostname" | "cluster" | "external" | "folderId" | "model"
         | "parent" | "principal" | "placement" | "directive" => true,
-        _ => ENDINGS.iter().any(|ending| key.ends_with(ending)),
+        _ => has_capital(key) && ENDINGS.iter().any(|ending| key.ends_with(ending)),
     }
 }
 
@@ -159,7 +159,12 @@ pub(super) fn holds_only_terms(key: &str) -> bool {
             | "bindings"
             | "principals"
             | "depends-on"
-    ) || ["Labels", "Selector", "KeyRef"].iter().any(|ending| key.ends_with(ending))
+    ) || (has_capital(key) && ["Labels", "Selector", "KeyRef"].iter().any(|ending| key.ends_with(ending)))
+}
+
+/// Rules out most keys at once.
+fn has_capital(key: &str) -> bool {
+    key.bytes().any(|byte| byte.is_ascii_uppercase())
 }
 
 pub(super) fn is_tools_annotation(key: &str) -> bool {

@@ -1,6 +1,6 @@
 //! What this run has done to each object, which a watch or the survey may not show yet.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -18,17 +18,17 @@ const QUOTA_LAG: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Journal {
-    entries: Mutex<BTreeMap<Name, OwnWrite>>,
+    entries: Mutex<HashMap<Name, OwnWrite>>,
     /// The names that objects with a `generateName` really have.
-    aliases: Mutex<BTreeMap<Name, String>>,
-    listeners: Mutex<BTreeMap<Name, Arc<Notify>>>,
+    aliases: Mutex<HashMap<Name, String>>,
+    listeners: Mutex<HashMap<Name, Arc<Notify>>>,
     /// What a dry run has found, with the version of the object that it holds for.
-    routes: Mutex<BTreeMap<Name, (String, WriteMethod)>>,
+    routes: Mutex<HashMap<Name, (String, WriteMethod)>>,
     is_survey_in_doubt: AtomicBool,
     clock: AtomicU64,
     /// By namespace.
-    last_deletions: Mutex<BTreeMap<Option<String>, Instant>>,
-    first_refusals: Mutex<BTreeMap<Name, Instant>>,
+    last_deletions: Mutex<HashMap<Option<String>, Instant>>,
+    first_refusals: Mutex<HashMap<Name, Instant>>,
 }
 
 #[derive(Clone)]

@@ -121,7 +121,8 @@ impl Server {
 
     /// Marks an object's secrets. Every body passes here on its way out of the backend.
     pub(super) fn marked(&self, body: &Body) -> Body {
-        let sensitive = object::sensitive_fields(body.value(), &self.secrets);
+        body.teach(&self.secrets);
+        let sensitive = object::fields_of_kind(body.value(), &self.secrets);
         if sensitive.is_empty() { body.clone() } else { Body::compact(body.value(), sensitive) }
     }
 

@@ -19,7 +19,7 @@ pub(crate) fn sensitive_fields(object: &Value, secrets: &Secrets) -> Vec<String>
     fields_of_kind(object, secrets)
 }
 
-pub(super) fn fields_of_kind(object: &Value, secrets: &Secrets) -> Vec<String> {
+pub(crate) fn fields_of_kind(object: &Value, secrets: &Secrets) -> Vec<String> {
     let kind = object["kind"].as_str().unwrap_or_default();
     let mut fields: Vec<String> = match kind {
         "Secret" if object["apiVersion"] == "v1" => vec!["/data".into(), "/stringData".into()],
