@@ -191,7 +191,7 @@ impl Extras<'_> {
         let input = self.ledger.input.clone();
         let applications = self.resources.iter().filter(|resource| resource.name.kind == "application");
         let applications: Vec<_> = applications.map(|it| (it.name.name.clone(), it.intent, keep_mark(it))).collect();
-        let matched: HashSet<String> = self.ledger.matches.units.values().cloned().collect();
+        let matched = self.ledger.matches.clone();
         for (application, intent, keep) in applications {
             let common = input.applications.get(&application).map(|entry| &entry.body.common);
             let left_alone =
@@ -204,10 +204,10 @@ impl Extras<'_> {
             }
             let kept = intent != Intent::Present
                 && keep.unwrap_or_else(|| self.ledger.is_kept(&tags::application(&application)));
-            for unit in self.snapshot.units_of(&application).iter().filter(|unit| !matched.contains(&unit.name)) {
+            for unit in self.snapshot.units_of(&application).iter().filter(|unit| !matched.is_claimed(&unit.name)) {
                 let machine = unit.machine.as_ref().map_or("nowhere", |machine| &machine.id);
                 let name = self.free_name("unit", &unit.name, format!("{}@{machine}", unit.name));
-                self.ledger.matches.units.insert(name.name.clone(), unit.name.clone());
+                self.ledger.matches.claim(&name.name, &unit.name);
                 let intent = if intent == Intent::Present { surplus } else { intent };
                 let mut resource = Resource { intent, ..Resource::new(self.deployer.target.clone(), name) };
                 if let Some(reason) = self.ledger.spared.get(&Application::name(&application)).cloned() {
@@ -246,7 +246,7 @@ impl Extras<'_> {
         let stays = |application: &str| input.applications.get(application).is_some_and(|entry| entry.present);
         let units = self.resources.iter().filter(|it| it.name.kind == Unit::KIND && it.intent != Intent::Present);
         let units =
-            units.filter(|it| !records::says_keep(&it.annotations)).filter_map(|it| matches.units.get(&it.name.name));
+            units.filter(|it| !records::says_keep(&it.annotations)).filter_map(|it| matches.unit(&it.name.name));
         let leaving: HashSet<_> =
             units.filter(|unit| going.contains(application_of(unit)) || stays(application_of(unit))).collect();
         let placed = input.units.iter().filter(|unit| unit.present).map(|unit| &unit.body.machine);

@@ -1,6 +1,6 @@
 //! The resources of one run and one model, parsed and indexed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use orchestrate_core::{Intent, Resource};
 
@@ -19,6 +19,12 @@ pub(super) struct Declarations {
     pub actions: BTreeMap<String, Declared<Action>>,
     pub pools: BTreeMap<String, Declared<Pool>>,
     machine_index: BTreeMap<String, usize>,
+    unit_names: HashSet<String>,
+    /// Positions in `units`, by the key of their machine and by their application.
+    units_on: HashMap<String, Vec<usize>>,
+    units_of: HashMap<String, Vec<usize>>,
+    /// Positions in `machines`, by the key of their host.
+    containers: HashMap<String, Vec<usize>>,
     /// Each machine's key, by the keys that it had before.
     moved: BTreeMap<String, String>,
 }
@@ -45,17 +51,30 @@ fn by_name<T: Desired>(resources: &[Resource]) -> BTreeMap<String, Declared<T>> 
     entries(resources).map(|entry| (entry.name.clone(), entry)).collect()
 }
 
+fn positions<T>(entries: &[Declared<T>], key: impl Fn(&T) -> Option<&String>) -> HashMap<String, Vec<usize>> {
+    let mut positions = HashMap::<_, Vec<_>>::new();
+    for (position, key) in entries.iter().enumerate().filter_map(|(position, it)| Some((position, key(&it.body)?))) {
+        positions.entry(key.clone()).or_default().push(position);
+    }
+    positions
+}
+
 impl Declarations {
     pub fn new(resources: &[Resource], owner: Option<String>) -> Self {
         let machines: Vec<Declared<Machine>> = entries(resources).collect();
         let former =
             machines.iter().flat_map(|it| it.body.former_keys.iter().map(|key| (key.clone(), it.name.clone())));
+        let units: Vec<Declared<Unit>> = entries(resources).collect();
         Self {
             owner,
+            unit_names: units.iter().map(|unit| unit.name.clone()).collect(),
+            units_on: positions(&units, |unit| unit.machine.as_ref()),
+            units_of: positions(&units, |unit| Some(&unit.application)),
+            containers: positions(&machines, |machine| machine.host.as_ref()),
             moved: former.collect(),
             machine_index: machines.iter().enumerate().map(|(index, entry)| (entry.name.clone(), index)).collect(),
             machines,
-            units: entries(resources).collect(),
+            units,
             applications: by_name(resources),
             secrets: by_name(resources),
             actions: by_name(resources),
@@ -67,16 +86,26 @@ impl Declarations {
         self.machine_index.get(key).map(|index| &self.machines[*index])
     }
 
+    pub fn has_unit(&self, name: &str) -> bool {
+        self.unit_names.contains(name)
+    }
+
+    pub fn units_of(&self, application: &str) -> impl Iterator<Item = &Declared<Unit>> {
+        self.units_of.get(application).into_iter().flatten().map(|&position| &self.units[position])
+    }
+
     /// The applications that have a unit on the machine itself.
     pub fn placed_on<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        let units = self.units.iter().filter(move |unit| unit.body.machine.as_deref() == Some(key));
-        units.map(|unit| unit.body.application.as_str())
+        self.units_on.get(key).into_iter().flatten().map(|&position| self.units[position].body.application.as_str())
     }
 
     /// The applications that have a unit in one of the machine's containers.
     pub fn contained_in<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        let containers = self.machines.iter().filter(move |machine| machine.body.host.as_deref() == Some(key));
-        containers.flat_map(|container| self.placed_on(&container.name))
+        self.containers
+            .get(key)
+            .into_iter()
+            .flatten()
+            .flat_map(|&position| self.placed_on(&self.machines[position].name))
     }
 
     pub fn tag_for(&self, machine: &Declared<Machine>) -> MachineTag {

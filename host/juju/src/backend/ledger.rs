@@ -75,6 +75,7 @@ pub(super) struct Ledger {
     /// What the plan removes, and the ends of the relations among that.
     pub doomed: HashSet<Name>,
     pub doomed_relations: Vec<[End; 2]>,
+    pub dooms_machines: bool,
     /// The ids of the relations that were told to go.
     pub dying: BTreeSet<u64>,
     /// By the controller's clock: the run's first write, and its last one to each application.
@@ -188,8 +189,8 @@ impl Ledger {
             let unit = snapshot.units_of(&surplus.application).get(surplus.position)?;
             return Some(live::Unit { storage: self.storage_of(&unit.name), ..unit.clone() });
         }
-        let outside = || (!self.input.units.iter().any(|unit| unit.name == *name)).then_some(name);
-        let unit = snapshot.units.get(self.matches.units.get(name).or_else(outside)?)?;
+        let outside = || (!self.input.has_unit(name)).then_some(name);
+        let unit = snapshot.units.get(self.matches.unit(name).or_else(outside)?)?;
         let machine = unit.machine.as_ref().and_then(|machine| self.machine(&machine.id, snapshot));
         Some(live::Unit { machine, storage: self.storage_lost_with(unit), ..unit.clone() })
     }
@@ -200,7 +201,7 @@ impl Ledger {
         let entry = self.input.machine(key);
         Some(live::Machine {
             key: key.into(),
-            adopted: self.matches.machines.get(key).is_some_and(|binding| binding.adopted),
+            adopted: self.matches.is_adopted(key),
             keep: entry.is_some_and(|entry| entry.keep) || self.is_kept(&tags::machine(id)),
             wanted: entry.is_some_and(|entry| entry.present),
             existing: entry.is_some_and(|entry| entry.body.common.existing),
@@ -279,6 +280,9 @@ impl Ledger {
 
     /// Its own, and what Juju destroys with its subordinates and with a machine that it is the last to leave.
     fn storage_lost_with(&self, unit: &live::Unit) -> Vec<live::Storage> {
+        if self.storage.is_empty() {
+            return Vec::new();
+        }
         let of_subordinates = unit.subordinates.iter().flat_map(|name| self.bound_storage_of(name));
         let emptied = unit.machine.iter().filter(|it| unit.principal.is_empty() && self.emptied.contains(&it.id));
         let of_machine = emptied.flat_map(|machine| self.storage_left_on(&machine.id));

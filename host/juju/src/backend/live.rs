@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use orchestrate_core::Body;
 use serde::{Deserialize, Serialize};
 
 use crate::desired::{Constraints, is_default};
@@ -165,8 +166,6 @@ body! {
         served: Vec<String>,
         /// The controller's time when a unit's agent or a relation last changed, or a write could have set them going.
         changed: String,
-        /// The seconds from then until this look.
-        quiet_for: f64,
     }
 }
 
@@ -320,17 +319,19 @@ pub(crate) enum Live {
 }
 
 impl Live {
-    /// Fills in what moves with the clock alone, and so is no change.
-    pub fn seen_at(mut self, time: Option<Timestamp>) -> Self {
-        if let (Self::Application(application), Some(time)) = (&mut self, time)
-            && let Ok(changed) = application.changed.parse()
-        {
-            application.quiet_for = time.duration_since(changed).as_secs_f64().max(0.0);
-        }
-        self
+    pub fn body(&self) -> Body {
+        self.body_at(None)
     }
 
-    pub fn body(&self) -> orchestrate_core::Body {
-        orchestrate_core::Body::new(serde_json::to_value(self).expect("live bodies have only strings as keys"))
+    /// With what moves with the clock alone, and so is no change. An application's `quiet-for` is the seconds from its
+    /// `changed` until `time`.
+    pub fn body_at(&self, time: Option<Timestamp>) -> Body {
+        let mut value = serde_json::to_value(self).expect("live bodies have only strings as keys");
+        if let (Self::Application(application), Some(time)) = (self, time)
+            && let Some(changed) = application.changed.parse().ok().filter(|changed| *changed < time)
+        {
+            value["quiet-for"] = time.duration_since(changed).as_secs_f64().into();
+        }
+        Body::new(value)
     }
 }

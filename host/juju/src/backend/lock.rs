@@ -50,9 +50,10 @@ impl Identity {
     /// The other runs under `prefix` that clash with this one, the lowest key first.
     fn rivals<'a>(&self, notes: &'a Notes, prefix: &str) -> Vec<(&'a String, Claimant)> {
         let own = lock(&self.claimant);
-        let keys = notes.keys().filter(|key| key.starts_with(prefix));
+        // Its own records list all that it touches, and are read back at each renewal.
+        let keys = notes.keys().filter(|key| key.starts_with(prefix) && !notes[*key].contains(&self.token));
         let all = keys.filter_map(|key| Some((key, records::decode::<Claimant>(notes, key)?)));
-        all.filter(|(_, other)| other.token != self.token && other.reach.clashes_with(&own.reach)).collect()
+        all.filter(|(_, other)| other.reach.clashes_with(&own.reach)).collect()
     }
 
     /// The first rival under `prefix` that is not as it was in `earlier`.

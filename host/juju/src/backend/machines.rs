@@ -1,5 +1,6 @@
 //! Adds machines, which Juju does not let a client repeat safely.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
@@ -26,9 +27,16 @@ pub(super) struct Order {
     params: Value,
 }
 
-/// The name under which each call to add machines counts as a write.
+/// The name under which a call to add machines counts as a write if its outcome is in doubt.
 pub(super) fn all_machines() -> Name {
     Machine::name("")
+}
+
+/// A look that shows what the run has done about these keys. To wait for the other machines too would take a poll
+/// for each batch of them.
+async fn look_at<'a>(deployer: &Deployer, keys: impl Iterator<Item = &'a String>) -> RpcResult<Arc<Snapshot>> {
+    let names: Vec<_> = keys.map(|key| Machine::name(key)).chain([all_machines()]).collect();
+    deployer.look_after(&names).await
 }
 
 pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Machine) -> BackendResult<Written> {
@@ -39,7 +47,7 @@ pub(super) async fn apply(deployer: &Deployer, resource: &Resource, wanted: &Mac
     let changed = deployer.annotate(&tags::machine(&id), notes_for(resource, &wanted.annotations)).await?;
     // Another input's machine keeps that input's tag.
     if known.as_ref().is_none_or(|tag| input.wrote(tag) || tag.adopted) {
-        let adopted = lock(&deployer.ledger).matches.machines.get(&entry.name).is_some_and(|it| it.adopted);
+        let adopted = lock(&deployer.ledger).matches.is_adopted(&entry.name);
         let owner = input.owner.clone().or(known.as_ref().and_then(|tag| tag.owner.clone()));
         tag_machine(deployer, &id, MachineTag { adopted, owner, ..input.tag_for(entry) }).await?;
     }
@@ -57,7 +65,7 @@ async fn ensure_machine(
     entry: &Declared<Machine>,
 ) -> BackendResult<(String, bool)> {
     let _turn = deployer.turn("machine", &entry.name).await;
-    let snapshot = deployer.look_after(&[all_machines()]).await?;
+    let snapshot = look_at(deployer, entry.body.host.iter().chain([&entry.name])).await?;
     if let Some(id) = living_machine(deployer, &entry.name, &snapshot) {
         return Ok((id, false));
     }
@@ -125,7 +133,7 @@ pub(super) async fn order(
 /// Records the intent, adds, tags, and drops the intent: whichever step is the last, none is added twice.
 async fn add_machines(deployer: &Deployer, orders: &[Order]) -> RpcResult<Vec<RpcResult<String>>> {
     settle_machines(deployer).await?;
-    let snapshot = deployer.look_after(&[all_machines()]).await?;
+    let snapshot = look_at(deployer, orders.iter().map(|order| &order.expected.tag.key)).await?;
     let found: Vec<_> = orders.iter().map(|it| living_machine(deployer, &it.expected.tag.key, &snapshot)).collect();
     let open: Vec<&Order> = orders.iter().zip(&found).filter(|(_, id)| id.is_none()).map(|(it, _)| it).collect();
     let mut added = if open.is_empty() { Vec::new() } else { add_new(deployer, &open, &snapshot).await? }.into_iter();
@@ -137,7 +145,8 @@ async fn add_new(deployer: &Deployer, orders: &[&Order], snapshot: &Snapshot) ->
     let model = deployer.link.model().await?;
     let adding = Adding {
         may_stop_short: model.connection.major_version().await? >= 4,
-        existing: snapshot.machines.keys().cloned().collect(),
+        // The look may be from before the last batch.
+        existing: snapshot.machines.keys().chain(lock(&deployer.ledger).tags.keys()).cloned().collect(),
         machines: orders.iter().map(|order| order.expected.clone()).collect(),
     };
     let key = format!("{}/{}", records::ADDING, deployer.link.identity.token);
@@ -147,13 +156,19 @@ async fn add_new(deployer: &Deployer, orders: &[&Order], snapshot: &Snapshot) ->
     let alone = deployer.entities.write().await;
     let reply = model.connection.call("MachineManager", "AddMachines", json!({"params": params})).await;
     drop(alone);
-    deployer.wrote(&all_machines());
+    orders.iter().for_each(|order| deployer.wrote(&Machine::name(&order.expected.tag.key)));
     let reply = match reply {
         Ok(reply) => reply,
-        Err(error) => return find_added(deployer, &adding, error).await,
+        Err(error) => {
+            deployer.wrote(&all_machines());
+            return find_added(deployer, &adding, error).await;
+        }
     };
     let id = |result: &Value| RpcError::check(&result["error"]).map(|()| result["machine"].text().to_owned());
     let ids: Vec<RpcResult<String>> = reply["machines"].items().iter().map(id).collect();
+    if ids.len() < orders.len() || ids.iter().any(Result::is_err) {
+        deployer.wrote(&all_machines());
+    }
     let added = orders.iter().zip(&ids).filter_map(|(order, id)| Some((id.clone().ok()?, order.expected.tag.clone())));
     keep_machines(deployer, added.collect()).await?;
     Ok(ids)

@@ -4,7 +4,7 @@
 //! the units are. A placed unit is known by its machine.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::MachineMap;
 use super::input::{Declarations, Declared};
@@ -20,15 +20,19 @@ pub(super) type Tags = BTreeMap<String, MachineTag>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Matches {
     /// By key.
-    pub machines: BTreeMap<String, Binding>,
+    machines: BTreeMap<String, Binding>,
+    /// By id. The user may give several keys one machine.
+    keys: HashMap<String, BTreeSet<String>>,
     /// Juju's name for each unit, by the name of its resource.
-    pub units: BTreeMap<String, String>,
+    units: BTreeMap<String, String>,
+    /// All of Juju's names that have ever been among those.
+    claimed: HashSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Binding {
-    pub id: String,
-    pub adopted: bool,
+struct Binding {
+    id: String,
+    adopted: bool,
 }
 
 impl Matches {
@@ -37,11 +41,37 @@ impl Matches {
     }
 
     pub fn key(&self, id: &str) -> Option<&str> {
-        self.machines.iter().find(|(_, binding)| binding.id == id).map(|(key, _)| key.as_str())
+        self.keys.get(id)?.first().map(String::as_str)
+    }
+
+    pub fn is_adopted(&self, key: &str) -> bool {
+        self.machines.get(key).is_some_and(|binding| binding.adopted)
     }
 
     pub fn bind(&mut self, key: &str, id: &str, adopted: bool) {
-        self.machines.insert(key.into(), Binding { id: id.into(), adopted });
+        if let Some(former) = self.machines.insert(key.into(), Binding { id: id.into(), adopted }) {
+            self.keys.entry(former.id).or_default().remove(key);
+        }
+        self.keys.entry(id.into()).or_default().insert(key.into());
+    }
+
+    /// Juju's name for the unit that a resource stands for.
+    pub fn unit(&self, name: &str) -> Option<&String> {
+        self.units.get(name)
+    }
+
+    pub fn is_claimed(&self, live_name: &str) -> bool {
+        self.claimed.contains(live_name)
+    }
+
+    pub fn claim(&mut self, name: &str, live_name: &str) {
+        self.units.insert(name.into(), live_name.into());
+        self.claimed.insert(live_name.into());
+    }
+
+    pub fn extend(&mut self, later: &Self) {
+        later.machines.iter().for_each(|(key, binding)| self.bind(key, &binding.id, binding.adopted));
+        later.units.iter().for_each(|(name, live_name)| self.claim(name, live_name));
     }
 }
 
@@ -49,10 +79,10 @@ pub(super) fn find(input: &Declarations, snapshot: &Snapshot, tags: &Tags, map: 
     let mut matcher = Matcher { input, snapshot, tags, map, matches: Matches::default(), taken: HashSet::new() };
     matcher.by_given_ids();
     for containers in [false, true] {
-        matcher.by_tags(containers, |machine, key| machine.name == key);
-        matcher.by_tags(containers, |machine, key| machine.body.former_keys.iter().any(|former| former == key));
-        matcher.by_tags(containers, |machine, key| {
-            is_declared_in_terraform(machine) && with_count_toggled(&machine.name).is_some_and(|former| former == key)
+        matcher.by_tags(containers, |machine| vec![machine.name.clone()]);
+        matcher.by_tags(containers, |machine| machine.body.former_keys.clone());
+        matcher.by_tags(containers, |machine| {
+            Vec::from_iter(with_count_toggled(&machine.name).filter(|_| is_declared_in_terraform(machine)))
         });
         matcher.by_units(containers);
     }
@@ -89,6 +119,18 @@ impl<'a> Matcher<'a> {
         self.tags.get(id).filter(|tag| self.input.wrote(tag))
     }
 
+    /// The machines that are not taken, under each of the texts that `texts` gives for them.
+    fn free_by<I: IntoIterator<Item = &'a str>>(
+        &self,
+        texts: impl Fn(&'a live::Machine) -> I,
+    ) -> HashMap<&'a str, VecDeque<&'a live::Machine>> {
+        let mut free = HashMap::<_, VecDeque<_>>::new();
+        for live in self.snapshot.machines.values().filter(|live| !self.taken.contains(live.id.as_str())) {
+            texts(live).into_iter().for_each(|text| free.entry(text).or_default().push_back(live));
+        }
+        free
+    }
+
     /// It is on the right host, or rightly on none.
     fn is_in_place(&self, machine: &Declared<Machine>, live: &live::Machine) -> bool {
         machine.body.host.as_deref().map_or(Some(""), |host| self.matches.id(host)) == Some(&live.parent)
@@ -103,15 +145,14 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn by_tags(&mut self, containers: bool, has_key: impl Fn(&Declared<Machine>, &str) -> bool) {
+    fn by_tags(&mut self, containers: bool, keys: impl Fn(&Declared<Machine>) -> Vec<String>) {
+        let by_key = self.free_by(|live| self.our_tag(&live.id).map(|tag| tag.key.as_str()));
         for machine in self.unbound(containers) {
             // A declared machine of Terraform's stays itself, so that the rules can refuse to move it.
             let declared = is_declared_in_terraform(machine);
-            let tagged = self.snapshot.machines.values().filter(|live| {
-                self.tags.get(&live.id).is_some_and(|tag| has_key(machine, &tag.key) && self.input.wrote(tag))
-                    && !self.taken.contains(live.id.as_str())
-                    && (declared || self.is_in_place(machine, live))
-            });
+            let tagged = keys(machine).into_iter().filter_map(|key| by_key.get(key.as_str())).flatten();
+            let tagged = tagged
+                .filter(|live| !self.taken.contains(live.id.as_str()) && (declared || self.is_in_place(machine, live)));
             if let Some(live) = tagged.max_by_key(|live| (live.life == Life::Alive, numbers(&live.id))) {
                 self.bind(&machine.name, &live.id, self.tags[&live.id].adopted);
             }
@@ -121,6 +162,9 @@ impl<'a> Matcher<'a> {
     /// Pairs machines that hold the same applications, the best fits first.
     fn by_units(&mut self, containers: bool) {
         let has_state = self.input.machines.iter().any(|it| it.body.id.is_some() && !it.body.common.existing);
+        let inside = |live: &'a live::Machine| live.containers.iter().filter_map(|id| self.snapshot.machines.get(id));
+        let by_application =
+            self.free_by(|live| inside(live).chain([live]).flat_map(|it| &it.units).map(|unit| application_of(unit)));
         let mut fits = Vec::new();
         for (position, machine) in self.unbound(containers).into_iter().enumerate() {
             // Terraform's state lists all that it made, so a machine that it lacks is new.
@@ -129,9 +173,10 @@ impl<'a> Matcher<'a> {
             }
             let placed: BTreeSet<&str> = self.input.placed_on(&machine.name).collect();
             let contained: BTreeSet<&str> = self.input.contained_in(&machine.name).collect();
-            for live in self.snapshot.machines.values().filter(|live| self.may_infer(machine, live)) {
-                let inside = live.containers.iter().filter_map(|id| self.snapshot.machines.get(id));
-                let shared = count_of(&placed, live) + inside.map(|it| count_of(&contained, it)).sum::<usize>();
+            let near = placed.union(&contained).filter_map(|application| by_application.get(application)).flatten();
+            let near: BTreeMap<_, _> = near.map(|&live| (&live.id, live)).collect();
+            for live in near.into_values().filter(|live| self.may_infer(machine, live)) {
+                let shared = count_of(&placed, live) + inside(live).map(|it| count_of(&contained, it)).sum::<usize>();
                 if shared > 0 {
                     fits.push(((Reverse(shared), live.id != machine.name, position, numbers(&live.id)), machine, live));
                 }
@@ -157,36 +202,45 @@ impl<'a> Matcher<'a> {
             // What stays is taken from the front: the living, then the leader, then the lowest numbers.
             let mut free: Vec<&live::Unit> = self.snapshot.units_of(name).iter().collect();
             free.sort_by_key(|unit| (unit.life != Life::Alive, !unit.leader));
-            let mut wanted: Vec<_> = self.input.units.iter().filter(|unit| unit.body.application == *name).collect();
+            let mut on_machine = HashMap::<_, Vec<_>>::new();
+            for (position, unit) in free.iter().enumerate() {
+                on_machine.entry(unit.machine.as_ref().map(|it| it.id.as_str())).or_default().push(position);
+            }
+            let mut free: BTreeMap<usize, &live::Unit> = free.into_iter().enumerate().collect();
+            let mut wanted: Vec<_> = self.input.units_of(name).collect();
             wanted.sort_by_key(|unit| (!unit.present, unit.body.machine.is_none()));
             let (mut unplaced, mut chosen) = (Vec::new(), Vec::new());
             for unit in wanted {
-                let id = unit.body.machine.as_deref().map(|key| self.matches.id(key));
-                let fits = |live: &&live::Unit| {
-                    let there = |id: Option<&str>| id.is_some() && id == live.machine.as_ref().map(|it| it.id.as_str());
-                    (live.life == Life::Alive || !unit.present) && id.is_none_or(there)
+                let first = match unit.body.machine.as_deref() {
+                    Some(key) => self.matches.id(key).and_then(|id| {
+                        on_machine.get(&Some(id))?.iter().copied().find(|position| free.contains_key(position))
+                    }),
+                    None => free.keys().next().copied(),
                 };
-                let Some(live) = free.iter().position(fits).map(|index| free.remove(index)) else { continue };
-                if id.is_none() && unit.present {
-                    unplaced.push(unit.name.clone());
-                    chosen.push(live.name.clone());
+                let fits = |position: &usize| free[position].life == Life::Alive || !unit.present;
+                let Some(live) = first.filter(fits).and_then(|position| free.remove(&position)) else { continue };
+                if unit.body.machine.is_none() && unit.present {
+                    unplaced.push(&unit.name);
+                    chosen.push(&live.name);
                 } else {
-                    self.matches.units.insert(unit.name.clone(), live.name.clone());
+                    self.matches.claim(&unit.name, &live.name);
                 }
             }
-            chosen.sort_by_key(|name| numbers(name));
-            self.matches.units.extend(unplaced.into_iter().zip(chosen));
+            chosen.sort_by_cached_key(|name| numbers(name));
+            unplaced.into_iter().zip(chosen).for_each(|(name, live_name)| self.matches.claim(name, live_name));
         }
     }
 
     /// A run that was cut short may have made a unit's machine and not the unit.
     fn spares(&mut self) {
+        let mut spares = self.free_by(|live| {
+            let tag = self.our_tag(&live.id).filter(|tag| tag.spare && is_vacant(live));
+            tag.into_iter().flat_map(|tag| &tag.applications).map(String::as_str)
+        });
         for unit in self.input.units.iter().filter(|unit| unit.present && unit.body.machine.is_none()) {
-            let spare = self.snapshot.machines.values().find(|live| {
-                let ours = |tag: &MachineTag| tag.spare && tag.applications.contains(&unit.body.application);
-                is_vacant(live) && !self.taken.contains(live.id.as_str()) && self.our_tag(&live.id).is_some_and(ours)
-            });
-            if let Some(live) = spare.filter(|_| !self.matches.units.contains_key(&unit.name)) {
+            let Some(spares) = spares.get_mut(unit.body.application.as_str()) else { continue };
+            let mut free = std::iter::from_fn(|| spares.pop_front()).filter(|it| !self.taken.contains(it.id.as_str()));
+            if let Some(live) = self.matches.unit(&unit.name).is_none().then(|| free.next()).flatten() {
                 self.bind(&unit.name, &live.id, false);
             }
         }

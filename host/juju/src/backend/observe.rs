@@ -1,9 +1,10 @@
 //! Live bodies, now and as they change.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use orchestrate_core::backend::BackendResult;
 use orchestrate_core::directives::KEEP;
@@ -30,10 +31,10 @@ pub(super) fn watch(deployer: &Arc<Deployer>, resource: &Resource) -> BoxStream<
             let is_decided = |undecided: usize| undecided == 0 || lock(&deployer.ledger).first_write.is_some();
             deployer.undecided.wait_for(|_, undecided| is_decided(undecided).then_some(())).await;
         }
-        changes(&deployer, Some(name), move |deployer, snapshot| look_at(deployer, &subject, snapshot))
+        let body = |_: &Deployer, live: &Option<Live>, time| live.as_ref().map(|live| live.body_at(time));
+        changes(&deployer, Some(name), move |deployer, snapshot| look_at(deployer, &subject, snapshot), body)
     };
-    let body = |(live, time): (Option<Live>, _)| live.map(|live| live.seen_at(time).body());
-    lives.flatten_stream().map_ok(body).boxed()
+    lives.flatten_stream().boxed()
 }
 
 pub(super) fn watch_related(
@@ -41,16 +42,16 @@ pub(super) fn watch_related(
     query: &Query,
 ) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
     include(deployer, &query.kind);
-    let (deployer, query) = (deployer.clone(), query.clone());
-    let found = changes(&deployer, None, move |deployer, snapshot| search(&lock(&deployer.ledger), &query, snapshot));
-    found.map_ok(move |(found, time)| resources(&deployer, found, time)).boxed()
+    let query = query.clone();
+    let found = move |deployer: &Deployer, snapshot: &Snapshot| search(&lock(&deployer.ledger), &query, snapshot);
+    changes(deployer, None, found, |deployer, found, time| resources(deployer, found, time))
 }
 
 pub(super) async fn lookup(deployer: &Deployer, query: &Query) -> BackendResult<Lookup<Resource>> {
     include(deployer, &query.kind);
     let snapshot = deployer.monitor.current().await?;
     let found = search(&lock(&deployer.ledger), query, &snapshot);
-    Ok(resources(deployer, found, snapshot.time))
+    Ok(resources(deployer, &found, snapshot.time))
 }
 
 /// Has every later look show the resources of this kind.
@@ -66,19 +67,21 @@ fn look_at(deployer: &Deployer, subject: &Subject, snapshot: &Snapshot) -> Optio
     if live.is_some() || !ledger.observing || !["machine", "unit"].contains(&subject.name.kind.as_str()) {
         return live;
     }
-    let found = matching::find(&ledger.input, snapshot, &ledger.tags, &deployer.options.machines);
-    ledger.matches.machines.extend(found.machines);
-    ledger.matches.units.extend(found.units);
+    if !snapshot.is_matched.swap(true, Ordering::Relaxed) {
+        let found = matching::find(&ledger.input, snapshot, &ledger.tags, &deployer.options.machines);
+        ledger.matches.extend(&found);
+    }
     ledger.live(subject, snapshot)
 }
 
-/// What `view` makes of each look that is newer than the last write to `name`, whenever that differs. The
-/// controller's time comes with it.
-fn changes<T: Clone + PartialEq + Send + 'static>(
+/// What `view` makes of each look that is newer than the last write to `name`, whenever that differs. `show`
+/// gets it with the controller's time.
+fn changes<T: PartialEq + Send + 'static, U: 'static>(
     deployer: &Arc<Deployer>,
     name: Option<Name>,
     view: impl Fn(&Deployer, &Snapshot) -> T + Send + Sync + 'static,
-) -> BoxStream<'static, BackendResult<(T, Option<Timestamp>)>> {
+    show: fn(&Deployer, &T, Option<Timestamp>) -> U,
+) -> BoxStream<'static, BackendResult<U>> {
     let (first, looks) = deployer.monitor.follow();
     let context = Arc::new((deployer.clone(), looks, name, view));
     let next = move |(mut version, last): (u64, Option<_>)| {
@@ -96,7 +99,8 @@ fn changes<T: Clone + PartialEq + Send + 'static>(
                 let time = look.outcome.as_ref().ok().and_then(|snapshot| snapshot.time);
                 let seen = (written, look.outcome.map(|snapshot| view(deployer, &snapshot)));
                 if last.as_ref() != Some(&seen) {
-                    return Some((seen.1.clone().map(|it| (it, time)).map_err(Into::into), (version, Some(seen))));
+                    let shown = seen.1.as_ref().map(|it| show(deployer, it, time)).map_err(|it| it.clone().into());
+                    return Some((shown, (version, Some(seen))));
                 }
             }
         }
@@ -104,30 +108,29 @@ fn changes<T: Clone + PartialEq + Send + 'static>(
     futures::stream::unfold((0, None), next).boxed()
 }
 
-fn resources(deployer: &Deployer, found: Vec<(Name, Live)>, time: Option<Timestamp>) -> Lookup<Resource> {
+fn resources(deployer: &Deployer, found: &[(Name, Live)], time: Option<Timestamp>) -> Lookup<Resource> {
     let ledger = lock(&deployer.ledger);
     let mut memberships = ledger.memberships();
     // Of what is shared, it is the other name that matters.
     memberships.sort_by_key(|it| Some(&it.name) == ledger.input.owner.as_ref());
     let is_recorded = |name: &String| memberships.iter().any(|it| it.name == *name);
-    let resource = |(name, live): (Name, Live)| {
-        let live = live.seen_at(time);
-        let mut resource = Resource { live: Some(live.body()), ..Resource::new(deployer.target.clone(), name) };
-        let owner = match &live {
+    let resource = |(name, live): &(Name, Live)| {
+        let mut resource =
+            Resource { live: Some(live.body_at(time)), ..Resource::new(deployer.target.clone(), name.clone()) };
+        let owner = match live {
             Live::Machine(machine) => {
                 ledger.tags.get(&machine.id).and_then(|tag| tag.owner.clone()).filter(is_recorded)
             }
             _ => memberships.iter().find(|it| it.members.contains(&resource.id)).map(|it| it.name.clone()),
         };
         resource.annotations.extend(owner.map(|owner| (OWNER.into(), owner)));
-        if tag_of(&live).is_some_and(|tag| ledger.is_kept(&tag))
-            || ledger.made(&resource.name).is_some_and(|it| it.keep)
+        if tag_of(live).is_some_and(|tag| ledger.is_kept(&tag)) || ledger.made(&resource.name).is_some_and(|it| it.keep)
         {
             resource.annotations.insert(KEEP.into(), "true".into());
         }
         resource
     };
-    Lookup::of(found.into_iter().map(resource).collect())
+    Lookup::of(found.iter().map(resource).collect())
 }
 
 fn search(ledger: &Ledger, query: &Query, snapshot: &Snapshot) -> Vec<(Name, Live)> {
@@ -138,6 +141,10 @@ fn search(ledger: &Ledger, query: &Query, snapshot: &Snapshot) -> Vec<(Name, Liv
     };
     if let Some(name) = query.name.as_ref().filter(|_| query.kind != "*") {
         return find(Name::new("", &query.kind, None, name)).into_iter().collect();
+    }
+    // Asked once for each application with offers, so it must not cost a pass over the model.
+    if query.kind == "offer" {
+        return snapshot.offers.keys().filter_map(|name| find(Name::new("", "offer", None, name))).collect();
     }
     let units = snapshot.units.values().map(|it| (Name::new("", "unit", None, &it.name), Live::Unit(it.clone())));
     let secrets = snapshot.listed.secrets.values().filter_map(|it| find(Name::new("", "secret", None, &it.label)));

@@ -7,7 +7,6 @@ use orchestrate_core::directives::{self, KEEP, PREFIX};
 use orchestrate_core::revision::Revision;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::reach::Reach;
 use crate::client::{RpcError, RpcResult};
@@ -365,8 +364,12 @@ pub(super) fn damaged(notes: &Notes) -> impl Iterator<Item = &String> {
 }
 
 pub(super) fn check_versions(tag: &str, notes: &Notes) -> RpcResult<()> {
+    #[derive(Deserialize)]
+    struct VersionOnly {
+        version: u64,
+    }
     for (key, text) in notes.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
-        let version = serde_json::from_str::<Value>(text).ok().and_then(|record| record["version"].as_u64());
+        let version = serde_json::from_str::<VersionOnly>(text).ok().map(|record| record.version);
         if let Some(version) = version.filter(|version| *version > VERSION) {
             return Err(RpcError::Unusable(format!(
                 "a newer orchestrate wrote the record {key} on {tag} (version {version}, and this one reads \

@@ -23,7 +23,7 @@ use super::relations;
 use super::snapshot::{Snapshot, application_of};
 use super::{applications, pools, secrets, storage};
 use crate::client::{Bulk, Lenient, RpcError, RpcResult, lock, tags};
-use crate::desired::{Application, Desired, Model, Relation, Secret, Unit};
+use crate::desired::{Application, Desired, Machine, Model, Relation, Secret, Unit};
 
 pub(super) const UNITS: Bulk = Bulk { facade: "Application", method: "DestroyUnit", list: "units" };
 const APPLICATIONS: Bulk = Bulk { facade: "Application", method: "DestroyApplication", list: "applications" };
@@ -33,6 +33,7 @@ const MODELS: Bulk = Bulk { facade: "ModelManager", method: "DestroyModels", lis
 pub(super) fn expect_removals(deployer: &Deployer, removed: &[&Resource]) {
     let mut ledger = lock(&deployer.ledger);
     ledger.doomed = removed.iter().map(|resource| resource.name.clone()).collect();
+    ledger.dooms_machines = removed.iter().any(|resource| resource.name.kind == Machine::KIND);
     ledger.doomed_relations = removed.iter().filter_map(|resource| ledger.ends(resource)).collect();
 }
 

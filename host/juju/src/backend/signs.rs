@@ -64,7 +64,7 @@ impl Signs {
             upgrading.extend(behind);
             reconfiguring.extend(silent);
         }
-        for unit in snapshot.all_units_mut() {
+        for unit in snapshot.all_units_mut().filter(|_| !(upgrading.is_empty() && reconfiguring.is_empty())) {
             unit.upgrading |= upgrading.contains(&unit.name);
             unit.reconfiguring = reconfiguring.contains(&unit.name);
         }

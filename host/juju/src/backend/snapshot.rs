@@ -1,7 +1,8 @@
 //! A whole model at one moment, read from the reply to `FullStatus`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use orchestrate_core::Name;
@@ -25,6 +26,8 @@ pub(super) struct Snapshot {
     /// Subordinate units too.
     pub units: BTreeMap<String, Unit>,
     pub relations: Vec<Relation>,
+    /// Positions in `relations`, sorted by the names of their applications.
+    by_ends: Vec<usize>,
     /// Those of peer relations too.
     pub relation_ids: BTreeSet<u64>,
     /// By application.
@@ -37,6 +40,10 @@ pub(super) struct Snapshot {
     pub listed: Arc<Listed>,
     /// Those that the run follows, by id.
     pub tasks: BTreeMap<String, Task>,
+    /// By application: the positions of the units that no resource stood for when that was last asked.
+    pub strays: Mutex<HashMap<String, Vec<usize>>>,
+    /// A run that only watches has matched the input against it.
+    pub is_matched: AtomicBool,
 }
 
 impl Snapshot {
@@ -52,14 +59,19 @@ impl Snapshot {
         snapshot.saas_endpoints = status["remote-applications"].entries().filter_map(offered).collect();
         snapshot.offers = status["offers"].entries().map(|(name, it)| (name.clone(), offer(name, it))).collect();
         snapshot.relations = status["relations"].items().iter().filter_map(|it| snapshot.relation_of(it)).collect();
+        snapshot.by_ends = (0..snapshot.relations.len()).collect();
+        snapshot.by_ends.sort_by_key(|&position| pair(&snapshot.relations[position]));
         let caas = status["model"]["type"] == "caas";
         for (name, application) in status["applications"].entries() {
             snapshot.add_application(name, application, caas, subordinate(name));
         }
+        for offer in snapshot.offers.values() {
+            snapshot.applications.entry(offer.application.clone()).and_modify(|it| it.offers.push(offer.name.clone()));
+        }
         snapshot.mark_upgrading(&status["applications"]);
         snapshot.gather_units();
         snapshot.gather_relations();
-        snapshot.date_relations(&status["relations"]);
+        snapshot.date_applications(&status["relations"]);
         snapshot.model = Some(snapshot.model_of(&status["model"], uuid));
         snapshot
     }
@@ -90,7 +102,11 @@ impl Snapshot {
     }
 
     pub fn relation(&self, ends: &[desired::End; 2]) -> Option<&Relation> {
-        self.relations.iter().find(|relation| is_between(relation, ends))
+        let mut wanted = ends.each_ref().map(|end| end.application.as_str());
+        wanted.sort_unstable();
+        let first = self.by_ends.partition_point(|&position| pair(&self.relations[position]) < wanted);
+        let candidates = self.by_ends[first..].iter().map(|&position| &self.relations[position]);
+        candidates.take_while(|relation| pair(relation) == wanted).find(|relation| is_between(relation, ends))
     }
 
     /// The subordinate units that a relation has brought about.
@@ -98,8 +114,9 @@ impl Snapshot {
         let [first, second] = &relation.ends;
         let ways = [(first, second), (second, first)].into_iter().filter(|_| relation.scope == "container");
         ways.flat_map(|(near, far)| {
-            let units = self.units_of(&near.application).iter();
-            units.filter(|unit| application_of(&unit.principal) == far.application).map(|unit| unit.name.as_str())
+            // From the principal's side, since one subordinate may serve every application.
+            let attached = self.units_of(&far.application).iter().flat_map(|unit| &unit.subordinates);
+            attached.map(String::as_str).filter(|unit| application_of(unit) == near.application)
         })
     }
 
@@ -158,7 +175,6 @@ impl Snapshot {
             scale: caas.then(|| application["int"].count().unwrap_or_default()),
             exposed: application["exposed"].is_true(),
             principals: application["subordinate-to"].items().iter().map(|it| (it.text().into(), vec![])).collect(),
-            offers: self.offers.values().filter(|it| it.application == name).map(|it| it.name.clone()).collect(),
             ..Application::default()
         };
         self.applications.insert(name.into(), body);
@@ -210,9 +226,8 @@ impl Snapshot {
     fn mark_upgrading(&mut self, applications: &Value) {
         let principals = applications.entries().flat_map(|(_, application)| application["units"].entries());
         let units = principals.flat_map(|unit| std::iter::once(unit).chain(unit.1["subordinates"].entries()));
-        for (name, unit) in units {
-            let current = applications[application_of(name)]["charm"].text();
-            let upgrading = !["", current].contains(&unit["charm"].text());
+        for (name, unit) in units.filter(|(_, unit)| !unit["charm"].text().is_empty()) {
+            let upgrading = applications[application_of(name)]["charm"].text() != unit["charm"].text();
             self.units.entry(name.clone()).and_modify(|unit| unit.upgrading = upgrading);
         }
     }
@@ -223,8 +238,6 @@ impl Snapshot {
         for unit in units {
             if let Some(application) = self.applications.get_mut(&unit.application) {
                 application.units.push(unit.clone());
-                // Not the workload's time, which update-status may move for ever. That hook leaves the agent's alone.
-                application.note_change(time(&unit.agent.since));
             }
         }
     }
@@ -254,14 +267,20 @@ impl Snapshot {
         }
     }
 
-    fn date_relations(&mut self, relations: &Value) {
+    fn date_applications(&mut self, relations: &Value) {
+        let mut latest = HashMap::<&str, Option<Timestamp>>::new();
         for relation in relations.items() {
             self.relation_ids.extend(relation["id"].count());
+            let since = time(relation["status"]["since"].text());
             for end in relation["endpoints"].items() {
-                if let Some(application) = self.applications.get_mut(end["application"].text()) {
-                    application.note_change(time(relation["status"]["since"].text()));
-                }
+                let known = latest.entry(end["application"].text()).or_default();
+                *known = since.max(*known);
             }
+        }
+        for (name, application) in &mut self.applications {
+            // Not the workload's time, which update-status may move for ever. That hook leaves the agent's alone.
+            let of_units = application.units.iter().filter_map(|unit| time(&unit.agent.since)).max();
+            application.note_change(of_units.max(latest.get(name.as_str()).copied().flatten()));
         }
     }
 
@@ -299,6 +318,11 @@ impl Snapshot {
             ..Model::default()
         }
     }
+}
+
+/// Its ends are sorted.
+fn pair(relation: &Relation) -> [&str; 2] {
+    relation.ends.each_ref().map(|end| end.application.as_str())
 }
 
 /// None, which sorts first, where Juju gives no time.

@@ -129,7 +129,7 @@ pub(super) async fn survey(
         if let (Live::Relation(relation), Some(wanted)) = (&live, Relation::of(resource)) {
             ledger.expect_relation(relation, &wanted, resource.intent);
         }
-        resource.live = Some(live.seen_at(snapshot.time).body());
+        resource.live = Some(live.body_at(snapshot.time));
     }
     *lock(&deployer.ledger) = ledger;
     if request.operation == Operation::Apply {

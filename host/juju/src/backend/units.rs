@@ -1,7 +1,5 @@
 //! Adds units, which Juju does not let a client repeat safely.
 
-use std::collections::HashSet;
-
 use orchestrate_core::Resource;
 use orchestrate_core::backend::{BackendError, BackendResult, Change, Written};
 use serde_json::{Value, json};
@@ -21,12 +19,13 @@ use crate::desired::{Application, Desired, Machine, Unit};
 
 pub(super) async fn apply(deployer: &Deployer, resource: &Resource, unit: &Unit) -> BackendResult<Written> {
     let (name, application) = (&resource.name.name, &unit.application);
-    let snapshot =
-        deployer.look_after(&[resource.name.clone(), Application::name(application), all_machines()]).await?;
+    let machine = Machine::name(unit.machine.as_ref().unwrap_or(name));
+    let written_first = [resource.name.clone(), Application::name(application), machine, all_machines()];
+    let snapshot = deployer.look_after(&written_first).await?;
     if !snapshot.applications.contains_key(application) {
         return Err(BackendError::retry(format!("application \"{application}\" not found")));
     }
-    let matched = lock(&deployer.ledger).matches.units.get(name).and_then(|name| snapshot.units.get(name));
+    let matched = lock(&deployer.ledger).matches.unit(name).and_then(|name| snapshot.units.get(name));
     if is_sized_by_juju(application, &snapshot) || matched.is_some_and(|unit| unit.life == Life::Alive) {
         return Ok(updated_if(false));
     }
@@ -38,7 +37,7 @@ pub(super) async fn apply(deployer: &Deployer, resource: &Resource, unit: &Unit)
         Some(added) => added,
         None => add_unit(deployer, application, machine.as_deref()).await?,
     };
-    lock(&deployer.ledger).matches.units.insert(name.clone(), added.clone());
+    lock(&deployer.ledger).matches.claim(name, &added);
     let place = machine.map(|id| format!(" on machine {id}")).unwrap_or_default();
     Ok(written(Change::Created, Some(format!("unit {added}{place}"))))
 }
@@ -51,8 +50,7 @@ async fn place(deployer: &Deployer, name: &str, unit: &Unit, snapshot: &Snapshot
     }
     let spare = machines::living_machine(deployer, name, snapshot);
     let application = input.applications.get(&unit.application).map(|entry| &entry.body);
-    let has_machines =
-        !input.machines.is_empty() || lock(&deployer.ledger).doomed.iter().any(|name| name.kind == "machine");
+    let has_machines = !input.machines.is_empty() || lock(&deployer.ledger).dooms_machines;
     // Some storage, such as that of MAAS, comes only with a machine that Juju makes for the unit.
     let application = application.filter(|it| spare.is_none() && has_machines && it.storage.is_empty());
     let Some(application) = application else { return Ok(spare) };
@@ -75,10 +73,12 @@ async fn place(deployer: &Deployer, name: &str, unit: &Unit, snapshot: &Snapshot
 
 /// The living units that no resource stands for.
 fn strays<'a>(deployer: &Deployer, application: &str, snapshot: &'a Snapshot) -> Vec<&'a live::Unit> {
-    let ledger = lock(&deployer.ledger);
-    let claimed: HashSet<&String> = ledger.matches.units.values().collect();
-    let units = snapshot.units_of(application).iter();
-    units.filter(|unit| unit.life == Life::Alive && !claimed.contains(&unit.name)).collect()
+    let (ledger, mut known) = (lock(&deployer.ledger), lock(&snapshot.strays));
+    let units = snapshot.units_of(application);
+    // Claims only grow, so each of a thousand new units need not go through the others again.
+    let positions = known.entry(application.into()).or_insert_with(|| (0..units.len()).collect());
+    positions.retain(|&it| units[it].life == Life::Alive && !ledger.matches.is_claimed(&units[it].name));
+    positions.iter().map(|&position| &units[position]).collect()
 }
 
 fn unclaimed(

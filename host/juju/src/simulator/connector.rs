@@ -1,6 +1,6 @@
 //! Runs the real backend against the simulator in the same process, and notes which laws a run's order breaks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -18,6 +18,7 @@ use orchestrate_core::{Body, Name, Problem, Resource, Target};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 use super::settings::USER;
 use super::{Conversation, Settings, Simulator, laws, saved};
@@ -29,9 +30,12 @@ use crate::desired::{Application, Desired, Saas};
 
 const CURRENT_MODEL: &str = "default";
 const ROUND_TRIP: Duration = Duration::from_millis(20);
-/// With a seed, status is as slow as on a busy controller, which also keeps a rehearsal's polls few.
-const STATUS_PER_ENTITY: Duration = Duration::from_millis(100);
-const SLOWEST_STATUS: Duration = Duration::from_secs(15);
+/// Juju reads each machine and unit for a status. A client rests as long as that took, so it polls a large model less.
+const STATUS_PER_HUNDRED: Duration = Duration::from_millis(200);
+const SLOWEST_STATUS: Duration = Duration::from_secs(60);
+/// With a seed, the controller is busy as well.
+const BUSY_STATUS_PER_ENTITY: Duration = Duration::from_millis(100);
+const SLOWEST_BUSY_STATUS: Duration = Duration::from_secs(15);
 /// With a seed, the share of calls whose socket drops, before or after they take effect.
 const DROP_RATE: f64 = 0.01;
 
@@ -49,14 +53,11 @@ impl Simulator {
         let settings = self.world().settings.clone();
         let random = settings.seed.map(|seed| Arc::new(Mutex::new(StdRng::seed_from_u64(seed))));
         let account = Account::with_password(USER, &settings.password);
-        let transport = Arc::new(InProcess { simulator: self.clone(), random });
+        let run = Arc::new(Observer { simulator: self.clone(), seen: Mutex::default() });
+        let transport = Arc::new(InProcess { simulator: self.clone(), random, run: run.clone() });
         let controller = Arc::new(Controller::new("the simulator".into(), transport, account));
         let juju = Juju::new(Controllers::Single(controller, CURRENT_MODEL), options);
-        Arc::new(Simulated {
-            juju,
-            observed: OnceLock::new(),
-            run: Arc::new(Observer { simulator: self.clone(), seen: Mutex::default() }),
-        })
+        Arc::new(Simulated { juju, observed: OnceLock::new(), run })
     }
 }
 
@@ -64,6 +65,7 @@ impl Simulator {
 struct InProcess {
     simulator: Simulator,
     random: Option<Arc<Mutex<StdRng>>>,
+    run: Arc<Observer>,
 }
 
 struct InProcessSocket {
@@ -91,13 +93,33 @@ impl Transport for InProcess {
 }
 
 impl InProcessSocket {
+    /// Takes the time that putting a status together does.
+    async fn gather_status(&self) {
+        let InProcess { simulator, random, run } = &self.transport;
+        let size = simulator.world().models.values().map(|it| it.machines.len() + it.units.len()).sum::<usize>() as u32;
+        let busy = random.as_ref().map(|_| SLOWEST_BUSY_STATUS.min(BUSY_STATUS_PER_ENTITY * size));
+        let started = Instant::now();
+        sleep(SLOWEST_STATUS.min(STATUS_PER_HUNDRED * (size / 100)).max(busy.unwrap_or_default())).await;
+        // After a run's last write no order is left to get wrong. So a large model, whose every status is dear, is
+        // given longer to come to rest.
+        let is_past_writes = || lock(&run.seen).unwritten.as_ref().is_some_and(HashSet::is_empty);
+        let is_at_work = || simulator.world().models.values().any(|model| !model.clock.events.is_empty());
+        while busy == Some(SLOWEST_BUSY_STATUS)
+            && started.elapsed() < SLOWEST_STATUS
+            && is_past_writes()
+            && is_at_work()
+        {
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+
     /// Carries a frame one way.
     async fn travel(&self) -> RpcResult<()> {
         let (factor, drops) = self.transport.random.as_ref().map_or((1, false), |random| {
             let mut random = lock(random);
             (random.random_range(1..=10), random.random_bool(DROP_RATE / 2.0))
         });
-        tokio::time::sleep(ROUND_TRIP / 2 * factor).await;
+        sleep(ROUND_TRIP / 2 * factor).await;
         if drops {
             self.closed.store(true, Ordering::Relaxed);
             return Err(RpcError::Lost("lost the connection to the controller".into()));
@@ -110,10 +132,8 @@ impl InProcessSocket {
 impl Socket for InProcessSocket {
     async fn exchange(&self, frame: Value) -> RpcResult<Value> {
         self.travel().await?;
-        if self.transport.random.is_some() && frame["request"] == "FullStatus" {
-            let size: usize =
-                self.transport.simulator.world().models.values().map(|it| it.machines.len() + it.units.len()).sum();
-            tokio::time::sleep(SLOWEST_STATUS.min(STATUS_PER_ENTITY * size as u32)).await;
+        if frame["request"] == "FullStatus" {
+            self.gather_status().await;
         }
         let reply = self.conversation.answer(&frame).await;
         self.travel().await.map(|()| reply)
@@ -141,6 +161,8 @@ struct Seen {
     resources: Vec<Resource>,
     assumed: BTreeSet<(Target, Name)>,
     refusals: Vec<Refusal>,
+    /// What the run that has begun has yet to write, and all that it deletes. None between runs.
+    unwritten: Option<HashSet<(Target, Name)>>,
 }
 
 #[async_trait]
@@ -238,7 +260,10 @@ impl Backend for Watched {
             let (model, offer) = split_url(&saas.url);
             self.run.simulator.world().presume_offer(&model_named(model), offer);
         }
-        self.inner.begin(applied, removed).await
+        self.inner.begin(applied, removed).await?;
+        let writes = applied.iter().chain(removed).map(|resource| identity(resource));
+        lock(&self.run.seen).unwritten.get_or_insert_default().extend(writes);
+        Ok(())
     }
 
     async fn apply(&self, resource: &Resource, handling: &Handling) -> BackendResult<Written> {
@@ -247,7 +272,10 @@ impl Backend for Watched {
         {
             lock(&self.run.seen).assumed.insert(identity(resource));
         }
-        self.inner.apply(resource, handling).await.inspect_err(|error| self.note(resource, Gate::Exists, error))
+        let written =
+            self.inner.apply(resource, handling).await.inspect_err(|error| self.note(resource, Gate::Exists, error))?;
+        lock(&self.run.seen).unwritten.iter_mut().for_each(|unwritten| _ = unwritten.remove(&identity(resource)));
+        Ok(written)
     }
 
     fn keeps(&self, resource: &Resource, live: &Body) -> Option<String> {
@@ -279,6 +307,7 @@ impl Backend for Watched {
     }
 
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()> {
+        lock(&self.run.seen).unwritten = None;
         self.inner.finish(released).await
     }
 

@@ -173,7 +173,7 @@ impl Refused {
 fn each(items: &Value, mut answer: impl FnMut(&Value) -> Answer) -> Value {
     let items = items.as_array().into_iter().flatten();
     let results = items.map(|item| answer(item).unwrap_or_else(|it| serde_json::json!({"error": it.to_json()})));
-    serde_json::json!({"results": results.collect::<Vec<_>>()})
+    Value::from_iter([("results", Value::from_iter(results))])
 }
 
 fn done() -> Answer {

@@ -22,8 +22,9 @@ impl World {
             resources.iter().filter_map(|it| Some((it.name.name.as_str(), Application::of(it)?))).collect();
         let relations: Vec<Relation> = resources.iter().filter_map(Relation::of).collect();
         let attachments = guess_attachments(&applications, &relations);
+        let subordinates: BTreeSet<&str> = attachments.iter().map(|(subordinate, _)| subordinate.as_str()).collect();
         for (name, application) in &applications {
-            self.presume_charm(application, attachments.iter().any(|(subordinate, _)| subordinate == name));
+            self.presume_charm(application, subordinates.contains(name));
         }
         let has_machines = resources.iter().any(|resource| resource.name.kind == Machine::KIND);
         let on_kubernetes = |it: &Application| {
@@ -152,19 +153,24 @@ fn guess_attachments(applications: &BTreeMap<&str, Application>, relations: &[Re
     let could_be = |it: &Application| {
         it.common.format == Format::Bundle && !it.kubernetes && it.units == 0 && it.constraints.is_none()
     };
+    let others = applications.values().filter(|it| !could_be(it));
+    let principal_charms: BTreeSet<&str> = others.map(|it| it.charm.name.as_str()).collect();
+    // By application: those with units that it is related to, each with whether that is by `juju-info`.
+    let mut related = BTreeMap::<&str, Vec<(String, bool)>>::new();
+    for Relation { ends: [first, second], .. } in relations {
+        let by_info = [first, second].iter().any(|end| end.endpoint.as_deref() == Some("juju-info"));
+        for (near, far) in [(first, second), (second, first)] {
+            if applications.get(far.application.as_str()).is_some_and(|it| it.units > 0) {
+                related.entry(&near.application).or_default().push((far.application.clone(), by_info));
+            }
+        }
+    }
     let mut attachments = BTreeSet::new();
     for (name, application) in applications.iter().filter(|(_, it)| it.charm.path.is_none()) {
-        if !applications.values().filter(|it| it.charm.name == application.charm.name).all(could_be) {
+        if principal_charms.contains(application.charm.name.as_str()) {
             continue;
         }
-        let principal = |relation: &Relation| {
-            let other = relation.ends.iter().find(|end| end.application != *name)?;
-            let is_ours = relation.ends.iter().any(|end| end.application == *name);
-            let by_info = relation.ends.iter().any(|end| end.endpoint.as_deref() == Some("juju-info"));
-            (is_ours && applications.get(other.application.as_str())?.units > 0)
-                .then(|| (other.application.clone(), by_info))
-        };
-        let principals: Vec<(String, bool)> = relations.iter().filter_map(principal).collect();
+        let principals = related.remove(name).unwrap_or_default();
         let any_by_info = principals.iter().any(|(_, by_info)| *by_info);
         let chosen = principals
             .into_iter()

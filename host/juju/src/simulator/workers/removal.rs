@@ -123,15 +123,13 @@ pub fn destroy_relation(model: &mut Model, id: u64, terms: Terms) {
 /// The subordinate units that have no other reason to be than this relation.
 fn loosened_by(model: &Model, relation: &Relation) -> Vec<String> {
     let holds = |it: &Relation| it.container && it.life.is_alive() && relation.ends.iter().all(|end| it.has(&end.0));
-    if !relation.container || model.relations_of(&relation.ends[0].0).any(|(_, it)| holds(it)) {
+    // A subordinate may serve every application, so all is looked at from the principal's side.
+    let principals = || relation.ends.iter().map(|(name, _)| name).filter(|name| !model.is_subordinate(name));
+    if !relation.container || principals().any(|name| model.relations_of(name).any(|(_, it)| holds(it))) {
         return Vec::new();
     }
-    let is_attached = |unit: &Unit| {
-        let principal = unit.principal.as_ref().and_then(|name| model.units.get(name));
-        principal.is_some_and(|principal| relation.has(&principal.application))
-    };
-    let units = relation.ends.iter().flat_map(|(application, _)| model.units_of(application));
-    units.filter(|(_, unit)| is_attached(unit)).map(|(name, _)| name.clone()).collect()
+    let attached = principals().flat_map(|name| model.units_of(name)).flat_map(|(_, unit)| &unit.subordinates);
+    attached.filter(|name| relation.has(&model.units[*name].application)).cloned().collect()
 }
 
 pub fn destroy_relations_of(model: &mut Model, application: &str, terms: Terms) {

@@ -7,7 +7,7 @@ use super::uniter::Stage;
 use super::units;
 use crate::simulator::charm::Endpoint;
 use crate::simulator::clock::Status;
-use crate::simulator::model::{Entity, Model, Relation, Unit};
+use crate::simulator::model::{Entity, Model, Relation, Unit, split_number};
 
 /// What a unit has yet to be told of a relation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,10 +51,13 @@ pub(super) fn enter_relations(model: &mut Model, name: &str) {
         let other = relation.other(&unit.application);
         !relation.container || principal.is_none_or(|it| it.application == other) || model.is_subordinate(other)
     };
-    let open = model.relations_of(&unit.application).filter(|(id, it)| it.life.is_alive() && !unit.scopes.contains(id));
-    for id in open.filter(|(_, it)| concerns_it(it)).map(|(id, _)| id).collect::<Vec<_>>() {
+    let Some(ids) = model.related.get(&unit.application) else { return };
+    let (new, next) = (ids.range(unit.uniter.next_relation..), ids.last().map_or(0, |last| last + 1));
+    let is_open = |id: &u64| !unit.scopes.contains(id) && model.relations[id].life.is_alive();
+    for id in new.copied().filter(|id| concerns_it(&model.relations[id]) && is_open(id)).collect::<Vec<_>>() {
         enter(model, name, id);
     }
+    model.units.get_mut(name).into_iter().for_each(|unit| unit.uniter.next_relation = next);
 }
 
 fn enter(model: &mut Model, name: &str, id: u64) {
@@ -91,13 +94,11 @@ pub(super) fn leave(model: &mut Model, name: &str, id: u64) {
 fn counterparts(model: &Model, name: &str, unit: &Unit, id: u64) -> Vec<String> {
     let relation = &model.relations[&id];
     let other = relation.other(&unit.application);
-    let members = relation.members.range(format!("{other}/")..format!("{other}0")).filter(|it| *it != name);
     if relation.container {
-        let beside = |it: &&String| unit.principal.as_ref() == Some(*it) || unit.subordinates.contains(*it);
-        members.filter(beside).cloned().collect()
-    } else {
-        members.cloned().collect()
+        let beside = unit.principal.iter().chain(&unit.subordinates);
+        return beside.filter(|it| split_number(it).0 == other && relation.members.contains(*it)).cloned().collect();
     }
+    relation.members.range(format!("{other}/")..format!("{other}0")).filter(|it| *it != name).cloned().collect()
 }
 
 fn tell(model: &mut Model, units: &[String], id: u64, news: &[News]) {

@@ -52,6 +52,8 @@ pub struct Uniter {
     pub(super) elected: bool,
     /// The secret that it tracks, and the revision that it has read.
     pub(super) secret: Option<(String, usize)>,
+    /// It has entered those relations with lower ids that concern it.
+    pub(super) next_relation: u64,
     pub(super) news: BTreeSet<(u64, News)>,
 }
 
