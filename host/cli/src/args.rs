@@ -39,7 +39,7 @@ pub(crate) struct PathArgs {
 }
 
 /// What to read.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct InputArgs {
     /// The same as PATH
     #[arg(short = 'f', long = "filename", value_name = "PATH", help_heading = "Input")]

@@ -67,6 +67,10 @@ impl<'a> Live<'a> {
             (Operation::Observe, _) if has_no_paths && !whole.is_empty() => {
                 Self::of_nothing(app, inputs, backend, Scope { targets: whole, ..scope })
             }
+            // The project's files give the order, and the record adds the members that they no longer have.
+            (Operation::Delete, Some(_)) if has_no_paths => {
+                Self::of_files(app, inputs, backend, Scope { prune: true, ..scope })
+            }
             _ => Self::of_files(app, inputs, backend, scope),
         }
     }

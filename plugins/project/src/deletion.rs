@@ -13,7 +13,6 @@ pub(crate) fn review(seen: &Observation) -> Result<Option<Ruling>> {
     let rules = Rule::with(seen, &GUARDS)?;
     // What only goes along with another resource has no step.
     if !subject.has_desired()
-        && subject.intent() != Intent::Pruned
         && let Some((rule, message)) = definitions::check_subject(seen, &rules)?
     {
         return Ok(Some(Ruling::refuse(&rule.id, message)));

@@ -159,3 +159,15 @@ fn a_large_number_is_printed_as_helm_printed_it_however_it_was_given() {
     user.run("apply --name store shop --values v.yaml --value tag=2").succeeds();
     assert_eq!(state().0, before.0);
 }
+
+#[test]
+fn a_number_that_helm_has_rounded_stops_the_adoption() {
+    let cluster = Cluster::shared();
+    let (user, exact) = (Operator::new(&cluster), "tag=1234567890123456789");
+    user.helm(&format!("install store shop --set {exact}")).succeeds();
+    let (before, adopt) = ((user.passwords(), user.pod_template()), "apply --name store --adopt shop --values v.yaml");
+    user.files.write("v.yaml", user.helm("get values store -o yaml").succeeds().stdout);
+    user.run(adopt).exits(2).says(exact);
+    user.run(&format!("{adopt} --value {exact}")).succeeds();
+    assert_eq!((user.passwords(), user.pod_template()), before);
+}

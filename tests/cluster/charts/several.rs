@@ -96,6 +96,9 @@ fn a_project_keeps_its_record_as_a_chart_in_another_namespace_comes_and_goes() {
     assert_eq!(user.jobs(), ["prepare"], "the chart that had not changed runs no hook");
     run(&first, "apply --prune --yes").succeeds().says("backup");
     assert_eq!(user.jobs(), [""; 0]);
+    run(&both, "apply").succeeds();
+    run(&first, "delete --name store --yes").succeeds().says("backup");
+    assert_eq!((user.jobs(), user.secrets()), (vec![], vec![]));
 }
 
 #[test]

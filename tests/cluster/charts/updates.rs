@@ -128,6 +128,31 @@ fn no_rollback_undoes_a_password_that_was_changed_by_hand() {
 }
 
 #[test]
+fn a_rollback_keeps_the_copies_of_such_a_password_and_brings_back_one_that_an_upgrade_overwrote() {
+    let cluster = Cluster::shared();
+    let user = Operator::new(&cluster);
+    let template = r#"
+{{- $old := dig "data" "own" (randAlphaNum 12 | b64enc) (lookup "v1" "Secret" .Release.Namespace "login") | b64dec }}
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {own: {{ $old | quote }}, given: from-the-values}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: binding}, stringData: {url: "pg://{{ $old }}@db{{ .Values.tag }}"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: binding}, data: {url: "pg://{{ $old }}@db{{ .Values.tag }}"}}"#;
+    user.files.write("shop/templates/login.yaml", template);
+    user.run("apply --name store shop").succeeds();
+    let by_hand = r#"{"stringData": {"own": "rotated-1", "given": "rotated-2"}}"#;
+    cluster.admin().kubectl(&["patch", "secret", "login", "-p", by_hand]).succeeds();
+    let data = |kind: &str, name: &str| cluster.get(kind, name).unwrap()["data"].take();
+    let rotated = data("Secret", "login");
+    user.run("apply --name store shop --value tag=2").succeeds();
+    assert_ne!(data("Secret", "login"), rotated);
+    user.run("rollback --name store --yes").succeeds().says("by hand: given, own");
+    assert_eq!(data("Secret", "login"), rotated);
+    assert_eq!(data("ConfigMap", "binding")["url"], "pg://rotated-1@db1");
+    assert_eq!(data("Secret", "binding")["url"], "cGc6Ly9yb3RhdGVkLTFAZGIx");
+}
+
+#[test]
 fn a_password_that_was_changed_after_an_upgrade_failed_stays_and_the_upgrade_goes_on() {
     let cluster = Cluster::shared();
     let (user, upgrade) = (Operator::new(&cluster), "apply --name store shop --value fail=image-pull --timeout 3s");
@@ -153,7 +178,7 @@ apiVersion: v1
 kind: Secret
 metadata: {name: made}
 data: {ca: {{ $ca.Cert | b64enc }}, cert: {{ $cert.Cert | b64enc }}, key: {{ $cert.Key | b64enc }} }
-stringData: {hash: {{ htpasswd "admin" ($login.password | b64dec) | quote }} }"#;
+stringData: {hash: {{ htpasswd (default "admin" $site.user) ($login.password | b64dec) | quote }} }"#;
     user.files.write("shop/templates/made.yaml", template);
     cluster.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {host: a.example.test}}");
     cluster.apply("{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: old-password}}");
@@ -169,6 +194,7 @@ stringData: {hash: {{ htpasswd "admin" ($login.password | b64dec) | quote }} }"#
     assert_eq!(renewed_by("Secret", "login", json!({"stringData": {"other": "unrelated"}})), [""; 0]);
     assert_eq!(renewed_by("ConfigMap", "site", json!({"data": {"host": "b.example.test"}})), ["ca", "cert", "key"]);
     assert_eq!(renewed_by("Secret", "login", json!({"stringData": {"password": "new-password"}})), ["hash"]);
+    assert_eq!(renewed_by("ConfigMap", "site", json!({"data": {"user": "alice"}})), ["hash"]);
     assert_eq!(user.passwords(), passwords);
     user.assert_no_write("apply shop");
 }

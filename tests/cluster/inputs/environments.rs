@@ -73,7 +73,10 @@ fn two_environments_in_one_model_keep_their_own_records() {
         controller.run(&user, &["apply", "--env", name, "--prune", "--yes"]).succeeds();
     }
     controller.run(&user, &["list", "--env", "test"]).succeeds().says("shop.prod").says("shop.test");
-    controller.run(&user, &["delete", "--env", "test", "--yes"]).succeeds();
+    user.write("test.yaml", "applications: {other: {charm: web, num_units: 1}}");
+    controller.run(&user, &["apply", "--env", "test"]).succeeds();
+    controller.run(&user, &["delete", "--env", "test", "--name", "shop", "--yes"]).succeeds();
+    controller.run(&user, &["list", "--env", "test"]).succeeds().never_says("shop.test");
     assert_eq!(controller.units(MODEL, "prod").len(), 1);
 }
 

@@ -110,6 +110,11 @@ fn nor_does_it_for_a_chart() {
     let export = ["export", "--to", "argocd", "chart"];
     assert_eq!(user.run(&export).exits(2).says("draws new values for password of Secret/default/login").stdout, "");
     user.run(&[&export[..], &["--value", "password=given-by-hand"]].concat()).succeeds().never_says("warning");
+    let pod = "{metadata: {annotations: {roll: {{ randAlpha 5 }} }}, spec: {containers: [{name: c, env: [{name: KEY, value: {{ .Values.key | default (randAlpha 16) }} }]}]}}";
+    let head = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n";
+    user.write("chart/templates/login.yaml", format!("{head}spec:\n  template: {pod}"));
+    user.run(&export).exits(2).says("draws new values for KEY of Deployment/default/web");
+    user.run(&[&export[..], &["--value", "key=given"]].concat()).succeeds();
 }
 
 #[test]

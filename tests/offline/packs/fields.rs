@@ -153,6 +153,20 @@ fn what_a_saved_juju_status_does_not_tell_is_not_deleted() {
 }
 
 #[test]
+fn a_guard_with_an_unknown_field_lets_nothing_go_with_a_pruned_owner() {
+    let map = |name: &str| object("v1", "ConfigMap", name, json!({"metadata": {"name": name, "uid": name}}));
+    let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "top", "uid": "top"}]);
+    let held =
+        queue("q", json!({"metadata": {"name": "q", "namespace": "default", "uid": "q", "ownerReferences": owners}}));
+    let run = on_queues("keep = 'has(spec.protcted)'");
+    let plain = |name: &str| object("v1", "ConfigMap", name, json!({}));
+    run.write("saved.json", json!([definition(), map("top"), held]).to_string());
+    run.write("old.json", json!([plain("top"), plain("stays")]).to_string());
+    let rehearse = "rehearse --runs 1 --apply-only --observed saved.json --from old.json";
+    on(&run, rehearse, &[plain("stays")]).exits(1).says("did you mean `protected`?");
+}
+
+#[test]
 fn a_guard_with_an_unknown_field_lets_nothing_go_along_with_a_namespace() {
     let namespace = object("v1", "Namespace", "shop", json!({}));
     let held = queue("q", json!({"metadata": {"name": "q", "namespace": "shop"}, "spec": {"protected": true}}));

@@ -81,3 +81,19 @@ fn saved_objects_show_guards_what_an_owner_would_take_along() {
         run(&user, &format!("{command} --observed saved.yaml app.yaml")).exits(2).says("take along Secret/default/key");
     }
 }
+
+#[test]
+fn an_upgrade_starts_from_the_inputs_of_the_earlier_project_file() {
+    let (user, project) =
+        (Orchestrate::new(), "name = 'shop'\n[[input]]\npath = 'web.yaml'\n[[input]]\npath = 'books.yaml'\n");
+    for folder in ["base/", ""] {
+        user.write(&format!("{folder}web.yaml"), WEB)
+            .write(&format!("{folder}books.yaml"), WEB.replace("web", "books"));
+    }
+    user.write("base/orchestrate.toml", project).write("orchestrate.toml", format!("{project}enabled = false"));
+    for from in ["base", "base/orchestrate.toml"] {
+        run(&user, &format!("rehearse --runs 2 --from {from}"))
+            .succeeds()
+            .says("the upgrade deletes ConfigMap/default/books");
+    }
+}

@@ -8,6 +8,7 @@ use orchestrate_provider::{Flags, Input, Inputs, Invocation, PROJECT_FILE};
 
 use super::{App, no_input};
 use crate::args::{BackendArgs, InputArgs};
+use crate::config::Config;
 use crate::failure::Failure;
 
 impl App {
@@ -30,7 +31,18 @@ impl App {
         adapt: impl FnOnce(&mut Vec<Input>),
     ) -> Result<Inputs, Problem> {
         self.check_environments()?;
-        let config = &self.config;
+        self.inputs_in(&self.config, paths, args, backend, adapt)
+    }
+
+    /// The same by another project file.
+    pub fn inputs_in(
+        &self,
+        config: &Config,
+        paths: &[PathBuf],
+        args: &InputArgs,
+        backend: Option<&BackendArgs>,
+        adapt: impl FnOnce(&mut Vec<Input>),
+    ) -> Result<Inputs, Problem> {
         let (project, own): (Vec<_>, Vec<_>) =
             paths.iter().chain(&args.files).cloned().partition(|it| config.is_meant_by(it));
         let mut each = if own.is_empty() || !project.is_empty() { config.chosen_inputs()? } else { Vec::new() };
@@ -79,12 +91,11 @@ impl App {
             let is_shared = |it: &&Resource| {
                 targets.get(&it.name).is_some_and(|own| own.iter().any(|own| may_be_same(own, &it.target)))
             };
-            let reason = match theirs.resources.iter().find(is_shared) {
-                Some(shared) => format!("the environment {name} has {} too", shared.name),
-                None if theirs.problems.iter().any(Problem::is_error) => {
-                    format!("the environment {name} cannot be read here")
-                }
-                None => continue,
+            let unreadable = theirs.problems.iter().find(|it| it.is_error());
+            let reason = match (theirs.resources.iter().find(is_shared), unreadable) {
+                (Some(shared), _) => format!("the environment {name} has {} too", shared.name),
+                (_, Some(cause)) => format!("the environment {name} cannot be read here ({})", cause.message),
+                _ => continue,
             };
             let problem = Problem::error(format!("{reason}, and with no name nothing keeps environments apart"));
             return Err(problem.hint(format!(

@@ -77,7 +77,10 @@ pub(crate) fn run(app: &App, args: &DiffArgs) -> Outcome {
             for step in plan.steps.iter().filter(|step| step.action == Action::Keep) {
                 step.note.iter().for_each(|note| app.console.note(&format!("keep {}: {}", step.id, note.reason)));
             }
-            hooks.iter().for_each(|step| app.console.note(&format!("run {}: it runs on every apply", step.id)));
+            for step in hooks {
+                let reason = if step.is_delete_hook { "it is a delete hook" } else { "it runs on every apply" };
+                app.console.note(&format!("run {}: {reason}", step.id));
+            }
             if problems.is_empty() {
                 let rest =
                     if unchanged.is_empty() { String::new() } else { format!(" {} unchanged.", unchanged.len()) };

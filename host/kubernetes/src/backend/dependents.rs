@@ -23,6 +23,7 @@ use super::snapshot::beside_revisions;
 /// How long a census serves, for each object in it. Otherwise each of many deletions would read all the others.
 const LIFE_PER_OBJECT: Duration = Duration::from_micros(500);
 
+const CLAIM: &str = "PersistentVolumeClaim";
 const VOLUME: &str = "PersistentVolume";
 
 pub(crate) fn descent(object: &Body) -> Descent {
@@ -46,6 +47,7 @@ struct Census {
     /// The uids of owners whose kind cannot be listed, by the reason.
     untraced: BTreeMap<String, BTreeSet<String>>,
     unlisted: Vec<Unlisted>,
+    knows_claims: bool,
     /// On the journal's clock.
     begun: u64,
     expires: Instant,
@@ -69,6 +71,11 @@ pub(super) async fn find(server: &Server, search: Search<'_>) -> ApiResult<Depen
     };
     let mut dependents = Dependents { unlisted: census.unlisted.clone(), ..Dependents::default() };
     let owners: HashSet<_> = search.owners.iter().map(|owner| owner.uid()).collect();
+    let below = census.ownerships.below(owners.iter().copied()).into_iter().map(|(object, _)| object);
+    let takes_claim = search.owners.iter().copied().chain(below).any(|it| it.value()["kind"] == CLAIM);
+    if search.namespace.is_some() && census.knows_claims && !takes_claim {
+        dependents.unlisted.retain(|it| it.kind != VOLUME);
+    }
     let owned = census.below(owners.iter().copied());
     // An earlier census says only where to look. Guards judge the object as it is now.
     let current = each(&owned, |&(object, kind)| {
@@ -105,7 +112,10 @@ impl Census {
             |kind: &ServedKind| kind.stored && (kind.namespaced || search.namespace.is_none() || kind.kind == VOLUME);
         let served = server.catalog.stored_kinds();
         let mut unlisted = down(search, &served, stale_groups);
-        let mut kinds: Vec<_> = served.into_iter().filter(|it| is_in_reach(it) && is_wanted(search, it)).collect();
+        // Volumes that may not be listed matter only where a claim goes.
+        let leads_to_volumes = |kind: &ServedKind| kind.kind == CLAIM && names_volumes(search);
+        let is_listed = |kind: &ServedKind| is_in_reach(kind) && (is_wanted(search, kind) || leads_to_volumes(kind));
+        let mut kinds: Vec<_> = served.into_iter().filter(|it| is_listed(it)).collect();
         let mut met: BTreeSet<_> = kinds.iter().map(|it| (it.group.clone(), it.kind.clone())).collect();
         let (mut entries, mut hidden) = (Vec::<Entry>::new(), BTreeMap::new());
         while !kinds.is_empty() {
@@ -144,7 +154,8 @@ impl Census {
         }
         let expires = started + LIFE_PER_OBJECT * u32::try_from(entries.len()).unwrap_or_default();
         let ownerships = entries.into_iter().map(|entry| (descent(&entry.0), entry)).collect();
-        Ok(Self { ownerships, untraced, unlisted, begun, expires })
+        let knows_claims = !hidden.contains_key(&(String::new(), CLAIM.into()));
+        Ok(Self { ownerships, untraced, unlisted, knows_claims, begun, expires })
     }
 
     /// Only those of interest that are not on their way out already.
@@ -169,11 +180,14 @@ fn is_wanted(search: Search<'_>, ServedKind { group, kind, .. }: &ServedKind) ->
     search.kinds.iter().any(|pattern| covers(pattern, group, kind) && (kind != "Event" || pattern.kind == *kind))
 }
 
+fn names_volumes(search: Search<'_>) -> bool {
+    search.kinds.iter().any(|pattern| pattern.kind == VOLUME)
+}
+
 fn is_optional(search: Search<'_>, group: &str, kind: &str) -> bool {
     // Few users may list volumes, and a guard for every kind has been shown the claim.
-    let is_named_volume = || search.kinds.iter().any(|pattern| pattern.kind == VOLUME);
     if group.is_empty() && kind == VOLUME {
-        return !is_named_volume();
+        return !names_volumes(search);
     }
     [kind, "*"].iter().any(|kind| search.optional_kinds.contains(&group_kind(group, kind).as_str()))
         && !search

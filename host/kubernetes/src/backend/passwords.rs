@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::backend::Survey;
 use orchestrate_core::{Name, Problem, Resource};
 use serde_json::Value;
@@ -11,20 +12,24 @@ use super::server::Server;
 use crate::object::{self, name_of};
 use crate::release::{DEPLOYED, HandEdits, Marks, RELEASE, Rendering, is_set_by_another, values_of};
 
+/// A shorter value may be in another text by chance.
+const SHORTEST_COPIED: usize = 8;
+
 /// `restores` is for a rollback that is to spare such passwords.
 pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
     let mut by_release = BTreeMap::<String, Vec<&mut Resource>>::new();
-    for secret in survey.resources.iter_mut().filter(|it| it.name.group.is_empty() && it.name.kind == "Secret") {
-        if let Some(release) = secret.annotations.get(RELEASE) {
-            by_release.entry(release.clone()).or_default().push(secret);
+    for resource in survey.resources.iter_mut().filter(|it| restores || is_secret(it)) {
+        if let Some(release) = resource.annotations.get(RELEASE) {
+            by_release.entry(release.clone()).or_default().push(resource);
         }
     }
-    for (release, mut secrets) in by_release {
-        let is_rendering = |it: &&mut Resource| it.desired.as_ref().is_some_and(|it| Marks::of(it.value()).is_some());
-        let Some(((namespace, name), at)) = release.split_once('/').zip(secrets.iter().position(is_rendering)) else {
+    for (release, mut members) in by_release {
+        let is_rendering =
+            |it: &&mut Resource| is_secret(it) && it.desired.as_ref().is_some_and(|it| Marks::of(it.value()).is_some());
+        let Some(((namespace, name), at)) = release.split_once('/').zip(members.iter().position(is_rendering)) else {
             continue;
         };
-        let own = secrets.swap_remove(at);
+        let own = members.swap_remove(at);
         let Some((desired, live)) = own.desired.clone().zip(own.live.clone()) else { continue };
         let id = |body: &Value| Marks::of(body).map(|it| it.id);
         if !restores && id(desired.value()) == id(live.value()) {
@@ -39,10 +44,15 @@ pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
             is_deployed: live.label(DEPLOYED) == Some(&stored.id),
             edits: stored.hand_edits,
         };
-        for secret in secrets {
-            release.note_edits(secret);
-            survey.problems.extend(restores.then(|| release.spare(server, secret)).flatten());
+        let in_use = members.iter().filter(|it| is_secret(it)).flat_map(|secret| release.note_edits(secret)).collect();
+        if stored.id != next.id {
+            release.edits.leave(&stored.id, in_use);
         }
+        let mut spared = Vec::new();
+        for secret in members.iter_mut().filter(|it| restores && is_secret(it)) {
+            survey.problems.extend(release.spare(server, &next.id, secret, &mut spared));
+        }
+        members.into_iter().filter(|_| !spared.is_empty()).for_each(|it| spare_copies(server, it, &spared));
         let Release { written, mut edits, .. } = release;
         let wanted = fields_of(&next, namespace);
         edits.retain(|field| written.contains_key(field) || wanted.contains_key(field));
@@ -73,30 +83,41 @@ impl Release {
         }
     }
 
-    fn note_edits(&mut self, secret: &Resource) {
-        let Some(live) = &secret.live else { return };
+    /// Returns them by field.
+    fn note_edits(&mut self, secret: &Resource) -> Vec<(String, String)> {
+        let (Some(live), mut found) = (&secret.live, Vec::new()) else { return Vec::new() };
         for (key, value) in values_of(live.value()) {
             let field = field(&secret.name, key);
             match self.written.get(&field).filter(|_| self.is_edited(&field, live.value(), key, &value)) {
-                Some((own, _)) => self.edits.note(&field, own, &value),
+                Some((own, _)) => {
+                    self.edits.note(&field, own, &value);
+                    found.push((field, value));
+                }
                 None => self.edits.revive(&field, &value),
             }
         }
+        found
     }
 
     /// Gives the Secret of a rollback what people have put in the place of its values, and says so.
-    fn spare(&mut self, server: &Server, secret: &mut Resource) -> Option<Problem> {
+    fn spare(
+        &mut self,
+        server: &Server,
+        rendering: &str,
+        secret: &mut Resource,
+        spared: &mut Vec<[String; 2]>,
+    ) -> Option<Problem> {
         let desired = secret.desired.clone()?;
         let live = secret.live.as_ref().map_or(&Value::Null, |it| it.value());
         let (mut object, in_use, mut keys) = (desired.value().clone(), values_of(live), Vec::new());
         for (key, old) in values_of(desired.value()) {
             let field = field(&secret.name, key);
             let by_hand = |it: &&String| self.edits.is_by_hand(&field, it) || self.is_edited(&field, live, key, it);
-            let kept = in_use.get(key).filter(by_hand).or(self.edits.successor(&field, &old));
+            let kept = in_use.get(key).filter(by_hand).or(self.edits.in_place_of(rendering, &field, &old));
             if let Some(value) = kept.filter(|it| **it != old).cloned() {
                 self.edits.note(&field, &old, &value);
-                object.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
-                mapping_at(&mut object, &["data"]).insert(key.into(), value.into());
+                spared.extend(decoded(&old).zip(decoded(&value)).map(<[_; 2]>::from));
+                set_value(&mut object, key, value);
                 keys.push(key);
             }
         }
@@ -105,6 +126,54 @@ impl Release {
         let message = format!("{} is not rolled back where it was changed by hand: {}", secret.id, keys.join(", "));
         Some(Problem::warning(message).hint("--overwrite-secrets restores the revision's own values"))
     }
+}
+
+/// A URL that has the new password in it now does not get the old one back.
+fn spare_copies(server: &Server, resource: &mut Resource, spared: &[[String; 2]]) {
+    fn walk(wanted: &mut Value, live: &Value, renew: &dyn Fn(&str, &str) -> String) {
+        match wanted {
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| walk(it, &live[key], renew)),
+            Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, it)| walk(it, &live[at], renew)),
+            Value::String(text) => *text = renew(text, live.as_str().unwrap_or_default()),
+            _ => {}
+        }
+    }
+    let Some((desired, live)) = resource.desired.clone().zip(resource.live.clone()) else { return };
+    let renew = |wanted: &str, live: &str| {
+        let is_copy =
+            |[old, new]: &&[String; 2]| old.len() >= SHORTEST_COPIED && live.contains(new) && !wanted.contains(new);
+        spared.iter().filter(is_copy).fold(wanted.to_owned(), |text, [old, new]| text.replace(old, new))
+    };
+    let mut object = desired.value().clone();
+    if is_secret(resource) {
+        let in_use = values_of(live.value());
+        for (key, value) in values_of(desired.value()) {
+            let Some((wanted, live)) = decoded(&value).zip(in_use.get(key).and_then(|it| decoded(it))) else {
+                continue;
+            };
+            if let Some(renewed) = Some(renew(&wanted, &live)).filter(|it| *it != wanted) {
+                set_value(&mut object, key, BASE64_STANDARD.encode(renewed));
+            }
+        }
+    } else {
+        walk(&mut object, live.value(), &renew);
+    }
+    if object != *desired.value() {
+        resource.desired = Some(object::body(&object, &server.secrets));
+    }
+}
+
+fn is_secret(resource: &Resource) -> bool {
+    resource.name.group.is_empty() && resource.name.kind == "Secret"
+}
+
+fn decoded(value: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()
+}
+
+fn set_value(secret: &mut Value, key: &str, encoded: String) {
+    secret.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
+    mapping_at(secret, &["data"]).insert(key.into(), encoded.into());
 }
 
 fn field(secret: &Name, key: &str) -> String {

@@ -110,7 +110,7 @@ pub(super) async fn take_stock(
         ownership::check_owners(cluster, &mut survey, &mut run).await;
         bequests::note(&mut survey, &run);
     }
-    if request.operation == Operation::Apply {
+    if request.prune {
         uninstall::survey(cluster, &mut survey, &run, request).await?;
     }
     survey.problems.append(&mut inventory.problems);

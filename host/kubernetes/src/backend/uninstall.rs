@@ -74,7 +74,7 @@ async fn survivor<'a>(
     let is_telling = |name: &Name| projects::namespace_of(name).is_none() && name.kind != "CustomResourceDefinition";
     for Resource { id, name, .. } in objects.iter().filter(|it| is_telling(&it.name)) {
         let stays = match surveyed(name) {
-            Some(member) if member.intent == Intent::Present => true,
+            Some(member) if member.intent != Intent::Pruned => true,
             Some(member) => member.live.as_ref().is_some_and(|live| run.is_anothers_too(live)),
             None => read(cluster, name).await?.is_some_and(|live| live.annotation("helm.sh/resource-policy").is_none()),
         };

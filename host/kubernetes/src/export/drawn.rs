@@ -28,28 +28,43 @@ fn generated_parameters(store: &Resource) -> Option<String> {
     Some(Vec::from_iter(patterns.keys().map(String::as_str)).join(", "))
 }
 
-/// For each Secret, the keys in which two renderings differ.
+/// For each object, the fields in which two renderings differ.
 fn drawn_by_charts(resources: &[Resource], read_again: &dyn Fn() -> Vec<Resource>) -> Vec<String> {
-    let first: Vec<_> = secrets_of_charts(resources).collect();
+    let first: Vec<_> = lasting_objects(resources).collect();
     let again = if first.is_empty() { Vec::new() } else { read_again() };
     let mut second = HashMap::<_, Vec<_>>::new();
-    // A hook may share its name with another Secret.
-    secrets_of_charts(&again).for_each(|it| second.entry(&it.resource.name).or_default().push(it.body.value()));
-    let drawn = |secret: Object<'_>| {
-        let (body, others) = (secret.body.value(), second.get(&secret.resource.name)?);
-        let differs = |field: &str, key: &str, value: &Value| others.iter().all(|other| other[field][key] != *value);
-        let keys = ["data", "stringData"].into_iter().flat_map(|field| {
-            let entries = body[field].as_object().into_iter().flatten();
-            entries.filter(move |(key, value)| differs(field, key, value)).map(|(key, _)| key.as_str())
-        });
-        let keys = Vec::from_iter(keys).join(", ");
-        (!keys.is_empty()).then(|| format!("{keys} of {}", secret.resource.id))
+    // A hook may share its name with another object.
+    lasting_objects(&again).for_each(|it| second.entry(&it.resource.name).or_default().push(it.body.value()));
+    let drawn = |object: Object<'_>| {
+        let mut fields = Vec::new();
+        differing("", object.body.value(), second.get(&object.resource.name)?, &mut fields);
+        (!fields.is_empty()).then(|| format!("{} of {}", fields.join(", "), object.resource.id))
     };
     first.into_iter().filter_map(drawn).collect()
 }
 
-fn secrets_of_charts(resources: &[Resource]) -> impl Iterator<Item = Object<'_>> {
+/// Adds the names of the fields that are in none of `others`. What is drawn in metadata only restarts pods.
+fn differing<'a>(name: &'a str, value: &'a Value, others: &[&Value], found: &mut Vec<&'a str>) {
+    match value {
+        _ if name == "metadata" || others.contains(&value) => {}
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                let name = value["name"].as_str().filter(|_| key == "value").unwrap_or(key);
+                differing(name, field, &Vec::from_iter(others.iter().map(|it| &it[key])), found);
+            }
+        }
+        Value::Array(items) => {
+            for (at, item) in items.iter().enumerate() {
+                differing(name, item, &Vec::from_iter(others.iter().map(|it| &it[at])), found);
+            }
+        }
+        _ => found.extend((!found.contains(&name)).then_some(name)),
+    }
+}
+
+/// Those of charts, less the hooks that only run.
+fn lasting_objects(resources: &[Resource]) -> impl Iterator<Item = Object<'_>> {
     let objects =
         resources.iter().filter(|resource| resource.annotations.contains_key(RELEASE)).filter_map(Object::new);
-    objects.filter(|object| object.is("Secret") && object.phase.is_some())
+    objects.filter(|object| object.phase.is_some() && !object.is("Job") && !object.is("Pod"))
 }

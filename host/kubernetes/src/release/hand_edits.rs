@@ -3,19 +3,37 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use orchestrate_core::revision::KEPT_REVISIONS;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::backend::MANAGER;
 
-/// By `NAMESPACE/NAME/KEY`, each new value under the digest of the one that it took the place of. Values are in base64.
+/// Fields are `NAMESPACE/NAME/KEY`, and values are in base64.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct HandEdits(BTreeMap<String, BTreeMap<String, String>>);
+pub(crate) struct HandEdits {
+    /// By field, each new value under the digest of the one that it took the place of.
+    successors: BTreeMap<String, BTreeMap<String, String>>,
+    /// The edits that were in use as a run left a rendering, after its id. The newest comes first.
+    left: Vec<(String, BTreeMap<String, String>)>,
+}
 
 impl HandEdits {
+    pub fn leave(&mut self, rendering: &str, edits: BTreeMap<String, String>) {
+        self.left.retain(|(id, _)| id != rendering);
+        self.left.splice(..0, (!edits.is_empty()).then(|| (rendering.into(), edits)));
+        self.left.truncate(KEPT_REVISIONS);
+    }
+
+    /// What has taken the place of the `value` that a rendering gives a field.
+    pub fn in_place_of<'a>(&'a self, rendering: &str, field: &str, value: &str) -> Option<&'a String> {
+        let left = self.left.iter().find(|(id, _)| id == rendering).and_then(|(_, edits)| edits.get(field));
+        self.successor(field, left.map_or(value, String::as_str)).or(left)
+    }
+
     pub fn note(&mut self, field: &str, old: &str, new: &str) {
-        let edits = self.0.entry(field.into()).or_default();
+        let edits = self.successors.entry(field.into()).or_default();
         edits.values_mut().filter(|it| *it == old).for_each(|it| *it = new.into());
         edits.insert(digest(old), new.into());
         self.revive(field, new);
@@ -23,19 +41,19 @@ impl HandEdits {
 
     /// `value` is in use, whatever once took its place.
     pub fn revive(&mut self, field: &str, value: &str) {
-        self.0.get_mut(field).map(|edits| edits.remove(&digest(value)));
+        self.successors.get_mut(field).map(|edits| edits.remove(&digest(value)));
     }
 
-    pub fn successor(&self, field: &str, value: &str) -> Option<&String> {
-        self.0.get(field)?.get(&digest(value))
+    fn successor(&self, field: &str, value: &str) -> Option<&String> {
+        self.successors.get(field)?.get(&digest(value))
     }
 
     pub fn is_by_hand(&self, field: &str, value: &str) -> bool {
-        self.0.get(field).is_some_and(|edits| edits.values().any(|it| it == value))
+        self.successors.get(field).is_some_and(|edits| edits.values().any(|it| it == value))
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
-        self.0.retain(|field, edits| is_wanted(field) && !edits.is_empty());
+        self.successors.retain(|field, edits| is_wanted(field) && !edits.is_empty());
     }
 }
 

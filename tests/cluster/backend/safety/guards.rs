@@ -129,6 +129,10 @@ fn a_claim_stays_with_a_guarded_volume_that_would_go_with_it() {
     let volume = claim["spec"]["volumeName"].as_str().unwrap();
     cluster.patch("PersistentVolume", volume, json!({"metadata": {"labels": {"tier": "gold"}}}));
     run_as(&user, DELETE, &[database("1Gi")]).exits(2).says(&format!("take along PersistentVolume/{volume}"));
+    let narrow = guarding(cluster.namespace_admin().orchestrate(), "PersistentVolume", "refuse");
+    run_as(&narrow, "apply", &[empty("other")]).succeeds();
+    run_as(&narrow, "delete --yes", &[empty("other")]).succeeds();
+    run_as(&narrow, DELETE, &[database("1Gi")]).exits(2).says("you may not list persistentvolumes");
     cluster.patch("PersistentVolume", volume, json!({"spec": {"persistentVolumeReclaimPolicy": "Retain"}}));
     run_as(&user, DELETE, &[database("1Gi")]).succeeds();
 }

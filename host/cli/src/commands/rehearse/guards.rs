@@ -55,7 +55,7 @@ impl EarlierRules {
 }
 
 /// The nearest project file in or above `path`, within its checkout. The present one says nothing of the past.
-fn project_file(app: &App, path: &Path) -> Option<PathBuf> {
+pub(super) fn project_file(app: &App, path: &Path) -> Option<PathBuf> {
     let present = app.config.file.as_deref();
     let names: Vec<_> = present.and_then(Path::file_name).into_iter().chain([PROJECT_FILE.as_ref()]).collect();
     for folder in path.canonicalize().ok()?.ancestors() {

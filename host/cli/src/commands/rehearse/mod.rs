@@ -18,6 +18,7 @@ use self::guards::EarlierRules;
 use super::run::{GuardArgs, MembershipArgs};
 use crate::app::{App, ObservedArgs};
 use crate::args::{BackendArgs, Format, InputArgs, PathArgs, time_limit};
+use crate::config::Config;
 use crate::failure::{Exit, Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -92,7 +93,8 @@ pub(crate) fn run(app: &App, args: &RehearseArgs) -> Outcome {
     if !has_earlier {
         app.report(app.check_saved_record(&inputs, &scope, &resources)?)?;
     }
-    let mut earlier = has_earlier.then(|| read_earlier(app, args, &backend, &scope)).transpose()?;
+    let mut earlier =
+        has_earlier.then(|| read_earlier(app, args, &backend, &scope, inputs.are_the_projects())).transpose()?;
     let EarlierRules { rules, mut doubt } = EarlierRules::of(app, &args.from);
     if let Some((scope, _)) = &mut earlier {
         scope.recorded_rules = rules;
@@ -133,17 +135,28 @@ pub(crate) fn run(app: &App, args: &RehearseArgs) -> Outcome {
     Ok(if tally.defects().is_empty() { Exit::Done } else { Exit::Failed })
 }
 
-/// Reads `--from` with the flags and project keys of the input. Its warnings are of no more use to anybody.
+/// Its warnings are of no more use to anybody.
 fn read_earlier(
     app: &App,
     args: &RehearseArgs,
     backend: &BackendArgs,
     scope: &Scope,
+    is_project: bool,
 ) -> Result<(Scope, Vec<Resource>), Failure> {
+    // The change may be in the project file itself, such as a value or an input that has gone.
+    let file = guards::project_file(app, &args.from[0]).filter(|_| is_project);
+    let config = file.map(|file| Config::find(Some(&file), &[])?.in_environment(app.global.environment.as_deref()));
+    let is_whole = |config: &Config| config.is_meant_by(&args.from[0]) && !config.inputs.is_empty();
     let mut is_placed = true;
-    let inputs = app.inputs_with(&args.paths.paths, &args.input, Some(backend), |each| {
-        is_placed = move_inputs(each, &args.from, app.config.folder());
-    })?;
+    let inputs = match config.transpose()?.filter(|it| args.from.len() == 1 && is_whole(it)) {
+        Some(config) => {
+            let input = InputArgs { files: Vec::new(), ..args.input.clone() };
+            app.inputs_in(&config, &[], &input, Some(backend), |_| {})?
+        }
+        None => app.inputs_with(&args.paths.paths, &args.input, Some(backend), |each| {
+            is_placed = move_inputs(each, &args.from, app.config.folder());
+        })?,
+    };
     if !is_placed {
         let problem = Problem::error("the project has several inputs, and --from is not a folder that has them");
         return Err(problem.hint("give an earlier checkout of the project's folder").into());

@@ -11,7 +11,7 @@ use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
 use x509_cert::ext::pkix::SubjectAltName;
 
-use super::drawn::each_differing;
+use super::drawn::{BCRYPT, each_differing, with_blocks_of};
 use crate::release::Manifest;
 
 const PEM: &str = "-----BEGIN ";
@@ -22,8 +22,7 @@ const POD_ANNOTATIONS: &str = "/spec/template/metadata/annotations";
 static CERTIFICATE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----").expect("it is a valid pattern")
 });
-static BCRYPT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53}").expect("it is a valid pattern"));
+static HASH: LazyLock<Regex> = LazyLock::new(|| Regex::new(BCRYPT).expect("it is a valid pattern"));
 
 /// For each certificate, a digest of whom it is for.
 pub(super) fn subjects_in(manifests: &[Manifest]) -> BTreeSet<String> {
@@ -55,6 +54,15 @@ fn plain(field: &Value) -> String {
     BASE64_STANDARD.decode(text).ok().and_then(|it| String::from_utf8(it).ok()).unwrap_or_else(|| text.into())
 }
 
+/// A password beside the hash or the certificate stays.
+fn renewed(field: &Value, new: &Value) -> Value {
+    match with_blocks_of(&plain(field), &plain(new)) {
+        Some(text) if *field == plain(field) => text.into(),
+        Some(text) => BASE64_STANDARD.encode(text).into(),
+        None => new.clone(),
+    }
+}
+
 /// What has changed since the stored rendering.
 pub(super) struct News {
     /// Whom the chart now wants certificates for, and did not then.
@@ -79,14 +87,14 @@ impl News {
             let wanted = subjects(new);
             has_new_subject |= wanted.iter().any(|it| self.subjects.contains(it)) && wanted != subjects(field);
             if self.has_new_hash(&plain(field), &plain(new)) {
-                (*field, has_new_hash) = (new.clone(), true);
+                (*field, has_new_hash) = (renewed(field, new), true);
             }
         });
         if has_new_subject {
             // The key, the authority and every bundle of that belong to it.
             visit(&mut |field, new| {
                 if plain(new).contains(PEM) {
-                    *field = new.clone();
+                    *field = renewed(field, new);
                 }
             });
         }
@@ -101,7 +109,7 @@ impl News {
 
     fn has_new_hash(&self, old: &str, new: &str) -> bool {
         let admits = |text: &str, password: &[u8]| {
-            BCRYPT.find_iter(text).any(|hash| bcrypt::verify(password, hash.as_str()).unwrap_or(false))
+            HASH.find_iter(text).any(|hash| bcrypt::verify(password, hash.as_str()).unwrap_or(false))
         };
         self.passwords.iter().any(|password| admits(new, password) && !admits(old, password))
     }

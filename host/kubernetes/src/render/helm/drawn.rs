@@ -1,14 +1,23 @@
 //! Keeps the values that a chart draws at random. They are the fields in which two renderings differ.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::release::Manifest;
 
 /// A shorter word may be in two renderings by chance.
 const SHORTEST_WORD: usize = 8;
+
+pub(super) const BCRYPT: &str = r"\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53}";
+
+/// What is drawn as a whole, and is no word.
+static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("{BCRYPT}|-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----")).expect("it is a valid pattern")
+});
 
 /// The manifests by their template and their place in it, since a name may be drawn too.
 pub(super) fn by_place(manifests: &[Manifest]) -> Vec<((&str, usize), &Manifest)> {
@@ -51,6 +60,13 @@ impl Drawn {
 
     /// Only the drawn words are replaced where they can be told, as in a URL whose host is looked up.
     fn text(&mut self, first: &str, second: &str, earlier: Option<&str>) -> String {
+        let with_blocks =
+            earlier.and_then(|earlier| Some([with_blocks_of(first, earlier)?, with_blocks_of(second, earlier)?]));
+        if let Some((earlier, _)) = earlier.zip(with_blocks.as_ref()) {
+            let blocks = BLOCK.find_iter(first).zip(BLOCK.find_iter(earlier));
+            self.0.extend(blocks.map(|(new, old)| (new.as_str().into(), old.as_str().into())));
+        }
+        let [first, second] = with_blocks.as_ref().map_or([first, second], |[first, second]| [first, second]);
         if let Some(earlier) = earlier {
             let (drawn, mut before) = (long_words_beyond(first, second), long_words_beyond(earlier, first));
             before.retain(|old| drawn.iter().any(|new| new.len() == old.len()));
@@ -67,6 +83,14 @@ impl Drawn {
         let known = self.0.iter().filter(|(new, _)| new.len() >= SHORTEST_WORD);
         known.fold(first.into(), |text: String, (new, old)| text.replace(new, old))
     }
+}
+
+/// `text` with the hashes and keys of `other` in the place of its own. None unless they pair up, and stand in other text.
+pub(super) fn with_blocks_of(text: &str, other: &str) -> Option<String> {
+    let (count, mut theirs) = (BLOCK.find_iter(text).count(), BLOCK.find_iter(other));
+    let is_paired = count > 0 && count == BLOCK.find_iter(other).count();
+    (is_paired && !BLOCK.replace_all(text, "").trim().is_empty())
+        .then(|| BLOCK.replace_all(text, |_: &Captures| theirs.next().map_or("", |it| it.as_str())).into())
 }
 
 fn long_words_beyond<'a>(text: &'a str, other: &str) -> Vec<&'a str> {

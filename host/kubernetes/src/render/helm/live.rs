@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use orchestrate_core::{Name, Problem};
+use orchestrate_core::{Name, Problem, shell_word};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -12,6 +12,7 @@ use super::command::Sample;
 use super::derived::News;
 use super::drawn::Drawn;
 use super::relay::Scene;
+use super::values::rounded;
 use super::{Release, defined_kinds, drawn};
 use crate::backend::ClusterReader;
 use crate::backend::api::ServedKind;
@@ -142,6 +143,12 @@ impl<'a> Live<'a> {
         self.follow(&theirs.manifests);
         self.scene.revision = theirs.newest_revision + 1;
         let (definitions, mut next) = self.sample()?;
+        if let Some((key, number)) = rounded(&theirs.values, &next.release.values) {
+            let problem =
+                Problem::error(format!("the value {key} of Helm release {namespace}/{name} has lost its last digits"));
+            let flag = shell_word(&format!("{key}={number}"));
+            return Err(problem.hint(format!("`helm get values` rounds so large a number; add --value {flag}")));
+        }
         self.scene.integers = self.misprinted(&next.release.manifests, &theirs.manifests);
         if !self.scene.integers.is_empty() {
             next = self.release.dry_run(&self.scene)?;

@@ -100,6 +100,16 @@ fn load_values(path: &Path) -> Result<Arc<Source>, Problem> {
     if path == Path::new("-") { PIPED.get_or_init(load_stdin).clone() } else { load(path) }
 }
 
+/// An integer of `exact` that is only nearly the same in `values`, after its key.
+pub(super) fn rounded(exact: &Value, values: &Value) -> Option<(String, i64)> {
+    let (mut theirs, mut ours) = Default::default();
+    find_integers("", exact, &mut theirs);
+    find_integers("", values, &mut ours);
+    theirs
+        .into_iter()
+        .find(|(key, number)| ours.get(key).is_some_and(|it| it != number && *it as f64 == *number as f64))
+}
+
 fn find_integers(path: &str, value: &Value, found: &mut BTreeMap<String, i64>) {
     for (key, field) in value.as_object().into_iter().flatten().filter(|(key, _)| !key.is_empty()) {
         let escaped = key.chars().flat_map(|it| r".,=[\".contains(it).then_some('\\').into_iter().chain([it]));
