@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use orchestrate_harness::Orchestrate;
-use orchestrate_harness::juju::Timing;
-use serde_json::{Value, json};
+use orchestrate_harness::juju::{Timing, large_bundle, large_plan};
 
 const QUIET_PERIOD: Duration = Duration::from_secs(15);
 
@@ -27,41 +26,6 @@ fn a_run_takes_hardly_longer_than_its_critical_path() {
     assert!((1.0..1.05).contains(&ratio), "{ratio}");
 }
 
-/// `count` machines and as many applications, each with three units in containers, a relation and a subordinate.
-fn bundle(count: usize) -> String {
-    let application = |n: usize| {
-        let places = [0, 1, 2].map(|offset| format!("lxd:{}", (n + offset) % count));
-        (format!("app{n}"), json!({"charm": "app", "num_units": 3, "to": places}))
-    };
-    let relations = |n: usize| {
-        [[format!("app{n}:a"), format!("app{}:b", (n + 1) % count)], [format!("app{n}:juju-info"), "agent".into()]]
-    };
-    let applications = (0..count).map(application).chain([("agent".into(), json!({"charm": "agent"}))]);
-    let bundle = json!({
-        "machines": Value::from_iter((0..count).map(|n| (n.to_string(), json!({})))),
-        "applications": Value::from_iter(applications),
-        "relations": Vec::from_iter((0..count).flat_map(relations)),
-    });
-    bundle.to_string()
-}
-
-/// One application on `count` machines.
-fn plan(count: usize) -> String {
-    format!(
-        r#"resource "juju_model" "m" {{ name = "m" }}
-resource "juju_machine" "n" {{
-  count = {count}
-  model_uuid = juju_model.m.uuid
-}}
-resource "juju_application" "a" {{
-  name = "a"
-  model_uuid = juju_model.m.uuid
-  machines = juju_machine.n[*].machine_id
-  charm {{ name = "a" }}
-}}"#
-    )
-}
-
 /// Each status costs as much as the model is large. So a larger model must hardly be polled more often.
 fn assert_linear(command: &str, file: &str, inputs: [String; 2]) {
     let [(polls, calls), (more_polls, more_calls)] = inputs.map(|input| {
@@ -75,11 +39,11 @@ fn assert_linear(command: &str, file: &str, inputs: [String; 2]) {
 
 #[test]
 fn ten_times_the_bundle_takes_few_more_polls() {
-    assert_linear("apply --simulate", "bundle.yaml", [30, 300].map(bundle));
-    assert_linear("rehearse --runs 1", "bundle.yaml", [30, 300].map(bundle));
+    assert_linear("apply --simulate", "bundle.yaml", [30, 300].map(large_bundle));
+    assert_linear("rehearse --runs 1", "bundle.yaml", [30, 300].map(large_bundle));
 }
 
 #[test]
 fn ten_times_the_machines_take_few_more_polls() {
-    assert_linear("apply --simulate", "main.tf", [100, 1000].map(plan));
+    assert_linear("apply --simulate", "main.tf", [100, 1000].map(large_plan));
 }

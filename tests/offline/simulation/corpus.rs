@@ -155,7 +155,7 @@ fn bundles() {
 }
 
 #[test]
-#[ignore = "takes minutes, and needs ORCHESTRATE_CORPUS"]
+#[cfg_attr(not(corpus), ignore = "needs ORCHESTRATE_CORPUS")]
 fn bundles_of_hundreds_of_steps() {
     bundles_pass(&["openstack-ha-lxd-yoga-jammy", "openstack-jammy-yoga", "openstack-noble-caracal"]);
 }

@@ -17,6 +17,8 @@ const SHORTEST_ALONE: usize = 3;
 /// A longer value is kept in pieces. That bounds each comparison, and finds a quotation that was cut short.
 const LONGEST_PIECE: usize = 256;
 const FILTER_BITS: u32 = 22;
+/// The coarse filter has a bit for each word of the other.
+const WORDS: usize = 1 << (FILTER_BITS - 6);
 
 /// Why a value is taken for a secret, from the weakest reason up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +44,8 @@ pub(super) struct Known {
     entries: BTreeMap<Box<[u8]>, KnownValue>,
     /// A bit for the hash of each entry's first [`SHORTEST`] bytes.
     filter: Vec<u64>,
+    /// Which words of `filter` have a bit set. Unlike that, it stays in the processor's nearest cache.
+    coarse: Vec<u64>,
     /// The parts of the disclosed names, for values that are added later.
     names: HashSet<Box<str>>,
     /// Only then are bodies searched for short values, which the filter cannot help with.
@@ -79,7 +83,9 @@ pub(super) fn forms(value: &str, evidence: Evidence) -> Vec<(String, KnownValue)
 impl Known {
     pub fn insert(&mut self, form: String, entry: KnownValue) {
         if let Some(bit) = bit_of(form.as_bytes()) {
-            self.filter.resize(1 << (FILTER_BITS - 6), 0);
+            self.filter.resize(WORDS, 0);
+            self.coarse.resize(WORDS / 64, 0);
+            self.coarse[bit / 64 / 64] |= 1 << (bit / 64 % 64);
             self.filter[bit / 64] |= 1 << (bit % 64);
         }
         self.has_short_declared |= form.len() < SHORTEST && entry.evidence == Evidence::Declared;
@@ -110,7 +116,7 @@ impl Known {
         let is_in_word = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
         for start in 0..text.len() {
             let may_be_short = with_short && (start == 0 || !is_in_word(start - 1));
-            let is_set = |bit: usize| self.filter.get(bit / 64).is_some_and(|word| word & (1 << (bit % 64)) != 0);
+            let is_set = |bit: usize| has_bit(&self.coarse, bit / 64) && has_bit(&self.filter, bit);
             if !may_be_short && !bit_of(&text[start..]).is_some_and(is_set) {
                 continue;
             }
@@ -132,6 +138,10 @@ impl Known {
             }
         }
     }
+}
+
+fn has_bit(words: &[u64], bit: usize) -> bool {
+    words.get(bit / 64).is_some_and(|word| word & (1 << (bit % 64)) != 0)
 }
 
 fn bit_of(text: &[u8]) -> Option<usize> {

@@ -26,6 +26,8 @@ pub(super) struct Extras<'a> {
     pub request: &'a Request,
     pub resources: Vec<Resource>,
     pub problems: Vec<Problem>,
+    /// The names of the first so many of `resources`.
+    pub names: (HashSet<Name>, usize),
 }
 
 /// The name of a member that is not on the model. A machine's would be taken for an id.
@@ -53,6 +55,7 @@ impl Extras<'_> {
                 .for_each(|it| self.add(it, intent));
             self.problems.extend(self.ledger.spare_claimed(&mut self.resources, self.snapshot));
             self.ledger.spare_foreign(&mut self.resources, self.snapshot);
+            self.names = Default::default();
             self.add_relations(intent);
             self.add_units(intent);
             self.note_emptied();
@@ -65,9 +68,12 @@ impl Extras<'_> {
     }
 
     /// `plain`, unless the run has a resource of that name already.
-    fn free_name(&self, kind: &str, plain: &str, longer: String) -> Name {
+    fn free_name(&mut self, kind: &str, plain: &str, longer: String) -> Name {
+        let (names, known) = &mut self.names;
+        names.extend(self.resources[*known..].iter().map(|resource| resource.name.clone()));
+        *known = self.resources.len();
         let name = Name::new("", kind, None, plain);
-        if self.resources.iter().any(|resource| resource.name == name) { Name { name: longer, ..name } } else { name }
+        if names.contains(&name) { Name { name: longer, ..name } } else { name }
     }
 
     /// The full names of the live relations that the run has so far.

@@ -86,7 +86,15 @@ pub(super) async fn survey(
     let first_run = (!contents.is_empty() || revisions.is_empty())
         && contents.iter().all(|resource| ledger.live(&ledger.subject(resource), &snapshot).is_none());
     ledger.claims = Claims::read(&ledger, &snapshot);
-    let mut extras = Extras { deployer, snapshot: &snapshot, ledger: &mut ledger, request, resources, problems };
+    let mut extras = Extras {
+        deployer,
+        snapshot: &snapshot,
+        ledger: &mut ledger,
+        request,
+        resources,
+        problems,
+        names: Default::default(),
+    };
     extras.add_all();
     let (going, mut resources, mut problems) = (extras.going_applications(), extras.resources, extras.problems);
     if !is_admin {

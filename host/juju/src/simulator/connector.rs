@@ -31,7 +31,7 @@ use crate::desired::{Application, Desired, Saas};
 const CURRENT_MODEL: &str = "default";
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 /// Juju reads each machine and unit for a status. A client rests as long as that took, so it polls a large model less.
-const STATUS_PER_HUNDRED: Duration = Duration::from_millis(200);
+const STATUS_PER_HUNDRED: Duration = Duration::from_millis(400);
 const SLOWEST_STATUS: Duration = Duration::from_secs(60);
 /// With a seed, the controller is busy as well.
 const BUSY_STATUS_PER_ENTITY: Duration = Duration::from_millis(100);
@@ -99,7 +99,7 @@ impl InProcessSocket {
         let size = simulator.world().models.values().map(|it| it.machines.len() + it.units.len()).sum::<usize>() as u32;
         let busy = random.as_ref().map(|_| SLOWEST_BUSY_STATUS.min(BUSY_STATUS_PER_ENTITY * size));
         let started = Instant::now();
-        sleep(SLOWEST_STATUS.min(STATUS_PER_HUNDRED * (size / 100)).max(busy.unwrap_or_default())).await;
+        sleep(SLOWEST_STATUS.min(STATUS_PER_HUNDRED * (size / 100) + busy.unwrap_or_default())).await;
         // After a run's last write no order is left to get wrong. So a large model, whose every status is dear, is
         // given longer to come to rest.
         let is_past_writes = || lock(&run.seen).unwritten.as_ref().is_some_and(HashSet::is_empty);

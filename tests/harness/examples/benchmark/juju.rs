@@ -1,26 +1,27 @@
-//! A Juju bundle on the simulator. Its time is virtual, so one run of each kind says all.
+//! Juju on the simulator: how near a run comes to the critical path, and what simulating it costs.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use orchestrate_core::backend::Request;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Resource, Secrets};
-use orchestrate_harness::juju::{MODEL, Settings, Simulator};
+use orchestrate_harness::juju::{MODEL, Settings, Simulator, large_bundle, large_plan};
 use orchestrate_juju::bundle;
 use serde_json::{Value, json};
 
-use crate::table::{Sample, Table};
+use crate::table::{Sample, Table, time};
 use crate::{Bench, Outcome};
 
 pub(crate) const QUIET_PERIOD: f64 = 15.0;
 /// Each kind of step, and the kind that a staged run has ready before it.
 const STAGES: [(&str, &str); 2] = [("unit/", "machine/"), ("relation/", "unit/")];
 
+/// The time is virtual, so one run of each kind says all.
 pub(crate) fn bundle(bench: &Bench, path: &Path) -> Outcome {
-    let path = std::path::absolute(if path.is_dir() { path.join("bundle.yaml") } else { path.into() })?;
+    let path = bundle_file(path)?;
     let simulate = |flags: &[&str]| {
         let mut command = bench.isolate(Command::new(&bench.orchestrate));
         command.args(["apply", "--simulate", "-o", "json", "--timeout", "24h", "--set"]);
@@ -51,6 +52,41 @@ pub(crate) fn bundle(bench: &Bench, path: &Path) -> Outcome {
         println!("The first {later}* starts at {free:.1} s, and in stages at {staged:.1} s.");
     }
     Ok(())
+}
+
+/// What the simulation itself costs, in real time, at two sizes.
+pub(crate) fn growth(bench: &Bench) -> Outcome {
+    let shapes: [(_, _, fn(usize) -> String); 2] = [("bundle.yaml", 300, large_bundle), ("main.tf", 1000, large_plan)];
+    for (file, largest, input) in shapes {
+        let counts = [largest / 10, largest].map(|count: usize| (count / bench.shrink).max(3));
+        for words in [&["apply", "--simulate"][..], &["delete", "--simulate"], &["rehearse", "--runs", "4"]] {
+            let mut table = Table::new(format!("{} {file}", words.join(" ")));
+            for count in counts.repeat(bench.runs) {
+                let path = bench.write(&format!("juju-{count}-{file}/{file}"), &input(count))?;
+                let mut command = bench.isolate(Command::new(&bench.orchestrate));
+                command.args(words).args(path.parent());
+                table.add(&format!("{count} machines"), time(command, Stdio::null())?);
+            }
+            table.print();
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn rehearse(bench: &Bench, path: &Path) -> Outcome {
+    let runs = 200 / bench.shrink;
+    let mut table = Table::new(format!("rehearse, {runs} runs of a bundle"));
+    for _ in 0..bench.runs {
+        let mut command = bench.isolate(Command::new(&bench.orchestrate));
+        command.args(["rehearse", "--runs", &runs.to_string()]).arg(bundle_file(path)?);
+        table.add("orchestrate", time(command, Stdio::null())?);
+    }
+    table.print();
+    Ok(())
+}
+
+fn bundle_file(path: &Path) -> Outcome<PathBuf> {
+    Ok(std::path::absolute(if path.is_dir() { path.join("bundle.yaml") } else { path.into() })?)
 }
 
 /// A run's events.

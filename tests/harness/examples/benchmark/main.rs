@@ -37,7 +37,7 @@ struct Options {
     /// Write the generated inputs into this folder and leave them there, for profiling
     #[arg(long, value_name = "FOLDER")]
     keep: Option<PathBuf>,
-    /// The bundle for `juju` [default: the largest OpenStack bundle in ORCHESTRATE_CORPUS]
+    /// The bundle for `juju` and `juju-rehearse` [default: the largest OpenStack bundle in ORCHESTRATE_CORPUS]
     #[arg(long, value_name = "PATH")]
     bundle: Option<PathBuf>,
     #[command(flatten)]
@@ -66,6 +66,10 @@ enum Workload {
     Crowd,
     /// A bundle on the Juju simulator
     Juju,
+    /// Simulations and rehearsals on Juju, of an input and of ten times that
+    JujuGrowth,
+    /// 200 simulated runs of a bundle
+    JujuRehearse,
     /// A small model on the real Juju controller that ORCHESTRATE_JUJU_CONTROLLER names, beside `juju`
     Controller,
 }
@@ -131,11 +135,16 @@ fn run(options: Options) -> Outcome {
     if wants(Workload::Rehearse) {
         offline::rehearse(&bench)?;
     }
-    if wants(Workload::Juju)
-        && let Some(bundle) =
-            options.bundle.clone().or_else(|| Some(corpus_folder()?.join("juju/bundles/openstack-ha-lxd-yoga-jammy")))
-    {
-        juju::bundle(&bench, &bundle)?;
+    let largest = || Some(corpus_folder()?.join("juju/bundles/openstack-ha-lxd-yoga-jammy"));
+    let bundle = options.bundle.clone().or_else(largest);
+    if let Some(bundle) = bundle.as_ref().filter(|_| wants(Workload::Juju)) {
+        juju::bundle(&bench, bundle)?;
+    }
+    if wants(Workload::JujuGrowth) {
+        juju::growth(&bench)?;
+    }
+    if let Some(bundle) = bundle.as_ref().filter(|_| wants(Workload::JujuRehearse)) {
+        juju::rehearse(&bench, bundle)?;
     }
     if wants(Workload::Controller) && Site::is_real() {
         controller::beside_the_client(&bench)?;

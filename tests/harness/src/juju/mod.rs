@@ -6,6 +6,7 @@
 mod logins;
 mod schema;
 mod server;
+mod sizes;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,6 +16,7 @@ pub use logins::{Proxy, write_cookies};
 pub use orchestrate_juju::simulator::{Behaviour, Charm, Conversation, Settings, Simulator, Timing, Version};
 pub use schema::Schemas;
 use serde_json::{Value, json};
+pub use sizes::{large_bundle, large_plan};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
