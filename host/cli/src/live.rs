@@ -58,18 +58,20 @@ impl<'a> Live<'a> {
         let whole: Vec<_> =
             inputs.flagged_targets().filter(|it| inputs.traits(it.provider).shows_whole_target).collect();
         match (scope.operation, scope.application.clone()) {
-            (Operation::Delete, Some(name)) if has_no_paths && !is_projects(&name) => {
-                Self::of_nothing(app, inputs, backend, scope)?.with_delete_hooks()
+            (Operation::Delete, Some(name)) if has_no_paths && !(is_projects(&name) && backend.simulate) => {
+                let has_files = is_projects(&name);
+                let live = Self::of_nothing(app, inputs, backend, scope.clone())?.with_delete_hooks(has_files)?;
+                if !has_files || live.scope.recalled.as_ref().is_some_and(|it| it.unknown.is_empty()) {
+                    return Ok(live);
+                }
+                // The project's files give the order and the hooks that no revision has. The record still says what goes.
+                Self::of_files(app, live.inputs, backend, Scope { prune: true, ..scope })
             }
             (Operation::Observe, Some(_)) if has_no_paths => {
                 Self::of_nothing(app, inputs, backend, scope)?.with_newest_revision()
             }
             (Operation::Observe, _) if has_no_paths && !whole.is_empty() => {
                 Self::of_nothing(app, inputs, backend, Scope { targets: whole, ..scope })
-            }
-            // The project's files give the order, and the record adds the members that they no longer have.
-            (Operation::Delete, Some(_)) if has_no_paths => {
-                Self::of_files(app, inputs, backend, Scope { prune: true, ..scope })
             }
             _ => Self::of_files(app, inputs, backend, scope),
         }
@@ -185,14 +187,14 @@ impl<'a> Live<'a> {
         self.runtime.block_on(History::read(&self.connectors, targets, self.name()))
     }
 
-    fn with_delete_hooks(mut self) -> Result<Self, Failure> {
+    fn with_delete_hooks(mut self, has_files: bool) -> Result<Self, Failure> {
         let (history, targets) = self.runtime.block_on(self.places()?.to_delete_from(&self.inputs, self.name()))?;
         self.scope.targets = targets;
         if self.scope.targets.is_empty() {
             self.app.console.problems(&[Problem { level: Level::Warning, ..not_recorded(self.name()) }]);
         }
         let (hooks, recalled) = self.runtime.block_on(history.to_delete(&self.rules, &self.app.secrets))?;
-        if recalled.unknown.iter().any(|target| self.inputs.traits(target.provider).has_delete_hooks) {
+        if !has_files && recalled.unknown.iter().any(|target| self.inputs.traits(target.provider).has_delete_hooks) {
             let problem = Problem::warning(format!("no revision of {} is stored, so no delete hook runs", self.name()));
             self.app.console.problems(&[problem.hint("if it has any, give its files")]);
         }

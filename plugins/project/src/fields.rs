@@ -101,7 +101,7 @@ pub(crate) fn just_missed(rule: &Rule, bodies: &[Field]) -> Vec<(Role, Mistake)>
     let stem = |name: &str| name.replace(|it: char| it.is_ascii_digit(), "").trim_end_matches('s').to_owned();
     first_in_each(rule, |selection, _| {
         let field = &*selection.field;
-        if selection.manner == Manner::Required || field.len() < 5 {
+        if selection.manner == Manner::Required || field.len() < 4 {
             return None;
         }
         // The keys of these are anyone's to choose.
@@ -109,7 +109,7 @@ pub(crate) fn just_missed(rule: &Rule, bodies: &[Field]) -> Vec<(Role, Mistake)>
         let holders = places.flat_map(|place| place.steps.iter().fold(bodies.to_vec(), values_below));
         let names: BTreeSet<_> = holders.flat_map(|holder| holder.entries().map(|(name, _)| name)).collect();
         let others = names.iter().copied().filter(|name| stem(name) != stem(field) && !is_named(name));
-        let right = within(1, field, others).filter(|_| !names.contains(field))?;
+        let right = within(if field.len() < 8 { 1 } else { 2 }, field, others).filter(|_| !names.contains(field))?;
         let (kinds, path) = (rule.kind_names(), selection.path());
         Some(format!("no {kinds} has the field `{path}`: did you mean `{right}`? If not, write dyn(...).{field}"))
     })

@@ -150,6 +150,8 @@ fn a_rollback_keeps_the_copies_of_such_a_password_and_brings_back_one_that_an_up
     assert_eq!(data("Secret", "login"), rotated);
     assert_eq!(data("ConfigMap", "binding")["url"], "pg://rotated-1@db1");
     assert_eq!(data("Secret", "binding")["url"], "cGc6Ly9yb3RhdGVkLTFAZGIx");
+    user.run("rollback --name store --to 2 --yes").succeeds().never_says("by hand: url");
+    assert_eq!(data("Secret", "binding")["url"], "cGc6Ly9yb3RhdGVkLTFAZGIy");
 }
 
 #[test]

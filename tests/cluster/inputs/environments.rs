@@ -126,6 +126,17 @@ fn a_bad_release_stops_at_staging_and_the_record_remembers_the_order() {
 }
 
 #[test]
+fn a_delete_by_name_beside_the_project_takes_the_members_and_nothing_else() {
+    let cluster = Cluster::shared();
+    let user = cluster.orchestrate();
+    user.write("a.yaml", config_map("member")).write("orchestrate.toml", "name = 'shop'\n[[input]]\npath = 'a.yaml'");
+    run(&user, "apply").succeeds();
+    cluster.apply(&config_map("by-hand"));
+    run(user.write("a.yaml", config_map("by-hand")), "delete --name shop --yes").succeeds();
+    assert_eq!(config_maps(&cluster), ["by-hand"]);
+}
+
+#[test]
 fn a_delete_by_name_alone_goes_in_reverse() {
     let cluster = Cluster::shared();
     let user = cluster.orchestrate();

@@ -114,6 +114,8 @@ fn nor_does_it_for_a_chart() {
     let head = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n";
     user.write("chart/templates/login.yaml", format!("{head}spec:\n  template: {pod}"));
     user.run(&export).exits(2).says("draws new values for KEY of Deployment/default/web");
+    let clock = "apiVersion: v1\nkind: Secret\nmetadata: {name: t}\ndata: {at: {{ now | date \"2006-01-02T15:04:05.000000\" | b64enc }} }";
+    user.write("chart/templates/time.yaml", clock);
     user.run(&[&export[..], &["--value", "key=given"]].concat()).succeeds();
 }
 

@@ -94,7 +94,12 @@ fn what_a_schema_leaves_open_is_no_mistake() {
 
 #[test]
 fn with_no_schema_a_field_that_just_misses_one_of_the_objects_is_an_error() {
-    let input = [queue("a", json!({"spec": {"protected": true, "hosts": [], "zone1": "a"}})), queue("b", json!({}))];
+    let input = [
+        queue("a", json!({"spec": {"protected": true, "tier": "a", "hosts": [], "zone1": "a"}})),
+        queue("b", json!({})),
+    ];
+    on(&on_queues("keep = 'has(spec.teir)'"), "plan --delete", &input).exits(2).says("did you mean `tier`?");
+    on(&on_queues("keep = 'has(spec.protcetd)'"), "plan --delete", &input).exits(2).says("did you mean `protected`?");
     on(&on_queues("keep = 'has(spec.protcted)'"), "plan --delete", &input).exits(2).says("did you mean `protected`?");
     for expression in ["has(spec.host) || has(spec.zone2) || has(spec.other)", "has(spec.projected) && spec.protected"]
     {

@@ -97,3 +97,11 @@ fn an_upgrade_starts_from_the_inputs_of_the_earlier_project_file() {
             .says("the upgrade deletes ConfigMap/default/books");
     }
 }
+
+#[test]
+fn a_renamed_project_meets_the_objects_of_its_former_name() {
+    let (user, project) = (Orchestrate::new(), |name: &str| format!("name = '{name}'\n[[input]]\npath = 'web.yaml'"));
+    user.write("base/orchestrate.toml", project("old")).write("base/web.yaml", WEB);
+    user.write("orchestrate.toml", project("new")).write("web.yaml", WEB.replace("}}", "}, data: {a: b}}"));
+    run(&user, "rehearse --runs 2 --from base").exits(2).says("belongs to application old");
+}

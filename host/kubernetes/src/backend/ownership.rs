@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::api::Status;
 use super::cluster::{Cluster, RunState};
 use super::metadata::{Object, is_zero, mapping_at};
+use super::projects;
 use super::record::{self, PART_OF, Record, SHARED_WITH, shared_label};
 use super::write::Update;
 use crate::release::RELEASE;
@@ -65,6 +66,12 @@ impl RunState {
         // A run without a name acts for whichever application it found the object in.
         let own =
             self.record.as_ref().map(|record| &*record.id).or(resource.live.as_ref().and_then(|it| it.label(PART_OF)));
+        // A deletion by name reads the input only for its order. Projects and views take no label.
+        let takes_labels = !live.managers().is_empty() && projects::namespace_of(&resource.name).is_none();
+        let is_declared = resource.intent == Intent::Absent && resource.desired.is_some();
+        if self.is_teardown && self.prunes && is_declared && takes_labels && live.label(PART_OF).is_none() {
+            return Some("it is no member".into());
+        }
         let is_taken = self.takes_over && resource.intent == Intent::Present;
         match live.label(PART_OF).filter(|id| Some(*id) != own && !is_taken) {
             Some(owner) => Some(format!("it belongs to {}", self.name_of(owner))),

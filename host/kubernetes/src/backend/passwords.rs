@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use orchestrate_core::backend::Survey;
 use orchestrate_core::{Name, Problem, Resource};
 use serde_json::Value;
@@ -10,10 +9,9 @@ use serde_json::Value;
 use super::metadata::{Object, mapping_at};
 use super::server::Server;
 use crate::object::{self, name_of};
-use crate::release::{DEPLOYED, HandEdits, Marks, RELEASE, Rendering, is_set_by_another, values_of};
-
-/// A shorter value may be in another text by chance.
-const SHORTEST_COPIED: usize = 8;
+use crate::release::{
+    DEPLOYED, HandEdits, Marks, RELEASE, Rendering, decoded, is_set_by_another, values_of, with_new_copies,
+};
 
 /// `restores` is for a rollback that is to spare such passwords.
 pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
@@ -52,7 +50,9 @@ pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
         for secret in members.iter_mut().filter(|it| restores && is_secret(it)) {
             survey.problems.extend(release.spare(server, &next.id, secret, &mut spared));
         }
-        members.into_iter().filter(|_| !spared.is_empty()).for_each(|it| spare_copies(server, it, &spared));
+        for member in members.into_iter().filter(|_| !spared.is_empty()) {
+            survey.problems.extend(spare_copies(server, member, &spared, &mut release.edits));
+        }
         let Release { written, mut edits, .. } = release;
         let wanted = fields_of(&next, namespace);
         edits.retain(|field| written.contains_key(field) || wanted.contains_key(field));
@@ -77,7 +77,7 @@ impl Release {
     /// `value` is what `live` has under `key`.
     fn is_edited(&self, field: &str, live: &Value, key: &str, value: &str) -> bool {
         match self.written.get(field) {
-            Some((own, _)) if own == value => false,
+            Some((own, _)) if own == value || self.edits.is_copy(field, value) => false,
             Some((_, false)) if self.is_deployed => true,
             _ => is_set_by_another(live, key),
         }
@@ -128,47 +128,51 @@ impl Release {
     }
 }
 
-/// A URL that has the new password in it now does not get the old one back.
-fn spare_copies(server: &Server, resource: &mut Resource, spared: &[[String; 2]]) {
-    fn walk(wanted: &mut Value, live: &Value, renew: &dyn Fn(&str, &str) -> String) {
+/// A URL that has the new password in it now does not get the old one back. Returns the warning for the keys of a
+/// Secret that change with no copy found, since they may hold one in another form, such as a hash.
+fn spare_copies(
+    server: &Server,
+    resource: &mut Resource,
+    spared: &[[String; 2]],
+    edits: &mut HandEdits,
+) -> Option<Problem> {
+    fn walk(wanted: &mut Value, live: &Value, spared: &[[String; 2]]) {
         match wanted {
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| walk(it, &live[key], renew)),
-            Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, it)| walk(it, &live[at], renew)),
-            Value::String(text) => *text = renew(text, live.as_str().unwrap_or_default()),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| walk(it, &live[key], spared)),
+            Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, it)| walk(it, &live[at], spared)),
+            Value::String(text) => *text = with_new_copies(text, live.as_str().unwrap_or_default(), spared),
             _ => {}
         }
     }
-    let Some((desired, live)) = resource.desired.clone().zip(resource.live.clone()) else { return };
-    let renew = |wanted: &str, live: &str| {
-        let is_copy =
-            |[old, new]: &&[String; 2]| old.len() >= SHORTEST_COPIED && live.contains(new) && !wanted.contains(new);
-        spared.iter().filter(is_copy).fold(wanted.to_owned(), |text, [old, new]| text.replace(old, new))
-    };
-    let mut object = desired.value().clone();
+    let (desired, live) = resource.desired.clone().zip(resource.live.clone())?;
+    let (mut object, mut doubtful) = (desired.value().clone(), Vec::new());
     if is_secret(resource) {
         let in_use = values_of(live.value());
         for (key, value) in values_of(desired.value()) {
-            let Some((wanted, live)) = decoded(&value).zip(in_use.get(key).and_then(|it| decoded(it))) else {
-                continue;
-            };
-            if let Some(renewed) = Some(renew(&wanted, &live)).filter(|it| *it != wanted) {
-                set_value(&mut object, key, BASE64_STANDARD.encode(renewed));
+            match in_use.get(key).filter(|it| **it != value).map(|it| with_new_copies(&value, it, spared)) {
+                Some(renewed) if renewed == value => doubtful.push(key),
+                Some(renewed) => {
+                    edits.note_copy(field(&resource.name, key), &renewed);
+                    set_value(&mut object, key, renewed);
+                }
+                None => {}
             }
         }
     } else {
-        walk(&mut object, live.value(), &renew);
+        walk(&mut object, live.value(), spared);
     }
     if object != *desired.value() {
         resource.desired = Some(object::body(&object, &server.secrets));
     }
+    doubtful.first()?;
+    let problem = Problem::warning(format!("{} is rolled back in {}", resource.id, doubtful.join(", ")));
+    Some(
+        problem.hint("if one is made from a password that was changed by hand, apply that revision's chart and values"),
+    )
 }
 
 fn is_secret(resource: &Resource) -> bool {
     resource.name.group.is_empty() && resource.name.kind == "Secret"
-}
-
-fn decoded(value: &str) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()
 }
 
 fn set_value(secret: &mut Value, key: &str, encoded: String) {

@@ -6,7 +6,7 @@ use orchestrate_core::{Problem, Resource};
 use serde_json::Value;
 
 use super::object::Object;
-use crate::release::RELEASE;
+use crate::release::{RELEASE, decoded};
 
 /// On the Secret that holds a Template's generated values.
 pub(super) const GENERATED: &str = "orchestrate-template/generated";
@@ -58,8 +58,18 @@ fn differing<'a>(name: &'a str, value: &'a Value, others: &[&Value], found: &mut
                 differing(name, item, &Vec::from_iter(others.iter().map(|it| &it[at])), found);
             }
         }
+        _ if others.iter().any(|other| differs_by_clock(value, other)) => {}
         _ => found.extend((!found.contains(&name)).then_some(name)),
     }
+}
+
+/// Whether it holds the present time, and the other differs only in digits.
+fn differs_by_clock(value: &Value, other: &Value) -> bool {
+    let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), |it| decoded(it).unwrap_or_else(|| it.into()));
+    let ([value, other], now) = ([value, other].map(text), jiff::Timestamp::now());
+    let marks = [now.strftime("%Y").to_string(), (now.as_second() / 100_000).to_string()];
+    let words = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
+    marks.iter().any(|mark| value.contains(mark) && other.contains(mark)) && words(&value) == words(&other)
 }
 
 /// Those of charts, less the hooks that only run.

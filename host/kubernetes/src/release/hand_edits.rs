@@ -17,6 +17,8 @@ pub(crate) struct HandEdits {
     successors: BTreeMap<String, BTreeMap<String, String>>,
     /// The edits that were in use as a run left a rendering, after its id. The newest comes first.
     left: Vec<(String, BTreeMap<String, String>)>,
+    /// By field, a digest of what a rollback wrote there as a copy of an edit. No person has changed that.
+    copies: BTreeMap<String, String>,
 }
 
 impl HandEdits {
@@ -48,12 +50,21 @@ impl HandEdits {
         self.successors.get(field)?.get(&digest(value))
     }
 
+    pub fn note_copy(&mut self, field: String, value: &str) {
+        self.copies.insert(field, digest(value));
+    }
+
+    pub fn is_copy(&self, field: &str, value: &str) -> bool {
+        self.copies.get(field) == Some(&digest(value))
+    }
+
     pub fn is_by_hand(&self, field: &str, value: &str) -> bool {
         self.successors.get(field).is_some_and(|edits| edits.values().any(|it| it == value))
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
         self.successors.retain(|field, edits| is_wanted(field) && !edits.is_empty());
+        self.copies.retain(|field, _| is_wanted(field));
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is stored of a chart's release: our rendering, and Helm's own record.
 
+mod copies;
 mod hand_edits;
 mod helm_release;
 mod rendering;
@@ -14,6 +15,7 @@ use orchestrate_input::{Scalars, documents};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::copies::{decoded, with_new_copies};
 pub(crate) use self::hand_edits::{HandEdits, is_set_by_another, values_of};
 pub(crate) use self::helm_release::{ADOPTED, HelmRelease};
 pub(crate) use self::rendering::{DEPLOYED, Lookup, Lookups, Marks, Occasion, Rendering};

@@ -145,11 +145,16 @@ fn read_earlier(
 ) -> Result<(Scope, Vec<Resource>), Failure> {
     // The change may be in the project file itself, such as a value or an input that has gone.
     let file = guards::project_file(app, &args.from[0]).filter(|_| is_project);
-    let config = file.map(|file| Config::find(Some(&file), &[])?.in_environment(app.global.environment.as_deref()));
+    let config = file.map(|file| Config::find(Some(&file), &[])).transpose()?;
+    // An environment may be new.
+    let config = config.and_then(|it| it.in_environment(app.global.environment.as_deref()).ok());
     let is_whole = |config: &Config| config.is_meant_by(&args.from[0]) && !config.inputs.is_empty();
-    let mut is_placed = true;
-    let inputs = match config.transpose()?.filter(|it| args.from.len() == 1 && is_whole(it)) {
+    let (mut is_placed, mut scope) = (true, scope.clone());
+    let inputs = match config.filter(|it| args.from.len() == 1 && is_whole(it)) {
         Some(config) => {
+            if scope.application == app.config.own_record() {
+                scope.application = config.own_record().or(scope.application);
+            }
             let input = InputArgs { files: Vec::new(), ..args.input.clone() };
             app.inputs_in(&config, &[], &input, Some(backend), |_| {})?
         }
@@ -163,8 +168,8 @@ fn read_earlier(
     }
     let mut reading = app.read_inputs(&inputs)?;
     reading.problems.retain(Problem::is_error);
-    let resources = Session::checked(app.accept(reading, scope)?, scope)?;
-    Ok((Scope { prune: false, targets: inputs.awaited_targets(&resources), ..scope.clone() }, resources))
+    let resources = Session::checked(app.accept(reading, &scope)?, &scope)?;
+    Ok((Scope { prune: false, targets: inputs.awaited_targets(&resources), ..scope }, resources))
 }
 
 /// Points the inputs at their earlier versions. False if it is unclear which is which.
