@@ -56,7 +56,7 @@ pub(crate) fn bundle(bench: &Bench, path: &Path) -> Outcome {
 
 /// What the simulation itself costs, in real time, at two sizes.
 pub(crate) fn growth(bench: &Bench) -> Outcome {
-    let shapes: [(_, _, fn(usize) -> String); 2] = [("bundle.yaml", 300, large_bundle), ("main.tf", 1000, large_plan)];
+    let shapes = [("bundle.yaml", 300, large_bundle as fn(usize) -> String), ("main.tf", 1000, large_plan)];
     for (file, largest, input) in shapes {
         let counts = [largest / 10, largest].map(|count: usize| (count / bench.shrink).max(3));
         for words in [&["apply", "--simulate"][..], &["delete", "--simulate"], &["rehearse", "--runs", "4"]] {
