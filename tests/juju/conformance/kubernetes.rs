@@ -1,5 +1,8 @@
 //! Images, bases and pods.
 
+use std::time::Duration;
+
+use orchestrate_harness::Outcome;
 use orchestrate_harness::conformance::{Site, both_ways, case};
 use serde_json::json;
 
@@ -42,6 +45,19 @@ fn image_drift_unseen() {
 
         let outcome = model.apply(&pods("app: {charm: kplain, scale: 0}"));
         assert_eq!(image()["origin"], "store", "{outcome:?}");
+        model.assert_converged();
+    });
+}
+
+#[test]
+fn an_image_that_juju_undoes_just_after_the_refresh_is_sent_again() {
+    case(&["2.9", "3.6", "simulator"], |site| {
+        let model = site.kubernetes_model();
+        model.apply(&with_image(0, "app:1"));
+        site.simulator().unwrap().undo_next_refresh(&model.name, Duration::from_millis(900));
+        let mut command = model.input(&with_image(0, "app:2")).command(&site.admin, "apply .");
+        Outcome::from(command.env_remove("ORCHESTRATE_JUJU_STATUS_INTERVAL").output().unwrap()).succeeds();
+        std::thread::sleep(Duration::from_millis(900));
         model.assert_converged();
     });
 }

@@ -34,12 +34,14 @@ pub(super) async fn update(
 ) -> BackendResult<()> {
     if comparison.needs_refresh() {
         refresh(deployer, Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
+        await_write_back(deployer, staging, snapshot).await?;
         // The new charm has defaults and endpoints of its own.
         comparison = drift::compare(deployer, staging, ignored, snapshot).await?;
         // Before 4.0, Juju writes an image's record back whenever it reads it, which can undo the refresh.
         if snapshot.is_caas() && comparison.has_stale_resource() {
             comparison.current.charm = comparison.goal.charm.clone();
             refresh(deployer, Staging { wanted: &comparison.goal, ..staging }, &comparison, snapshot).await?;
+            await_write_back(deployer, staging, snapshot).await?;
             comparison = drift::compare(deployer, staging, ignored, snapshot).await?;
             if comparison.has_stale_resource() {
                 return Err(BackendError::retry("Juju has undone the change of an image"));
@@ -47,6 +49,14 @@ pub(super) async fn update(
         }
     }
     Ok(configure(deployer, staging, &comparison).await?)
+}
+
+/// If Juju read an image's record just before a refresh, it writes that back just after.
+async fn await_write_back(deployer: &Deployer, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<()> {
+    if snapshot.is_caas() && staging.model.connection.major_version().await? < 4 {
+        tokio::time::sleep(2 * deployer.interval).await;
+    }
+    Ok(())
 }
 
 async fn refresh(

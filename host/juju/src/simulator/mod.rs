@@ -23,6 +23,7 @@ mod workers;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 pub use connector::connector;
 use serde_json::Value;
@@ -124,6 +125,11 @@ impl Simulator {
         for model in self.world().models.values_mut().filter(|it| it.is_called(model)) {
             model.charms.remove(&model.applications[application].source.url);
         }
+    }
+
+    /// Has the old images' records written back this long after the next refresh, as 3.6 does if it was reading them.
+    pub fn undo_next_refresh(&self, model: &str, after: Duration) {
+        self.world().models.values_mut().filter(|it| it.is_called(model)).for_each(|it| it.write_back = Some(after));
     }
 
     /// Every refusal so far, as `Facade.Method: message`, but for those of writes that collided.

@@ -61,6 +61,8 @@ pub(super) struct Model {
     pub charms: HashMap<String, HeldCharm>,
     /// By pending id.
     pub pending_resources: HashMap<String, Resource>,
+    /// How long after the next refresh the records of the old resources are written back.
+    pub write_back: Option<Duration>,
     /// Subordinates and their principals, where no metadata gives the scope of their relation.
     pub presumed_attachments: BTreeSet<(String, String)>,
     /// Until when each record is being written.
@@ -167,7 +169,7 @@ pub(super) struct Directive {
     pub count: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Resource {
     pub meta: ResourceMeta,
     /// None for an upload.

@@ -11,7 +11,7 @@ use crate::client::Lenient;
 use crate::simulator::charm::{Charm, Endpoint};
 use crate::simulator::model::{CharmSource, Model};
 use crate::simulator::settings::Version;
-use crate::simulator::workers::charms;
+use crate::simulator::workers::{Event, charms};
 use crate::simulator::{Answer, done, refuse};
 
 pub(super) fn set_charm(mut call: Call) -> Answer {
@@ -84,6 +84,10 @@ fn refresh(model: &mut Model, name: &str, source: CharmSource, params: &Value, e
     let mut stores = storage::directives(model, &charm, &Value::Null)?;
     let claimed = resources::claim(model, if is_v4 { &Value::Null } else { &params["resource-ids"] })?;
     let modifies = is_v4 || old != new || !claimed.is_empty();
+    if let Some(after) = model.write_back.take() {
+        let read = model.application(name)?.resources.clone();
+        model.clock.schedule(after, Event::WritesBack(name.into(), read));
+    }
     let application = model.application_mut(name)?;
     stores.append(&mut application.stores);
     (application.charm, application.source, application.bindings, application.stores) =

@@ -9,6 +9,7 @@ pub(super) mod scopes;
 pub(super) mod uniter;
 pub(super) mod units;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub(super) use charms::HeldCharm;
@@ -16,7 +17,7 @@ pub(super) use pods::{Phase, Pod, StatefulSet};
 pub(super) use removal::Terms;
 pub(super) use uniter::Uniter;
 
-use super::model::Model;
+use super::model::{Model, Resource};
 
 #[derive(Debug)]
 pub(super) enum Event {
@@ -24,6 +25,8 @@ pub(super) enum Event {
     ProvisionerGivesUp(String),
     AgentStarts(String),
     CharmArrives(String),
+    /// The application's resources are recorded as they were when Juju read them.
+    WritesBack(String, BTreeMap<String, Resource>),
     /// The unit takes its next step, unless the step with this number has been overtaken.
     UniterSteps(String, u64),
     /// The principal unit has entered the relation, and so gets its subordinate.
@@ -57,6 +60,7 @@ impl Model {
             Event::ProvisionerGivesUp(id) => provisioner::give_up(self, &id),
             Event::AgentStarts(id) => provisioner::start_agent(self, &id),
             Event::CharmArrives(url) => charms::receive_charm(self, &url),
+            Event::WritesBack(name, old) => _ = self.application_mut(&name).map(|it| it.resources.extend(old)),
             Event::UniterSteps(name, step) => uniter::step(self, &name, step),
             Event::Attaches(principal, relation) => scopes::attach(self, &principal, relation),
             Event::Rolls(application) => pods::roll(self, &application),
