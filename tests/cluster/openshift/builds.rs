@@ -12,12 +12,12 @@ fn build_config(name: &str, base: &str, step: &str, triggers: &[&str]) -> Value 
     object("build.openshift.io/v1", "BuildConfig", name, json!({"spec": spec}))
 }
 
-pub(super) fn automatic(base: &str, step: &str) -> Value {
+fn automatic(base: &str, step: &str) -> Value {
     build_config("app", base, step, &["ConfigChange", "ImageChange"])
 }
 
 /// The last line of each build's Dockerfile, with its phase, in their order.
-pub(super) fn builds(project: &Project, config: &str) -> Vec<String> {
+fn builds(project: &Project, config: &str) -> Vec<String> {
     let count = project.get("BuildConfig", config).unwrap()["status"]["lastVersion"].as_u64().unwrap();
     let describe = |number| {
         let build = project.get("Build", &format!("{config}-{number}")).unwrap();
@@ -268,4 +268,22 @@ fn a_new_base_image_that_no_trigger_follows_is_said_not_to_be_live() {
     apply(&project, &version("IMAGE_1")).succeeds().never_says("not live");
     apply(&project, &version("IMAGE_2")).succeeds().says("base:stable is not live").says("oc start-build");
     assert_eq!(builds(&project, "app").len(), 1);
+}
+
+#[test]
+fn an_earlier_build_that_ends_last_does_not_leave_its_image_behind() {
+    let project = Project::request();
+    let version = |step| {
+        let mut config = automatic("base:stable", step);
+        config["spec"]["runPolicy"] = json!("Parallel");
+        [base(), stream("app", &[]), config]
+    };
+    apply_with(&project, &version("RUN sleep 8"), "--no-wait").succeeds();
+    project.wait_until("the first build exists", || project.get("Build", "app-1").is_some());
+    apply(&project, &version("ENV V=2")).succeeds();
+    let phases = builds(&project, "app");
+    assert!(phases.iter().all(|it| it.ends_with("Complete")), "{phases:?}");
+    let last = project.get("Build", &format!("app-{}", phases.len())).unwrap();
+    assert_eq!(last["status"]["output"]["to"]["imageDigest"], digest(&project, "app:latest"));
+    assert_settled(&project, "");
 }

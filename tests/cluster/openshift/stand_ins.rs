@@ -35,22 +35,3 @@ fn a_project_that_its_admin_cannot_see_is_asked_for_until_its_name_is_free() {
     });
     assert_ne!(cluster.get("Namespace", &name).unwrap()["metadata"]["uid"], old["metadata"]["uid"]);
 }
-
-#[test]
-fn an_earlier_build_that_ends_last_does_not_leave_its_image_behind() {
-    let project = Project::on_stand_ins();
-    let version = |step, duration| {
-        let mut config = builds::automatic("base:stable", step);
-        config["spec"]["runPolicy"] = json!("Parallel");
-        config["metadata"]["annotations"] = json!({"stand-in/start-after": duration});
-        [base(), stream("app", &[]), config]
-    };
-    apply_with(&project, &version("ENV V=1", "8s"), "--no-wait").succeeds();
-    project.wait_until("the first build exists", || project.get("Build", "app-1").is_some());
-    apply(&project, &version("ENV V=2", "0s")).succeeds();
-    let phases = builds::builds(&project, "app");
-    assert!(phases.iter().all(|it| it.ends_with("Complete")), "{phases:?}");
-    let last = project.get("Build", &format!("app-{}", phases.len())).unwrap();
-    assert_eq!(last["status"]["output"]["to"]["imageDigest"], digest(&project, "app:latest"));
-    assert_settled(&project, "");
-}

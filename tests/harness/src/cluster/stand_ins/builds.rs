@@ -119,12 +119,17 @@ fn pod(build: &Object) -> Value {
     let secrets = secrets.chain([&source["sourceSecret"], &build["spec"]["output"]["pushSecret"]]);
     let volume = |(index, name)| json!({"name": format!("secret-{index}"), "secret": {"secretName": name}});
     let volumes: Vec<_> = secrets.filter_map(|secret| secret["name"].as_str()).enumerate().map(volume).collect();
-    let command = if text(&source["dockerfile"]).contains("RUN false") { "false" } else { "true" };
+    let dockerfile = text(&source["dockerfile"]);
+    let command = if dockerfile.contains("RUN false") { "false" } else { "true" };
+    let mut steering = build.steering();
+    if let Some(seconds) = dockerfile.lines().find_map(|line| line.strip_prefix("RUN sleep ")) {
+        steering["stand-in/start-after"] = format!("{seconds}s").into();
+    }
     json!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {
             "name": format!("{}-build", build.name()), "namespace": build.namespace(), "ownerReferences": build.as_owner(),
-            "labels": {"openshift.io/build.name": build.name()}, "annotations": build.steering(),
+            "labels": {"openshift.io/build.name": build.name()}, "annotations": steering,
         },
         "spec": {"restartPolicy": "Never", "containers": [{"name": "sti-build", "image": "builder", "command": [command]}], "volumes": volumes},
     })
