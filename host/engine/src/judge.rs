@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::task::Poll;
 
-use futures::StreamExt;
 use futures::future::{join_all, poll_fn};
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use orchestrate_core::backend::{Backend, BackendError, BackendResult};
 use orchestrate_core::rules::{Capability, Context, Lookup, PluginError, Query, Related, Reply, View};
 use orchestrate_core::{Body, Intent, Name, Problem, Resource, Target, group_kind};
@@ -146,6 +146,21 @@ impl<'s> Judge<'s> {
                 return Ok(());
             }
         }
+    }
+
+    /// Looks each query up again, since a watch may be behind what another step has seen or written.
+    pub async fn catch_up(&mut self) -> BackendResult<()> {
+        let (Some(backend), Some(updates)) = (&self.site.backend, &mut self.updates) else { return Ok(()) };
+        // What has arrived by now must not take the place of a newer answer.
+        for (_, stream) in updates.iter_mut() {
+            while let Some(Some(_)) = stream.next().now_or_never() {}
+        }
+        let queries: Vec<_> = updates.iter().map(|(query, _)| query.clone()).collect();
+        let lookups = join_all(queries.iter().map(|query| patiently(|| backend.lookup(query)))).await;
+        for (query, lookup) in queries.into_iter().zip(lookups) {
+            self.answers.insert(query, self.masked(lookup?));
+        }
+        Ok(())
     }
 
     /// What the user's own plugins were told goes in this run.

@@ -31,6 +31,7 @@ impl<'a> Task<'a> {
             if std::mem::replace(&mut was_blocked, is_blocked) && !is_blocked {
                 watch.restart_clock();
                 watch.open(self).await?;
+                watch.catch_up(self).await?;
             }
             watch.step.is_blocked = is_blocked;
             let mut verdict = self.verdict(&mut watch).await?;

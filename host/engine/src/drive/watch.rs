@@ -136,6 +136,14 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Reads what its rules have looked up as it is now.
+    pub async fn catch_up(&mut self, task: &Task<'a>) -> Result<(), Halt> {
+        match tokio::time::timeout_at(task.deadline.max(Instant::now()) + LAST_LOOK, self.judge.catch_up()).await {
+            Ok(outcome) => Ok(outcome?),
+            Err(_) => Err(Halt::Failed(task.timed_out("the backend did not answer a rule's query"))),
+        }
+    }
+
     /// Waits until the resource or something related changes, until `wake`, or for news of the blockers.
     /// If it `may_be_stuck`, also until the next diagnosis is due.
     pub async fn next(&mut self, task: &mut Task<'a>, wake: Instant, may_be_stuck: bool) -> Result<(), Halt> {

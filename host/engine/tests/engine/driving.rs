@@ -151,6 +151,18 @@ async fn a_step_is_not_ready_nor_out_of_time_before_what_its_readiness_needs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_step_is_not_judged_by_what_its_rule_saw_before_its_readiness_was_released() {
+    let mut world = World::default();
+    world.lag = seconds(5);
+    world.put("tag", json!({"state": "ready"}));
+    world.put_after(3, "tag", Some(json!({"state": "moved"})));
+    world.put_after(20, "tag", Some(json!({"state": "ready"})));
+    let app = thing("app", json!({"follows": "tag", "ready-after": "import"}));
+    let run = world.apply(vec![app, slow("import", 4, json!({}))]).await;
+    assert_eq!(run.time("app", Ready), 25);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rules_grace_counts_from_when_nothing_blocks_readiness() {
     let silent = json!({"state": "silent", "ready-after": "operator", "then": [[55, {"state": "ready"}]]});
     let run = World::default().apply(vec![thing("whole", silent), slow("operator", 50, json!({}))]).await;

@@ -35,6 +35,8 @@ pub struct World {
     pub secrets: Secrets,
     pub rule_options: RuleOptions,
     pub recreates: bool,
+    /// How late the watch of a query reports each change.
+    pub lag: Duration,
 }
 
 pub struct Run {
@@ -236,7 +238,14 @@ impl Backend for World {
 
     fn watch_related(&self, query: &Query) -> BoxStream<'static, BackendResult<Lookup<Resource>>> {
         let (world, name) = (self.clone(), query.name.clone().unwrap());
-        self.updates(&name).map(move |live| Ok(world.found(&name, live))).boxed()
+        let lag = self.lag;
+        let late = move |(count, live)| async move {
+            if count > 0 && !lag.is_zero() {
+                sleep(lag).await;
+            }
+            live
+        };
+        self.updates(&name).enumerate().then(late).map(move |live| Ok(world.found(&name, live))).boxed()
     }
 
     async fn logs(&self, _: &LogSource) -> BackendResult<String> {
