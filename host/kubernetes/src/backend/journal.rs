@@ -39,6 +39,8 @@ pub(super) struct OwnWrite {
     pub(super) deleted: Option<String>,
     /// When the reply came. A list that was asked for later is at least as new.
     pub(super) at: u64,
+    /// Whether a watch has since shown a later state.
+    pub(super) is_overtaken: bool,
 }
 
 impl Journal {
@@ -48,14 +50,26 @@ impl Journal {
     }
 
     pub(super) fn wrote(&self, name: &Name, object: Body) {
-        lock(&self.entries).insert(name.clone(), OwnWrite { object: Some(object), deleted: None, at: self.tick() });
+        lock(&self.entries).insert(
+            name.clone(),
+            OwnWrite { object: Some(object), deleted: None, at: self.tick(), is_overtaken: false },
+        );
     }
 
     pub(super) fn deleted(&self, name: &Name, uid: &str, lingering: Option<Body>) {
-        lock(&self.entries)
-            .insert(name.clone(), OwnWrite { object: lingering, deleted: Some(uid.into()), at: self.tick() });
+        lock(&self.entries).insert(
+            name.clone(),
+            OwnWrite { object: lingering, deleted: Some(uid.into()), at: self.tick(), is_overtaken: false },
+        );
         self.made_room(name.namespace.as_deref());
         self.deletion_of(name).notify_waiters();
+    }
+
+    /// Notes that the write which was answered `at` that moment is no longer the last state seen.
+    pub(super) fn overtake(&self, name: &Name, at: u64) {
+        if let Some(entry) = lock(&self.entries).get_mut(name).filter(|entry| entry.at == at) {
+            entry.is_overtaken = true;
+        }
     }
 
     pub(super) fn made_room(&self, namespace: Option<&str>) {

@@ -140,7 +140,7 @@ impl Subject {
     async fn next(&mut self) -> BackendResult<Option<Body>> {
         let server = self.watches.server.clone();
         // The reply to the run's own request is often all that the driver needs, and then nothing is watched.
-        if let (None, Some(entry)) = (&self.shown, server.journal.entry(&self.name)) {
+        if let (None, Some(entry)) = (&self.shown, server.journal.entry(&self.name).filter(|it| !it.is_overtaken)) {
             self.shown = Some(entry.object.clone());
             return Ok(entry.object.map(|object| server.marked(&object)));
         }
@@ -172,6 +172,11 @@ impl Subject {
         }
         let entry = self.watches.server.journal.entry(&self.name);
         let now = self.now(state, real_name, entry.as_ref())?;
+        if let Some(OwnWrite { object: Some(written), deleted: None, at, .. }) = &entry
+            && is_older(written, now.as_ref())
+        {
+            self.watches.server.journal.overtake(&self.name, *at);
+        }
         let is_repeat = self.shown.as_ref().is_some_and(|shown| is_same(shown.as_ref(), now.as_ref()));
         self.shown = Some(now.clone());
         (!is_repeat).then_some(Ok(now))
