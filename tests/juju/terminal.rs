@@ -51,7 +51,7 @@ fn the_board_shows_each_wait_and_ctrl_c_says_what_is_in_flight() {
     let Outcome { stdout, .. } =
         terminal.shows("application/db: db/0 is blocked: no licence yet").types(CTRL_C).ends().exits(130);
     let (_, afterwards) = stdout.split_once("Interrupted: no further step starts").unwrap();
-    for line in ["In flight: application/db", "1 ready, 1 in flight, 1 skipped"] {
+    for line in ["In flight: application/db", "1 ready, 1 in flight, 1 skipped", "Run the same command again"] {
         assert!(afterwards.contains(line), "no {line:?} in\n{afterwards}");
     }
     assert_eq!(Vec::from_iter(controller.status(MODEL)["applications"].as_object().unwrap().keys()), ["db"]);

@@ -84,7 +84,7 @@ fn setting(text: &str) -> Result<(String, String, String), &'static str> {
         let (plugin, key) = name.split_once('.')?;
         Some((plugin.to_owned(), key.to_owned(), value.to_owned()))
     };
-    split().ok_or("expected PLUGIN.KEY=VALUE")
+    split().ok_or("expected PLUGIN.KEY=VALUE; a chart's value is given with --value")
 }
 
 /// The value of `--timeout`.

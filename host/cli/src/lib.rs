@@ -16,6 +16,7 @@ mod cli;
 mod commands;
 mod config;
 mod failure;
+mod interrupt;
 mod live;
 mod output;
 mod providers;
@@ -35,8 +36,8 @@ pub use crate::providers::PROVIDERS;
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status.
 ///
-/// It blocks and starts a runtime of its own, so an async program calls it on a thread. While a real run is
-/// driven, it takes over Ctrl-C.
+/// It blocks and starts a runtime of its own, so an async program calls it on a thread. A command that drives
+/// a real run takes over Ctrl-C.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     run_with(PROVIDERS, arguments)
 }

@@ -19,6 +19,7 @@ use crate::app::{App, real_runtime};
 use crate::args::{BackendArgs, InputArgs};
 use crate::by_name::{Places, choose_rollback, not_recorded};
 use crate::failure::Failure;
+use crate::interrupt::Interrupts;
 
 /// All that is read and loaded, before the first request.
 pub(crate) struct Live<'a> {
@@ -37,6 +38,7 @@ pub(crate) struct Live<'a> {
     /// The targets that the resources are on.
     pub homes: Vec<Target>,
     pub has_driven: bool,
+    pub interrupts: Interrupts,
 }
 
 impl<'a> Live<'a> {
@@ -104,6 +106,7 @@ impl<'a> Live<'a> {
             gaps,
             homes,
             has_driven,
+            interrupts: Interrupts::default(),
         })
     }
 
@@ -135,6 +138,14 @@ impl<'a> Live<'a> {
         app.report(app.check_saved_record(&inputs, &scope, &resources)?)?;
         let homes = Vec::from_iter(resources.iter().map(|it| it.target.clone()).collect::<BTreeSet<_>>());
         Ok(Self { resources, homes, notes, outputs, gaps, ..Self::of_nothing(app, inputs, backend, scope)? })
+    }
+
+    /// From here on, Ctrl-C releases the locks before it ends the command.
+    pub fn take_over_signals(&mut self) {
+        if self.simulators.is_none() {
+            let _inside = self.runtime.enter();
+            self.interrupts.listen(&self.app.console, &mut self.connectors);
+        }
     }
 
     /// Surveys the backends and plans. Findings are printed, and a denying one fails it.

@@ -29,7 +29,7 @@ pub use drive::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, RunOptions, Summary};
 pub use guards::{Objection, OnRefusal};
 pub use inspect::{Difference, Status};
 pub use recall::{History, Recalled};
-pub use records::forget;
+pub use records::{forget, unlock};
 pub use ruleset::{RuleOptions, Ruleset};
 pub use session::{Scope, Session};
 pub use slips::{Judges, Unprovided};

@@ -12,7 +12,8 @@ pub(crate) async fn lock(backend: &dyn Backend, application: Option<&str>) -> Re
     })
 }
 
-pub(crate) async fn unlock(backend: &dyn Backend) -> Option<Problem> {
+/// A lock that cannot be released is only a warning, since it expires.
+pub async fn unlock(backend: &dyn Backend) -> Option<Problem> {
     let error = patiently(|| backend.unlock()).await.err()?;
     Some(Problem::warning(format!("the lock on {} is left to expire: {error}", backend.describe())))
 }

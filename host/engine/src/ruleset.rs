@@ -60,7 +60,9 @@ impl Ruleset {
         let names: Vec<_> = ruleset.descriptors().map(|descriptor| descriptor.name.as_str()).collect();
         for plugin in options.settings.keys().filter(|plugin| !names.contains(&plugin.as_str())) {
             let problem = Problem::error(format!("there are settings for the plugin {plugin}, which is not loaded"));
-            problems.push(Problem { hint: suggestion(plugin, names.iter().copied()), ..problem });
+            let hint = suggestion(plugin, names.iter().copied())
+                .unwrap_or_else(|| "--set is for plugins; an input's own values are given with --value".into());
+            problems.push(problem.hint(hint));
         }
         let rules: Vec<_> = ruleset.descriptors().flat_map(rule_ids).collect();
         let waived = options.waivers.0.values().flat_map(BTreeMap::keys);

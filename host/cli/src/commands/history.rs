@@ -51,7 +51,7 @@ pub(crate) fn run(app: &App, args: &HistoryArgs) -> Outcome {
 
 fn row(Revision { number, outcome, time, user, restores, .. }: Revision) -> [String; 5] {
     let note = restores.map(|number| format!("rollback to {number}")).unwrap_or_default();
-    [number.to_string(), outcome.name().into(), time, user, note]
+    [number.to_string(), outcome.name().into(), time, if user.is_empty() { "-".into() } else { user }, note]
 }
 
 fn as_json(Revision { number, outcome, time, user, restores, .. }: &Revision) -> Value {

@@ -37,7 +37,7 @@ impl Account<'_> {
         let mut lines = self.unfinished();
         lines.extend(self.critical_path());
         lines.extend(self.assumed.filter(|assumed| *assumed > 0).map(|assumed| {
-            format!("The simulator has no model of {}, and took that to become ready.", count(assumed, "resource"))
+            format!("The simulator has no model of {}, so readiness was assumed.", count(assumed, "resource"))
         }));
         lines.extend(notes.iter().map(|note| console.quoting().clean(note)));
         lines.extend(self.summary.revision.as_ref().map(|it| format!("Revision {}: {}", it.number, it.outcome.name())));

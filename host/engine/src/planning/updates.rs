@@ -151,7 +151,10 @@ fn about(step: &Step, level: Level, words: &str) -> Problem {
 }
 
 fn refusal(step: &Step, Rejection { error, field, .. }: Rejection) -> Problem {
-    let hint = (error.kind == ErrorKind::Immutable).then(|| "--recreate deletes it and creates it again".into());
+    let hint = (error.kind == ErrorKind::Immutable).then(|| {
+        "--recreate deletes it and creates it again; `diff --recreate` shows what differs, and what would be lost"
+            .into()
+    });
     Problem { field, hint, ..about(step, Level::Error, &error.message) }
 }
 

@@ -21,6 +21,10 @@ pub(super) fn problems(object: &Value) -> Vec<Problem> {
         let message = format!("expected an object with apiVersion and kind, but this is {}", describe(object));
         return vec![Problem::error(message).without_snippet()];
     }
+    if ["apiVersion", "kind", "metadata"].iter().all(|key| object.get(key).is_none()) && !super::is_meant(object) {
+        let problem = Problem::error("this is no Kubernetes object: it has no apiVersion, kind or metadata");
+        return vec![problem.hint("a chart's values are given with --values").without_snippet()];
+    }
     let mut found = Vec::new();
     let api_version = required(object, "", "apiVersion", &mut found);
     let kind = required(object, "", "kind", &mut found);

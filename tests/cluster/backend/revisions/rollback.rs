@@ -71,6 +71,17 @@ fn data_and_keep_marks_have_their_guards() {
 }
 
 #[test]
+fn a_failed_update_offers_a_rollback_only_where_there_is_one() {
+    let cluster = Cluster::shared();
+    let broken = |name| [settings(name), crashing(job(name))];
+    run(&cluster, APPLY, &broken("first")).exits(1).never_says("rollback");
+    run(&cluster, APPLY, &[settings("2")]).succeeds();
+    run(&cluster, APPLY, &broken("third")).exits(1).says("go back to revision 2 with `orchestrate rollback`");
+    run(&cluster, "apply --name shop --atomic", &broken("fourth")).exits(1).says("is rolled back");
+    assert_eq!(version(&cluster), "2");
+}
+
+#[test]
 fn a_failed_update_is_rolled_back_on_request_and_still_fails() {
     let cluster = Cluster::shared();
     const GUARDED: &str = "apply --name shop --rollback-on-failure --set openshift.crash-limit=1 --timeout 5s";

@@ -3,19 +3,20 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use orchestrate_harness::terminal::Terminal;
+use orchestrate_harness::terminal::{CTRL_C, Terminal};
 
 use super::*;
 
 const LEASE: &str = "orchestrate-shop";
 
 #[test]
-fn a_run_that_waits_at_its_question_holds_the_lock() {
+fn a_run_holds_the_lock_until_its_question_is_answered_or_interrupted() {
     let cluster = Cluster::shared();
     run(&cluster, APPLY, &[own(), empty("old")]).succeeds();
     let user = cluster.orchestrate();
     user.write("own.json", own().to_string());
-    for (answer, code, left) in [("n\n", 1, &["old", "own"][..]), ("y\n", 0, &["own"])] {
+    for (answer, code, left) in [("n\n", 1, &["old", "own"][..]), (CTRL_C, 130, &["old", "own"]), ("y\n", 0, &["own"])]
+    {
         let terminal = Terminal::run(&user, "apply --name shop --prune own.json");
         let terminal = terminal.shows("[y/N]");
         run(&cluster, APPLY, &[own(), empty("old"), reading(deployment("web"), "old")]).exits(1).says("another run");

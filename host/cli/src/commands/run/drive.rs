@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use orchestrate_core::revision::Revision;
 use orchestrate_core::rules::Operation;
 use orchestrate_core::{Level, Plan, Problem, count};
 use orchestrate_engine::{DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, Ruleset, RunOptions, Scope, Session};
 use orchestrate_plugins::recording::Recorder;
 
+use super::confirm;
 use super::report::Report;
-use super::{confirm, interrupt};
 use crate::app::{App, SimulatedStateArgs};
 use crate::args::{BackendArgs, Format, time_limit};
 use crate::failure::{Exit, Failure, Outcome};
@@ -99,6 +98,7 @@ pub(super) fn execute(
     if let Some(recorder) = &recorder {
         live.rules = Arc::new(Ruleset::clone(&live.rules).wrapped(|plugin| recorder.wrap(plugin)));
     }
+    live.take_over_signals();
     let outcome = work(&mut live);
     // A request that hangs in a thread of its own must not hold up the exit.
     live.runtime.shutdown_background();
@@ -163,13 +163,14 @@ fn drive(
 
     let mut progress = Progress::new(&app.console, plan, args.output, app.global.verbose > 0, !is_simulated);
     let summary = live.runtime.block_on(async {
-        let interrupt =
-            if is_simulated { std::future::pending().boxed() } else { interrupt::listen(progress.notifier()) };
+        let interrupt = live.interrupts.begin_run(progress.notifier()).await;
         let on_event = |event| {
             report.iter_mut().for_each(|report| report.add(&event));
             progress.show(event);
         };
-        session.run(plan, options, on_event, interrupt).await
+        let summary = session.run(plan, options, on_event, interrupt).await;
+        live.interrupts.end_run().await;
+        summary
     });
     live.has_driven = true;
     let history = progress.finish();
@@ -186,6 +187,9 @@ fn drive(
     let assumed = live.simulators.as_ref().map(|simulators| simulators.report().assumed);
     let account = Account { plan, summary: &summary, history: &history, assumed };
     account.print(&app.console, args.output, &notes);
+    if summary.was_interrupted && operation != Operation::Observe {
+        app.console.note("Run the same command again to finish.");
+    }
     let exit = match () {
         () if summary.was_interrupted => Exit::Interrupted,
         () if summary.plugin_failed => Exit::Refused,

@@ -2,7 +2,6 @@
 
 mod confirm;
 mod drive;
-mod interrupt;
 mod report;
 mod rollback;
 
@@ -28,7 +27,7 @@ pub(crate) struct ApplyArgs {
     #[command(flatten)]
     membership: MembershipArgs,
     /// If the update fails, go back to the last revision that was ready. The exit status is still 1
-    #[arg(long)]
+    #[arg(long, alias = "atomic")]
     rollback_on_failure: bool,
     #[command(flatten)]
     change: ChangeArgs,
@@ -111,9 +110,12 @@ pub(crate) fn apply(app: &App, args: &ApplyArgs) -> Outcome {
     }
     execute(app, live, &args.run, |live| {
         let (exit, revision) = plan_and_drive(app, live, &args.run, &args.change)?;
-        if let Some(failed) = revision.filter(|it| args.rollback_on_failure && it.outcome == revision::Outcome::Failed)
-        {
-            return Ok(exit.max(rollback::after_failure(app, live, &args.run, &args.change, &failed)));
+        match revision.filter(|it| it.outcome == revision::Outcome::Failed) {
+            Some(failed) if args.rollback_on_failure => {
+                return Ok(exit.max(rollback::after_failure(app, live, &args.run, &args.change, &failed)));
+            }
+            Some(failed) => rollback::offer(app, live, &failed),
+            None => {}
         }
         Ok(exit)
     })

@@ -37,6 +37,16 @@ pub(crate) fn rollback(app: &App, args: &RollbackArgs) -> Outcome {
     execute(app, live, &args.run, |live| Ok(plan_and_drive(app, live, &args.run, &args.change)?.0))
 }
 
+/// Names the way back from a failed update, if there is one.
+pub(super) fn offer(app: &App, live: &Live<'_>, failed: &Revision) {
+    let revisions = live.history_on(&live.homes).map(|history| history.revisions()).unwrap_or_default();
+    if let Some(Revision { number, .. }) = revision::previous(&revisions).filter(|it| it.digest != failed.digest) {
+        app.console.note(&format!(
+            "Mend the cause and apply again, or go back to revision {number} with `orchestrate rollback`."
+        ));
+    }
+}
+
 /// Says how it went. The update has failed in any case.
 pub(super) fn after_failure(
     app: &App,
