@@ -3,13 +3,28 @@
 use std::time::Duration;
 
 use orchestrate_harness::Outcome;
-use orchestrate_harness::conformance::{Site, both_ways, case};
+use orchestrate_harness::conformance::{Model, Site, both_ways, case};
 use serde_json::json;
 
 use super::{IMPATIENT, NONE, pods};
 
 fn with_image(scale: u32, image: &str) -> String {
     pods(&format!("app: {{charm: kplain, scale: {scale}, resources: {{app-image: 'registry.invalid/{image}'}}}}"))
+}
+
+/// Repeats another client's upload until it holds, since Juju 3.6 undoes one that comes while it reads the image.
+#[track_caller]
+fn replace_image(model: &Model, upload: impl Fn()) {
+    let image = || model.resources("app")["app-image"].take();
+    let before = image();
+    model.eventually("an upload that holds", || {
+        upload();
+        if Site::is_real() {
+            std::thread::sleep(Duration::from_secs(2));
+        }
+        let after = image();
+        after["origin"] == "upload" && after["fingerprint"] != before["fingerprint"]
+    });
 }
 
 #[test]
@@ -37,8 +52,8 @@ fn image_drift_unseen() {
         let image = || model.resources("app")["app-image"].take();
         model.apply(&with_image(0, "mine:1"));
         let ours = image();
-        model.attach_resource("app", "app-image", "app-image", "registrypath: registry.invalid/hotfix:9\n");
-        assert_ne!(image(), ours);
+        let hotfix = "registrypath: registry.invalid/hotfix:9\n";
+        replace_image(model, || model.attach_resource("app", "app-image", "app-image", hotfix));
         model.run("diff .").exits(1);
         model.run("apply .").succeeds();
         assert_eq!(image()["fingerprint"], ours["fingerprint"]);
@@ -67,13 +82,13 @@ fn image_drift_unseen_where_juju_uploaded_the_same() {
     case(&["kubernetes"], |site| {
         let model = site.kubernetes_model();
         model.apply(&pods("app: {charm: kplain, scale: 0}"));
-        match model.juju("attach-resource", &["app", "app-image=registry.invalid/mine:1"]) {
+        replace_image(&model, || match model.juju("attach-resource", &["app", "app-image=registry.invalid/mine:1"]) {
             Some(outcome) => _ = outcome.succeeds(),
             None => {
                 let as_juju_sends = "registrypath: registry.invalid/mine:1\nusername: \"\"\npassword: \"\"\n";
                 model.attach_resource("app", "app-image", "app-image", as_juju_sends);
             }
-        }
+        });
         model.input(&with_image(0, "mine:1")).run("diff .").succeeds();
     });
 }
