@@ -48,7 +48,7 @@ fn mistakes_are_named() {
     let cases = [
         ("{apiVersion: v1, kind: pod, metadata: {name: a}}", "\"pod\" cannot be a kind"),
         ("{apiVersion: a.example/v1, kind: 'Zone ', metadata: {name: a}}", "\"Zone \" cannot be a kind"),
-        ("{image: {tag: v2}}", "this is no Kubernetes object"),
+        ("{image: {tag: v2}}", "this is no Kubernetes object: it has no apiVersion, kind or metadata"),
         ("{apiversion: v1, kind: Pod, metadata: {name: a}}", "this object has no apiVersion"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: 12}}", "metadata.name must be text, but is a number"),
         ("{apiVersion: v1, kind: Pod, metadata: {name: a/b}}", "\"a/b\" cannot be a name"),
