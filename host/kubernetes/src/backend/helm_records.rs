@@ -193,7 +193,7 @@ pub(super) async fn survey(
 }
 
 pub(super) fn resource_of(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Option<Resource> {
-    let mut object = manifest.object();
+    let mut object = manifest.object().clone();
     let (name, prefix) = (name_of(&object), object::text_at(&object, "/metadata/generateName").to_owned());
     let own_name = [&name.name, &prefix].into_iter().find(|it| !it.is_empty())?.clone();
     let is_namespaced = cluster.server.catalog.known(&name.group, &name.kind, None).is_none_or(|it| it.namespaced);

@@ -189,9 +189,9 @@ fn fields_of(rendering: &Rendering, namespace: &str) -> BTreeMap<String, (String
     // A hook comes later, and gives way to an object of its name.
     for manifest in rendering.manifests.iter().rev().filter(|it| it.text.contains("Secret")) {
         let object = manifest.object();
-        let mut name = name_of(&object);
+        let mut name = name_of(object);
         name.namespace.get_or_insert_with(|| namespace.into());
-        let values = values_of(&object).into_iter().filter(|_| name.kind == "Secret");
+        let values = values_of(object).into_iter().filter(|_| name.kind == "Secret");
         fields.extend(values.map(|(key, value)| (field(&name, key), (value, manifest.is_hook))));
     }
     fields

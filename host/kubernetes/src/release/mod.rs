@@ -6,6 +6,7 @@ mod helm_release;
 mod rendering;
 
 use std::io::{Read, Write};
+use std::sync::{Arc, OnceLock};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
@@ -36,23 +37,29 @@ pub(crate) struct Manifest {
     pub template: String,
     pub text: String,
     pub is_hook: bool,
+    /// A chart's CRDs can be megabytes of YAML.
+    #[serde(skip)]
+    parsed: Arc<OnceLock<Value>>,
 }
 
 impl Manifest {
     /// `source` starts with the chart's name.
     fn new(source: &str, text: &str, is_hook: bool) -> Self {
-        Self { template: source.split_once('/').unwrap_or_default().1.into(), text: format!("{text}\n"), is_hook }
+        let template = source.split_once('/').unwrap_or_default().1.into();
+        Self { template, text: format!("{text}\n"), is_hook, parsed: Arc::default() }
     }
 
     /// Null where it has only comments, or does not parse.
-    pub fn object(&self) -> Value {
-        let (mut documents, _) = documents(&Source::from_text("", &self.text), Scalars::Typed);
-        documents.pop().map(|it| it.value).unwrap_or_default()
+    pub fn object(&self) -> &Value {
+        self.parsed.get_or_init(|| {
+            let (mut documents, _) = documents(&Source::from_text("", &self.text), Scalars::Typed);
+            documents.pop().map(|it| it.value).unwrap_or_default()
+        })
     }
 
     /// Itself, unless it is a list of objects.
     fn items(self) -> Vec<Self> {
-        let list = if self.text.contains("List") && self.text.contains("items") { self.object() } else { Value::Null };
+        let list = if self.text.contains("List") && self.text.contains("items") { self.object() } else { &Value::Null };
         match list["items"].as_array().filter(|items| items.iter().all(|it| it["kind"].is_string())) {
             Some(items) if list["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) => {
                 items.iter().flat_map(|item| self.holding(item).items()).collect()
@@ -62,7 +69,8 @@ impl Manifest {
     }
 
     pub fn holding(&self, object: &Value) -> Self {
-        Self { text: format!("{object:#}\n"), template: self.template.clone(), is_hook: self.is_hook }
+        let (text, template) = (format!("{object:#}\n"), self.template.clone());
+        Self { text, template, is_hook: self.is_hook, parsed: Arc::default() }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use orchestrate_core::{Problem, Reading, Resource, Secrets};
 
-use super::helm::{CHART, Chart, ChartSettings, Release, Rendered, Values, defined_kinds, is_archive};
+use super::helm::{CHART, Chart, ChartSettings, Release, Rendered, Values, is_archive};
 use super::side_by_side;
 use super::sops::Sops;
 use crate::backend::api::ServedKind;
@@ -161,7 +161,7 @@ fn render_all(releases: &[Release], state: &mut State) -> Vec<Result<Rendered, P
     let mut news = Vec::new();
     for (index, (release, result)) in releases.iter().zip(&results).enumerate() {
         let context = &release.settings.context;
-        let mut kinds = defined_kinds(result.iter().flat_map(|it| &it.sources).map(|it| it.0.clone()));
+        let mut kinds = Vec::from_iter(result.iter().flat_map(|it| &it.kinds).cloned());
         let served = clusters.get(context).map(|it| it.kinds()).unwrap_or_default();
         kinds.retain(|kind| !served.contains(kind));
         news.extend(kinds.iter().map(|kind| (index, context, kind.group.clone())));

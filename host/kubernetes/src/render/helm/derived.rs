@@ -35,7 +35,7 @@ pub(super) fn subjects_in(manifests: &[Manifest]) -> BTreeSet<String> {
     }
     let mut found = BTreeSet::new();
     let holders = manifests.iter().filter(|it| it.text.contains(PEM) || it.text.contains(ENCODED_PEM));
-    holders.for_each(|it| gather(&it.object(), &mut found));
+    holders.for_each(|it| gather(it.object(), &mut found));
     found
 }
 
@@ -75,7 +75,7 @@ impl News {
     /// `kept` starts with the manifests of `fresh`, with what was drawn earlier.
     pub fn renew(&self, kept: &mut [Manifest], fresh: &[Manifest]) {
         let pairs = kept.iter_mut().zip(fresh).filter(|(kept, fresh)| kept.text != fresh.text);
-        let mut pairs = Vec::from_iter(pairs.map(|(kept, fresh)| (kept.object(), fresh.object(), kept)));
+        let mut pairs = Vec::from_iter(pairs.map(|(kept, fresh)| (kept.object().clone(), fresh.object(), kept)));
         let mut visit = |visitor: &mut dyn FnMut(&mut Value, &Value)| {
             for (object, fresh, _) in &mut pairs {
                 let before = object.clone();

@@ -77,7 +77,7 @@ impl<'a> Live<'a> {
             .manifests
             .iter()
             .filter(|it| it.text.contains("Secret"))
-            .filter_map(|it| self.lookup_of(&it.object()));
+            .filter_map(|it| self.lookup_of(it.object()));
         let secrets = Vec::from_iter(secrets.filter(|it| it.kind == "Secret"));
         let wanted = BTreeSet::from_iter(stored.lookups.iter().map(|it| &it.0).chain(&secrets));
         self.scene.cluster.read_all(wanted.into_iter()).ok();
@@ -106,8 +106,8 @@ impl<'a> Live<'a> {
             sample = self.release.dry_run(&self.scene)?;
         }
         let is_as_stored = |sample: &Sample| {
-            let objects = |manifests: &[Manifest]| Vec::from_iter(manifests.iter().map(Manifest::object));
-            definitions == stored.definitions && objects(&sample.release.manifests) == objects(&stored.manifests)
+            let objects = sample.release.manifests.iter().map(Manifest::object);
+            definitions == stored.definitions && objects.eq(stored.manifests.iter().map(Manifest::object))
         };
         if is_same {
             let fresh = sample.release.manifests.clone();
@@ -171,7 +171,7 @@ impl<'a> Live<'a> {
     fn misprinted(&self, ours: &[Manifest], theirs: &[Manifest]) -> BTreeSet<String> {
         let text = |manifests: &[Manifest]| -> String {
             let secrets = manifests.iter().filter(|it| it.text.contains("Secret"));
-            let decoded = secrets.map(|it| with_string_data(it.object())["stringData"].to_string());
+            let decoded = secrets.map(|it| with_string_data(it.object().clone())["stringData"].to_string());
             manifests.iter().map(|it| it.text.clone()).chain(decoded).collect()
         };
         let (ours, theirs) = (text(ours), text(theirs));
@@ -191,7 +191,7 @@ impl<'a> Live<'a> {
         let mut passwords = Vec::new();
         for (lookup, _) in changed {
             let Some(live) = self.scene.cluster.read(lookup)? else { continue };
-            let old = own.get(&lookup.subject()).map(values_of).unwrap_or_default();
+            let old = own.get(&lookup.subject()).copied().map(values_of).unwrap_or_default();
             let new = values_of(&live).into_iter().filter(|(key, value)| old.get(key) != Some(value));
             passwords.extend(new.filter_map(|(_, value)| match lookup.kind.as_str() {
                 "Secret" => BASE64_STANDARD.decode(value).ok(),
@@ -207,20 +207,21 @@ impl<'a> Live<'a> {
         manifests: &[Manifest],
         is_wanted: impl Fn(&Manifest, &Value, &Value) -> bool,
     ) -> Result<Vec<Manifest>, Problem> {
-        let mut manifests = manifests.to_vec();
-        let secrets = manifests.iter_mut().filter(|it| it.text.contains("Secret")).filter_map(|manifest| {
+        let mut updated = manifests.to_vec();
+        let secrets = manifests.iter().zip(&mut updated).filter(|(it, _)| it.text.contains("Secret"));
+        let secrets = secrets.filter_map(|(manifest, copy)| {
             let object = Some(manifest.object()).filter(|it| it["kind"] == "Secret")?;
-            Some((self.lookup_of(&object)?, object, manifest))
+            Some((self.lookup_of(object)?, object, copy))
         });
         let secrets = Vec::from_iter(secrets);
         let found = self.scene.cluster.read_all(secrets.iter().map(|it| &it.0))?;
         for ((_, wanted, manifest), live) in secrets.into_iter().zip(found) {
-            let live = live.filter(|live| is_wanted(manifest, &wanted, live)).map(with_string_data);
-            if let Some(live) = live.filter(|live| !has_values_of(live, &wanted)) {
+            let live = live.filter(|live| is_wanted(manifest, wanted, live)).map(with_string_data);
+            if let Some(live) = live.filter(|live| !has_values_of(live, wanted)) {
                 *manifest = manifest.holding(&live);
             }
         }
-        Ok(manifests)
+        Ok(updated)
     }
 
     /// The objects may be there all the same: from a pipe, from Argo CD, or kept by a deletion.
@@ -230,7 +231,7 @@ impl<'a> Live<'a> {
         for manifest in &sample.release.manifests {
             // Helm has asked for all but hooks, so those take no request.
             let lookup =
-                self.lookup_of(&manifest.object()).filter(|it| sample.lookups.contains_key(it) || holds_values(it));
+                self.lookup_of(manifest.object()).filter(|it| sample.lookups.contains_key(it) || holds_values(it));
             let live = lookup.map(|it| self.scene.cluster.read(&it)).transpose()?.flatten();
             found.extend(live.map(|live| (manifest, with_string_data(live))));
         }
@@ -250,7 +251,7 @@ impl<'a> Live<'a> {
     }
 
     fn follow(&mut self, manifests: &[Manifest]) {
-        let names = manifests.iter().filter(|it| !it.is_hook).filter_map(|it| self.lookup_of(&it.object()));
+        let names = manifests.iter().filter(|it| !it.is_hook).filter_map(|it| self.lookup_of(it.object()));
         self.scene.last_manifest = names.map(|it| format!("---\n{}\n", it.as_object())).collect();
     }
 
@@ -276,7 +277,7 @@ impl<'a> Live<'a> {
             std::thread::sleep(std::time::Duration::from_secs(1));
         }
         // A checksum of a password that was drawn at the install is no longer that of the password that is looked up.
-        let hidden = earlier.iter().filter_map(|it| Some(self.lookup_of(&it.object())?.subject())).collect();
+        let hidden = earlier.iter().filter_map(|it| Some(self.lookup_of(it.object())?.subject())).collect();
         let unseen = Scene { hidden, revision: 1, ..self.scene.clone() };
         let scenes = [&self.scene, &unseen, &unseen];
         let scenes = &scenes[..if self.release.chart.mentions("lookup") { 3 } else { 1 }];
@@ -289,35 +290,35 @@ impl<'a> Live<'a> {
         let identity =
             |manifest: &Manifest, object: &Value| (manifest.is_hook, self.lookup_of(object).map(|it| it.subject()));
         let by_name: BTreeMap<_, _> =
-            earlier.iter().map(|it| (it, it.object())).map(|(it, object)| (identity(it, &object), object)).collect();
+            earlier.iter().map(|it| (it, it.object())).map(|(it, object)| (identity(it, object), object)).collect();
 
         let (mut drawn, mut versions) = (Drawn::default(), Vec::new());
         for (place, manifest) in drawn::by_place(&sample.release.manifests) {
             let (first, other) = (manifest.object(), |at: usize| Some(others.get(at)?.get(&place)?.object()));
-            let second = other(0).unwrap_or_else(|| first.clone());
-            let earlier = match name_of(&first) == name_of(&second) {
-                true => by_name.get(&identity(manifest, &first)).cloned(),
+            let second = other(0).unwrap_or(first);
+            let earlier = match name_of(first) == name_of(second) {
+                true => by_name.get(&identity(manifest, first)).copied(),
                 false => by_place.get(&place).map(|it| it.object()).filter(|it| it["kind"] == first["kind"]),
             };
-            let earlier = earlier.unwrap_or_default();
+            let earlier = earlier.unwrap_or(&Value::Null);
             // A new object may share a password with one that comes after it.
-            drawn.keep(&first, &second, &earlier);
+            drawn.keep(first, second, earlier);
             versions.push((manifest, first, second, other(1).zip(other(2)), earlier));
         }
         let mut kept = Vec::new();
         for (manifest, first, second, unseen, earlier) in versions {
-            let mut object = drawn.keep(&first, &second, &earlier);
+            let mut object = drawn.keep(first, second, earlier);
             if let Some((third, fourth)) = unseen.filter(|_| first["kind"] != "Secret") {
-                drawn::keep_checksums(&mut object, [&third, &fourth], &earlier);
+                drawn::keep_checksums(&mut object, [third, fourth], earlier);
             }
-            kept.push(if object == first { manifest.clone() } else { manifest.holding(&object) });
+            kept.push(if object == *first { manifest.clone() } else { manifest.holding(&object) });
         }
         // Some charts make a Secret only where they find none. It must not be pruned for having been found.
-        let present: BTreeSet<_> = kept.iter().map(|it| identity(it, &it.object())).collect();
+        let present: BTreeSet<_> = kept.iter().map(|it| identity(it, it.object())).collect();
         let unseen: BTreeSet<_> =
-            others.get(1).into_iter().flatten().map(|(_, it)| identity(it, &it.object())).collect();
+            others.get(1).into_iter().flatten().map(|(_, it)| identity(it, it.object())).collect();
         let is_dropped = |it: &&Manifest| {
-            let identity = identity(it, &it.object());
+            let identity = identity(it, it.object());
             unseen.contains(&identity)
                 && !present.contains(&identity)
                 && sample.lookups.keys().any(|it| Some(it.subject()) == identity.1)
@@ -357,8 +358,7 @@ impl<'a> Live<'a> {
     /// A digest of all else that the templates may go by: the chart's other files, the version, and the APIs that it names.
     fn surroundings(&self, rendering: &Rendering) -> String {
         let Release { chart, values, .. } = self.release;
-        let own =
-            defined_kinds(self.release.sources(&rendering.definitions, &rendering.manifests).map(|(source, _)| source));
+        let own = self.release.kinds_of(rendering);
         let mut groups = BTreeMap::<&str, BTreeSet<String>>::new();
         for kind in self.scene.kinds.iter().chain(&own) {
             groups.entry(&kind.group).or_default().insert(format!("{}/{}", kind.version, kind.kind));
@@ -383,9 +383,9 @@ impl<'a> Live<'a> {
         }))
     }
 
-    fn own_objects(&self, manifests: &[Manifest]) -> BTreeMap<Name, Value> {
+    fn own_objects<'m>(&self, manifests: &'m [Manifest]) -> BTreeMap<Name, &'m Value> {
         let objects = manifests.iter().map(Manifest::object);
-        objects.filter_map(|object| Some((self.lookup_of(&object)?.subject(), object))).collect()
+        objects.filter_map(|object| Some((self.lookup_of(object)?.subject(), object))).collect()
     }
 
     /// None for what is no object, or of no kind that is served.

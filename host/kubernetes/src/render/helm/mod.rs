@@ -23,6 +23,8 @@ use crate::backend::api::ServedKind;
 use crate::backend::{ClusterReader, kinds_defined_by};
 use crate::release::{Manifest, Rendering};
 
+const DEFINITION: &str = "CustomResourceDefinition";
+
 /// What an input says about its charts.
 #[derive(Clone, Default)]
 pub(crate) struct ChartSettings {
@@ -48,6 +50,8 @@ pub(super) struct Release {
 pub(super) struct Rendered {
     /// Each with whether it is from a `crds` folder.
     pub sources: Vec<(Arc<Source>, bool)>,
+    /// Those that its CRDs define.
+    pub kinds: Vec<Arc<ServedKind>>,
     /// None with no cluster.
     pub stored: Option<Rendering>,
 }
@@ -62,7 +66,7 @@ impl Release {
         if let Some(cluster) = cluster {
             let rendering = Live::new(self, cluster, coming).render()?;
             let sources = self.sources(&rendering.definitions, &rendering.manifests).collect();
-            return Ok(Rendered { sources, stored: Some(rendering) });
+            return Ok(Rendered { sources, kinds: self.kinds_of(&rendering), stored: Some(rendering) });
         }
         let render = |kinds: &[_]| self.template(kinds).map(|it| Vec::from_iter(self.sources(&[], &it)));
         let mut sources = render(coming)?;
@@ -71,7 +75,14 @@ impl Release {
         if own.iter().any(|kind| !coming.contains(kind) && self.mentions(&kind.group)) {
             sources = render(&[coming, &own].concat())?;
         }
-        Ok(Rendered { sources, stored: None })
+        Ok(Rendered { kinds: defined_kinds(sources.iter().map(|it| it.0.clone())), sources, stored: None })
+    }
+
+    fn kinds_of(&self, rendering: &Rendering) -> Vec<Arc<ServedKind>> {
+        let mut kinds = defined_kinds(rendering.definitions.iter().filter_map(|name| self.chart.source(name)));
+        let rendered = rendering.manifests.iter().filter(|it| it.text.contains(DEFINITION)).map(Manifest::object);
+        kinds.extend(rendered.filter(|it| it["kind"] == DEFINITION).flat_map(kinds_defined_by));
+        kinds
     }
 
     pub fn mentions(&self, text: &str) -> bool {
@@ -100,8 +111,8 @@ impl Release {
 }
 
 /// The kinds that the CRDs in some sources define.
-pub(super) fn defined_kinds(sources: impl Iterator<Item = Arc<Source>>) -> Vec<Arc<ServedKind>> {
-    let sources = sources.filter(|source| source.text.contains("CustomResourceDefinition"));
+fn defined_kinds(sources: impl Iterator<Item = Arc<Source>>) -> Vec<Arc<ServedKind>> {
+    let sources = sources.filter(|source| source.text.contains(DEFINITION));
     let objects = sources.flat_map(|source| documents(&source, Scalars::Typed).0).map(|it| it.value);
-    objects.filter(|it| it["kind"] == "CustomResourceDefinition").flat_map(|it| kinds_defined_by(&it)).collect()
+    objects.filter(|it| it["kind"] == DEFINITION).flat_map(|it| kinds_defined_by(&it)).collect()
 }
