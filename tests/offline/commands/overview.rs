@@ -44,6 +44,13 @@ fn a_small_plan_has_a_line_for_each_step() {
 }
 
 #[test]
+fn waits_whose_names_do_not_fit_are_counted() {
+    let text = plan(&application(1).replace("shop-", &"long-".repeat(8)), &[]);
+    assert!(text.contains("-web0  after 2 steps\n"), "{text}");
+    assert_fits(&text);
+}
+
+#[test]
 fn steps_of_one_kind_share_a_line() {
     insta::assert_snapshot!(plan(&application(30), &[]), @r"
     1  apply  Namespace/shop

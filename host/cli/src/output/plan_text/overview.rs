@@ -224,7 +224,8 @@ impl Overview<'_> {
             || awaited.iter().rev().map(|&step| (step, self.step(step))).filter(|(_, it)| it.action != Action::Group);
         let implied: BTreeSet<_> = real().flat_map(|(_, step)| &step.after).map(|link| link.step).collect();
         let ids: Vec<_> = real().filter(|(index, _)| !implied.contains(index)).map(|(_, step)| &step.id).collect();
-        let text = format!("after {}", names::first_few(&ids, room.saturating_sub("after ".len())));
-        (!ids.is_empty() && width(&text) <= room).then_some(text)
+        let named = names::first_few(&ids, room.saturating_sub("after ".len()));
+        let texts = [named, count(ids.len(), "step")].map(|what| format!("after {what}"));
+        texts.into_iter().find(|text| !ids.is_empty() && width(text) <= room)
     }
 }
