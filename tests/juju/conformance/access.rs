@@ -3,7 +3,7 @@
 use orchestrate_harness::conformance::{both_ways, case, text};
 use serde_json::json;
 
-use super::{bundle, consumer, provider};
+use super::{briefly, bundle, consumer, provider};
 
 const MODEL: &str = r#"resource "juju_model" "it" {
   name   = "$MODEL"
@@ -128,13 +128,13 @@ fn offers_hidden_from_writers_on_an_application_with_no_units() {
         model.eventually("a connection", || model.status()["offers"]["sql"]["total-connected-count"] == 1);
         let (model, states) = (model.with_writer(), |model: &super::Model| [model.state(), far.state()]);
         let before = states(&model);
-        let refused = model.input(&bundle("db: {charm: db}")).run("delete --yes --timeout 2s .");
+        let refused = model.input(&bundle("db: {charm: db}")).run(&briefly("delete --yes ."));
         assert_eq!(states(&model), before);
         // Earlier versions refuse it themselves.
         let is_four = site.version.number().starts_with('4');
         refused.exits(if is_four { 2 } else { 1 }).says(if is_four { "only an admin" } else { "1 consumer" });
 
-        let waited = model.run_as(&site.admin, "delete --yes --timeout 2s .");
+        let waited = model.run_as(&site.admin, &briefly("delete --yes ."));
         waited.exits(1).says(&format!("from the model {}", far.path()));
         model.apply(&bundle("other: {charm: db}"));
         model.run("delete --yes .").succeeds();

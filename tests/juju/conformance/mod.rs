@@ -37,6 +37,11 @@ use serde_json::{Value, json};
 const IMPATIENT: &str = "--set juju.error-grace=1s";
 const NONE: [&str; 0] = [];
 
+/// A command that is to run out of time, but not before the controller has answered.
+fn briefly(command: &str) -> String {
+    format!("{command} --timeout {}", if Site::is_real() { "15s" } else { "2s" })
+}
+
 /// A run that goes on while the test does something else.
 struct Background {
     child: Child,

@@ -3,7 +3,7 @@
 use orchestrate_harness::conformance::{Model, case, items, text};
 use serde_json::json;
 
-use super::bundle;
+use super::{briefly, bundle};
 
 fn plan(config: &str) -> String {
     let config =
@@ -74,8 +74,8 @@ fn detached_storage_holds_model_4_names_what_holds_a_model() {
         model.apply(&plan(""));
         model.apply(&bundle("app: {charm: cache, num_units: 1}"));
         site.simulator().unwrap().lose_agent(&model.name, "0");
-        model.run("delete --yes --timeout 1s .").exits(1);
-        model.input(&plan("")).run("delete --yes --timeout 1s .").exits(1).says("still holds application app");
+        model.run(&briefly("delete --yes .")).exits(1);
+        model.input(&plan("")).run(&briefly("delete --yes .")).exits(1).says("still holds application app");
         assert!(model.uuid().is_some());
     });
 }

@@ -3,7 +3,7 @@
 use orchestrate_harness::conformance::{Model, both_ways, case};
 use serde_json::json;
 
-use super::{IMPATIENT, bundle, pods};
+use super::{IMPATIENT, briefly, bundle, pods};
 
 #[track_caller]
 fn await_storage(model: &Model, statuses: &[&str]) {
@@ -119,7 +119,7 @@ fn storage_list_fails() {
         model.try_call("Storage.ListStorageDetails", json!({"filters": [{}]})).unwrap_err();
 
         model.run("status").exits(1).says("app/0");
-        model.run("wait --timeout 1s").exits(1).says("app/0");
+        model.run(&briefly("wait")).exits(1).says("app/0");
         model.run("delete --yes --destroy-storage --force-removal --max-wait 1s .").succeeds();
         assert_eq!(model.names("applications"), super::NONE);
     });
