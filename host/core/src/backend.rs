@@ -124,7 +124,7 @@ pub trait Backend: Send + Sync {
     /// succeeded, however the run ended.
     async fn finish(&self, released: &[&Resource]) -> BackendResult<()>;
 
-    /// Says that the whole input has been applied, and that no step has failed. The lock is still held.
+    /// Says that the whole input has been applied, or that a deletion has run to its end, with no failure. The lock is still held.
     async fn confirm(&self) -> BackendResult<()> {
         Ok(())
     }

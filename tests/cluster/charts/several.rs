@@ -78,6 +78,21 @@ fn a_chart_that_joins_an_application_is_installed_and_the_first_keeps_its_name()
 }
 
 #[test]
+fn a_chart_that_is_left_alone_is_not_installed_anew_under_the_applications_name() {
+    let cluster = Cluster::shared();
+    let user = Operator::new(&cluster);
+    write_charts(&user, "absent.example.test");
+    user.run("apply --name store shop user").succeeds();
+    let passwords = user.passwords();
+    for command in ["apply --name store shop", "apply --name store --prune --yes shop"] {
+        user.run(command).exits(2).says("release = \"shop\"");
+    }
+    user.files.write("orchestrate.toml", "name = 'store'\n[[input]]\npath = 'shop'\nrelease = 'shop'\n");
+    user.run("apply --prune --yes").succeeds().says("backup");
+    assert_eq!((user.passwords(), cluster.get("Secret", "orchestrate.release.user")), (passwords, None));
+}
+
+#[test]
 fn a_project_keeps_its_record_as_a_chart_in_another_namespace_comes_and_goes() {
     let cluster = Cluster::shared();
     let (user, own, other) = (Operator::new(&cluster), cluster.namespace(), cluster.unique("other"));

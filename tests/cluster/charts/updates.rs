@@ -121,9 +121,13 @@ fn no_rollback_undoes_a_password_that_was_changed_by_hand() {
     user.run("rollback --name store --to 1 --yes").succeeds().never_says("second by hand");
     assert_eq!(user.passwords(), changed);
     user.run("rollback --name store --to 1 --yes").succeeds().never_says("Revision");
+    cluster.delete("Secret", "session");
     user.run("apply --name store shop").succeeds();
     assert_eq!(user.passwords(), changed);
     user.run("rollback --name store --to 1 --yes --overwrite-secrets").succeeds();
+    assert_eq!(user.passwords(), drawn);
+    cluster.delete("Secret", "session");
+    user.run("apply --name store shop").succeeds();
     assert_eq!(user.passwords(), drawn);
 }
 

@@ -140,7 +140,13 @@ impl Session {
         let problems = self.finish(plan, &begun, is_released).await;
         let has_lost_lock = problems.iter().any(|problem| problem.is_locked_out);
         summary.problems.extend(problems.into_iter().chain(self.unlisted()));
-        if self.scope.operation == Operation::Apply && self.scope.only.is_empty() && summary.succeeded() {
+        let is_whole = match self.scope.operation {
+            Operation::Apply => self.scope.only.is_empty(),
+            // An interruption leaves the hooks that have run.
+            Operation::Delete => !summary.was_interrupted,
+            Operation::Observe => false,
+        };
+        if is_whole && summary.succeeded() {
             for (_, backend) in self.backends().filter(|(target, _)| begun.contains(target)) {
                 let unrecorded = |error| format!("cannot update the records on {}: {error}", backend.describe());
                 summary

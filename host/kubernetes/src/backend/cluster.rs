@@ -31,6 +31,7 @@ use super::requests;
 use super::server::Server;
 use super::snapshot::Packed;
 use super::survey;
+use super::teardown::Teardown;
 use super::watches::Watches;
 use super::{Options, lock, lookup, projects, releases};
 
@@ -52,6 +53,7 @@ pub(super) struct Cluster {
     pub(super) record_turn: tokio::sync::Mutex<()>,
     /// What the server did not take of the run's revision at its start.
     pub(super) unstored: Mutex<Packed>,
+    teardown: Teardown,
     /// What was created ahead of its step, to hold the record.
     created_early: Mutex<Option<(Name, Written)>>,
 }
@@ -80,6 +82,10 @@ pub(super) struct RunState {
     /// They are made for the input, and are no members.
     pub(super) created_namespaces: BTreeSet<Name>,
     pub(super) renderings: Vec<releases::Pending>,
+    /// The releases that a prune takes away with their hooks.
+    pub(super) uninstalled: BTreeSet<String>,
+    /// Those that an earlier run has begun to delete.
+    pub(super) deleting: BTreeSet<String>,
     pub(super) takeovers: Takeovers,
 }
 
@@ -111,6 +117,7 @@ impl Cluster {
             joined: Mutex::default(),
             record_turn: Default::default(),
             unstored: Mutex::default(),
+            teardown: Teardown::default(),
             created_early: Mutex::default(),
         }
     }
@@ -253,6 +260,7 @@ impl Backend for Cluster {
         if let Some(record) = &run.record {
             self.open_record(&run, record, applied, !removed.is_empty()).await?;
         }
+        self.teardown.begin(self, &run, applied).await?;
         run.takeovers.begin(self, applied).await?;
         releases::begin(self, &run.renderings).await?;
         let companions: Vec<_> = removed.iter().filter(|each| !run.surveyed.contains(&each.name)).copied().collect();
@@ -286,7 +294,9 @@ impl Backend for Cluster {
 
     async fn delete(&self, resource: &Resource, deletion: Deletion<'_>) -> BackendResult<()> {
         self.check_lease().await?;
-        removal::remove(self, resource, deletion).await
+        removal::remove(self, resource, deletion).await?;
+        self.teardown.note_deletion(self, resource).await;
+        Ok(())
     }
 
     fn watch(&self, resource: &Resource) -> BoxStream<'static, BackendResult<Option<Body>>> {
@@ -334,14 +344,18 @@ impl Backend for Cluster {
         match &run.record {
             Some(record) if run.is_teardown || run.prunes || !released.is_empty() => {
                 let joined = lock(&self.joined).clone();
-                record.release(&self.server, released, &joined, &run).await
+                record.release(&self.server, released, &joined, &run, &self.teardown).await
             }
             _ => Ok(()),
         }
     }
 
     async fn confirm(&self) -> BackendResult<()> {
-        releases::confirm(self, &self.run().renderings).await
+        let run = self.run();
+        match run.is_teardown {
+            true => self.teardown.confirm(self, &run).await,
+            false => releases::confirm(self, &run.renderings).await,
+        }
     }
 
     async fn forget(&self, application: &str) -> BackendResult<Option<usize>> {

@@ -15,6 +15,7 @@ use super::ownership::sharers;
 use super::record::{Contents, PART_OF, Record, shared_label};
 use super::refusal::RefusalKind;
 use super::server::{Server, each};
+use super::teardown::Teardown;
 use super::{bequests, projects, views};
 use crate::object::name_of;
 
@@ -139,13 +140,14 @@ impl Record {
     }
 
     /// Lets go of what is gone or kept, and narrows the record to what remains. A teardown that leaves no
-    /// member removes it. What the run has applied, `joined`, stays in it even if a list does not show it yet.
+    /// member removes it, unless hooks hold it. What the run has applied, `joined`, stays in it even if a list does not show it yet.
     pub(super) async fn release(
         &self,
         server: &Server,
         released: &[&Resource],
         joined: &Contents,
         run: &RunState,
+        teardown: &Teardown,
     ) -> BackendResult<()> {
         let is_teardown = run.is_teardown;
         let is_deleted = |name| server.journal.entry(name).is_some_and(|entry| entry.deleted.is_some());
@@ -203,7 +205,7 @@ impl Record {
         }
         let released: BTreeSet<_> = released.iter().filter_map(|each| Some(each.live.as_ref()?.identity())).collect();
         members.found.retain(|member| !released.contains(&member.identity()));
-        if is_teardown && members.found.is_empty() {
+        if is_teardown && members.found.is_empty() && !teardown.holds(&before) {
             return Ok(self.discard(server, &before).await?);
         }
         let contents = narrowed_to(&self.occupied_by(&members.found));
@@ -223,7 +225,7 @@ impl Record {
         contents
     }
 
-    async fn discard(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
+    pub(super) async fn discard(&self, server: &Server, contents: &Contents) -> ApiResult<()> {
         self.discard_revisions(server, &contents.history).await?;
         server.discard(&self.at(), &self.name()).await
     }

@@ -49,6 +49,7 @@ mod rewrite;
 mod server;
 mod snapshot;
 mod survey;
+mod teardown;
 mod undeclared;
 mod uninstall;
 mod views;

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use orchestrate_core::backend::Survey;
-use orchestrate_core::{Name, Problem, Resource};
+use orchestrate_core::{Problem, Resource};
 use serde_json::Value;
 
-use super::metadata::{Object, mapping_at};
+use super::metadata::Object;
 use super::server::Server;
 use crate::object::{self, name_of};
 use crate::release::{
-    DEPLOYED, HandEdits, Marks, RELEASE, Rendering, decoded, is_set_by_another, values_of, with_new_copies,
+    DEPLOYED, HandEdits, Marks, RELEASE, Rendering, decoded, field, is_set_by_another, set_value, values_of,
+    with_new_copies,
 };
 
 /// `restores` is for a rollback that is to spare such passwords.
@@ -42,6 +43,7 @@ pub(super) fn carry_on(server: &Server, survey: &mut Survey, restores: bool) {
             is_deployed: live.label(DEPLOYED) == Some(&stored.id),
             edits: stored.hand_edits,
         };
+        release.edits.kept.clear();
         let in_use = members.iter().filter(|it| is_secret(it)).flat_map(|secret| release.note_edits(secret)).collect();
         if stored.id != next.id {
             release.edits.leave(&stored.id, in_use);
@@ -117,6 +119,7 @@ impl Release {
             if let Some(value) = kept.filter(|it| **it != old).cloned() {
                 self.edits.note(&field, &old, &value);
                 spared.extend(decoded(&old).zip(decoded(&value)).map(<[_; 2]>::from));
+                self.edits.kept.insert(field, value.clone());
                 set_value(&mut object, key, value);
                 keys.push(key);
             }
@@ -153,6 +156,7 @@ fn spare_copies(
                 Some(renewed) if renewed == value => doubtful.push(key),
                 Some(renewed) => {
                     edits.note_copy(field(&resource.name, key), &renewed);
+                    edits.kept.insert(field(&resource.name, key), renewed.clone());
                     set_value(&mut object, key, renewed);
                 }
                 None => {}
@@ -173,15 +177,6 @@ fn spare_copies(
 
 fn is_secret(resource: &Resource) -> bool {
     resource.name.group.is_empty() && resource.name.kind == "Secret"
-}
-
-fn set_value(secret: &mut Value, key: &str, encoded: String) {
-    secret.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
-    mapping_at(secret, &["data"]).insert(key.into(), encoded.into());
-}
-
-fn field(secret: &Name, key: &str) -> String {
-    format!("{}/{}/{key}", secret.namespace.as_deref().unwrap_or_default(), secret.name)
 }
 
 fn fields_of(rendering: &Rendering, namespace: &str) -> BTreeMap<String, (String, bool)> {

@@ -93,10 +93,6 @@ impl ClusterReader {
     }
 
     /// The stored one, and the id of the last that was applied whole.
-    pub fn rendering(&self, release: &str, namespace: &str) -> Result<Option<StoredRendering>, Problem> {
-        self.handle.block_on(self.read_rendering(release, namespace))
-    }
-
     async fn read_rendering(&self, release: &str, namespace: &str) -> Result<Option<StoredRendering>, Problem> {
         let (at, name) = (Collection::built_in("", "Secret", Some(namespace)), Rendering::secret_name(release));
         let secret = self.server.read(&at, &name).await.map_err(|status| unreadable(&self.description, &status))?;

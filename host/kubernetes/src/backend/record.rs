@@ -45,6 +45,8 @@ const NAMED: &str = "orchestrate/named-members";
 const HISTORY: &str = "orchestrate/history";
 /// It is there from the first write until an apply has succeeded.
 const INSTALLING: &str = "orchestrate/installing";
+/// The releases of which a run with their delete hooks has deleted something.
+const DELETING: &str = "orchestrate/deleting";
 
 /// The label of the objects that the backend writes for itself.
 pub(super) const BOOKKEEPING: &str = "orchestrate/bookkeeping";
@@ -67,6 +69,7 @@ pub(super) struct Contents {
     /// Oldest first.
     pub(super) history: Vec<Listed>,
     pub(super) is_installing: bool,
+    pub(super) deleting: BTreeSet<String>,
 }
 
 impl Contents {
@@ -90,6 +93,7 @@ impl Contents {
             named: set(NAMED),
             history,
             is_installing,
+            deleting: set(DELETING),
         }
     }
 
@@ -205,6 +209,9 @@ impl Record {
         }
         if contents.is_installing {
             annotations[INSTALLING] = "true".into();
+        }
+        if !contents.deleting.is_empty() {
+            annotations[DELETING] = joined(&contents.deleting, ",").into();
         }
         let labels = json!({ID: self.id, BOOKKEEPING: "record"});
         let metadata = json!({"name": self.name(), "labels": labels, "annotations": annotations});

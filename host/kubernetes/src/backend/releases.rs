@@ -7,11 +7,14 @@ use orchestrate_core::rules::Operation;
 use orchestrate_core::{Body, Problem, Resource};
 use serde_json::json;
 
-use super::api::{ApiResult, Collection};
+use super::api::{ApiResult, Collection, Filter, Status};
 use super::cluster::Cluster;
 use super::helm_records;
 use super::metadata::Object;
+use super::record::{PART_OF, Record};
 use super::refusal::{optional, patiently};
+use super::server::Server;
+use crate::object::name_of;
 use crate::release::{DEPLOYED, Marks, Occasion, RELEASE, Rendering};
 
 /// In place of an id: the install has finished, and no rendering is applied whole.
@@ -36,7 +39,7 @@ pub(super) fn survey(survey: &mut Survey, request: &Request) -> Vec<Pending> {
     let (mut states, mut pending) = (BTreeMap::new(), Vec::new());
     for resource in survey.resources.iter().filter(|it| it.name.kind == "Secret") {
         let marks = resource.desired.as_ref().and_then(|it| Marks::of(it.value()));
-        let Some((Marks { id, follows, occasion }, release)) = marks.zip(release_of(resource)) else { continue };
+        let Some((Marks { id, follows, occasion, .. }, release)) = marks.zip(release_of(resource)) else { continue };
         let stored = resource.live.as_ref().and_then(|it| Marks::of(it.value())).map(|it| it.id);
         let is_outrun = stored.is_some_and(|stored| stored != id && stored != follows);
         if is_outrun && request.operation == Operation::Apply && !request.is_recalled {
@@ -66,6 +69,39 @@ pub(super) fn survey(survey: &mut Survey, request: &Request) -> Vec<Pending> {
     }
     survey.facts.extend((!states.is_empty()).then(|| ("releases".into(), json!(states))));
     pending
+}
+
+/// A release's name may depend on what else is in the run. Under another, all its objects would be made anew, with no data.
+pub(super) async fn renamings(
+    server: &Server,
+    record: &Record,
+    input: &[Resource],
+    request: &Request,
+) -> ApiResult<Vec<Problem>> {
+    let is_new =
+        |it: &&Resource| request.operation == Operation::Apply && it.name.kind == "Secret" && it.live.is_none();
+    let mut problems = Vec::new();
+    for secret in input.iter().filter(is_new) {
+        let Some(Marks { chart, .. }) = secret.desired.as_ref().and_then(|it| Marks::of(it.value())) else { continue };
+        let at = Collection::built_in("", "Secret", secret.name.namespace.as_deref());
+        let filter = Filter { labels: Some(format!("{PART_OF}={}", record.id)), ..Filter::default() };
+        let members = match server.read_all(&at, &filter).await {
+            Err(Status { code: 403 | 404, .. }) => continue,
+            other => other?,
+        };
+        let is_left_out = |live: &&Body| {
+            let name = name_of(live.value());
+            Marks::of(live.value()).is_some_and(|it| it.chart == chart) && input.iter().all(|it| it.name != name)
+        };
+        let Some(old) = members.iter().find(is_left_out).and_then(|it| it.annotation(RELEASE)) else { continue };
+        let (new, name) = (&secret.annotations[RELEASE], old.rsplit('/').next().unwrap_or_default());
+        let message =
+            format!("chart {chart} is deployed as release {old}, and this run would install it anew as {new}");
+        problems.push(Problem::error(message).hint(format!(
+            "to keep it, give it an [[input]] with `release = \"{name}\"`; to start again, remove the old release first"
+        )));
+    }
+    Ok(problems)
 }
 
 fn ends_by_itself(resource: &Resource) -> bool {

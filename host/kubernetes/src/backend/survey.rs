@@ -88,7 +88,13 @@ pub(super) async fn take_stock(
     survey.facts = facts(cluster, &survey.resources, run.record.as_ref());
     survey.facts.insert("missingNamespaces".into(), inventory.missing_namespaces().into_iter().collect());
     survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
+    run.deleting = recorded.map(|it| it.deleting.clone()).unwrap_or_default();
+    survey.facts.extend((!run.deleting.is_empty()).then(|| ("deleting".into(), json!(run.deleting))));
     run.renderings = releases::survey(&mut survey, request);
+    if let Some(record) = run.record.as_ref().filter(|_| recorded.is_some() && !request.is_recalled) {
+        let renamings = releases::renamings(server, record, &survey.resources, request).await?;
+        survey.problems.extend(renamings);
+    }
     let is_rollback = request.operation == Operation::Apply && request.is_recalled;
     survey.facts.extend(is_rollback.then(|| ("rollback".into(), true.into())));
 
@@ -111,7 +117,7 @@ pub(super) async fn take_stock(
         bequests::note(&mut survey, &run);
     }
     if request.prune {
-        uninstall::survey(cluster, &mut survey, &run, request).await?;
+        uninstall::survey(cluster, &mut survey, &mut run, request).await?;
     }
     survey.problems.append(&mut inventory.problems);
     run.surveyed = survey.resources.iter().map(|resource| resource.name.clone()).collect();

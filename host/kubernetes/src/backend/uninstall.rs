@@ -16,7 +16,12 @@ use crate::release::{RELEASE, Rendering};
 const HOOK: &str = "helm.sh/hook";
 
 /// Adds the hooks as resources to prune, and tells the rules, which decide what runs.
-pub(super) async fn survey(cluster: &Cluster, survey: &mut Survey, run: &RunState, request: &Request) -> ApiResult<()> {
+pub(super) async fn survey(
+    cluster: &Cluster,
+    survey: &mut Survey,
+    run: &mut RunState,
+    request: &Request,
+) -> ApiResult<()> {
     if survey.unlisted.is_some() {
         // Nothing is pruned then.
         return Ok(());
@@ -58,7 +63,8 @@ pub(super) async fn survey(cluster: &Cluster, survey: &mut Survey, run: &RunStat
             }
         }
         let states = survey.facts.entry("releases").or_insert_with(|| json!({}));
-        states[release] = Value::from("uninstall");
+        states[&release] = Value::from("uninstall");
+        run.uninstalled.insert(release);
     }
     Ok(())
 }

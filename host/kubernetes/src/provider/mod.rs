@@ -154,7 +154,6 @@ impl Setup for Clusters {
 
     fn finish_reading(&self, all: &mut Reading) {
         self.parameters.check(all);
-        all.problems.extend(self.charts.check_renamed());
         if self.has_value_flags && !self.charts.has_rendered() {
             let problem = Problem::error("--values and --value are for charts, and the input has none");
             all.problems.push(problem.hint("a Template takes -p, and a Terraform plan --var"));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use orchestrate_core::Name;
 use orchestrate_core::revision::KEPT_REVISIONS;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,6 +20,9 @@ pub(crate) struct HandEdits {
     left: Vec<(String, BTreeMap<String, String>)>,
     /// By field, a digest of what a rollback wrote there as a copy of an edit. No person has changed that.
     copies: BTreeMap<String, String>,
+    /// By field, what a rollback to this rendering wrote in place of the rendering's own value.
+    #[serde(default)]
+    pub kept: BTreeMap<String, String>,
 }
 
 impl HandEdits {
@@ -62,10 +66,31 @@ impl HandEdits {
         self.successors.get(field).is_some_and(|edits| edits.values().any(|it| it == value))
     }
 
+    /// None if the rollback kept nothing in it.
+    pub fn as_kept(&self, name: &Name, secret: &Value) -> Option<Value> {
+        let mut kept = secret.clone();
+        for key in values_of(secret).into_keys() {
+            self.kept.get(&field(name, key)).into_iter().for_each(|it| set_value(&mut kept, key, it.clone()));
+        }
+        (kept != *secret).then_some(kept)
+    }
+
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
         self.successors.retain(|field, edits| is_wanted(field) && !edits.is_empty());
         self.copies.retain(|field, _| is_wanted(field));
     }
+}
+
+pub(crate) fn field(secret: &Name, key: &str) -> String {
+    format!("{}/{}/{key}", secret.namespace.as_deref().unwrap_or_default(), secret.name)
+}
+
+pub(crate) fn set_value(secret: &mut Value, key: &str, encoded: String) {
+    secret.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
+    if !secret["data"].is_object() {
+        secret["data"] = Value::Null;
+    }
+    secret["data"][key] = encoded.into();
 }
 
 fn digest(value: &str) -> String {

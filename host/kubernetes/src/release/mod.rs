@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::copies::{decoded, with_new_copies};
-pub(crate) use self::hand_edits::{HandEdits, is_set_by_another, values_of};
+pub(crate) use self::hand_edits::{HandEdits, field, is_set_by_another, set_value, values_of};
 pub(crate) use self::helm_release::{ADOPTED, HelmRelease};
 pub(crate) use self::rendering::{DEPLOYED, Lookup, Lookups, Marks, Occasion, Rendering};
 

@@ -23,6 +23,9 @@ const LARGEST: usize = 1 << 20;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Rendering {
     pub id: String,
+    /// The name in its `Chart.yaml`.
+    #[serde(default)]
+    pub chart: String,
     /// The id of the one that was stored when this one was made.
     pub follows: String,
     pub occasion: Occasion,
@@ -64,6 +67,8 @@ pub(crate) struct Marks {
     pub id: String,
     pub follows: String,
     pub occasion: Occasion,
+    #[serde(default)]
+    pub chart: String,
 }
 
 impl Marks {
@@ -76,10 +81,11 @@ impl Marks {
 impl Rendering {
     pub fn of(release: HelmRelease, occasion: Occasion) -> Self {
         let (follows, inputs, merged_inputs, surroundings, lookups, definitions) = Default::default();
-        let (subjects, integers, hand_edits) = Default::default();
+        let (chart, subjects, integers, hand_edits) = Default::default();
         let (id, HelmRelease { revision, manifests, notes, .. }) = (format!("{:016x}", rand::random::<u64>()), release);
         Self {
             id,
+            chart,
             follows,
             occasion,
             revision,
@@ -101,12 +107,14 @@ impl Rendering {
     }
 
     pub fn secret(&self, release: &str, namespace: &str) -> Result<Value, Problem> {
-        let (bytes, Self { id, follows, occasion, .. }) = (pack(self), self);
+        let (bytes, Self { id, follows, occasion, chart, .. }) = (pack(self), self);
         if bytes.len() > LARGEST {
             let problem = Problem::error(format!("release {release} is larger than a Secret's 1 MiB when compressed"));
             return Err(problem.hint("Helm has the same limit; move its CRDs into a `crds` folder, or split the chart"));
         }
-        let marks = json!(Marks { id: id.clone(), follows: follows.clone(), occasion: *occasion }).to_string();
+        let marks =
+            json!(Marks { id: id.clone(), follows: follows.clone(), occasion: *occasion, chart: chart.clone() })
+                .to_string();
         let metadata =
             json!({"name": Self::secret_name(release), "namespace": namespace, "annotations": {MARKS: marks}});
         Ok(

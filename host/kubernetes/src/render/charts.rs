@@ -122,25 +122,6 @@ impl Charts {
         }
         Ok(Some(Release { name, chart, values, settings: settings.clone() }))
     }
-
-    /// A chart that was alone had the application's name. Under another, all its objects would be made anew.
-    pub fn check_renamed(&self) -> Option<Problem> {
-        let (state, application) = (lock(&self.state), self.application.as_ref()?);
-        if state.releases.keys().any(|[.., name]| name == application) || state.releases.len() < 2 {
-            return None;
-        }
-        let is_stored = |context: &String, name: &str, namespace: &str| {
-            state.clusters.get(context).is_some_and(|it| matches!(it.rendering(name, namespace), Ok(Some(_))))
-        };
-        let mut places = state.releases.keys();
-        let [_, namespace, _] = places.find(|[context, namespace, _]| is_stored(context, application, namespace))?;
-        let problem = Problem::error(format!(
-            "release {namespace}/{application} is deployed, and no chart of this run has its name"
-        ));
-        Some(problem.hint(format!(
-            "of several charts each has its own name: give the one that was alone an [[input]] with `release = \"{application}\"`"
-        )))
-    }
 }
 
 fn check_name(name: &str) -> Result<(), Problem> {

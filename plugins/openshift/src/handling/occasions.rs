@@ -13,8 +13,7 @@ use crate::releases::{self, release_of};
 pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling: &mut Handling) {
     let operation = releases::operation(batch, resource);
     let (takes_part, doubt) = match operation {
-        Operation::Delete if runs_in_delete(batch, resource, hook) => (true, None),
-        Operation::Delete => (false, None),
+        Operation::Delete => runs_in_delete(batch, resource, hook),
         Operation::Observe if hook.occasion(batch) == Occasion::Install && !hooks::is_recorded(batch) => {
             (hook.timing(Occasion::Install).is_some(), None)
         }
@@ -42,7 +41,7 @@ pub(super) fn run_hook(batch: &Batch, resource: &Resource, hook: &Hook, handling
 }
 
 /// Where nothing is deployed there is nothing to prepare, and maybe no namespace to run in.
-fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> bool {
+fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> (bool, Option<&'static str>) {
     let is_whole = batch.operation() == Operation::Delete;
     let is_along = |it: &&Resource| is_whole || (release_of(it) == release_of(own) && !releases::is_rendering(it));
     let was_installed = !is_whole || !batch.is_first_run();
@@ -51,12 +50,19 @@ fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> bool {
         let is_delete_hook = |other: Hook| other.timing(Occasion::Delete).is_some() && is_live_as(&other);
         resource.has_live() && !Hook::of(resource).is_some_and(is_delete_hook)
     };
-    match hook.timing(Occasion::Delete) {
+    let serves_later = !super::runs(own) && hook.events().any(|event| event == (Occasion::Delete, Timing::After));
+    let runs = match hook.timing(Occasion::Delete) {
         None => false,
         Some(_) if batch.is_offline() => true,
-        Some(Timing::After) => was_installed,
-        Some(_) => was_installed && batch.resources().iter().filter(is_along).any(is_left),
-    }
+        Some(timing) if timing == Timing::After || serves_later => was_installed,
+        Some(_) if !was_installed || !batch.resources().iter().filter(is_along).any(is_left) => false,
+        // What it needs may be gone, and a second backup would be of half an application.
+        Some(_) if releases::is_being_deleted(batch, own) => {
+            return (false, super::runs(own).then_some("this hook is not repeated: it ran before the deletion began"));
+        }
+        Some(_) => true,
+    };
+    (runs, None)
 }
 
 /// Also returns what only a record could have told.

@@ -47,6 +47,13 @@ fn a_delete_hook_runs_only_where_something_is_deployed_and_leaves_nothing() {
 }
 
 #[test]
+fn what_serves_both_delete_hooks_is_there_for_the_last() {
+    let annotations = json!({"metadata": {"annotations": {"helm.sh/hook": "pre-delete,post-delete"}}});
+    let account = wanted("ServiceAccount/shop/cleaner", annotations);
+    assert!(treatments(&Test::new().operation(Operation::Delete).later_run(), [account]).contains(&OnDelete));
+}
+
+#[test]
 fn a_delete_policy_never_destroys_data_or_what_is_kept() {
     let with_policy = |id| {
         let hook = wanted(id, annotated("argocd.argoproj.io/hook", "PreSync"));

@@ -1,5 +1,7 @@
 //! Hooks go by the record, and not by which objects happen to exist.
 
+use orchestrate_harness::terminal::{CTRL_C, Terminal};
+
 use super::*;
 
 fn passing(name: &str, events: &str) -> Value {
@@ -49,6 +51,46 @@ fn a_delete_by_name_runs_the_delete_hooks_and_stops_at_one_that_fails() {
     writes.dedup();
     assert_eq!(writes, order);
     assert!(["ConfigMap", "Job", "Secret"].iter().all(|kind| names(&cluster, kind).is_empty()));
+}
+
+#[test]
+fn a_record_stays_until_the_post_delete_hooks_have_succeeded() {
+    let cluster = Cluster::shared();
+    run(&cluster, APPLY, &[settings("1"), hook("backup", "pre-delete"), crashing(hook("sweep", "post-delete"))])
+        .succeeds();
+    by_name(&cluster, "delete --yes").exits(1);
+    assert_eq!(jobs_run(&cluster), ["backup", "sweep"]);
+    by_name(&cluster, "delete --yes").exits(1);
+    assert_eq!(jobs_run(&cluster), ["sweep"]);
+    run(&cluster, "delete --name shop --yes", &[hook("sweep", "post-delete")]).succeeds();
+    assert!(["ConfigMap", "Job", "Secret"].iter().all(|kind| names(&cluster, kind).is_empty()));
+}
+
+#[test]
+fn a_deletion_that_has_begun_repeats_no_pre_delete_hook_until_the_next_apply() {
+    let cluster = Cluster::shared();
+    let input = [settings("1"), hook("backup", "pre-delete")];
+    let hold = |finalizers| cluster.patch("ConfigMap", "settings", json!({"metadata": {"finalizers": finalizers}}));
+    let begin = || {
+        run(&cluster, APPLY, &input).succeeds();
+        hold(json!(["example.test/hold"]));
+        interrupt_at_deletion(&cluster);
+        assert_eq!(jobs_run(&cluster), ["backup"]);
+    };
+    begin();
+    by_name(&cluster, "delete --yes --timeout 1s").exits(1).says("this hook is not repeated");
+    assert_eq!(jobs_run(&cluster), NONE);
+    hold(Value::Null);
+    begin();
+    hold(Value::Null);
+    by_name(&cluster, "delete --yes").succeeds();
+    assert_eq!(jobs_run(&cluster), NONE);
+    assert!(["ConfigMap", "Job", "Secret"].iter().all(|kind| names(&cluster, kind).is_empty()));
+}
+
+fn interrupt_at_deletion(cluster: &Cluster) {
+    let terminal = Terminal::run(&cluster.orchestrate(), "delete --name shop --yes -v");
+    terminal.shows("accepted  ConfigMap/").types(CTRL_C).ends().exits(130);
 }
 
 #[test]

@@ -172,7 +172,7 @@ fn drive(
         live.interrupts.end_run().await;
         summary
     });
-    live.has_driven = true;
+    let follows_failure = std::mem::replace(&mut live.has_driven, true);
     let history = progress.finish();
     let mut summary = summary.map_err(|problem| Failure { problems: vec![problem], exit: Exit::Failed })?;
     summary.problems.extend(report.and_then(|report| report.write(app, &title, plan, &summary).err()));
@@ -188,7 +188,8 @@ fn drive(
     let account = Account { plan, summary: &summary, history: &history, assumed };
     account.print(&app.console, args.output, &notes);
     if summary.was_interrupted && operation != Operation::Observe {
-        app.console.note("Run the same command again to finish.");
+        let command = if follows_failure { "`orchestrate rollback`" } else { "the same command again" };
+        app.console.note(&format!("Run {command} to finish."));
     }
     let exit = match () {
         () if summary.was_interrupted => Exit::Interrupted,

@@ -17,7 +17,9 @@ use super::{Release, defined_kinds, drawn};
 use crate::backend::ClusterReader;
 use crate::backend::api::ServedKind;
 use crate::object::{name_of, text_at, with_string_data};
-use crate::release::{HelmRelease, Lookup, Lookups, Manifest, Occasion, Rendering, is_set_by_another, values_of};
+use crate::release::{
+    HandEdits, HelmRelease, Lookup, Lookups, Manifest, Occasion, Rendering, is_set_by_another, values_of,
+};
 use crate::render::side_by_side;
 
 pub(super) struct Live<'a> {
@@ -83,7 +85,7 @@ impl<'a> Live<'a> {
         self.scene.cluster.read_all(wanted.into_iter()).ok();
         // Once it has been applied, a Secret that differs from it has a password that somebody has changed.
         // That is not so of a hook, which may be of another occasion.
-        let earlier = self.with_live_secrets(&stored.manifests, |manifest, wanted, live| {
+        let earlier = self.with_live_secrets(&stored.manifests, &stored.hand_edits, |manifest, wanted, live| {
             let in_use = values_of(live);
             let is_edited = |(key, value)| in_use.get(key) != Some(&value) && is_set_by_another(live, key);
             (is_deployed && !manifest.is_hook) || values_of(wanted).into_iter().any(is_edited)
@@ -158,7 +160,10 @@ impl<'a> Live<'a> {
         }
         self.scene.revision = theirs.rendered_as;
         let mut sample = self.release.dry_run(&self.scene)?;
-        self.keep_drawn(&mut sample, &self.with_live_secrets(&theirs.manifests, |_, _, _| true)?)?;
+        self.keep_drawn(
+            &mut sample,
+            &self.with_live_secrets(&theirs.manifests, &HandEdits::default(), |_, _, _| true)?,
+        )?;
         // Helm's record lacks the chart's dependencies, so a change in one shows only here.
         let is_as_deployed = theirs.is_deployed
             && theirs.newest_revision == theirs.revision
@@ -202,9 +207,11 @@ impl<'a> Live<'a> {
     }
 
     /// Each Secret with other values on the cluster is as it is there, if `is_wanted` accepts it with both its objects.
+    /// One that is lost has the values that the last rollback kept in it.
     fn with_live_secrets(
         &self,
         manifests: &[Manifest],
+        edits: &HandEdits,
         is_wanted: impl Fn(&Manifest, &Value, &Value) -> bool,
     ) -> Result<Vec<Manifest>, Problem> {
         let mut updated = manifests.to_vec();
@@ -215,7 +222,10 @@ impl<'a> Live<'a> {
         });
         let secrets = Vec::from_iter(secrets);
         let found = self.scene.cluster.read_all(secrets.iter().map(|it| &it.0))?;
-        for ((_, wanted, manifest), live) in secrets.into_iter().zip(found) {
+        for ((lookup, wanted, manifest), live) in secrets.into_iter().zip(found) {
+            if let Some(kept) = edits.as_kept(&lookup.subject(), wanted).filter(|_| live.is_none()) {
+                *manifest = manifest.holding(&with_string_data(kept));
+            }
             let live = live.filter(|live| is_wanted(manifest, wanted, live)).map(with_string_data);
             if let Some(live) = live.filter(|live| !has_values_of(live, wanted)) {
                 *manifest = manifest.holding(&live);
@@ -340,6 +350,7 @@ impl<'a> Live<'a> {
         let matters = |it: &Lookup| holds_values(it) || !own.contains_key(&it.subject());
         lookups.retain(|lookup, _| looks_up && matters(lookup));
         let rendering = Rendering {
+            chart: self.release.chart.name().into(),
             inputs: self.release.digest(),
             merged_inputs: self.merged_inputs(&release),
             definitions,
