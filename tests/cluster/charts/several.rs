@@ -87,6 +87,8 @@ fn a_chart_that_is_left_alone_is_not_installed_anew_under_the_applications_name(
     for command in ["apply --name store shop", "apply --name store --prune --yes shop"] {
         user.run(command).exits(2).says("release = \"shop\"");
     }
+    user.run("delete --name store --yes user").exits(2).says("release = \"user\"");
+    user.run("delete --name shop --yes user").exits(2).says("/shop is of chart shop, and not of user");
     user.files.write("orchestrate.toml", "name = 'store'\n[[input]]\npath = 'shop'\nrelease = 'shop'\n");
     user.run("apply --prune --yes").succeeds().says("backup");
     assert_eq!((user.passwords(), cluster.get("Secret", "orchestrate.release.user")), (passwords, None));
@@ -155,4 +157,8 @@ fn a_chart_that_leaves_the_input_is_uninstalled_with_its_hooks_unless_its_object
     user.run("apply --name both --prune --yes stays.yaml").exits(1);
     let again = user.run("apply --name both --prune --yes stays.yaml").exits(1);
     again.says("/sweep").never_says("/backup");
+    // The newest revision has lost the chart, and a deletion by name must still run its hooks.
+    for _ in 0..2 {
+        user.run("delete --name both --yes").exits(1).says("/sweep: BackoffLimitExceeded");
+    }
 }

@@ -82,7 +82,7 @@ pub(super) struct RunState {
     /// They are made for the input, and are no members.
     pub(super) created_namespaces: BTreeSet<Name>,
     pub(super) renderings: Vec<releases::Pending>,
-    /// The releases that a prune takes away with their hooks.
+    /// The releases that go with their hooks, and are not in the input.
     pub(super) uninstalled: BTreeSet<String>,
     /// Those that an earlier run has begun to delete.
     pub(super) deleting: BTreeSet<String>,

@@ -39,9 +39,14 @@ pub(super) fn survey(survey: &mut Survey, request: &Request) -> Vec<Pending> {
     let (mut states, mut pending) = (BTreeMap::new(), Vec::new());
     for resource in survey.resources.iter().filter(|it| it.name.kind == "Secret") {
         let marks = resource.desired.as_ref().and_then(|it| Marks::of(it.value()));
-        let Some((Marks { id, follows, occasion, .. }, release)) = marks.zip(release_of(resource)) else { continue };
-        let stored = resource.live.as_ref().and_then(|it| Marks::of(it.value())).map(|it| it.id);
-        let is_outrun = stored.is_some_and(|stored| stored != id && stored != follows);
+        let Some((Marks { id, follows, occasion, chart }, release)) = marks.zip(release_of(resource)) else { continue };
+        let stored = resource.live.as_ref().and_then(|it| Marks::of(it.value()));
+        let other = stored.as_ref().map(|it| &it.chart).filter(|it| !it.is_empty() && **it != chart);
+        if let Some(other) = other.filter(|_| request.operation == Operation::Delete) {
+            let problem = Problem::error(format!("release {release} is of chart {other}, and not of {chart}"));
+            survey.problems.push(problem.hint("give that chart, or only --name"));
+        }
+        let is_outrun = stored.is_some_and(|stored| stored.id != id && stored.id != follows);
         if is_outrun && request.operation == Operation::Apply && !request.is_recalled {
             let problem =
                 Problem::error(format!("another run has changed release {release} since this one rendered it"));
@@ -79,7 +84,7 @@ pub(super) async fn renamings(
     request: &Request,
 ) -> ApiResult<Vec<Problem>> {
     let is_new =
-        |it: &&Resource| request.operation == Operation::Apply && it.name.kind == "Secret" && it.live.is_none();
+        |it: &&Resource| request.operation != Operation::Observe && it.name.kind == "Secret" && it.live.is_none();
     let mut problems = Vec::new();
     for secret in input.iter().filter(is_new) {
         let Some(Marks { chart, .. }) = secret.desired.as_ref().and_then(|it| Marks::of(it.value())) else { continue };
@@ -95,10 +100,9 @@ pub(super) async fn renamings(
         };
         let Some(old) = members.iter().find(is_left_out).and_then(|it| it.annotation(RELEASE)) else { continue };
         let (new, name) = (&secret.annotations[RELEASE], old.rsplit('/').next().unwrap_or_default());
-        let message =
-            format!("chart {chart} is deployed as release {old}, and this run would install it anew as {new}");
+        let message = format!("chart {chart} is deployed as release {old}, and this run would take it for {new}");
         problems.push(Problem::error(message).hint(format!(
-            "to keep it, give it an [[input]] with `release = \"{name}\"`; to start again, remove the old release first"
+            "give it an [[input]] with `release = \"{name}\"`; under a new name it starts empty, so remove the old release first"
         )));
     }
     Ok(problems)

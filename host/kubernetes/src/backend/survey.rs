@@ -116,7 +116,7 @@ pub(super) async fn take_stock(
         ownership::check_owners(cluster, &mut survey, &mut run).await;
         bequests::note(&mut survey, &run);
     }
-    if request.prune {
+    if request.prune || run.is_teardown {
         uninstall::survey(cluster, &mut survey, &mut run, request).await?;
     }
     survey.problems.append(&mut inventory.problems);

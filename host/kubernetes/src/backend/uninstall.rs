@@ -1,6 +1,6 @@
-//! A prune that takes a whole release away uninstalls it, so its delete hooks come out of its stored rendering.
+//! The delete hooks of a release that goes, and is not in the input, come out of its stored rendering.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use orchestrate_core::backend::{Request, Survey};
 use orchestrate_core::{Body, Intent, Name, Problem, Resource};
@@ -15,7 +15,7 @@ use crate::release::{RELEASE, Rendering};
 
 const HOOK: &str = "helm.sh/hook";
 
-/// Adds the hooks as resources to prune, and tells the rules, which decide what runs.
+/// Adds the hooks as resources to remove, and tells the rules, which decide what runs.
 pub(super) async fn survey(
     cluster: &Cluster,
     survey: &mut Survey,
@@ -26,12 +26,15 @@ pub(super) async fn survey(
         // Nothing is pruned then.
         return Ok(());
     }
-    let pruned = survey.resources.iter().filter(|it| it.intent == Intent::Pruned && it.name.kind == "Secret");
-    let renderings = pruned.filter_map(|secret| {
+    let input = survey.resources.iter().filter(|it| run.is_teardown && it.desired.is_some());
+    let in_input: HashSet<_> = input.filter_map(|it| it.annotations.get(RELEASE)).map(String::as_str).collect();
+    let leaving = survey.resources.iter().filter(|it| goes(it, run) && it.name.kind == "Secret");
+    let renderings = leaving.filter_map(|secret| {
         let live = secret.live.as_ref().filter(|live| run.keeps(secret, live).is_none())?;
-        Some((live.annotation(RELEASE)?.to_owned(), Rendering::in_secret(live.value())?))
+        let release = live.annotation(RELEASE).filter(|it| !in_input.contains(it))?;
+        Some((release.to_owned(), secret.intent, Rendering::in_secret(live.value())?))
     });
-    for (release, rendering) in Vec::from_iter(renderings) {
+    for (release, intent, rendering) in Vec::from_iter(renderings) {
         let namespace = release.split('/').next().unwrap_or_default();
         let all = rendering.manifests.iter().filter_map(|it| resource_of(cluster, namespace, it));
         let (hooks, objects): (Vec<_>, Vec<_>) = all.partition(|it| it.annotations.contains_key(HOOK));
@@ -40,7 +43,7 @@ pub(super) async fn survey(
             continue;
         }
         let known: HashMap<_, _> = survey.resources.iter().enumerate().map(|(at, it)| (it.name.clone(), at)).collect();
-        let obstacle = match request.is_recalled {
+        let obstacle = match request.is_recalled && !run.is_teardown {
             true => Some("this is a rollback".into()),
             false => survivor(cluster, &objects, |name| Some(&survey.resources[*known.get(name)?]), run).await?,
         };
@@ -52,9 +55,9 @@ pub(super) async fn survey(
         }
         for mut hook in hooks {
             hook.annotations.insert(RELEASE.into(), release.clone());
-            hook.intent = Intent::Pruned;
+            hook.intent = intent;
             match known.get(&hook.name).map(|&at| &mut survey.resources[at]) {
-                Some(left) if left.intent == Intent::Pruned && left.annotations.contains_key(HOOK) => {
+                Some(left) if goes(left, run) && left.annotations.contains_key(HOOK) => {
                     (left.desired, left.annotations) = (hook.desired, hook.annotations);
                 }
                 // What has its name serves in its place.
@@ -69,6 +72,10 @@ pub(super) async fn survey(
     Ok(())
 }
 
+fn goes(member: &Resource, run: &RunState) -> bool {
+    member.intent == Intent::Pruned || (run.is_teardown && member.desired.is_none())
+}
+
 /// Why the release lives on, as under another name or as manifests. A hook would then clean up after what still runs.
 async fn survivor<'a>(
     cluster: &Cluster,
@@ -80,7 +87,7 @@ async fn survivor<'a>(
     let is_telling = |name: &Name| projects::namespace_of(name).is_none() && name.kind != "CustomResourceDefinition";
     for Resource { id, name, .. } in objects.iter().filter(|it| is_telling(&it.name)) {
         let stays = match surveyed(name) {
-            Some(member) if member.intent != Intent::Pruned => true,
+            Some(member) if !goes(member, run) => true,
             Some(member) => member.live.as_ref().is_some_and(|live| run.is_anothers_too(live)),
             None => read(cluster, name).await?.is_some_and(|live| live.annotation("helm.sh/resource-policy").is_none()),
         };

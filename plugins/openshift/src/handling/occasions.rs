@@ -57,12 +57,25 @@ fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> (bool, Option<&
         Some(timing) if timing == Timing::After || serves_later => was_installed,
         Some(_) if !was_installed || !batch.resources().iter().filter(is_along).any(is_left) => false,
         // What it needs may be gone, and a second backup would be of half an application.
-        Some(_) if releases::is_being_deleted(batch, own) => {
+        Some(_) if releases::is_being_deleted(batch, own) || has_run_before_deletions(batch, own) => {
             return (false, super::runs(own).then_some("this hook is not repeated: it ran before the deletion began"));
         }
         Some(_) => true,
     };
     (runs, None)
+}
+
+/// With no record, an interrupted delete shows by the Job that it left: something has gone since, and nothing has come.
+fn has_run_before_deletions(batch: &Batch, job: &Resource) -> bool {
+    let completed =
+        kubernetes::true_condition(job.live(), "Complete").and(job.live().at("metadata.creationTimestamp").text());
+    let Some(created) = completed.filter(|_| !hooks::is_recorded(batch)) else { return false };
+    let is_only_for_deletes =
+        Hook::of(job).is_some_and(|it| it.events().all(|(occasion, _)| occasion == Occasion::Delete));
+    let members = || batch.resources().iter().filter(|it| release_of(it) == release_of(job) && Hook::of(it).is_none());
+    is_only_for_deletes
+        && members().any(|it| !it.has_live() || kubernetes::is_terminating(it))
+        && members().all(|it| it.live().at("metadata.creationTimestamp").text() <= Some(created))
 }
 
 /// Also returns what only a record could have told.

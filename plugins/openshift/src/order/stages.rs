@@ -157,9 +157,9 @@ fn around_deletions(
         &need("a pre-delete hook runs first").phase(Phase::Handover),
     );
     let needed = reach.from(&after);
-    // A prune that is cut short finds the hooks in the rendering.
-    let is_pruned = graph.input.batch.operation() == Operation::Apply;
-    let outlasts = |it: &&Resource| needed.contains(it.id()) || (is_pruned && is_rendering(it) && is_own(it));
+    // If the input lacks the chart, the run after one that is cut short finds the hooks in the rendering.
+    let holds_hooks = |it: &Resource| is_rendering(it) && releases::state(graph.input.batch, it) == Some("uninstall");
+    let outlasts = |it: &&Resource| needed.contains(it.id()) || (holds_hooks(it) && is_own(it));
     let (outlasting, mut gone): (Vec<_>, Vec<_>) = deleted.iter().copied().partition(outlasts);
     gone.retain(|it| is_own(it));
     graph.join(&after, &gone, &group("deletions"), &need("a post-delete hook runs last").gate(Gate::Gone));

@@ -47,6 +47,21 @@ fn a_delete_hook_runs_only_where_something_is_deployed_and_leaves_nothing() {
 }
 
 #[test]
+fn with_no_record_a_pre_delete_hook_is_not_repeated_once_something_has_gone_after_it() {
+    let made = |day: u8| json!({"creationTimestamp": format!("2027-01-0{day}T00:00:00Z")});
+    let runs = |outcome: &str, left_since: u8, has_gone: bool| {
+        let status = json!({"conditions": [{"type": outcome, "status": "True"}]});
+        let job = hook("pre-delete").with_live(json!({"metadata": made(2), "status": status}));
+        let left = wanted("ConfigMap/shop/a", json!({})).with_live(json!({"metadata": made(left_since)}));
+        let gone = has_gone.then(|| wanted("ServiceAccount/shop/a", json!({})));
+        let deleting = Test::new().operation(Operation::Delete).later_run();
+        treatments(&deleting, [job, left].into_iter().chain(gone)).contains(&OnDelete)
+    };
+    assert!(!runs("Complete", 1, true));
+    assert!(runs("Failed", 1, true) && runs("Complete", 3, true) && runs("Complete", 1, false));
+}
+
+#[test]
 fn what_serves_both_delete_hooks_is_there_for_the_last() {
     let annotations = json!({"metadata": {"annotations": {"helm.sh/hook": "pre-delete,post-delete"}}});
     let account = wanted("ServiceAccount/shop/cleaner", annotations);
