@@ -154,11 +154,13 @@ pub struct Request {
     pub adopt: bool,
     /// The resources come from the application's own revisions. For an apply, that is a rollback.
     pub is_recalled: bool,
+    /// Only some of the steps will run.
+    pub is_partial: bool,
 }
 
 impl Request {
     pub fn new(operation: Operation) -> Self {
-        Self { operation, application: None, prune: false, adopt: false, is_recalled: false }
+        Self { operation, application: None, prune: false, adopt: false, is_recalled: false, is_partial: false }
     }
 }
 

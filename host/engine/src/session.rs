@@ -318,7 +318,8 @@ impl Session {
         let Scope { operation, application, prune, adopt, locks, .. } = self.scope.clone();
         let has_revision = operation == Operation::Apply && application.is_some() && locks;
         let has_files = !by_target.is_empty() && self.scope.recalled.is_none();
-        let request = &Request { operation, application, prune, adopt, is_recalled: self.scope.recalled.is_some() };
+        let (is_recalled, is_partial) = (self.scope.recalled.is_some(), !self.scope.only.is_empty());
+        let request = &Request { operation, application, prune, adopt, is_recalled, is_partial };
         // A target that an apply has nothing for is there to be waited on, and must never look emptied.
         let bystander = &Request::new(operation);
         let surveys = join_all(targets.iter().map(|target| {

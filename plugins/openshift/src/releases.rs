@@ -21,12 +21,6 @@ pub(crate) fn state<'a>(context: &'a Context, resource: &Resource) -> Option<&'a
     context.facts().get("releases").get(release_of(resource)).text()
 }
 
-/// Whether an earlier run, which had the delete hooks of the resource's release, went on to delete some of it.
-pub(crate) fn is_being_deleted(context: &Context, resource: &Resource) -> bool {
-    let release = Some(release_of(resource)).filter(|it| !it.is_empty()).unwrap_or("*");
-    context.facts().get("deleting").items().any(|it| it.is(release))
-}
-
 /// What the run does to the resource's part of the application. A prune deletes a release that has left the input.
 pub(crate) fn operation(context: &Context, resource: &Resource) -> Operation {
     match context.operation() {

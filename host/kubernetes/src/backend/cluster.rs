@@ -63,6 +63,8 @@ pub(super) struct Cluster {
 pub(super) struct RunState {
     pub(super) is_teardown: bool,
     pub(super) prunes: bool,
+    pub(super) is_partial: bool,
+    pub(super) is_recalled: bool,
     /// Objects and fields are taken from their other owners.
     pub(super) takes_over: bool,
     pub(super) adopts: bool,
@@ -84,7 +86,7 @@ pub(super) struct RunState {
     pub(super) renderings: Vec<releases::Pending>,
     /// The releases that go with their hooks, and are not in the input.
     pub(super) uninstalled: BTreeSet<String>,
-    /// Those that an earlier run has begun to delete.
+    /// The record's marks of the hooks that an unfinished deletion has had.
     pub(super) deleting: BTreeSet<String>,
     pub(super) takeovers: Takeovers,
 }
@@ -93,7 +95,8 @@ impl RunState {
     pub(super) fn new(request: &Request, options: &Options) -> Self {
         let (is_teardown, takes_over) =
             (request.operation == Operation::Delete, request.adopt || options.force_conflicts);
-        Self { is_teardown, prunes: request.prune, takes_over, adopts: request.adopt, ..Self::default() }
+        let Request { prune: prunes, adopt: adopts, is_partial, is_recalled, .. } = *request;
+        Self { is_teardown, prunes, is_partial, is_recalled, takes_over, adopts, ..Self::default() }
     }
 
     /// The record that applied objects join. A teardown applies only hooks, which outlive the application.

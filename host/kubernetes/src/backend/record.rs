@@ -45,7 +45,7 @@ const NAMED: &str = "orchestrate/named-members";
 const HISTORY: &str = "orchestrate/history";
 /// It is there from the first write until an apply has succeeded.
 const INSTALLING: &str = "orchestrate/installing";
-/// The releases of which a run with their delete hooks has deleted something.
+/// The delete hooks of a run that went on to delete something of their release.
 const DELETING: &str = "orchestrate/deleting";
 
 /// The label of the objects that the backend writes for itself.

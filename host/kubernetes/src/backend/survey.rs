@@ -20,7 +20,7 @@ use super::ownership;
 use super::ownership::note_keep_mark;
 use super::record::{self, Contents, PART_OF, Record};
 use super::server::Server;
-use super::{bequests, helm_records, history, instances, mismatch, passwords, projects, releases, uninstall};
+use super::{bequests, helm_records, history, instances, mismatch, passwords, projects, releases, teardown, uninstall};
 use crate::object::{self, name_of};
 use crate::read::settle_generated;
 
@@ -89,7 +89,9 @@ pub(super) async fn take_stock(
     survey.facts.insert("missingNamespaces".into(), inventory.missing_namespaces().into_iter().collect());
     survey.facts.extend(recorded.map(|_| ("recorded".into(), true.into())));
     run.deleting = recorded.map(|it| it.deleting.clone()).unwrap_or_default();
-    survey.facts.extend((!run.deleting.is_empty()).then(|| ("deleting".into(), json!(run.deleting))));
+    survey
+        .facts
+        .extend((!run.deleting.is_empty()).then(|| ("deleteHooksRun".into(), json!(teardown::marked_hooks(&run)))));
     run.renderings = releases::survey(&mut survey, request);
     if let Some(record) = run.record.as_ref().filter(|_| recorded.is_some() && !request.is_recalled) {
         let renamings = releases::renamings(server, record, &survey.resources, request).await?;

@@ -57,12 +57,17 @@ fn runs_in_delete(batch: &Batch, own: &Resource, hook: &Hook) -> (bool, Option<&
         Some(timing) if timing == Timing::After || serves_later => was_installed,
         Some(_) if !was_installed || !batch.resources().iter().filter(is_along).any(is_left) => false,
         // What it needs may be gone, and a second backup would be of half an application.
-        Some(_) if releases::is_being_deleted(batch, own) || has_run_before_deletions(batch, own) => {
+        Some(_) if is_recorded_as_run(batch, own) || has_run_before_deletions(batch, own) => {
             return (false, super::runs(own).then_some("this hook is not repeated: it ran before the deletion began"));
         }
         Some(_) => true,
     };
     (runs, None)
+}
+
+fn is_recorded_as_run(batch: &Batch, hook: &Resource) -> bool {
+    let name = format!("{}/{}/{}", hook.kind(), hook.namespace().unwrap_or_default(), hook.name());
+    batch.facts().get("deleteHooksRun").items().any(|it| it.is(&name))
 }
 
 /// With no record, an interrupted delete shows by the Job that it left: something has gone since, and nothing has come.

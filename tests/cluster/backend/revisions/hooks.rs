@@ -88,6 +88,17 @@ fn a_deletion_that_has_begun_repeats_no_pre_delete_hook_until_the_next_apply() {
     assert!(["ConfigMap", "Job", "Secret"].iter().all(|kind| names(&cluster, kind).is_empty()));
 }
 
+#[test]
+fn the_deletion_of_a_part_spares_the_rest_no_hook() {
+    let cluster = Cluster::shared();
+    let backup = hook("backup", "pre-delete");
+    run(&cluster, APPLY, &[settings("1"), empty("a"), empty("b"), backup.clone()]).succeeds();
+    by_name(&cluster, &format!("delete --yes --only ConfigMap/{}/a", cluster.namespace())).succeeds();
+    run(&cluster, "delete --name shop --yes", &[empty("b"), backup]).succeeds();
+    by_name(&cluster, "delete --yes").succeeds();
+    assert_eq!(jobs_run(&cluster), ["backup"; 3]);
+}
+
 fn interrupt_at_deletion(cluster: &Cluster) {
     let terminal = Terminal::run(&cluster.orchestrate(), "delete --name shop --yes -v");
     terminal.shows("accepted  ConfigMap/").types(CTRL_C).ends().exits(130);
