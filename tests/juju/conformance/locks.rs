@@ -99,14 +99,17 @@ fn of_runs_that_start_together_none_mixes_with_another() {
     case(&[], |site| {
         let model = site.model();
         model.apply_and_prune(&bundle("base: {charm: plain}"));
-        let start = |name: &str| {
+        let prepare = |name: &str| {
             model.write(&format!("{name}.yaml"), bundle(&format!("base: {{charm: plain}}, {name}: {{charm: db}}")));
             let mut command = model.command(&site.admin, &format!("apply --yes --name test --prune {name}.yaml"));
             command.env("ORCHESTRATE_JUJU_STATUS_INTERVAL", "1s");
-            std::thread::spawn(move || Outcome::from(command.output().unwrap()))
+            (name.to_owned(), command)
         };
-        let outcomes =
-            ["c", "d", "e", "f"].map(|name| (name, start(name))).map(|(name, run)| (name, run.join().unwrap()));
+        // Making a command writes the client's files, which no run may be reading.
+        let runs = ["c", "d", "e", "f"]
+            .map(prepare)
+            .map(|(name, mut command)| std::thread::spawn(move || (name, Outcome::from(command.output().unwrap()))));
+        let outcomes = runs.map(|run| run.join().unwrap());
         let (won, lost): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(|(_, outcome)| outcome.code == Some(0));
         lost.into_iter().for_each(|(_, outcome)| _ = outcome.exits(1).says("another run"));
         let left = model.names("applications");

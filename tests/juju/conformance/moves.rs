@@ -20,6 +20,11 @@ fn on_kubernetes(name: &str, settings: &str) -> String {
     format!("{}, relations: [['web:db', '{name}:db']]}}", applications.strip_suffix('}').unwrap())
 }
 
+/// Long enough for a relation's first hook to start, which takes a busy controller seconds.
+fn quiet_period() -> &'static str {
+    if Site::is_real() { "juju.quiet-period=15s" } else { "juju.quiet-period=3s" }
+}
+
 #[test]
 fn the_new_provider_is_judged_with_its_relation_on_kubernetes() {
     case(&["kubernetes", "races"], |site| {
@@ -28,8 +33,7 @@ fn the_new_provider_is_judged_with_its_relation_on_kubernetes() {
         model.input(&on_kubernetes("new", "scale: 1, options: {fail: db-relation-created}"));
         let mut command = model.command(&site.admin, &format!("apply --yes --name test --prune {IMPATIENT} ."));
         // Juju's late report of a running pod hides a failed hook until its retry, 5 s later.
-        let quiet = if Site::is_real() { "juju.quiet-period=15s" } else { "juju.quiet-period=3s" };
-        let outcome = Outcome::from(command.args(["--set", quiet]).output().unwrap());
+        let outcome = Outcome::from(command.args(["--set", quiet_period()]).output().unwrap());
         outcome.exits(1).says("new/0: hook failed: \"db-relation-created\"");
         assert_eq!(model.relations(), ["web:db new:db"]);
     });
@@ -156,7 +160,7 @@ fn the_hooks_of_a_relation_that_was_held_back_are_seen_through() {
         let db = "db: {charm: db, num_units: 1, options: {fail: db-relation-created}}";
         model.input(&related(&format!("web: {{charm: web}}, {db}"), ["web:db", "db:db"]));
         let mut command = model.command(&site.admin, &format!("apply {IMPATIENT} ."));
-        let outcome = Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap());
+        let outcome = Outcome::from(command.args(["--set", quiet_period()]).output().unwrap());
         assert_eq!(model.relations(), ["web:db db:db"]);
         outcome.exits(1).says("db/0: hook failed: \"db-relation-created\"");
     });
@@ -169,7 +173,7 @@ fn the_old_provider_stays_until_its_successor_works() {
         let run = |input: &str, flags: &str| {
             let line = format!("apply --yes --name test --prune {IMPATIENT}{flags} .");
             let mut command = model.input(input).command(&site.admin, &line);
-            Outcome::from(command.args(["--set", "juju.quiet-period=3s"]).output().unwrap())
+            Outcome::from(command.args(["--set", quiet_period()]).output().unwrap())
         };
         // The relation to the cache has no successor, and goes with that.
         let old = bundle("web: {charm: web}, old: {charm: db}, kv: {charm: cache}");
