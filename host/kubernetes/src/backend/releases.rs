@@ -87,7 +87,8 @@ pub(super) async fn renamings(
         |it: &&Resource| request.operation != Operation::Observe && it.name.kind == "Secret" && it.live.is_none();
     let mut problems = Vec::new();
     for secret in input.iter().filter(is_new) {
-        let Some(Marks { chart, .. }) = secret.desired.as_ref().and_then(|it| Marks::of(it.value())) else { continue };
+        let marks = secret.desired.as_ref().and_then(|it| Marks::of(it.value()));
+        let Some((Marks { chart, .. }, new)) = marks.zip(secret.annotations.get(RELEASE)) else { continue };
         let at = Collection::built_in("", "Secret", secret.name.namespace.as_deref());
         let filter = Filter { labels: Some(format!("{PART_OF}={}", record.id)), ..Filter::default() };
         let members = match server.read_all(&at, &filter).await {
@@ -99,7 +100,7 @@ pub(super) async fn renamings(
             Marks::of(live.value()).is_some_and(|it| it.chart == chart) && input.iter().all(|it| it.name != name)
         };
         let Some(old) = members.iter().find(is_left_out).and_then(|it| it.annotation(RELEASE)) else { continue };
-        let (new, name) = (&secret.annotations[RELEASE], old.rsplit('/').next().unwrap_or_default());
+        let name = old.rsplit('/').next().unwrap_or_default();
         let message = format!("chart {chart} is deployed as release {old}, and this run would take it for {new}");
         problems.push(Problem::error(message).hint(format!(
             "give it an [[input]] with `release = \"{name}\"`; under a new name it starts empty, so remove the old release first"
