@@ -30,8 +30,6 @@ pub(super) struct Deployer {
     pub controllers: Arc<Controllers>,
     pub link: Arc<ModelConnection>,
     pub monitor: Monitor,
-    /// Between two looks at status. It is longer for a busy controller.
-    pub interval: Duration,
     pub ledger: Mutex<Ledger>,
     pub machine_orders: Batcher<Order, RpcResult<String>>,
     /// How many steps are finding out whether they have something to write.
@@ -61,7 +59,6 @@ impl Deployer {
             secrets: controllers.secrets(),
             controllers,
             monitor: Monitor::start(link.clone(), interval),
-            interval,
             link,
             ledger: Mutex::default(),
             machine_orders: Batcher::default(),

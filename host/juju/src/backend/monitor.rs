@@ -68,6 +68,10 @@ impl Monitor {
         Self { tasks: [tokio::spawn(poll(shared.clone())), tokio::spawn(listen(shared.clone()))], shared }
     }
 
+    pub fn interval(&self) -> Duration {
+        self.shared.interval
+    }
+
     /// Marks all looks so far as out of date, and returns the epoch that newer ones have.
     pub fn outdate(&self) -> u64 {
         let epoch = self.shared.epoch.fetch_add(1, Ordering::SeqCst) + 1;

@@ -54,7 +54,7 @@ pub(super) async fn update(
 /// If Juju read an image's record just before a refresh, it writes that back just after.
 async fn await_write_back(deployer: &Deployer, staging: Staging<'_>, snapshot: &Snapshot) -> RpcResult<()> {
     if snapshot.is_caas() && staging.model.connection.major_version().await? < 4 {
-        tokio::time::sleep(2 * deployer.interval).await;
+        tokio::time::sleep(2 * deployer.monitor.interval()).await;
     }
     Ok(())
 }

@@ -83,7 +83,7 @@ pub(super) fn desired_version(resource: &Resource) -> Option<&str> {
 }
 
 /// The mapping at `path`. Whatever else is in the way is replaced.
-pub(super) fn mapping_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {
+pub(crate) fn mapping_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {
     if !value.is_object() {
         *value = Map::new().into();
     }

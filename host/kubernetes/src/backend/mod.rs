@@ -70,6 +70,7 @@ pub(crate) use self::absences::{kinds_defined_by, promised_kinds};
 use self::api::Api;
 pub use self::client::default_namespace;
 use self::cluster::Cluster;
+pub(crate) use self::metadata::mapping_at;
 pub(crate) use self::reader::ClusterReader;
 use self::server::Server;
 use crate::PROVIDER;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::backend::MANAGER;
+use crate::backend::{MANAGER, mapping_at};
 
 /// Fields are `NAMESPACE/NAME/KEY`, and values are in base64.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -87,10 +87,7 @@ pub(crate) fn field(secret: &Name, key: &str) -> String {
 
 pub(crate) fn set_value(secret: &mut Value, key: &str, encoded: String) {
     secret.get_mut("stringData").and_then(Value::as_object_mut).map(|it| it.remove(key));
-    if !secret["data"].is_object() {
-        secret["data"] = Value::Null;
-    }
-    secret["data"][key] = encoded.into();
+    mapping_at(secret, &["data"]).insert(key.into(), encoded.into());
 }
 
 fn digest(value: &str) -> String {
